@@ -1,0 +1,85 @@
+"""The canonical event: one thing said or done in a session, whichever source recorded it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from oko.masking import mask
+from oko.text import cut, storable
+
+
+class EventType(StrEnum):
+    USER = "user"
+    ASSISTANT = "assistant"
+    TOOL_CALL = "tool_call"
+    TOOL_RESULT = "tool_result"
+
+
+class Sender(StrEnum):
+    OPERATOR = "operator"
+    GESTURE = "gesture"
+    """The operator acted without words: an interruption, a bare command, a shell escape."""
+    HARNESS = "harness"
+    AGENT = "agent"
+    """The agent's answers and calls, and its prompts to other agents."""
+    TOOL = "tool"
+
+
+@dataclass(slots=True, kw_only=True)
+class Event:
+    """An event as a reader yields it, before masking."""
+
+    line: int
+    type: EventType = EventType.USER
+    sender: Sender = Sender.HARNESS
+    text: str = ""
+    at: datetime | None = None
+    record_id: str | None = None
+    """The source's own id for the record. Equal events with equal ids are one event."""
+    tool_name: str | None = None
+    call_id: str | None = None
+    is_error: bool | None = None
+    model: str | None = None
+    sidechain: bool = False
+    replay_key: str | None = None
+    """What a copy of this event in another session shares with it."""
+    copied: bool | None = None
+    """Whether this is such a copy; None where the source does not say."""
+    extra: dict[str, str | bool] = field(default_factory=dict)
+    """The structured fields that the sender was decided from."""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredEvent:
+    """An event as questions see it. Its text is what citations are checked against."""
+
+    id: int
+    type: EventType
+    sender: Sender
+    text: str
+    tool_name: str | None = None
+    call_id: str | None = None
+    is_error: bool | None = None
+
+
+_KEPT_CHARACTERS = {
+    EventType.USER: 4_000,
+    EventType.ASSISTANT: 64_000,
+    EventType.TOOL_CALL: 16_000,
+    EventType.TOOL_RESULT: 6_000,
+}
+# Longer than any secret, so that one lying across the cut is still seen whole and masked.
+_MASKING_MARGIN = 8_000
+
+
+def stored_text(event: Event) -> str:
+    """Masked, and cut unless the operator wrote it."""
+    text = event.text
+    if event.sender is Sender.OPERATOR:
+        return mask(storable(text))
+    limit = _KEPT_CHARACTERS[event.type]
+    reach = limit + _MASKING_MARGIN
+    skipped = max(0, len(text) - 2 * reach)
+    if skipped:
+        text = f"{text[:reach]}\n{text[-reach:]}"
+    return cut(mask(storable(text)), limit, already_cut=max(0, skipped - 1))

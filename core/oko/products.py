@@ -1,0 +1,59 @@
+"""Which product a session worked on. Its directory has often been deleted since."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+_WORKTREES = re.compile(r"/(?:\.claude/worktrees|\.worktrees)/")
+
+
+@dataclass(frozen=True)
+class Product:
+    name: str
+    reason: str
+
+
+def resolve_product(directory: str | None, remote: str | None, user_home: Path) -> Product:
+    if directory and (checkout := main_checkout(Path(directory), user_home)):
+        return Product(checkout.name.removesuffix(".git"), f"the checkout at {checkout}")
+    if remote and (name := _last_part(remote).removesuffix(".git")):
+        return Product(name, "the remote recorded in the transcript")
+    before, *worktree = _WORKTREES.split((directory or "").replace("\\", "/"), maxsplit=1)
+    if name := _last_part(before):
+        reason = "the path before its worktree folder" if worktree else "the folder's name"
+        return Product(name, reason)
+    return Product("unknown", "the transcript names no directory")
+
+
+def main_checkout(directory: Path, user_home: Path) -> Path | None:
+    """The checkout that holds the directory; for a worktree, its main one.
+
+    Reads git's files and never runs git: a transcript can name any directory, and git obeys
+    the configuration it finds there.
+    """
+    if not directory.is_absolute():
+        return None
+    try:
+        for folder in (directory, *directory.parents):
+            # A home kept in git for its dotfiles is not the product of everything under it.
+            if folder == user_home or not folder.name:
+                return None
+            if (folder / ".git").is_dir():
+                return folder
+            if (folder / ".git").is_file():
+                return _checkout_of_link(folder)
+    except (OSError, ValueError):
+        pass
+    return None
+
+
+def _checkout_of_link(folder: Path) -> Path:
+    git_dir = folder / (folder / ".git").read_text("utf-8").removeprefix("gitdir:").strip()
+    if git_dir.parent.name != "worktrees":  # a submodule is its own checkout
+        return folder
+    common = git_dir.parent.parent.resolve()
+    return common.parent if common.name.startswith(".") else common
+
+
+def _last_part(path: str) -> str:
+    return re.split(r"[/:]", path.rstrip("/"))[-1][:200]

@@ -1,0 +1,9 @@
+"""Expected failures. Each message names the cause and, where there is one, the next step."""
+
+
+class Refusal(Exception):
+    """Oko cannot do what was asked. Shown as its message, never as a traceback."""
+
+
+class NotFound(Refusal):
+    """The named thing is in no register."""

@@ -1,0 +1,83 @@
+"""Everything Oko takes from the environment."""
+
+import os
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import platformdirs
+
+from oko.refusals import Refusal
+
+SOURCE_VARIABLES = ("LAKE_DATA", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+"""The variables that point at transcripts."""
+
+
+@dataclass(frozen=True)
+class JudgeLimits:
+    concurrency: int
+    requests_per_minute: int
+    tokens_per_minute: int
+    reply_seconds: int
+    wait_seconds: int
+
+
+@dataclass(frozen=True)
+class Settings:
+    environment: Mapping[str, str] = field(repr=False)
+    user_home: Path
+    home: Path
+    cache_dir: Path
+    provider_path: Path
+    services_bin: Path | None
+    lake_data: Path | None
+    database_url: str | None = field(repr=False)
+    redis_url: str | None = field(repr=False)
+    limits: JudgeLimits
+
+    @classmethod
+    def read(cls, environment: Mapping[str, str] = os.environ) -> Self:
+        def path(name: str) -> Path | None:
+            return _path(environment, name)
+
+        def number(name: str, default: int, least: int) -> int:
+            value = environment.get(name, "").strip() or str(default)
+            if not (value.isascii() and value.isdigit() and least <= int(value) < 10**12):
+                raise Refusal(f"{name} takes a whole number from {least} up, got {value}")
+            return int(value)
+
+        home = path("OKO_HOME") or platformdirs.user_data_path("Oko")
+        return cls(
+            environment=dict(environment),
+            user_home=path("HOME") or Path.home(),
+            home=home,
+            cache_dir=path("OKO_CACHE_DIR") or platformdirs.user_cache_path("Oko"),
+            provider_path=path("OKO_JUDGE_PROVIDER_PATH") or home / "judge-provider.json",
+            services_bin=path("OKO_SERVICES_BIN"),
+            lake_data=path("LAKE_DATA"),
+            database_url=environment.get("OKO_DATABASE_URL") or None,
+            redis_url=environment.get("OKO_REDIS_URL") or None,
+            limits=JudgeLimits(
+                concurrency=number("OKO_JUDGE_CONCURRENCY", 8, least=1),
+                requests_per_minute=number("OKO_JUDGE_RPM", 0, least=0),
+                tokens_per_minute=number("OKO_JUDGE_TPM", 0, least=0),
+                reply_seconds=number("OKO_JUDGE_TIMEOUT", 300, least=1),
+                wait_seconds=number("OKO_JUDGE_WAIT", 90, least=0),
+            ),
+        )
+
+    @property
+    def host(self) -> str:
+        """Who can open this machine's transcripts: this user, here."""
+        return f"{os.getuid()}@{socket.gethostname()}"
+
+    def folder(self, variable: str, default: str) -> Path:
+        """A runtime's folder: where its own variable says, else under the user's home."""
+        return _path(self.environment, variable) or self.user_home / default
+
+
+def _path(environment: Mapping[str, str], name: str) -> Path | None:
+    value = environment.get(name)
+    return Path(value).expanduser().absolute() if value else None
