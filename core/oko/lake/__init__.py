@@ -1,0 +1,1 @@
+"""Transcript sources. Everything outside this package sees only the canonical event."""

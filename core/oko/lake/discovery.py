@@ -1,0 +1,120 @@
+"""Finding the transcripts on this machine: the Lake's exports if there is one, else native files."""
+
+import os
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from stat import S_ISREG
+
+from oko.lake.exports import LakeExport
+from oko.lake.native.claude import ClaudeTranscript
+from oko.lake.native.codex import CodexTranscript
+from oko.lake.timeline import LAKE, NATIVE
+from oko.lake.transcript import NativeTranscript, Transcript
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko.text import storable
+
+# Raised when a reader learns to find more, so that unchanged files are read again.
+READER_VERSION = 1
+
+NATIVE_READERS: dict[str, type[NativeTranscript]] = {
+    reader.runtime: reader for reader in (ClaudeTranscript, CodexTranscript)
+}
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: Path
+    reader: str
+    """A native runtime's name, or `lake`."""
+    stamp: str
+    size: int
+    modified: float
+
+    @property
+    def origin(self) -> str:
+        return LAKE if self.reader == LAKE else NATIVE
+
+    def open(self) -> Transcript:
+        return (LakeExport if self.reader == LAKE else NATIVE_READERS[self.reader])(self.path)
+
+
+@dataclass(frozen=True)
+class Unread:
+    path: str
+    cause: str
+
+
+@dataclass
+class Discovery:
+    roots: list[Path] = field(default_factory=list)
+    files: list[SourceFile] = field(default_factory=list)
+    unread: list[Unread] = field(default_factory=list)
+
+    def search(self, root: Path, reader: str, patterns: tuple[str, ...]) -> None:
+        self.roots.append(root)
+        visited = set()
+        for folder, subfolders, names in os.walk(root, onerror=self._fail, followlinks=True):
+            if (real := os.path.realpath(folder)) in visited:
+                subfolders.clear()
+                continue
+            visited.add(real)
+            subfolders.sort()
+            for path in (Path(folder, name) for name in sorted(names)):
+                inside = str(path)[len(str(root)) + 1 :]
+                # macOS leaves `._` files beside the real ones on foreign disks.
+                if any(fnmatchcase(inside, p) for p in patterns) and path.name[:2] != "._":
+                    self._add(path, reader)
+
+    def _add(self, path: Path, reader: str) -> None:
+        try:
+            self.files.append(source_file(path, reader))
+        except OSError as error:
+            self.unread.append(Unread(storable(str(path)), error.strerror or str(error)))
+        except Refusal as refusal:
+            self.unread.append(Unread(storable(str(path)), str(refusal)))
+
+    def _fail(self, error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            self.unread.append(Unread(storable(error.filename), error.strerror or str(error)))
+
+
+def source_file(path: Path, reader: str) -> SourceFile:
+    status = path.stat()
+    if not S_ISREG(status.st_mode):
+        raise Refusal("it is not a regular file")
+    if storable(str(path)) != str(path):
+        raise Refusal("its path is not valid UTF-8; rename it")
+    stamp = f"{READER_VERSION}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return SourceFile(path, reader, stamp, status.st_size, status.st_mtime)
+
+
+def lake_exports(settings: Settings) -> Path | None:
+    """The Lake's export folder, if this machine has a Lake."""
+    exports = (settings.lake_data or settings.user_home / ".transcript-lake") / "exports" / "oko"
+    if exports.is_dir():
+        return exports
+    if settings.lake_data:
+        raise Refusal(
+            f"LAKE_DATA names {settings.lake_data}, which has no exports/oko folder; "
+            "let Transcript Lake export first, or unset LAKE_DATA to read the runtimes' own files"
+        )
+    return None
+
+
+def discover(settings: Settings) -> Discovery:
+    exports = lake_exports(settings)
+    if exports is None:
+        return discover_native(settings)
+    found = Discovery()
+    found.search(exports, LAKE, ("runtime=*/*.jsonl",))
+    return found
+
+
+def discover_native(settings: Settings) -> Discovery:
+    found = Discovery()
+    for runtime, reader in NATIVE_READERS.items():
+        for root in reader.roots(settings):
+            found.search(root, runtime, reader.patterns)
+    return found

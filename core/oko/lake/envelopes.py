@@ -1,0 +1,121 @@
+"""Telling the operator's words from the harness's, where no field says which is which.
+
+An envelope counts only at the very start of a text block: people paste harness text into real
+prompts.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from oko.events import Sender
+from oko.lake.content import IMAGE
+
+Part = tuple[Sender, str]
+
+_OPENING_TAG = re.compile(r"\s*<([a-z][a-z_-]*)(?: [^<>]{0,500})?>")
+# The harness puts these in front of typed text.
+_PREFIX_TAGS = {
+    "system-reminder",
+    "system-notification",
+    "ide_opened_file",
+    "ide_selection",
+    "ide_diagnostics",
+}
+_HARNESS_TAGS = {
+    "bash-stderr",
+    "bash-stdout",
+    "environment_context",
+    "local-command-caveat",
+    "local-command-stderr",
+    "local-command-stdout",
+    "post-tool-use-hook",
+    "recommended_plugins",
+    "session-start-hook",
+    "skill",
+    "subagent_notification",
+    "task-notification",
+    "teammate-message",
+    "user-prompt-submit-hook",
+    "user_action",
+    "user_instructions",
+}
+_HARNESS_HEADINGS = ("# AGENTS.md instructions for ", "# AGENTS.md instructions\n")
+_GESTURE_TAGS = {"bash-input", "turn_aborted", "user_shell_command"}
+_COMMAND_TAGS = {"command-name", "command-message"}
+_COMMAND_NAME = re.compile(r"<command-name>([^<]*)</command-name>")
+_INTERRUPTION = re.compile(r"\[Request interrupted by user(?: for tool use)?\]")
+_BARE_COMMAND = re.compile(r"/[\w:-]*")
+
+_ATTACHMENT_HEADINGS = ("# Files mentioned by the user:", "# Context from my IDE setup:")
+_REQUEST_HEADING = "## My request for Codex:"
+
+_REJECTIONS = (
+    "The user doesn't want to proceed with this tool use.",
+    "The user doesn't want to take this action right now.",
+    "Permission for this tool use was denied.",
+)
+_REJECTION_REASON = "the user said:"
+_REJECTION_FOOTNOTE = "\n\nNote: The user's next message may contain"
+
+
+def split_senders(blocks: Iterable[str], *, typed: bool = False) -> list[Part]:
+    """One record's text by sender, with all of the operator's words as a single last part.
+
+    With `typed`, a field says a person sent the record, so it cannot be all harness text.
+    """
+    texts = list(blocks)
+    parts = [part for text in texts for part in _parts(text)]
+    words = [text for sender, text in parts if sender is Sender.OPERATOR]
+    others = [part for part in parts if part[0] is not Sender.OPERATOR]
+    if typed and parts and all(sender is Sender.HARNESS for sender, _ in parts):
+        return [(Sender.OPERATOR, "\n".join(texts).strip())]
+    if not words or (others and not typed and set(words) == {IMAGE}):
+        return others
+    return [*others, (Sender.OPERATOR, "\n".join(words))]
+
+
+def is_bare_command(text: str) -> bool:
+    return bool(_BARE_COMMAND.fullmatch(text.strip()))
+
+
+def typed_request(text: str) -> str:
+    """Drops the list of files that Codex's desktop app and IDE extension put first."""
+    if text.lstrip().startswith(_ATTACHMENT_HEADINGS) and _REQUEST_HEADING in text:
+        return text.partition(_REQUEST_HEADING)[2].strip()
+    return text.strip()
+
+
+def rejection_reason(result: str) -> str:
+    """What the operator typed when rejecting a call, from the error result that carries it."""
+    if not result.startswith(_REJECTIONS):
+        return ""
+    return result.partition(_REJECTION_REASON)[2].partition(_REJECTION_FOOTNOTE)[0].strip()
+
+
+def _parts(text: str) -> Iterator[Part]:
+    start = 0
+    while (tag := _OPENING_TAG.match(text, start)) and tag[1] in _PREFIX_TAGS:
+        closing = text.find(f"</{tag[1]}>", start)
+        end = len(text) if closing < 0 else closing + len(tag[1]) + 3
+        yield Sender.HARNESS, text[start:end].strip()
+        start = end
+    text, name = text[start:].strip(), tag[1] if tag else None
+    if interruption := _INTERRUPTION.match(text):
+        yield Sender.GESTURE, interruption[0]
+        text = text[interruption.end() :].strip()
+    if name in _HARNESS_TAGS or text.startswith(_HARNESS_HEADINGS):
+        yield Sender.HARNESS, text
+    elif name in _GESTURE_TAGS:
+        yield Sender.GESTURE, text
+    elif name in _COMMAND_TAGS:
+        yield from _slash_command(text)
+    elif text:
+        yield Sender.OPERATOR, text
+
+
+def _slash_command(text: str) -> Iterator[Part]:
+    name = _COMMAND_NAME.search(text)
+    yield Sender.GESTURE, name[1] if name else text
+    arguments = text.partition("<command-args>")[2].rpartition("</command-args>")[0].strip()
+    if arguments:
+        yield Sender.OPERATOR, arguments

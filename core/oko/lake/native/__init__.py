@@ -1,0 +1,1 @@
+"""The built-in reader: one module for each runtime's own files."""

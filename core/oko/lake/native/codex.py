@@ -1,0 +1,156 @@
+"""Codex CLI, in its legacy, wrapped and paginated generations."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from oko.events import Event, Sender
+from oko.fields import Record, decoded_object, fields_of, name_of, text_of
+from oko.lake.content import IMAGE, blocks_of, output_text, texts_of
+from oko.lake.envelopes import split_senders, typed_request
+from oko.lake.native.codex_forks import CopiedHistory
+from oko.lake.native.codex_prompts import PromptPairs
+from oko.lake.records import required_object
+from oko.lake.transcript import (
+    NativeTranscript,
+    answer_event,
+    call_event,
+    result_event,
+    user_events,
+)
+from oko.settings import Settings
+from oko.times import recorded_time
+
+_BOOKKEEPING = {"compacted", "world_state", "reasoning", "ghost_snapshot", "compaction", "state"}
+_ID_IN_NAME = re.compile(r"rollout-\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-(.+?)\.jsonl")
+_LEGACY_CWD = re.compile(r"<environment_context>\s*<cwd>([^<]*)</cwd>")
+_IMAGE_WRAPPER = re.compile(r"<image(?: name=[^>]*)?>|</image>")
+_EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
+
+
+class CodexTranscript(NativeTranscript):
+    runtime = "codex"
+    patterns = ("*.jsonl",)
+
+    def __init__(self, path: Path) -> None:
+        self._header: Record = {}
+        super().__init__(path)
+        source = self._header.get("source")
+        self._is_subagent = "subagent" in fields_of(source) or source in ("subagent", "mcp")
+        self._history = CopiedHistory(self.session_id, self._header)
+        self._prompts = PromptPairs()
+        self._said: Counter[int] = Counter()
+        self._model: str | None = None
+        self._exit_codes: dict[str, int] = {}
+        self.remote = name_of(fields_of(self._header.get("git")).get("repository_url"))
+
+    @classmethod
+    def roots(cls, settings: Settings) -> list[Path]:
+        home = settings.folder("CODEX_HOME", ".codex")
+        return [home / "sessions", home / "archived_sessions"]
+
+    def identify(self) -> str:
+        for record in self.first_records():
+            if record.get("type") == "session_meta" or _is_legacy_header(record):
+                self._header = fields_of(record.get("payload", record))
+                break
+        in_name = _ID_IN_NAME.match(self.path.name)
+        fallback = in_name[1] if in_name else self.path.name.partition(".jsonl")[0]
+        return name_of(self._header.get("id")) or name_of(fallback) or ""
+
+    def events(self) -> Iterator[Event]:
+        for event in super().events():
+            if self._is_subagent and event.copied:
+                continue
+            if event.sender is Sender.OPERATOR and self._is_subagent:
+                event.sender, event.extra = Sender.AGENT, {"source": "subagent"}
+            elif event.sender is Sender.OPERATOR:
+                self._said[hash(event.text)] += 1
+                event.replay_key = f"{self._history.root} {self._said[hash(event.text)]}"
+            yield event
+
+    def read(self, line: int, record: Record) -> Iterator[Event]:
+        kind = text_of(record.get("type") or record.get("record_type"))
+        at = recorded_time(record.get("timestamp"))
+        copied = self._history.includes(at, kind, fields_of(record.get("payload")))
+        # A copy is stamped with the time of the fork, which is not when it was said.
+        base = Event(line=line, at=None if copied else at, copied=copied)
+        if kind == "response_item":
+            yield from self._item(base, required_object(record, "payload"), wrapped=True)
+        elif kind == "event_msg":
+            yield from self._screen_event(base, required_object(record, "payload"))
+        elif kind in ("session_meta", "turn_context"):
+            payload = required_object(record, "payload")
+            self.worked_in(payload.get("cwd"))
+            self._model = name_of(payload.get("model")) or self._model
+        elif not _is_legacy_header(record) and kind not in _BOOKKEEPING:
+            yield from self._item(base, record, wrapped=False)
+
+    def finish(self) -> Iterable[Event]:
+        return self._prompts.finish(self.tally)
+
+    def _screen_event(self, base: Event, payload: Record) -> Iterator[Event]:
+        kind, item = payload.get("type"), fields_of(payload.get("item"))
+        if kind == "user_message":
+            yield from self._prompts.shown(base, text_of(payload.get("message")))
+        elif kind == "item_completed" and item.get("type") == "UserMessage":
+            yield from self._prompts.shown(base, "\n".join(_typed_texts(item)))
+        elif kind in ("entered_review_mode", "exited_review_mode"):
+            yield from self._prompts.review(kind == "entered_review_mode")
+        elif kind == "exec_command_end" and isinstance(payload.get("exit_code"), int):
+            self._exit_codes[text_of(payload.get("call_id"))] = payload["exit_code"]
+
+    def _item(self, base: Event, item: Record, wrapped: bool) -> Iterator[Event]:
+        kind = text_of(item.get("type"))
+        if kind == "message" and item.get("role") == "user":
+            yield from self._user(base, item, wrapped)
+        elif kind == "message" and item.get("role") == "assistant":
+            yield from self._prompts.flush()
+            yield from answer_event(base, output_text(item.get("content")), self._model)
+        elif kind.endswith("_call"):
+            yield from self._prompts.flush()
+            arguments = item.get("arguments", item.get("input", item.get("action")))
+            name = item.get("name", kind.removesuffix("_call"))
+            yield call_event(base, name, item.get("call_id"), arguments, self._model)
+        elif kind.endswith("_output"):
+            yield from self._prompts.flush()
+            text, failed = command_outcome(output_text(item.get("output")))
+            code = self._exit_codes.pop(text_of(item.get("call_id")), None)
+            yield result_event(
+                base, item.get("call_id"), text, failed if code is None else code != 0
+            )
+        elif kind != "message" and kind not in _BOOKKEEPING:
+            self.tally.unknown(item.get("type"))
+
+    def _user(self, base: Event, item: Record, wrapped: bool) -> Iterator[Event]:
+        texts = _typed_texts(item)
+        if wrapped:
+            yield from self._prompts.sent(base, texts)
+            return
+        for text in texts:
+            if directory := _LEGACY_CWD.match(text):
+                self.worked_in(directory[1])
+        parts = split_senders(map(typed_request, texts))
+        yield from user_events(replace(base, extra={"generation": "legacy"}), parts)
+
+
+def command_outcome(output: str) -> tuple[str, bool | None]:
+    """A result's text, and whether it failed. Codex has no flag, only an exit code in the text."""
+    wrapper = decoded_object(output) or {}
+    code = fields_of(wrapper.get("metadata")).get("exit_code")
+    if isinstance(code, int) and isinstance(wrapper.get("output"), str):
+        return wrapper["output"], code != 0
+    # Only the header counts: the command itself may print anything.
+    header = _EXIT_CODE.findall(output[:20_000].partition("\nOutput:")[0])
+    return output, int(header[-1]) != 0 if header else None
+
+
+def _is_legacy_header(record: Record) -> bool:
+    return "type" not in record and "id" in record
+
+
+def _typed_texts(item: Record) -> list[str]:
+    texts = texts_of(blocks_of(item.get("content")))
+    return [t for t in texts if t != IMAGE and not _IMAGE_WRAPPER.fullmatch(t)] or texts[:1]

@@ -1,0 +1,118 @@
+"""What every reader is: one file, the session it belongs to, and its events in order."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import ClassVar
+
+from oko.events import Event, EventType, Sender
+from oko.fields import Record, name_of, text_of
+from oko.lake.content import input_text
+from oko.lake.envelopes import Part
+from oko.lake.records import MalformedRecord, Tally, read_records
+from oko.settings import Settings
+
+_HEADER_WITHIN_RECORDS = 50
+
+
+class Transcript(ABC):
+    """A single read of a file. Its facts and tally are complete once `events` has ended."""
+
+    runtime: str
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.tally = Tally()
+        self.directories: Counter[str] = Counter()
+        self.remote: str | None = None
+        self.session_id = self.identify()
+
+    @property
+    def session_key(self) -> str:
+        return f"{self.runtime}:{self.session_id}"
+
+    @abstractmethod
+    def identify(self) -> str:
+        """The runtime's id for the session."""
+
+    @abstractmethod
+    def read(self, line: int, record: Record) -> Iterable[Event]:
+        """The events that this record completes."""
+
+    def finish(self) -> Iterable[Event]:
+        """The events still held back when the file ends."""
+        return ()
+
+    def records(self) -> Iterable[tuple[int, Record]]:
+        return read_records(self.path, self.tally)
+
+    def events(self) -> Iterator[Event]:
+        for line, record in self.records():
+            try:
+                yield from self.read(line, record)
+            except MalformedRecord as error:
+                self.tally.reject(line, str(error))
+        yield from self.finish()
+
+    def first_records(self) -> list[Record]:
+        """Where a header can be. Bodies are left out, since they can be very large."""
+        with closing(read_records(self.path, Tally())) as records:
+            return [
+                {key: value for key, value in record.items() if key != "message"}
+                for _, record in islice(records, _HEADER_WITHIN_RECORDS)
+            ]
+
+    def worked_in(self, directory: object) -> None:
+        if name := name_of(directory):
+            self.directories[name] += 1
+
+
+class NativeTranscript(Transcript):
+    """A file that a runtime wrote itself."""
+
+    patterns: ClassVar[tuple[str, ...]]
+    """The runtime's files, as globs from a root, where `*` also crosses folders."""
+
+    @classmethod
+    @abstractmethod
+    def roots(cls, settings: Settings) -> list[Path]:
+        """The folders where the runtime may keep transcripts."""
+
+
+def user_events(base: Event, parts: Iterable[Part]) -> Iterator[Event]:
+    for sender, text in parts:
+        yield replace(base, type=EventType.USER, sender=sender, text=text)
+
+
+def answer_event(base: Event, text: object, model: str | None) -> Iterator[Event]:
+    if words := text_of(text).strip():
+        yield replace(base, type=EventType.ASSISTANT, sender=Sender.AGENT, text=words, model=model)
+
+
+def call_event(
+    base: Event, name: object, call_id: object, arguments: object, model: str | None
+) -> Event:
+    return replace(
+        base,
+        type=EventType.TOOL_CALL,
+        sender=Sender.AGENT,
+        text=input_text(arguments),
+        tool_name=name_of(name),
+        call_id=name_of(call_id),
+        model=model,
+    )
+
+
+def result_event(base: Event, call_id: object, text: str, is_error: bool | None) -> Event:
+    return replace(
+        base,
+        type=EventType.TOOL_RESULT,
+        sender=Sender.TOOL,
+        text=text,
+        call_id=name_of(call_id),
+        is_error=is_error,
+    )
