@@ -1,0 +1,1 @@
+"""The model service: its declaration, its clients and the ways it fails."""
