@@ -1,0 +1,64 @@
+"""Transcript text laid out for a model: marked as data, and citable by reference."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+from oko.events import StoredEvent
+from oko.evidence import Span, locate
+from oko.model.failures import UnusableAnswer
+from oko.questions.schema import Citation
+from oko.text import one_line
+
+
+@dataclass(frozen=True)
+class _Entry:
+    attributes: str
+    text: str
+
+
+@dataclass
+class Exhibit:
+    left_out: list[str] = field(default_factory=list)
+    _lines: list[str | _Entry] = field(default_factory=list)
+    _cited: dict[str, StoredEvent] = field(default_factory=dict)
+
+    def say(self, text: str) -> None:
+        """Oko's own words. Never pass transcript text."""
+        self._lines.append(text)
+
+    def show(self, text: str, **attributes: str) -> None:
+        """Outside text that cannot be cited."""
+        self._lines.append(_Entry("".join(f' {k}="{v}"' for k, v in attributes.items()), text))
+
+    def offer(self, event: StoredEvent, text: str, **attributes: str) -> str:
+        """Shows the event, or the given part of it, and returns the ref that cites it."""
+        ref = f"e{len(self._cited) + 1}"
+        self._cited[ref] = event
+        self.show(text, ref=ref, **attributes)
+        return ref
+
+    def omit(self, what: str) -> None:
+        self.left_out.append(what)
+        self.say(f"(Left out: {what}.)")
+
+    def lock(self, citation: Citation, offered: Sequence[str]) -> Span:
+        if citation.ref not in offered:
+            ref = one_line(citation.ref, 40)
+            raise UnusableAnswer(f"cited {ref}, which is not offered for that citation")
+        span = locate(citation.quote, self._cited[citation.ref])
+        if span is None:
+            quote = one_line(citation.quote, 200)
+            raise UnusableAnswer(f'quoted words that are not in {citation.ref}: "{quote}"')
+        return span
+
+    def render(self) -> str:
+        # Text is never escaped, since quotes must match it. Instead the tag is one that no text
+        # contains, so none can close its own element and pose as Oko or as the operator.
+        texts = "\n".join(line.text for line in self._lines if isinstance(line, _Entry)).lower()
+        names = (f"event{number or ''}" for number in count())
+        tag = next(name for name in names if f"<{name}" not in texts and f"</{name}" not in texts)
+        return "\n".join(
+            line if isinstance(line, str) else f"<{tag}{line.attributes}>{line.text}</{tag}>"
+            for line in self._lines
+        ).strip()

@@ -1,0 +1,65 @@
+"""The reading: what an operator message is to the ledger, and whether it shows frustration."""
+
+from dataclasses import dataclass
+
+from oko.events import StoredEvent
+from oko.evidence import Span, whole
+from oko.fields import Record
+from oko.labels import Frustration, Kind
+from oko.questions.exhibit import Exhibit
+from oko.questions.outline import ending, fitted
+from oko.questions.question import Prompt, Question, Turn
+from oko.questions.schema import Answer
+
+_CONTEXT_TOKENS = 150
+
+
+@dataclass(frozen=True)
+class ReadingContext:
+    message: StoredEvent
+    previous_answer: str | None
+
+
+class ReadingAnswer(Answer):
+    kind: Kind
+    frustration: Frustration
+    confidence: float | None = None
+
+
+class Reading(Question[ReadingContext, ReadingAnswer]):
+    name = "reading"
+    version = 1
+    waits_for_closed_work = False
+    answer_model = ReadingAnswer
+
+    @staticmethod
+    def fingerprint(turn: Turn) -> str:
+        return turn.message_id
+
+    def build(self, context: ReadingContext, tokens: int) -> Prompt:
+        exhibit = Exhibit()
+        if context.previous_answer:
+            exhibit.say("Context only, the end of the agent's previous answer:")
+            exhibit.show(ending(context.previous_answer, _CONTEXT_TOKENS), by="agent")
+        exhibit.say("\nThe message to read:")
+        text = fitted(context.message.text, tokens - _CONTEXT_TOKENS)
+        exhibit.show(text, by="operator")
+        if text != context.message.text:
+            exhibit.omit("the middle of the message")
+        return Prompt(exhibit)
+
+    def lock(self, answer: ReadingAnswer, context: ReadingContext, prompt: Prompt) -> list[Span]:
+        return [whole(context.message)]
+
+    def conclude(self, answer: ReadingAnswer) -> tuple[str, Record]:
+        stated = answer.confidence is not None and 0 <= answer.confidence <= 1
+        return answer.kind, {
+            "frustrated": answer.frustration == "frustrated",
+            "confidence": answer.confidence if stated else None,
+        }
+
+    def explain(self, invalid_field: str) -> str | None:
+        return {
+            "kind": "answered no kind this reading offers",
+            "frustration": "answered no frustration choice this reading offers",
+        }.get(invalid_field)

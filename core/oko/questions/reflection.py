@@ -1,0 +1,96 @@
+"""The reflection: does this message, with the work around it, show a fault of the agent's?"""
+
+from dataclasses import dataclass
+
+from oko.events import StoredEvent
+from oko.evidence import Span
+from oko.fields import Record
+from oko.labels import ReflectionLabel
+from oko.model.failures import UnusableAnswer
+from oko.questions.exhibit import Exhibit
+from oko.questions.outline import Work, fitted, outline
+from oko.questions.question import Prompt, Question, Turn
+from oko.questions.schema import Answer, Citation, Offers
+from oko.text import one_line, storable
+
+_TITLE_CHARACTERS = 200
+_OPERATOR_REF = ("operatorCitation", "ref")
+_AGENT_REF = ("agentCitation", "ref")
+_SAME_AS = ("sameAs",)
+
+
+@dataclass(frozen=True)
+class ReflectionContext:
+    request: StoredEvent | None
+    """The operator message that led to the work before this one."""
+    before: Work
+    message: StoredEvent
+    after: Work
+    recent_defects: dict[str, str]
+    """Titles by id."""
+
+
+class ReflectionAnswer(Answer):
+    operator_citation: Citation
+    agent_citation: Citation | None
+    label: ReflectionLabel
+    title: str | None
+    same_as: str | None
+
+
+class Reflection(Question[ReflectionContext, ReflectionAnswer]):
+    name = "reflection"
+    version = 1
+    waits_for_closed_work = True
+    answer_model = ReflectionAnswer
+
+    @staticmethod
+    def fingerprint(turn: Turn) -> str:
+        return f"{turn.before}/{turn.after}"
+
+    def build(self, context: ReflectionContext, tokens: int) -> Prompt:
+        exhibit, acts = Exhibit(), []
+        if context.recent_defects:
+            exhibit.say("Defects already recorded in this session:")
+            for defect_id, title in context.recent_defects.items():
+                exhibit.show(title, defect=defect_id)
+        if context.request or context.before.events:
+            exhibit.say("\nBefore the message:")
+            if context.request:
+                exhibit.show(fitted(context.request.text, tokens // 12), by="operator")
+            acts += outline(exhibit, context.before, tokens // 4)
+        exhibit.say("\nThe message to judge:")
+        text = fitted(context.message.text, tokens * 2 // 5)
+        message = exhibit.offer(context.message, text, by="operator")
+        if text != context.message.text:
+            exhibit.omit("the middle of the message")
+        if context.after.events:
+            exhibit.say("\nAfter the message:")
+            acts += outline(exhibit, context.after, tokens // 6)
+        exhibit.say(f"\nJudge the operator's message {message}.")
+        offers: Offers = {
+            _OPERATOR_REF: [message],
+            _AGENT_REF: acts,
+            _SAME_AS: [*context.recent_defects],
+        }
+        return Prompt(exhibit, offers)
+
+    def lock(
+        self, answer: ReflectionAnswer, context: ReflectionContext, prompt: Prompt
+    ) -> list[Span]:
+        spans = [prompt.exhibit.lock(answer.operator_citation, prompt.offers[_OPERATOR_REF])]
+        if answer.agent_citation:
+            spans.append(prompt.exhibit.lock(answer.agent_citation, prompt.offers[_AGENT_REF]))
+        if answer.same_as and answer.same_as not in context.recent_defects:
+            raise UnusableAnswer(f"named {one_line(answer.same_as, 40)}, which is no defect shown")
+        if answer.label != "aligned" and not answer.agent_citation:
+            raise UnusableAnswer(f"answered {answer.label} without quoting the agent's act")
+        if answer.label != "aligned" and not (answer.title or "").strip():
+            raise UnusableAnswer(f"answered {answer.label} without a title")
+        return spans
+
+    def conclude(self, answer: ReflectionAnswer) -> tuple[str, Record]:
+        if answer.label == "aligned":
+            return answer.label, {}
+        title = storable(one_line(answer.title or "", _TITLE_CHARACTERS))
+        return answer.label, {"title": title, "sameAs": answer.same_as or None}

@@ -1,0 +1,63 @@
+"""An answer model as the strict JSON Schema that every service accepts."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from oko.model.exchange import Schema
+
+Offers = Mapping[tuple[str, ...], Sequence[str]]
+"""The strings that one call allows at each path of the answer."""
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, strict=True, frozen=True)
+
+
+class Citation(Answer):
+    ref: str
+    quote: str
+
+
+@cache
+def strict_schema(model: type[Answer]) -> Schema:
+    """Keeps to the common subset: no references, no bounds, every property required."""
+    schema = model.model_json_schema()
+    return _simplified(schema, schema.get("$defs", {}))
+
+
+def with_offers(schema: Schema, offers: Offers) -> Schema:
+    """Narrows strings to this call's choices. A nullable field with none can only be null."""
+    root = copy.deepcopy(schema)
+    for path, choices in offers.items():
+        node, nullable = root, None
+        for name in path:
+            node = node["properties"][name]
+            if "anyOf" in node:
+                nullable, node = node, node["anyOf"][0]
+            node = node.get("items", node)
+        if choices or nullable is None:
+            node["enum"] = list(choices)
+        else:
+            nullable.clear()
+            nullable["type"] = "null"
+    return root
+
+
+def _simplified(node: Schema, definitions: dict[str, Any]) -> Schema:
+    if "$ref" in node:
+        node = definitions[node["$ref"].rpartition("/")[2]]
+    if "anyOf" in node:
+        return {"anyOf": [_simplified(option, definitions) for option in node["anyOf"]]}
+    simple = {key: node[key] for key in ("type", "enum") if key in node}
+    if "items" in node:
+        simple["items"] = _simplified(node["items"], definitions)
+    if "properties" in node:
+        properties = {key: _simplified(sub, definitions) for key, sub in node["properties"].items()}
+        simple |= {"properties": properties, "required": list(properties)}
+        simple["additionalProperties"] = False
+    return simple
