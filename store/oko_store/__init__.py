@@ -1,0 +1,1 @@
+"""Postgres, the only truth. One module for each register, holding its SQL."""

@@ -1,0 +1,118 @@
+"""Connections to Postgres, and the few ways that registers use them."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import Any, Self, TypeVar
+
+import psycopg
+from psycopg.rows import TupleRow, class_row
+from psycopg_pool import ConnectionPool
+
+from oko.refusals import Refusal
+from oko.text import one_line
+
+Connection = psycopg.Connection[TupleRow]
+Parameters = Sequence[Any] | Mapping[str, Any] | None
+
+T = TypeVar("T")
+
+_OUTAGE_SECONDS = 30
+# Compiling a plan costs more than any of Oko's queries take to run.
+_SESSION = "SET jit = off; SET TIME ZONE 'UTC'"
+_LOCK_SPACE = 0x6F6B6F  # "oko"
+
+
+class Lock(IntEnum):
+    MIGRATIONS = 1
+    MESSAGES = 2
+    """Deciding which session a message belongs to."""
+    PLANNING = 3
+    """Deciding which jobs are wanted."""
+
+
+class Database:
+    def __init__(self, url: str, connections: int = 2) -> None:
+        self._pool: ConnectionPool[Connection] = ConnectionPool(
+            url,
+            min_size=1,
+            max_size=connections,
+            kwargs={"autocommit": True, "client_encoding": "UTF8", "connect_timeout": 10},
+            configure=_configure,
+            reconnect_timeout=2,
+            open=True,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        with self._pool.connection(timeout=5) as connection, connection.transaction():
+            yield connection
+
+    def run(self, work: Callable[[Connection], T], *, atomic: bool = True) -> T:
+        """Runs the work in one transaction, again after a deadlock or a restart of the server.
+
+        A single statement needs no transaction around it, and `atomic=False` saves the trips.
+        """
+        deadline = None
+        while True:
+            try:
+                with self.transaction() if atomic else self._pool.connection(5) as connection:
+                    return work(connection)
+            except psycopg.OperationalError as error:
+                deadline = deadline or time.monotonic() + _OUTAGE_SECONDS
+                if time.monotonic() > deadline or not _is_passing(error):
+                    raise
+                # The pool's own check backs off between dead connections, which takes far longer.
+                self._pool.check()
+                time.sleep(0.05)
+
+
+def connect(url: str) -> Connection:
+    try:
+        return psycopg.connect(url, autocommit=True, client_encoding="UTF8", connect_timeout=10)
+    except psycopg.ProgrammingError:  # its message would repeat the URL, password included
+        raise Refusal(
+            "OKO_DATABASE_URL is not a Postgres URL such as postgresql://host/db"
+        ) from None
+    except psycopg.OperationalError as error:
+        raise Refusal(
+            f"Postgres cannot be reached: {one_line(str(error), 300)}; check OKO_DATABASE_URL, "
+            "or unset it to let Oko run its own"
+        ) from None
+
+
+def rows(connection: Connection, record: type[T], query: str, values: Parameters = None) -> list[T]:
+    """Unprepared, since a plan made for one set of optional filters suits no other."""
+    with connection.cursor(row_factory=class_row(record)) as cursor:
+        return cursor.execute(query, values, prepare=False).fetchall()
+
+
+def column(connection: Connection, query: str, values: Parameters = None) -> list[Any]:
+    return [row[0] for row in connection.execute(query, values)]
+
+
+def value(connection: Connection, query: str, values: Parameters = None) -> Any:
+    """The first column of the first row, or None."""
+    row = connection.execute(query, values).fetchone()
+    return row[0] if row else None
+
+
+def lock(connection: Connection, name: Lock) -> None:
+    """Held until the transaction ends."""
+    connection.execute("SELECT pg_advisory_xact_lock(%s, %s)", (_LOCK_SPACE, int(name)))
+
+
+def _configure(connection: Connection) -> None:
+    connection.execute(_SESSION)
+
+
+def _is_passing(error: psycopg.OperationalError) -> bool:
+    """A lost connection, a shutdown or a deadlock; not a full disk or a limit."""
+    return error.sqlstate is None or error.sqlstate[:2] in ("08", "40", "57")

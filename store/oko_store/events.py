@@ -1,0 +1,144 @@
+"""Events: written once by intake, then only read."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from sys import intern
+
+from psycopg.rows import TupleRow
+
+from oko.events import Event, EventType, Sender, StoredEvent, stored_text
+from oko.lake.timeline import Known, Placement, Timeline, digest
+from oko_store.database import Connection, rows
+
+STORED_COLUMNS = "e.id, e.type, e.sender, e.text, e.tool_name, e.call_id, e.is_error"
+
+_COPY = """
+    COPY events (session_id, source_id, key, at, position, line, type, sender, sidechain, is_error,
+                 replay_key, copied, tool_name, call_id, model, extra, text)
+    FROM STDIN
+"""
+
+
+@dataclass(frozen=True)
+class ShownEvent:
+    id: int
+    at: datetime | None
+    type: str
+    sender: str
+    sidechain: bool
+    message_id: str | None
+    ordinal: int | None
+    tool_name: str | None
+    call_id: str | None
+    is_error: bool | None
+    model: str | None
+    extra: dict[str, str | bool]
+    source: dict[str, str | int]
+    text: str
+
+
+def timeline(connection: Connection, session_id: int, origin: str) -> Timeline:
+    stored: list[Known] = []
+    indexes: dict[int, int] = {}
+    with connection.cursor("timeline") as cursor:
+        cursor.itersize = 5000
+        cursor.execute(
+            """
+            SELECT e.key, (SELECT array_agg(key) FROM event_aliases WHERE event_id = e.id),
+                   e.id, e.position, date_part('epoch', e.at), e.type, f.origin,
+                   coalesce(e.extra @> '{"steering": true}', false)
+            FROM events e JOIN sources f ON f.id = e.source_id
+            WHERE e.session_id = %s ORDER BY e.position
+            """,
+            (session_id,),
+        )
+        for key, aliases, event_id, position, at, kind, first_origin, steering in cursor:
+            indexes.update(dict.fromkeys([key, *(aliases or ())], len(stored)))
+            stored.append(
+                Known(event_id, position, at, intern(kind), intern(first_origin), steering)
+            )
+            stored[-1].in_both = bool(aliases)
+    return Timeline(origin, stored, indexes, lambda event_id: load(connection, event_id))
+
+
+def load(connection: Connection, event_id: int) -> StoredEvent:
+    query = f"SELECT {STORED_COLUMNS} FROM events e WHERE id = %s"
+    return as_stored(connection.execute(query, (event_id,)))[0]
+
+
+def as_stored(found: Iterable[TupleRow]) -> list[StoredEvent]:
+    return [StoredEvent(row[0], EventType(row[1]), Sender(row[2]), *row[3:]) for row in found]
+
+
+def row_for(event: Event, placement: Placement) -> tuple[object, ...]:
+    """The event, masked, as `add` takes it."""
+    replayable = event.sender is Sender.OPERATOR and event.replay_key
+    return (
+        placement.key,
+        event.at,
+        placement.position,
+        event.line,
+        event.type.value,
+        event.sender.value,
+        event.sidechain,
+        event.is_error,
+        digest(event.replay_key, event.text) if replayable else None,
+        event.copied,
+        event.tool_name,
+        event.call_id,
+        event.model,
+        json.dumps(event.extra) if event.extra else None,
+        stored_text(event),
+    )
+
+
+def add(
+    connection: Connection, session_id: int, source_id: int, new: list[tuple[object, ...]]
+) -> None:
+    with connection.cursor() as cursor, cursor.copy(_COPY) as copy:
+        for row in new:
+            copy.write_row((session_id, source_id, *row))
+
+
+def add_aliases(connection: Connection, keys_by_event: dict[int, int]) -> None:
+    connection.execute(
+        "INSERT INTO event_aliases SELECT * FROM unnest(%s::bigint[], %s::bigint[])",
+        (list(keys_by_event), list(keys_by_event.values())),
+    )
+
+
+def relocate(connection: Connection, source_id: int, lines_by_event: dict[int, int]) -> None:
+    """Keeps `path` and `line` true after a file is rewritten, moved or compressed."""
+    connection.execute(
+        """
+        UPDATE events e SET source_id = %(source)s, line = now.line
+        FROM unnest(%(ids)s::bigint[], %(lines)s::int[]) AS now (id, line)
+        WHERE e.id = now.id AND (e.source_id, e.line) <> (%(source)s, now.line)
+        """,
+        {"source": source_id, "ids": list(lines_by_event), "lines": list(lines_by_event.values())},
+    )
+
+
+def renumber(connection: Connection, session_id: int) -> None:
+    connection.execute(
+        """
+        UPDATE events e SET position = ordered.position
+        FROM (SELECT id, row_number() OVER (ORDER BY position, id) AS position
+              FROM events WHERE session_id = %s) ordered
+        WHERE e.id = ordered.id AND e.position <> ordered.position
+        """,
+        (session_id,),
+    )
+
+
+def of_session(connection: Connection, session_key: str) -> list[ShownEvent]:
+    query = """
+        SELECT e.id, e.at, e.type, e.sender, e.sidechain, m.id AS message_id, m.ordinal,
+               e.tool_name, e.call_id, e.is_error, e.model, coalesce(e.extra, '{}') AS extra,
+               json_build_object('path', f.path, 'line', e.line) AS source, e.text
+        FROM events e JOIN sources f ON f.id = e.source_id LEFT JOIN messages m ON m.event_id = e.id
+        WHERE e.session_id = (SELECT id FROM sessions WHERE key = %s) ORDER BY e.position
+    """
+    return rows(connection, ShownEvent, query, (session_key,))

@@ -1,0 +1,21 @@
+"""Observations of the judge."""
+
+from oko.model.health import JudgeHealth
+from oko_store.database import Connection, rows
+
+_COLUMNS = "healthy, service, refusal, observed_by, observed_at"
+
+
+def record(
+    connection: Connection, service: str, observed_by: str, refusal: str | None
+) -> JudgeHealth:
+    query = f"""
+        INSERT INTO oko_judge_health (healthy, service, refusal, observed_by)
+        VALUES (%s, %s, %s, %s) RETURNING {_COLUMNS}
+    """
+    return rows(connection, JudgeHealth, query, (refusal is None, service, refusal, observed_by))[0]
+
+
+def latest(connection: Connection) -> JudgeHealth | None:
+    query = f"SELECT {_COLUMNS} FROM oko_judge_health ORDER BY id DESC LIMIT 1"
+    return next(iter(rows(connection, JudgeHealth, query)), None)

@@ -1,0 +1,110 @@
+"""Giving an operator's words one message, however many sessions hold a copy of them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from oko_store.database import Connection, Lock, lock, rows, value
+
+
+@dataclass(frozen=True)
+class _Rivalry:
+    """An event with no message, and the same words counted in another session."""
+
+    event_id: int
+    copied: bool | None
+    message_id: str
+    holder: int
+    holder_copied: bool | None
+
+
+def assign(connection: Connection, session_id: int) -> set[int]:
+    """Gives the session's operator events their messages. Returns the sessions that changed.
+
+    The outcome does not depend on which file was read first: a message moves, with its id and
+    judgments, to the session that said it when that one is read.
+    """
+    lock(connection, Lock.MESSAGES)
+    by_holder: dict[int, list[_Rivalry]] = defaultdict(list)
+    for rivalry in _rivalries(connection, session_id):
+        by_holder[rivalry.holder].append(rivalry)
+    changed, copies = {session_id}, []
+    for holder, rivalries in by_holder.items():
+        is_earlier = _parted_first(connection, session_id, holder)
+        for rivalry in rivalries:
+            ours, theirs = (_SURENESS[copied] for copied in (rivalry.copied, rivalry.holder_copied))
+            if ours > theirs or (ours == theirs and is_earlier):
+                _move(connection, rivalry.message_id, rivalry.event_id)
+                changed.add(holder)
+            copies.append(rivalry.event_id)
+    connection.execute(
+        """
+        INSERT INTO messages (id, event_id, session_id, at)
+        SELECT left(encode(sha256(convert_to(s.key || ' ' || e.key, 'UTF8')), 'hex'), 16),
+               e.id, s.id, e.at
+        FROM events e JOIN sessions s ON s.id = e.session_id
+        WHERE s.id = %s AND e.sender = 'operator' AND e.id <> ALL(%s::bigint[])
+        ON CONFLICT DO NOTHING
+        """,
+        (session_id, copies),
+    )
+    for changed_id in changed:
+        _renumber(connection, changed_id)
+    return changed
+
+
+# How sure a source is that an event is the original, by its `copied`.
+_SURENESS = {True: 0, None: 1, False: 2}
+
+
+def _rivalries(connection: Connection, session_id: int) -> list[_Rivalry]:
+    query = """
+        SELECT DISTINCT ON (ours.id) ours.id AS event_id, ours.copied, m.id AS message_id,
+               m.session_id AS holder, theirs.copied AS holder_copied
+        FROM events ours
+        JOIN events theirs ON theirs.replay_key = ours.replay_key
+                          AND theirs.session_id <> ours.session_id
+        JOIN messages m ON m.event_id = theirs.id
+        WHERE ours.session_id = %s AND ours.sender = 'operator'
+          AND (ours.copied IS NOT false OR theirs.copied IS NOT false)
+          AND NOT EXISTS (SELECT FROM messages WHERE event_id = ours.id)
+        ORDER BY ours.id, theirs.copied DESC, m.id
+    """
+    return rows(connection, _Rivalry, query, (session_id,))
+
+
+def _parted_first(connection: Connection, session_id: int, other_id: int) -> bool:
+    """Of two sessions with a shared history, the original ended, or went its own way, first."""
+    query = """
+        SELECT s.id FROM sessions s WHERE s.id IN (%(one)s, %(other)s)
+        ORDER BY (SELECT min(coalesce(e.at, s.active_at)) FROM events e
+                  WHERE e.session_id = s.id AND e.sender = 'operator' AND NOT EXISTS (
+                      SELECT FROM events twin
+                      WHERE twin.replay_key = e.replay_key AND twin.session_id <> s.id
+                        AND twin.session_id IN (%(one)s, %(other)s))) NULLS FIRST,
+                 s.last_at, s.key
+        LIMIT 1
+    """
+    return bool(value(connection, query, {"one": session_id, "other": other_id}) == session_id)
+
+
+def _move(connection: Connection, message_id: str, event_id: int) -> None:
+    connection.execute(
+        """
+        UPDATE messages SET (event_id, session_id, at) =
+            (SELECT id, session_id, at FROM events WHERE id = %s)
+        WHERE id = %s
+        """,
+        (event_id, message_id),
+    )
+
+
+def _renumber(connection: Connection, session_id: int) -> None:
+    connection.execute(
+        """
+        UPDATE messages m SET ordinal = ordered.ordinal
+        FROM (SELECT m.id, row_number() OVER (ORDER BY e.position) AS ordinal
+              FROM messages m JOIN events e ON e.id = m.event_id WHERE m.session_id = %s) ordered
+        WHERE m.id = ordered.id AND m.ordinal <> ordered.ordinal
+        """,
+        (session_id,),
+    )

@@ -1,0 +1,85 @@
+"""Operator messages, as lists show them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from oko_store.database import Connection, column, rows, value
+from oko_store.scope import MESSAGE_IN_SCOPE, Scope
+
+
+@dataclass(frozen=True)
+class Message:
+    message_id: str
+    session_key: str
+    runtime: str
+    product: str | None
+    ordinal: int
+    at: datetime | None
+    text: str
+    source: dict[str, str | int]
+    kind: str | None
+    frustrated: bool | None
+    confidence: float | None
+    read_by: str | None
+    read_at: datetime | None
+    pending_cause: str | None
+
+
+@dataclass(frozen=True)
+class ReadMessage:
+    message_id: str
+    session_key: str
+    ordinal: int
+    kind: str
+
+
+def read_in(connection: Connection, pass_id: str) -> list[ReadMessage]:
+    query = """
+        SELECT m.id AS message_id, s.key AS session_key, m.ordinal, j.result ->> 'label' AS kind
+        FROM pass_jobs JOIN jobs j ON j.id = job_id
+        JOIN messages m ON m.id = j.subject JOIN sessions s ON s.id = m.session_id
+        WHERE pass_id = %s AND j.kind = 'reading' AND j.result IS NOT NULL ORDER BY j.id
+    """
+    return rows(connection, ReadMessage, query, (pass_id,))
+
+
+def oldest_first(
+    connection: Connection, scope: Scope, search: str | None = None, limit: int | None = None
+) -> list[Message]:
+    """With a limit, the newest that many. Messages keep their order within a session."""
+    query = f"""
+        SELECT m.id AS message_id, s.key AS session_key, s.runtime, p.name AS product, m.ordinal,
+               m.at, e.text, json_build_object('path', f.path, 'line', e.line) AS source,
+               j.label AS kind, j.details -> 'frustrated' AS frustrated,
+               j.details -> 'confidence' AS confidence, j.author AS read_by,
+               j.judged_at AS read_at, r.pending_cause
+        FROM (
+            SELECT m.* FROM messages m
+            JOIN sessions s ON s.id = m.session_id
+            WHERE {MESSAGE_IN_SCOPE} AND (%(search)s::text IS NULL OR strpos(
+                lower((SELECT text FROM events WHERE id = m.event_id)), lower(%(search)s)) > 0)
+            ORDER BY s.active_at DESC, s.key DESC, m.ordinal DESC LIMIT %(limit)s
+        ) m
+        JOIN sessions s ON s.id = m.session_id
+        JOIN events e ON e.id = m.event_id
+        JOIN sources f ON f.id = e.source_id
+        LEFT JOIN products p ON p.id = s.product_id
+        LEFT JOIN subjects r ON r.message_id = m.id AND r.question = 'reading'
+        LEFT JOIN judgments j ON j.id = r.judgment_id
+        ORDER BY s.active_at, s.key, m.ordinal
+    """
+    return rows(connection, Message, query, scope.values(search=search, limit=limit))
+
+
+def ids_starting(connection: Connection, prefix: str) -> list[str]:
+    query = "SELECT id FROM messages WHERE starts_with(id, %s) LIMIT 2"
+    return column(connection, query, (prefix,))
+
+
+def id_at(connection: Connection, session_key: str, ordinal: int) -> str | None:
+    query = """
+        SELECT m.id FROM messages m JOIN sessions s ON s.id = m.session_id
+        WHERE s.key = %s AND m.ordinal = %s
+    """
+    found: str | None = value(connection, query, (session_key, ordinal))
+    return found

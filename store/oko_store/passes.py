@@ -1,0 +1,185 @@
+"""Passes: requests for work, and how far each has come."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from oko.fields import Record
+from oko.processes import Process
+from oko_store.database import Connection, column, rows, value
+from oko_store.scope import Scope
+
+
+@dataclass(frozen=True)
+class Pass:
+    id: str
+    command: str
+    state: str
+    stages: list[str]
+    stage: str | None
+    session_key: str | None
+    product: str | None
+    since: datetime | None
+    message_id: str | None
+    job_limit: int | None
+    service: str | None
+    model_route: str | None
+    host: str
+    refusal: str | None
+    started_at: datetime
+    ended_at: datetime | None
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.session_key, self.product, self.since, self.message_id)
+
+
+@dataclass(frozen=True)
+class PassRequest:
+    command: str
+    stages: list[str]
+    scope: Scope
+    job_limit: int | None = None
+    service: str | None = None
+    model_route: str | None = None
+
+
+@dataclass(frozen=True)
+class JobCount:
+    kind: str
+    state: str
+    jobs: int
+
+
+@dataclass(frozen=True)
+class EndedJob:
+    kind: str
+    subject: str
+    result: Record | None
+    cause: str | None
+
+
+_COLUMNS = ", ".join(Pass.__dataclass_fields__)
+_JOBS_OF_PASS = "pass_jobs JOIN jobs j ON j.id = job_id WHERE pass_id = %s"
+
+
+def create(
+    connection: Connection, request: PassRequest, state: str, host: str, waiter: Process | None
+) -> Pass:
+    query = f"""
+        INSERT INTO passes (command, state, stages, session_key, product, since, message_id,
+                            job_limit, service, model_route, host, pid, process_started)
+        VALUES (%(command)s, %(state)s, %(stages)s, %(session_key)s, %(product)s, %(since)s,
+                %(message_id)s, %(job_limit)s, %(service)s, %(model_route)s, %(host)s, %(pid)s,
+                %(started)s)
+        RETURNING {_COLUMNS}
+    """
+    process = vars(waiter) if waiter else {"pid": None, "started": None}
+    values = request.scope.values(**vars(request), **process, state=state, host=host)
+    return rows(connection, Pass, query, values)[0]
+
+
+def get(connection: Connection, pass_id: str) -> Pass | None:
+    return next(iter(_where(connection, "id = %s", pass_id)), None)
+
+
+def newest_first(connection: Connection, limit: int | None) -> list[Pass]:
+    return _where(connection, "true ORDER BY number DESC LIMIT %s", limit)
+
+
+def in_state(connection: Connection, state: str) -> list[Pass]:
+    return _where(connection, "state = %s ORDER BY number", state)
+
+
+def running_for_job(connection: Connection, job_id: int) -> list[Pass]:
+    condition = "state = 'running' AND id IN (SELECT pass_id FROM pass_jobs WHERE job_id = %s)"
+    return _where(connection, condition, job_id)
+
+
+def waiters(connection: Connection, host: str) -> dict[str, Process]:
+    query = """
+        SELECT id, pid, process_started FROM passes
+        WHERE state = 'running' AND host = %s AND pid IS NOT NULL
+    """
+    return {row[0]: Process(*row[1:]) for row in connection.execute(query, (host,))}
+
+
+def take_up_queued(connection: Connection, service: str, model_route: str) -> None:
+    connection.execute(
+        "UPDATE passes SET state = 'running', service = %s, model_route = %s WHERE state = 'queued'",
+        (service, model_route),
+    )
+
+
+def enter_stage(connection: Connection, pass_id: str, stage: str) -> None:
+    query = "UPDATE passes SET stage = %s, failures_in_a_row = 0 WHERE id = %s"
+    connection.execute(query, (stage, pass_id))
+
+
+def end(connection: Connection, pass_id: str, state: str, refusal: str | None) -> None:
+    connection.execute(
+        "UPDATE passes SET state = %s, refusal = coalesce(refusal, %s), ended_at = now()"
+        " WHERE id = %s",
+        (state, refusal, pass_id),
+    )
+
+
+def note_failure(connection: Connection, pass_id: str, cause: str) -> int:
+    """Keeps the first cause. Returns how many items have now failed in a row."""
+    query = """
+        UPDATE passes SET refusal = coalesce(refusal, %s), failures_in_a_row = failures_in_a_row + 1
+        WHERE id = %s RETURNING failures_in_a_row
+    """
+    return int(value(connection, query, (cause, pass_id)))
+
+
+def note_success(connection: Connection, job_id: int) -> None:
+    connection.execute(
+        """
+        UPDATE passes SET failures_in_a_row = 0
+        WHERE state = 'running' AND failures_in_a_row > 0
+          AND id IN (SELECT pass_id FROM pass_jobs WHERE job_id = %s)
+        """,
+        (job_id,),
+    )
+
+
+def has_open_jobs(connection: Connection, pass_id: str) -> bool:
+    query = f"SELECT EXISTS (SELECT FROM {_JOBS_OF_PASS} AND j.ended_at IS NULL)"
+    return bool(value(connection, query, (pass_id,)))
+
+
+def has_jobs_landing(connection: Connection, pass_id: str) -> bool:
+    """Whether a call is still in flight, or an answer unsettled, after the pass was stopped."""
+    query = f"""
+        SELECT EXISTS (SELECT FROM {_JOBS_OF_PASS} AND j.ended_at IS NULL
+                       AND (j.state = 'running' OR j.kind = 'settlement'))
+    """
+    return bool(value(connection, query, (pass_id,)))
+
+
+def job_counts(connection: Connection, pass_id: str) -> list[JobCount]:
+    query = f"SELECT j.kind, j.state, count(*) AS jobs FROM {_JOBS_OF_PASS} GROUP BY 1, 2"
+    return rows(connection, JobCount, query, (pass_id,))
+
+
+def ended_jobs(
+    connection: Connection, pass_id: str, kinds: list[str], state: str
+) -> list[EndedJob]:
+    query = f"""
+        SELECT j.kind, j.subject, j.result, j.cause FROM {_JOBS_OF_PASS}
+          AND j.kind = ANY(%s) AND j.state = %s ORDER BY j.id
+    """
+    return rows(connection, EndedJob, query, (pass_id, kinds, state))
+
+
+def model_outcomes(connection: Connection, pass_id: str) -> set[str]:
+    """How the pass's jobs that asked the model ended: `done`, `failed`, both or neither."""
+    query = f"""
+        SELECT DISTINCT j.state FROM {_JOBS_OF_PASS}
+          AND starts_with(j.route, 'judge') AND (j.result IS NOT NULL OR j.state = 'failed')
+    """
+    return set(column(connection, query, (pass_id,)))
+
+
+def _where(connection: Connection, condition: str, parameter: object) -> list[Pass]:
+    return rows(connection, Pass, f"SELECT {_COLUMNS} FROM passes WHERE {condition}", (parameter,))

@@ -1,0 +1,142 @@
+"""Making a pass's jobs, and dropping those that no pass wants. Hold `Lock.PLANNING` for both.
+
+A job that is already waiting for another pass is shared, never made twice.
+"""
+
+from typing import Any
+
+from oko.lake.discovery import Unread
+from oko_store import subjects
+from oko_store.database import Connection
+from oko_store.jobs import IS_WANTED, SETTLEMENT_ROUTE, Job
+from oko_store.passes import Pass
+
+INTAKE, SETTLEMENT = "intake", "settlement"
+
+_OLDEST_FIRST = "m.at NULLS LAST, s.key, m.ordinal"
+_NEWEST_SESSION_FIRST = "s.active_at DESC, s.key, m.ordinal"
+# A complaint can repeat an earlier one, and the judge can only say so once that one is recorded.
+# So a session's likely complaints take turns, while its other messages are judged side by side.
+_REFLECTION_LANE = """(
+    SELECT CASE WHEN reading.id IS NULL OR reading.label = 'correction'
+                  OR reading.details @> '{"frustrated": true}' THEN s.id END
+    FROM subjects r LEFT JOIN judgments reading ON reading.id = r.judgment_id
+    WHERE r.message_id = m.id AND r.question = 'reading')
+"""
+
+
+def plan_intake(connection: Connection, work: Pass, route: str, inputs: dict[str, str]) -> None:
+    """`inputs` holds each file's reader and state, by its path."""
+    wanted = """
+        SELECT subject, input, NULL::bigint AS lane
+        FROM unnest(%(paths)s::text[], %(inputs)s::text[]) AS file (subject, input)
+    """
+    values = {"paths": list(inputs), "inputs": list(inputs.values())}
+    _plan(connection, work, INTAKE, route, wanted, values)
+
+
+def record_unread(connection: Connection, work: Pass, route: str, unread: list[Unread]) -> None:
+    """What could not even be opened is a failed job from the start."""
+    connection.execute(
+        """
+        WITH failed AS (
+            INSERT INTO jobs (kind, route, subject, input, state, cause, ended_at)
+            SELECT %s, %s, path, '', 'failed', path || ' cannot be read: ' || cause, now()
+            FROM unnest(%s::text[], %s::text[]) AS file (path, cause) RETURNING id)
+        INSERT INTO pass_jobs SELECT %s, id FROM failed
+        """,
+        (INTAKE, route, [file.path for file in unread], [file.cause for file in unread], work.id),
+    )
+
+
+def plan_question(
+    connection: Connection, work: Pass, question: str, route: str, oldest_first: bool
+) -> None:
+    """Subjects that failed before go last, so that they cannot starve the rest."""
+    wanted = f"""
+        SELECT m.id AS subject, q.fingerprint AS input,
+               {_REFLECTION_LANE if question == "reflection" else "NULL::bigint"} AS lane
+        FROM {subjects.IN_SCOPE}
+          AND q.question = %(kind)s AND q.judgment_id IS NULL AND {subjects.IS_CLOSED}
+        ORDER BY q.failures, {_OLDEST_FIRST if oldest_first else _NEWEST_SESSION_FIRST}
+        LIMIT %(limit)s
+    """
+    _plan(connection, work, question, route, wanted, work.scope.values(limit=work.job_limit))
+    # Fresh rows have no statistics, and a plan for an empty table is hopeless for a full one.
+    connection.execute("ANALYZE (SKIP_LOCKED) jobs, pass_jobs")
+    open_lanes(connection)
+
+
+def plan_settlements(connection: Connection, work: Pass) -> None:
+    """Whatever was judged and never reached the registers, in this pass or an earlier one."""
+    wanted = """
+        SELECT message_id AS subject, '' AS input, NULL::bigint AS lane FROM subjects
+        WHERE question = 'reflection' AND judgment_id IS NOT NULL
+          AND judgment_id IS DISTINCT FROM settled_id
+    """
+    _plan(connection, work, SETTLEMENT, SETTLEMENT_ROUTE, wanted, {})
+
+
+def follow_with_settlement(connection: Connection, job: Job) -> None:
+    """Queues the settlement of a job's answer, in its lane and for its passes."""
+    connection.execute(
+        """
+        WITH settlement AS (
+            INSERT INTO jobs (kind, route, subject, input, lane)
+            VALUES (%(kind)s, %(route)s, %(subject)s, %(id)s::text, %(lane)s) RETURNING id)
+        INSERT INTO pass_jobs
+        SELECT pass_id, settlement.id FROM pass_jobs, settlement WHERE job_id = %(id)s::bigint
+        """,
+        vars(job) | {"kind": SETTLEMENT, "route": SETTLEMENT_ROUTE},
+    )
+
+
+def open_lanes(connection: Connection, lane: int | None = None) -> None:
+    """Queues the next job of this lane, or of every lane, if none of its jobs is under way."""
+    connection.execute(
+        f"""
+        UPDATE jobs SET state = 'queued' WHERE state = 'held' AND id IN (
+            SELECT min(id) FROM jobs
+            WHERE ended_at IS NULL AND lane {"IS NOT NULL" if lane is None else "= %(lane)s"}
+            GROUP BY lane HAVING bool_and(state = 'held'))
+        """,
+        {"lane": lane},
+    )
+
+
+def cancel_unwanted(connection: Connection, job_id: int | None = None) -> None:
+    connection.execute(
+        f"""
+        UPDATE jobs j SET state = 'cancelled', ended_at = now()
+        WHERE ended_at IS NULL AND state <> 'running' AND NOT {IS_WANTED}
+          {"" if job_id is None else "AND id = %(id)s"}
+        """,
+        {"id": job_id},
+    )
+
+
+def _plan(
+    connection: Connection, work: Pass, kind: str, route: str, wanted: str, values: dict[str, Any]
+) -> None:
+    connection.execute(
+        f"""
+        WITH planned AS (
+            INSERT INTO jobs AS j (kind, route, urgent, subject, input, lane, state)
+            SELECT %(kind)s, %(route)s, %(urgent)s, subject, input, lane,
+                   CASE WHEN lane IS NULL THEN 'queued' ELSE 'held' END
+            FROM ({wanted}) wanted
+            ON CONFLICT (kind, subject, input, route) WHERE ended_at IS NULL DO UPDATE SET
+                urgent = j.urgent OR excluded.urgent,
+                sent_at = CASE WHEN j.urgent OR NOT excluded.urgent THEN j.sent_at END
+            RETURNING id)
+        INSERT INTO pass_jobs SELECT %(pass_id)s, id FROM planned ON CONFLICT DO NOTHING
+        """,
+        values
+        | {
+            "kind": kind,
+            "route": route,
+            "pass_id": work.id,
+            "urgent": work.scope.is_named and route != SETTLEMENT_ROUTE,
+        },
+        prepare=False,
+    )

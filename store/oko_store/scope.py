@@ -1,0 +1,36 @@
+"""Which messages a list or a pass covers."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Scope:
+    session_key: str | None = None
+    product: str | None = None
+    since: datetime | None = None
+    message_id: str | None = None
+
+    @property
+    def is_named(self) -> bool:
+        """Naming a session or a message judges it now, and ahead of any bulk pass."""
+        return bool(self.session_key or self.message_id)
+
+    def values(self, **others: object) -> dict[str, Any]:
+        return asdict(self) | {"named": self.is_named} | others
+
+
+SESSION_IN_SCOPE = """
+    (%(session_key)s::text IS NULL OR s.key = %(session_key)s)
+    AND (%(product)s::text IS NULL
+         OR s.product_id = (SELECT id FROM products WHERE lower(name) = lower(%(product)s)))
+"""
+"""A condition on `sessions s`."""
+
+MESSAGE_IN_SCOPE = f"""
+    {SESSION_IN_SCOPE}
+    AND (%(since)s::timestamptz IS NULL OR coalesce(m.at, s.active_at) >= %(since)s)
+    AND (%(message_id)s::text IS NULL OR m.id = %(message_id)s)
+"""
+"""A condition on `messages m` and `sessions s`. An untimed message goes by its session."""

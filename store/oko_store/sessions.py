@@ -1,0 +1,96 @@
+"""The catalogue of sessions."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from oko_store.database import Connection, column, rows, value
+from oko_store.scope import SESSION_IN_SCOPE, Scope
+
+
+@dataclass(frozen=True)
+class Session:
+    session_key: str
+    runtime: str
+    session_id: str
+    product: str | None
+    product_reason: str | None
+    directory: str | None
+    first_at: datetime | None
+    last_at: datetime | None
+    events: int
+    messages: int
+    opening: str | None
+    """The start of its first operator message."""
+
+
+@dataclass(frozen=True)
+class Claimed:
+    id: int
+    directory: str | None
+    has_product: bool
+    events: int
+
+
+def claim(connection: Connection, key: str, runtime: str) -> Claimed:
+    """The session's row, locked until the transaction ends."""
+    query = """
+        INSERT INTO sessions (key, runtime) VALUES (%s, %s)
+        ON CONFLICT (key) DO UPDATE SET runtime = excluded.runtime
+        RETURNING id, directory, product_id IS NOT NULL AS has_product, events
+    """
+    return rows(connection, Claimed, query, (key, runtime))[0]
+
+
+def discard(connection: Connection, session_id: int) -> None:
+    """Undoes `claim` for a session that turned out to have no events."""
+    connection.execute("DELETE FROM sessions WHERE id = %s", (session_id,))
+
+
+def place(
+    connection: Connection, session_id: int, directory: str | None, product_id: int, reason: str
+) -> None:
+    connection.execute(
+        "UPDATE sessions SET directory = %s, product_id = %s, product_reason = %s WHERE id = %s",
+        (directory, product_id, reason, session_id),
+    )
+
+
+def recount(connection: Connection, session_id: int, file_modified: datetime) -> None:
+    connection.execute(
+        """
+        UPDATE sessions SET (events, first_at, last_at, active_at) = (
+            SELECT count(*), min(at), max(at),
+                   -- A clock that ran ahead must not keep the session open for ever.
+                   CASE WHEN max(at) <= clock_timestamp() THEN max(at)
+                        ELSE least(%(modified)s, clock_timestamp()) END
+            FROM events WHERE session_id = %(id)s)
+        WHERE id = %(id)s
+        """,
+        {"id": session_id, "modified": file_modified},
+    )
+
+
+def keys_like(connection: Connection, name: str) -> list[str]:
+    return column(connection, "SELECT key FROM sessions WHERE strpos(key, %s) > 0", (name,))
+
+
+def count(connection: Connection, scope: Scope) -> int:
+    return int(
+        value(connection, f"SELECT count(*) FROM sessions s WHERE {_IN_SCOPE}", scope.values())
+    )
+
+
+def newest_first(connection: Connection, scope: Scope, limit: int | None = None) -> list[Session]:
+    query = f"""
+        SELECT s.key AS session_key, s.runtime, substr(s.key, length(s.runtime) + 2) AS session_id,
+               p.name AS product, s.product_reason, s.directory, s.first_at, s.last_at, s.events,
+               (SELECT count(*) FROM messages WHERE session_id = s.id) AS messages,
+               (SELECT left(e.text, 200) FROM messages m JOIN events e ON e.id = m.event_id
+                WHERE m.session_id = s.id AND m.ordinal = 1) AS opening
+        FROM sessions s LEFT JOIN products p ON p.id = s.product_id
+        WHERE {_IN_SCOPE} ORDER BY s.active_at DESC, s.key LIMIT %(limit)s
+    """
+    return rows(connection, Session, query, scope.values(limit=limit))
+
+
+_IN_SCOPE = f"{SESSION_IN_SCOPE} AND (%(since)s::timestamptz IS NULL OR s.active_at >= %(since)s)"

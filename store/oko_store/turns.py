@@ -1,0 +1,101 @@
+"""The work on each side of an operator message. A subagent's own steps are no part of it."""
+
+from dataclasses import dataclass
+
+from oko.events import StoredEvent
+from oko.questions.outline import Work
+from oko.questions.question import Turn
+from oko_store import events
+from oko_store.database import Connection, rows, value
+
+# More than any budget can show.
+_EVENTS_LOADED = 200
+_IS_WORK = "e.sender IN ('agent', 'tool') AND e.type <> 'user' AND NOT e.sidechain"
+
+
+@dataclass(frozen=True)
+class Spot:
+    event_id: int
+    session_id: int
+    position: int
+
+
+def of_session(connection: Connection, session_id: int) -> list[Turn]:
+    """Events never change, so the count and the sum of their ids tell one set from another."""
+    found = connection.execute(
+        f"""
+        SELECT max(m.id), count(*) FILTER (WHERE is_work), sum(e.id) FILTER (WHERE is_work)
+        FROM (SELECT id, {_IS_WORK} AS is_work,
+                     count(*) FILTER (WHERE sender = 'operator') OVER (ORDER BY position) AS turn
+              FROM events e WHERE session_id = %s) e
+        LEFT JOIN messages m ON m.event_id = e.id
+        GROUP BY turn ORDER BY turn
+        """,
+        (session_id,),
+    ).fetchall()
+    turns, before = [], ""
+    for number, (message_id, steps, total) in enumerate(found, 1):
+        after = f"{steps}:{total}" if steps else ""
+        if message_id:
+            turns.append(Turn(message_id, before, after, is_last=number == len(found)))
+        before = after or before
+    return turns
+
+
+def spot_of(connection: Connection, message_id: str) -> Spot:
+    query = """
+        SELECT e.id AS event_id, e.session_id, e.position
+        FROM messages m JOIN events e ON e.id = m.event_id WHERE m.id = %s
+    """
+    return rows(connection, Spot, query, (message_id,))[0]
+
+
+def previous_answer(connection: Connection, spot: Spot) -> str | None:
+    query = f"""
+        SELECT right(text, 2000) FROM events e
+        WHERE session_id = %s AND position < %s AND type = 'assistant' AND {_IS_WORK}
+        ORDER BY position DESC LIMIT 1
+    """
+    found: str | None = value(connection, query, (spot.session_id, spot.position))
+    return found
+
+
+def before(connection: Connection, spot: Spot) -> tuple[StoredEvent | None, Work]:
+    """The agent's latest work before the message, and the request that led to it."""
+    request = connection.execute(
+        f"""
+        SELECT id, position FROM events
+        WHERE session_id = %(session)s AND sender = 'operator' AND position < coalesce(
+            (SELECT max(position) FROM events e
+             WHERE session_id = %(session)s AND position < %(position)s AND {_IS_WORK}),
+            %(position)s)
+        ORDER BY position DESC LIMIT 1
+        """,
+        {"session": spot.session_id, "position": spot.position},
+    ).fetchone()
+    work = _between(connection, spot.session_id, request[1] if request else -1, spot.position)
+    return events.load(connection, request[0]) if request else None, work
+
+
+def after(connection: Connection, spot: Spot) -> Work:
+    query = """
+        SELECT coalesce(min(position), 2147483647) FROM events
+        WHERE session_id = %s AND sender = 'operator' AND position > %s
+    """
+    end = value(connection, query, (spot.session_id, spot.position))
+    return _between(connection, spot.session_id, spot.position, end)
+
+
+def _between(connection: Connection, session_id: int, start: int, end: int) -> Work:
+    found = connection.execute(
+        f"""
+        SELECT {events.STORED_COLUMNS}, count(*) OVER () FROM events e
+        WHERE session_id = %s AND position > %s AND position < %s AND NOT sidechain
+          AND (sender IN ('operator', 'gesture') OR {_IS_WORK})
+          AND (type <> 'tool_result' OR is_error)
+        ORDER BY position DESC LIMIT {_EVENTS_LOADED}
+        """,
+        (session_id, start, end),
+    ).fetchall()
+    loaded = events.as_stored(row[:-1] for row in reversed(found))
+    return Work(loaded, earlier_events=found[0][-1] - len(found) if found else 0)
