@@ -1,0 +1,1 @@
+"""Passes, jobs and the actors that carry them out."""

@@ -1,0 +1,35 @@
+"""Recording a failed job: its subject stays pending with the cause, and its pass may stop."""
+
+from oko.model.failures import ServiceFailure
+from oko.refusals import Refusal
+from oko.text import storable
+from oko_actors.passes import observe, stop
+from oko_actors.routes import queue_of
+from oko_actors.workplace import Workplace
+from oko_store import jobs, passes, subjects
+from oko_store.database import Connection, Lock, lock
+from oko_store.jobs import Job
+
+MOST_FAILURES_IN_A_ROW = 8
+
+
+def fail(place: Workplace, job: Job, failure: Refusal) -> None:
+    cause = storable(str(failure))
+
+    def record(connection: Connection) -> None:
+        lock(connection, Lock.PLANNING)
+        jobs.end(connection, job, cause=cause)
+        if queue_of(job.route) != "judge":
+            return
+        is_service = isinstance(failure, ServiceFailure)
+        subjects.record_failure(connection, job.kind, job.subject, cause, its_own=not is_service)
+        for work in passes.running_for_job(connection, job.id):
+            in_a_row = passes.note_failure(connection, work.id, cause)
+            if is_service or in_a_row >= MOST_FAILURES_IN_A_ROW:
+                reason = (
+                    cause if is_service else f"{in_a_row} items failed in a row; the last: {cause}"
+                )
+                stop(connection, work, "stopped", reason)
+                observe(connection, place.settings, work, cause)
+
+    place.database.run(record)

@@ -1,0 +1,1 @@
+"""The intake queue: transcripts become events, messages and subjects."""

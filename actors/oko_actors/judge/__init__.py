@@ -1,0 +1,1 @@
+"""The judge queue: one question about one subject becomes a judgment."""

@@ -1,0 +1,71 @@
+"""Asks one question about one message, and stores the paid-for answer as it ends the job."""
+
+from dataclasses import replace
+
+from oko.model.compatible import CompatibleClient
+from oko.model.failures import ModelFailure
+from oko.questions.question import Judgment
+from oko.questions.reflection import Reflection
+from oko_actors.failures import fail
+from oko_actors.judge.contexts import LOADERS
+from oko_actors.judge.limited import LimitedClient
+from oko_actors.routes import judge_route
+from oko_actors.workplace import GiveBack, Workplace
+from oko_store import defects, jobs, judgments, passes, planning, subjects
+from oko_store.database import Connection
+from oko_store.jobs import Job
+from oko_store.judgments import NewJudgment
+from oko_store.subjects import Subject
+
+
+def judge(place: Workplace, job: Job) -> None:
+    service = place.service
+    if service is None or judge_route(service.route) != job.route:
+        raise GiveBack
+    question, database = place.questions[job.kind], place.database
+
+    def load(connection: Connection) -> tuple[Subject, object] | None:
+        subject = subjects.find(connection, job.kind, job.subject)
+        if subject is None or subject.judgment_id or subject.fingerprint != job.input:
+            jobs.end(connection, job)
+            return None
+        return subject, LOADERS[job.kind](connection, job.subject)
+
+    loaded = database.run(load, atomic=False)
+    if loaded is None:
+        return
+    subject, context = loaded
+    client = CompatibleClient(service, place.settings.limits.reply_seconds)
+    with LimitedClient(place, job, client) as limited:
+        try:
+            judgment = question.ask(context, limited)
+        except ModelFailure as failure:
+            fail(place, job, failure)
+            return
+    new = _as_stored(judgment, question.version, service.origin)
+    database.run(lambda connection: _store(connection, job, subject, new))
+
+
+def _as_stored(judgment: Judgment, version: int, origin: str) -> NewJudgment:
+    return NewJudgment(
+        version=version,
+        label=judgment.label,
+        details=judgment.details,
+        spans=judgment.spans,
+        author=judgment.reply.model,
+        service=origin,
+        input_tokens=judgment.reply.input_tokens,
+        output_tokens=judgment.reply.output_tokens,
+        left_out=judgment.left_out,
+    )
+
+
+def _store(connection: Connection, job: Job, subject: Subject, new: NewJudgment) -> None:
+    jobs.end(connection, job, {"label": new.label})
+    judgment_id = judgments.add(connection, subject, new)
+    if judgment_id and job.kind == Reflection.name:
+        if new.label == "aligned" and not defects.of_subject(connection, subject.id):
+            subjects.mark_settled(connection, replace(subject, judgment_id=judgment_id))
+        else:
+            planning.follow_with_settlement(connection, job)
+    passes.note_success(connection, job.id)

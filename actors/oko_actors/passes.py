@@ -1,0 +1,121 @@
+"""Moving a pass through its stages. Any process may do it, any number of times."""
+
+import logging
+
+from oko.lake.discovery import Unread
+from oko.model.declaration import HOW_TO_CHOOSE
+from oko.model.health import write_health_copy
+from oko.processes import Process
+from oko.settings import Settings
+from oko_actors.backend import Backend
+from oko_actors.routes import intake_route, route_of
+from oko_store import health, passes, planning, subjects
+from oko_store.database import Connection, Lock, lock
+from oko_store.passes import Pass, PassRequest
+from oko_store.planning import INTAKE, SETTLEMENT
+
+log = logging.getLogger(__name__)
+
+
+def start(
+    backend: Backend,
+    request: PassRequest,
+    files: dict[str, str],
+    unread: list[Unread],
+    waiter: Process | None,
+) -> Pass:
+    """`files` are the intake jobs' inputs by path; `unread` were found but cannot be opened."""
+    host = backend.settings.host
+
+    def create(connection: Connection) -> Pass:
+        lock(connection, Lock.PLANNING)
+        work = passes.create(connection, request, "running", host, waiter)
+        if INTAKE in work.stages:
+            passes.enter_stage(connection, work.id, INTAKE)
+            planning.plan_intake(connection, work, intake_route(host), files)
+            planning.record_unread(connection, work, intake_route(host), unread)
+        return work
+
+    return backend.database.run(create)
+
+
+def queue(backend: Backend, request: PassRequest) -> Pass:
+    """Leaves the pass for the first standing worker that has a model."""
+
+    def create(connection: Connection) -> Pass:
+        lock(connection, Lock.PLANNING)
+        for queued in passes.in_state(connection, "queued"):
+            if queued.scope == request.scope:
+                return queued
+        return passes.create(connection, request, "queued", backend.settings.host, None)
+
+    return backend.database.run(create)
+
+
+def advance(backend: Backend, pass_id: str) -> None:
+    """Plans the next stage that has work once the current one is over, or ends the pass."""
+
+    def step(connection: Connection) -> None:
+        lock(connection, Lock.PLANNING)
+        work = passes.get(connection, pass_id)
+        if work is None or work.state != "running":
+            return
+        for stage in work.stages[work.stages.index(work.stage) + 1 if work.stage else 0 :]:
+            if passes.has_open_jobs(connection, pass_id):
+                return
+            route = route_of(work, stage)
+            if route is None:
+                stop(connection, work, "stopped", HOW_TO_CHOOSE)
+                return
+            passes.enter_stage(connection, pass_id, stage)
+            if stage == SETTLEMENT:
+                planning.plan_settlements(connection, work)
+            else:
+                planning.plan_question(connection, work, stage, route, work.command != "run")
+        if not passes.has_open_jobs(connection, pass_id):
+            _finish(connection, backend.settings, work)
+
+    if not backend.database.run(lambda c: passes.has_open_jobs(c, pass_id), atomic=False):
+        backend.database.run(step)
+
+
+def stop(connection: Connection, work: Pass, state: str, cause: str) -> None:
+    """Ends the pass early. Calls in flight still land. Hold `Lock.PLANNING`."""
+    passes.end(connection, work.id, state, cause)
+    planning.cancel_unwanted(connection)
+    planning.open_lanes(connection)
+    reason = cause if work.service is None else f"{work.id} {_ENDINGS[state]}: {cause}"
+    subjects.record_not_asked(connection, work.id, work.stages, work.scope, reason)
+
+
+def end_early(backend: Backend, pass_id: str, state: str, cause: str) -> bool:
+    """Whether there was still a pass to end."""
+
+    def end(connection: Connection) -> bool:
+        lock(connection, Lock.PLANNING)
+        work = passes.get(connection, pass_id)
+        if work is None or work.ended_at:
+            return False
+        stop(connection, work, state, cause)
+        return True
+
+    return backend.database.run(end)
+
+
+def observe(connection: Connection, settings: Settings, work: Pass, refusal: str | None) -> None:
+    observed = health.record(connection, work.service or "", f"oko {work.command}", refusal)
+    try:
+        write_health_copy(settings, observed)
+    except OSError as error:  # the waiting command writes it again, and reports a failure
+        log.warning("the local copy of judge health was not written: %s", error)
+
+
+def _finish(connection: Connection, settings: Settings, work: Pass) -> None:
+    failed = passes.ended_jobs(connection, work.id, work.stages, "failed")
+    passes.end(connection, work.id, "done", failed[0].cause if failed else None)
+    # One bad message among good answers says nothing against the service.
+    if outcomes := passes.model_outcomes(connection, work.id):
+        observe(connection, settings, work, None if "done" in outcomes else work.refusal)
+
+
+_ENDINGS = {"stopped": "stopped", "cancelled": "was cancelled", "interrupted": "was interrupted"}

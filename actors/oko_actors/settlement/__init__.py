@@ -1,0 +1,1 @@
+"""The settlement queue: judgments change the registers."""

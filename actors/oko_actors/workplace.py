@@ -1,0 +1,40 @@
+"""What the actors of one worker process share."""
+
+import threading
+from typing import Any
+
+from oko.model.declaration import Declaration, chosen_service
+from oko.questions.catalogue import QUESTIONS
+from oko.questions.definitions import load_definition
+from oko.questions.question import Question
+from oko.refusals import Refusal
+from oko_actors.backend import Backend
+from oko_actors.limiter import Limiter
+from oko_store.jobs import Job
+
+
+class GiveBack(Exception):
+    """This worker will not do the job after all. Nothing was spent, and nothing has failed."""
+
+
+class Workplace:
+    def __init__(self, backend: Backend, worker_id: str) -> None:
+        self.backend, self.id = backend, worker_id
+        self.settings, self.database = backend.settings, backend.database
+        self.limiter = Limiter(backend, worker_id)
+        self.held: set[Job] = set()
+        self.stopping = threading.Event()
+        self.service: Declaration | None = None
+        self.questions: dict[str, Question[Any, Any]] = {}
+
+    def follow_declarations(self) -> None:
+        """Takes up the model and the definitions as they now stand, or stops judging."""
+        try:
+            self.questions = {
+                name: question(load_definition(name, self.settings.home))
+                for name, question in QUESTIONS.items()
+            }
+            self.service = chosen_service(self.settings)
+        except Refusal:
+            self.service = None
+            raise
