@@ -1,0 +1,1 @@
+"""Processes: the worker fleet and the embedded services it runs on."""

@@ -1,0 +1,155 @@
+"""One worker process: `python -m oko_workers.process`, started only by the fleet."""
+
+import json
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from functools import partial
+
+import dramatiq
+import psycopg
+import redis
+
+from oko.processes import Process
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko_actors import sweep
+from oko_actors.backend import Backend, open_backend
+from oko_actors.lifecycle import perform
+from oko_actors.routes import intake_route, judge_route, queue_of
+from oko_actors.workplace import Workplace
+from oko_store import jobs, passes, workers
+from oko_store.database import Connection
+from oko_store.delivery import Line
+from oko_workers.fleet import Orders
+
+log = logging.getLogger("oko.worker")
+
+_BEAT_SECONDS = 1.0
+_SWEEP_SECONDS = 0.1
+_ORPHAN_GRACE_SECONDS = 2.0
+_SETTLEMENT_THREADS = 2
+
+
+class WorkerProcess:
+    def __init__(self, backend: Backend, orders: Orders) -> None:
+        self._backend, self._orders = backend, orders
+        self._place = Workplace(backend, uuid.uuid4().hex[:12])
+        self._process = Process.current()
+        self._deadline = float("inf")
+        self._complaints: dict[str, str] = {}
+        # With only as many jobs as slots, a slot would stand empty while the next job is fetched.
+        self._judges = min(orders.threads, 2 * backend.settings.limits.concurrency - 1)
+
+    def run(self) -> None:
+        broker = self._backend.broker
+        broker.perform_with(partial(perform, self._place))
+        self._beat()
+        # Two judge lines and two intake lines: bulk work, and work for a named session.
+        threads = 2 * self._judges + 2 + _SETTLEMENT_THREADS
+        dramatiq.Worker(broker, worker_threads=threads).start()
+        for chore, seconds in ((self._beat, _BEAT_SECONDS), (self._sweep, _SWEEP_SECONDS)):
+            threading.Thread(target=self._repeat, args=(chore, seconds), daemon=True).start()
+        log.info("worker %s is ready", self._place.id)
+        while self._deadline == float("inf"):
+            time.sleep(0.02)
+        self._place.stopping.set()
+        broker.serve({})
+        # Dramatiq's own grace period collapses with many threads, so it is kept here.
+        while self._place.held and time.monotonic() < self._deadline:
+            time.sleep(0.02)
+        sweep.dismiss(self._backend, [self._place.id], died=False)
+
+    def stop_within(self, seconds: float) -> None:
+        self._deadline = min(self._deadline, time.monotonic() + seconds)
+
+    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
+        while True:
+            time.sleep(seconds)
+            try:
+                chore()
+                self._complaints.pop(chore.__name__, None)
+            except (psycopg.OperationalError, redis.RedisError) as error:
+                self._complain(chore.__name__, f"a service is down: {error}")
+            except Exception:
+                log.exception("a chore failed")
+                time.sleep(1)
+
+    def _beat(self) -> None:
+        place, standing = self._place, self._orders.standing
+        try:
+            place.follow_declarations()
+        except Refusal as refusal:
+            self._complain("declarations", f"this worker judges nothing: {refusal}")
+        service = place.service if "judge" in self._orders.queues else None
+        allowances = {} if place.stopping.is_set() else self._allowances()
+        self._backend.broker.serve(allowances)
+        heartbeat = workers.Heartbeat(
+            id=place.id,
+            host=place.settings.host,
+            process=self._process,
+            threads=self._orders.threads,
+            standing=standing,
+            routes=sorted({line.route for line in allowances}),
+            service=service.name if service else None,
+        )
+
+        def record(connection: Connection) -> None:
+            workers.beat(connection, heartbeat)
+            jobs.renew(connection, list(place.held))
+            if standing and service and allowances:
+                passes.take_up_queued(connection, service.name, service.route)
+
+        place.database.run(record, atomic=False)
+        place.limiter.renew()
+
+    def _sweep(self) -> None:
+        sweep.sweep(self._backend)
+
+    def _allowances(self) -> dict[Line, int]:
+        # Parsing holds the interpreter's lock, so intake scales by processes, not by threads.
+        most = {intake_route(self._place.settings.host): 1}
+        if service := self._place.service:
+            most[judge_route(service.route)] = self._judges
+        lines = {Line(route, urgent): most[route] for route in most for urgent in (False, True)}
+        lines[Line(jobs.SETTLEMENT_ROUTE, False)] = _SETTLEMENT_THREADS
+        return {line: n for line, n in lines.items() if queue_of(line.route) in self._orders.queues}
+
+    def _complain(self, topic: str, complaint: str) -> None:
+        if self._complaints.get(topic) != complaint:
+            self._complaints[topic] = complaint
+            log.warning("%s", complaint)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the supervisor too, which decides
+    logging.basicConfig(format="%(asctime)s %(process)d %(levelname)s %(message)s")
+    log.setLevel(logging.INFO)
+    # On standard input, since the addresses can hold passwords and arguments are public.
+    orders = Orders(**json.loads(sys.stdin.readline() or sys.exit()))
+    with open_backend(Settings.read(), orders.database_url, orders.redis_url, 8) as backend:
+        worker = WorkerProcess(backend, orders)
+        signal.signal(signal.SIGTERM, lambda *_: worker.stop_within(orders.grace_seconds))
+
+        def outlive_no_supervisor() -> None:
+            sys.stdin.read()
+            worker.stop_within(_ORPHAN_GRACE_SECONDS)
+            time.sleep(_ORPHAN_GRACE_SECONDS + 3)
+            os._exit(1)  # even if the services are gone too, and it cannot sign off
+
+        threading.Thread(target=outlive_no_supervisor, daemon=True).start()
+        worker.run()
+        os._exit(0)  # a thread may still be inside a call, whose job has been given back
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Refusal as refusal:
+        log.error("%s", refusal)
+        os._exit(1)

@@ -1,0 +1,1 @@
+"""A private Postgres and Valkey, installed and started on first use."""

@@ -1,0 +1,53 @@
+"""Programs from conda-forge, installed once into the cache and shared between homes."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+from oko.files import private_folder
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko.text import one_line
+
+
+def installed(settings: Settings, name: str, specs: list[str], *, offline: str) -> Path:
+    """The `bin` folder of these packages. `offline` says how to do without the download."""
+    programs = settings.cache_dir / "programs"
+    prefix, receipt = programs / name, programs / name / ".installed"
+    if _is_whole(receipt):
+        return prefix / "bin"
+    with FileLock(private_folder(programs) / f"{name}.lock"):
+        if not _is_whole(receipt):
+            shutil.rmtree(prefix, ignore_errors=True)
+            _install(settings, prefix, specs, offline)
+            receipt.write_text(str(receipt), "utf-8", "surrogateescape")
+    return prefix / "bin"
+
+
+def _is_whole(receipt: Path) -> bool:
+    """Programs have their folder's path compiled in, so a cache that was moved is made again."""
+    return receipt.exists() and receipt.read_text("utf-8", "surrogateescape") == str(receipt)
+
+
+def _install(settings: Settings, prefix: Path, specs: list[str], offline: str) -> None:
+    on_terminal = sys.stderr.isatty()
+    if on_terminal:
+        print(f"Installing {' and '.join(specs)} from conda-forge, once.", file=sys.stderr)
+    # In its own process, so that the installer's threads and memory end with it.
+    result = subprocess.run(
+        [sys.executable, "-P", "-m", "oko_workers.services.installer", prefix, *specs],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=None if on_terminal else subprocess.DEVNULL,
+        env=settings.environment,
+        check=False,
+    )
+    if result.returncode:
+        cause = one_line(result.stdout.decode(errors="replace"), 400) or "the installer was killed"
+        raise Refusal(
+            f"{' and '.join(specs)} could not be installed from conda-forge: {cause}. "
+            f"Try again when online, or {offline}"
+        )
