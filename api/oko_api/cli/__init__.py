@@ -1,0 +1,1 @@
+"""The `oko` command. Commands import their operation when run, so that help stays quick."""

@@ -1,0 +1,81 @@
+"""`oko defects`."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.settings import Settings
+from oko_api.cli.options import Text, filter_options, json_option, limit_option
+from oko_api.cli.output import cell, facts, say, show, table
+from oko_api.filters import Filters
+
+if TYPE_CHECKING:
+    from oko_api.operations.defects import DefectDetail
+    from oko_store.defect_lists import Defect
+
+
+@click.group()
+def defects() -> None:
+    """What your agents got wrong, with the words that show it."""
+
+
+@defects.command("list")
+@filter_options
+@click.option("--open", "only_open", is_flag=True, help="Only those not closed or dismissed.")
+@click.option("--all", "everything", is_flag=True, help="Also those a later judgment withdrew.")
+@limit_option
+@json_option
+def list_defects(
+    filters: Filters, only_open: bool, everything: bool, limit: int | None, as_json: bool
+) -> None:
+    """List defects, newest first."""
+    from oko_api.operations import defects as operation
+
+    if only_open and everything:
+        raise click.UsageError("give --open or --all, not both")
+    states = (
+        operation.OPEN_STATES if only_open else None if everything else operation.STANDING_STATES
+    )
+    show(operation.list_defects(Settings.read(), filters, states, limit), as_json, _print_list)
+
+
+@defects.command("show")
+@click.argument("defect", type=Text())
+@json_option
+def show_defect(defect: str, as_json: bool) -> None:
+    """Print a defect with its quotes, where they stand, and its history."""
+    from oko_api.operations import defects as operation
+
+    show(operation.show_defect(Settings.read(), defect), as_json, _print_detail)
+
+
+def _print_list(found: list[Defect]) -> None:
+    table(
+        ("id", "state", "product", "time", "title, and your words"),
+        ((d.id, d.state, d.product, d.at, f'{d.title}: "{d.evidence[0].quote}"') for d in found),
+        empty="No defects are recorded. `oko status` shows how much has been judged.",
+    )
+
+
+def _print_detail(defect: DefectDetail) -> None:
+    say(f"{defect.id}  {defect.title}", bold=True)
+    facts(
+        {
+            "state": defect.state + (", awaiting a new judgment" if defect.pending else ""),
+            "product": defect.product,
+            "found as": defect.label,
+            "message": f"{defect.session_key} #{defect.ordinal}",
+            "agent's model": defect.model,
+            "judged by": defect.judged_by,
+        }
+    )
+    for evidence in defect.evidence:
+        say(f"\n{evidence.sender}  {cell(evidence.at)}", bold=True)
+        say(textwrap.indent(evidence.quote, "  > ", lambda _: True))
+        say(f"  {cell(evidence.source['path'])}:{evidence.source['line']}", dim=True)
+    say()
+    for change in defect.history:
+        say(f"{cell(change.at)}  {change.change}: {cell(change.note)}", dim=True)

@@ -1,0 +1,74 @@
+"""`oko model-service`."""
+
+import sys
+from collections.abc import Callable
+
+import click
+
+from oko.documents import document
+from oko.fields import fields_of
+from oko.settings import Settings
+from oko_api.cli.options import Command
+from oko_api.cli.output import facts, print_json
+
+_MOST_KEY_BYTES = 16_384
+
+_output_options: list[Callable[[Command], Command]] = [
+    click.option("--plain", is_flag=True, help="Print `key: value` lines instead of JSON."),
+    click.option("--json", is_flag=True, hidden=True, expose_value=False),
+]
+
+
+def plain_option(command: Command) -> Command:
+    for option in _output_options:
+        command = option(command)
+    return command
+
+
+@click.group("model-service")
+def model_service() -> None:
+    """Choose the model that judges."""
+
+
+@model_service.command("set")
+@click.option("--origin", required=True, metavar="URL", help="HTTPS, or HTTP on loopback.")
+@click.option("--model", required=True, metavar="NAME", help="The model to ask there.")
+@plain_option
+def set_service(origin: str, model: str, plain: bool) -> None:
+    """Use an OpenAI-compatible service. Its API key is read from standard input.
+
+    \b
+    printf '%s' "$KEY" | oko model-service set --origin https://api.openai.com --model gpt-5
+    """
+    from oko_api.operations import model_service as operation
+
+    if sys.stdin.isatty():
+        key = click.prompt("API key", hide_input=True, err=True, default="", show_default=False)
+    else:
+        key = sys.stdin.buffer.read(_MOST_KEY_BYTES).decode("utf-8-sig", "replace")
+    _print(operation.set_service(Settings.read(), origin, model, key), plain)
+
+
+@model_service.command("show")
+@plain_option
+def show_service(plain: bool) -> None:
+    """Print the choice that stands, never its key."""
+    from oko_api.operations import model_service as operation
+
+    _print(operation.show_service(Settings.read()), plain)
+
+
+@model_service.command("clear")
+@plain_option
+def clear_service(plain: bool) -> None:
+    """Remove the declared service."""
+    from oko_api.operations import model_service as operation
+
+    _print(operation.clear_service(Settings.read()), plain)
+
+
+def _print(choice: object, plain: bool) -> None:
+    if plain:
+        facts(fields_of(document(choice)))
+    else:
+        print_json(choice)

@@ -1,0 +1,71 @@
+"""Everything that reaches the terminal passes through here, and loses its control characters."""
+
+import json
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from typing import TypeVar
+
+import click
+
+from oko.documents import document
+from oko.text import one_line, printable
+
+T = TypeVar("T")
+
+
+def show(result: T, as_json: bool, as_text: Callable[[T], None]) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        as_text(result)
+
+
+def print_json(result: object) -> None:
+    # ASCII only, so that no control character is written raw.
+    click.echo(json.dumps(document(result), indent=2 if sys.stdout.isatty() else None))
+
+
+def say(text: str = "", *, bold: bool = False, dim: bool = False) -> None:
+    click.echo(click.style(_encodable(text), bold=bold or None, dim=dim or None))
+
+
+def complain(text: str) -> None:
+    click.echo(f"oko: {printable(text)}", err=True)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
+    """The last column takes whatever width is left."""
+    cells = [[cell(value) for value in row] for row in rows]
+    if not cells:
+        say(empty)
+        return
+    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)][:-1]
+    room = max(40, shutil.get_terminal_size((160, 24)).columns - sum(widths) - 2 * len(widths))
+    for number, row in enumerate([list(headings), *cells]):
+        padded = (text.ljust(width) for text, width in zip(row, widths, strict=False))
+        say("  ".join([*padded, one_line(row[-1], room)]).rstrip(), dim=number == 0)
+
+
+def facts(pairs: dict[str, object]) -> None:
+    for name, value in pairs.items():
+        if value is not None:
+            say(f"{name}: {cell(value)}")
+
+
+def cell(value: object) -> str:
+    if isinstance(value, datetime):
+        return value.astimezone().strftime("%Y-%m-%d %H:%M")
+    return "-" if value is None else one_line(str(value), 2000)
+
+
+def short_key(session_key: str) -> str:
+    """Enough to name the session in a command. Codex ids begin with their time, so need more."""
+    runtime, _, session_id = session_key.partition(":")
+    return f"{runtime}:{session_id[:18]}"
+
+
+def _encodable(text: str) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    return printable(text).encode(encoding, "replace").decode(encoding)

@@ -1,0 +1,101 @@
+"""`oko reflection`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.settings import Settings
+from oko.text import counted, one_line
+from oko_api.cli.options import Text, detach_option, filter_options, json_option, limit_option
+from oko_api.cli.output import say, short_key, show, table
+from oko_api.filters import Filters
+
+if TYPE_CHECKING:
+    from oko_api.operations.reflection import ReflectionReport
+    from oko_store.reflections import ReflectionEntry
+
+
+@click.group()
+def reflection() -> None:
+    """Whether each operator message shows a fault of the agent's."""
+
+
+@reflection.command()
+@filter_options
+@detach_option
+@json_option
+def scan(filters: Filters, detach: bool, as_json: bool) -> None:
+    """Index transcripts and queue their messages, without asking a model."""
+    _carry_out("scan", filters, None, detach, as_json)
+
+
+@reflection.command()
+@click.option("--source", type=Text(), metavar="ID", help="One entry of `oko reflection list`.")
+@filter_options
+@detach_option
+@json_option
+def process(source: str | None, filters: Filters, detach: bool, as_json: bool) -> None:
+    """Judge the pending messages, and record the defects that they show."""
+    _carry_out("process", filters, source, detach, as_json)
+
+
+@reflection.command()
+@filter_options
+@detach_option
+@json_option
+def run(filters: Filters, detach: bool, as_json: bool) -> None:
+    """Scan, then process."""
+    _carry_out("run", filters, None, detach, as_json)
+
+
+@reflection.command("list")
+@click.option("--pending", is_flag=True, help="Only those with no judgment, and why.")
+@filter_options
+@limit_option
+@json_option
+def list_entries(pending: bool, filters: Filters, limit: int | None, as_json: bool) -> None:
+    """List each message with its judgment, its defect, or why it is pending."""
+    from oko_api.operations.catalogue import list_reflections
+
+    show(list_reflections(Settings.read(), filters, pending, limit), as_json, _print_entries)
+
+
+def _carry_out(
+    verb: str, filters: Filters, source: str | None, detach: bool, as_json: bool
+) -> None:
+    from oko_api.cli.passing import carry_out
+    from oko_api.operations.reflection import reflect, reflection_order
+
+    order = reflection_order(Settings.read(), verb, filters, source)
+    carry_out(reflect, order, _print_report, as_json=as_json, detached=detach)
+
+
+def _print_report(report: ReflectionReport) -> None:
+    from oko_api.cli.coverage import print_causes
+    from oko_api.cli.reports import print_defects, print_intake
+
+    for session in report.sessions:
+        say(f"{session.session_key}  {counted(session.sources, 'source')}")
+    if report.defects:
+        say(counted(len(report.defects), "new defect"), bold=True)
+        print_defects(report.defects)
+        say()
+    sources = counted(report.sources, "source")
+    say(f"{sources}: {report.judged:,} judged now, {report.pending:,} pending", bold=True)
+    print_causes(report.causes)
+    if report.intake:
+        print_intake(report.intake)
+
+
+def _print_entries(entries: list[ReflectionEntry]) -> None:
+    def row(entry: ReflectionEntry) -> tuple[object, ...]:
+        words = entry.quote
+        if entry.pending_cause:
+            words = f'"{one_line(words, 24)}": {entry.pending_cause}'
+        place = f"{short_key(entry.session_key)} #{entry.ordinal}"
+        return entry.id, place, entry.state, entry.defect, words
+
+    headings = ("id", "message", "state", "defect", "words, and why pending")
+    table(headings, map(row, entries), empty="No entries. `oko reflection scan` queues messages.")

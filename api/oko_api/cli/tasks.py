@@ -1,0 +1,89 @@
+"""`oko tasks`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.labels import KINDS
+from oko.settings import Settings
+from oko.text import counted
+from oko_api.cli.catalogue import print_messages
+from oko_api.cli.options import Text, detach_option, filter_options, json_option, limit_option
+from oko_api.cli.output import say, show
+from oko_api.filters import Filters
+
+if TYPE_CHECKING:
+    from oko_api.operations.readings import ReadReport
+
+
+@click.group()
+def tasks() -> None:
+    """What each operator message asks for."""
+
+
+@tasks.command()
+@limit_option
+@filter_options
+@detach_option
+@json_option
+def read(limit: int | None, filters: Filters, detach: bool, as_json: bool) -> None:
+    """Have the model read the indexed messages that have no reading, oldest first."""
+    from oko_api.cli.passing import carry_out
+    from oko_api.operations import readings
+
+    carry_out(
+        readings.read_messages,
+        readings.reading_order(filters, limit),
+        _print_read,
+        as_json=as_json,
+        detached=detach,
+        refusal_prefix="the model could not read the next message: ",
+    )
+
+
+@tasks.command()
+@click.argument("words", nargs=-1, type=Text(), metavar="[MESSAGE] KIND")
+@click.option("--session", type=Text(), metavar="ID", help="With --ordinal, instead of MESSAGE.")
+@click.option("--ordinal", type=click.IntRange(1, 2**31 - 1), metavar="N", help="Counted from 1.")
+@click.option("--kind", "given_kind", type=click.Choice(KINDS), help="Instead of KIND.")
+@click.option("--frustrated/--calm", default=None, help="Default: as it was read before.")
+@click.option("--by", type=Text(), default="operator", show_default=True, help="Who says so.")
+@json_option
+def kind(
+    words: tuple[str, ...],
+    session: str | None,
+    ordinal: int | None,
+    given_kind: str | None,
+    frustrated: bool | None,
+    by: str,
+    as_json: bool,
+) -> None:
+    """Record what a message is. This outranks the model's reading.
+
+    MESSAGE is an id from `oko messages list`, or a unique prefix of one.
+    """
+    from oko_api.operations import readings
+
+    *message, chosen = (*words, given_kind) if given_kind else words or ("",)
+    if chosen not in KINDS:
+        raise click.UsageError(f"KIND is one of {', '.join(KINDS)}")
+    settings = Settings.read()
+    if session is not None and ordinal and not message:
+        message = [readings.message_at(settings, session, ordinal)]
+    elif len(message) != 1 or session or ordinal:
+        raise click.UsageError("name one message: by its id, or with --session and --ordinal")
+    recorded = readings.record_kind(settings, message[0], chosen, frustrated, by)
+    show(recorded, as_json, lambda one: print_messages([one]))
+
+
+def _print_read(report: ReadReport) -> None:
+    from oko_api.cli.coverage import print_causes
+
+    for message in report.read:
+        say(f"{message.message_id}  {message.session_key} #{message.ordinal}  {message.kind}")
+    say(f"{counted(len(report.read), 'message')} read, {report.coverage.remaining:,} unread")
+    print_causes(report.coverage.causes)
+    if not report.read and not report.coverage.remaining:
+        say("`oko run --no-judge` indexes new messages.", dim=True)

@@ -1,0 +1,11 @@
+"""What a list or a pass should cover, as a person gives it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(frozen=True)
+class Filters:
+    session: str | None = None
+    product: str | None = None
+    since: datetime | None = None

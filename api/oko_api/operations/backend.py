@@ -1,0 +1,12 @@
+"""Reaching Postgres and Redis, for operations that move jobs."""
+
+from contextlib import AbstractContextManager
+
+from oko.settings import Settings
+from oko_actors.backend import Backend, open_backend
+from oko_workers.services.embedded import Services
+
+
+def backend_for(settings: Settings) -> AbstractContextManager[Backend]:
+    services = Services(settings)
+    return open_backend(settings, services.url("postgres"), services.url("redis"))

@@ -1,0 +1,60 @@
+"""Reading what has been indexed: sessions, operator messages and their reflections."""
+
+from dataclasses import dataclass
+
+from oko.refusals import NotFound, Refusal
+from oko.settings import Settings
+from oko_api.filters import Filters
+from oko_api.operations.connection import registers, scope_of
+from oko_store import events, messages, reflections, sessions, sources
+from oko_store.database import Connection
+from oko_store.events import ShownEvent
+from oko_store.messages import Message
+from oko_store.reflections import ReflectionEntry
+from oko_store.sessions import Session
+from oko_store.sources import Source
+
+
+@dataclass(frozen=True)
+class SessionDetail(Session):
+    sources: list[Source]
+    transcript: list[ShownEvent]
+
+
+def list_sessions(settings: Settings, filters: Filters, limit: int | None) -> list[Session]:
+    with registers(settings) as connection:
+        return sessions.newest_first(connection, scope_of(connection, filters), limit)
+
+
+def show_session(settings: Settings, name: str) -> SessionDetail:
+    with registers(settings) as connection:
+        [session] = sessions.newest_first(connection, scope_of(connection, Filters(session=name)))
+        return SessionDetail(
+            **vars(session),
+            sources=sources.of_session(connection, session.session_key),
+            transcript=events.of_session(connection, session.session_key),
+        )
+
+
+def list_messages(
+    settings: Settings, filters: Filters, search: str | None, limit: int | None
+) -> list[Message]:
+    with registers(settings) as connection:
+        return messages.oldest_first(connection, scope_of(connection, filters), search, limit)
+
+
+def list_reflections(
+    settings: Settings, filters: Filters, only_pending: bool, limit: int | None
+) -> list[ReflectionEntry]:
+    with registers(settings) as connection:
+        return reflections.entries(connection, scope_of(connection, filters), only_pending, limit)
+
+
+def message_named(connection: Connection, name: str) -> str:
+    """Takes an id, or a unique prefix of one."""
+    found = messages.ids_starting(connection, name) if name else []
+    if not found:
+        raise NotFound(f"no message is named {name}; `oko messages list` shows their ids")
+    if len(found) > 1:
+        raise Refusal(f"{name} starts more than one message's id; give more of it")
+    return found[0]

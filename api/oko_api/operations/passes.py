@@ -1,0 +1,50 @@
+"""Looking at passes, and cancelling one."""
+
+from dataclasses import dataclass
+
+from oko.refusals import NotFound, Refusal
+from oko.settings import Settings
+from oko_actors import sweep
+from oko_actors.passes import end_early
+from oko_api.operations.backend import backend_for
+from oko_store import passes
+from oko_store.database import Connection
+from oko_store.passes import EndedJob, Pass
+
+
+@dataclass(frozen=True)
+class PassDetail(Pass):
+    jobs: dict[str, dict[str, int]]
+    """Counts by stage, then by state."""
+    failures: list[EndedJob]
+
+
+def list_passes(settings: Settings, limit: int | None) -> list[Pass]:
+    with backend_for(settings) as backend:
+        sweep.recover(backend)  # or a killed command's pass would be listed as running
+        return backend.database.run(lambda connection: passes.newest_first(connection, limit))
+
+
+def show_pass(settings: Settings, name: str) -> PassDetail:
+    with backend_for(settings) as backend:
+        sweep.recover(backend)
+        return backend.database.run(lambda connection: _detail(connection, name))
+
+
+def cancel_pass(settings: Settings, name: str) -> PassDetail:
+    with backend_for(settings) as backend:
+        work = backend.database.run(lambda connection: _detail(connection, name))
+        if not end_early(backend, work.id, "cancelled", "`oko passes cancel` ended it"):
+            raise Refusal(f"{work.id} has already ended; `oko passes show {work.id}` says how")
+        return backend.database.run(lambda connection: _detail(connection, name))
+
+
+def _detail(connection: Connection, name: str) -> PassDetail:
+    work = passes.get(connection, f"pass-{name}" if name.isdigit() else name)
+    if work is None:
+        raise NotFound(f"no pass is named {name}; `oko passes list` shows them")
+    jobs: dict[str, dict[str, int]] = {stage: {} for stage in work.stages}
+    for count in passes.job_counts(connection, work.id):
+        jobs.setdefault(count.kind, {})[count.state] = count.jobs
+    failures = passes.ended_jobs(connection, work.id, work.stages, "failed")
+    return PassDetail(**vars(work), jobs=jobs, failures=failures)

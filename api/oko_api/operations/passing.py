@@ -1,0 +1,123 @@
+"""Starting a pass and seeing it through: what every command that does work has in common."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from oko.model.declaration import HOW_TO_CHOOSE, Declaration, chosen_service
+from oko.model.health import health_path, write_health_copy
+from oko.processes import Process
+from oko.questions.catalogue import QUESTIONS
+from oko.questions.definitions import load_definition
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko_actors import passes, sweep
+from oko_actors.backend import Backend
+from oko_actors.routes import intake_route, judge_route, queue_of
+from oko_api.filters import Filters
+from oko_api.operations.backend import backend_for
+from oko_api.operations.connection import scope_of
+from oko_api.operations.indexing import IntakePlan, plan_intake
+from oko_api.operations.waiting import OnProgress, Waiter, standing_routes
+from oko_store import health
+from oko_store.database import Connection
+from oko_store.jobs import SETTLEMENT_ROUTE
+from oko_store.passes import Pass, PassRequest
+from oko_store.planning import INTAKE, SETTLEMENT
+from oko_store.scope import Scope
+
+
+@dataclass(frozen=True)
+class Order:
+    """A pass as a command asks for it."""
+
+    command: str
+    stages: list[str]
+    filters: Filters
+    message_id: str | None = None
+    limit: int | None = None
+
+
+@dataclass(frozen=True)
+class Ended:
+    backend: Backend
+    work: Pass
+    intake: IntakePlan
+
+
+@dataclass(frozen=True)
+class Detached:
+    pass_id: str
+
+
+@contextmanager
+def carried_out(
+    settings: Settings, order: Order, on_progress: OnProgress | None
+) -> Iterator[Ended]:
+    """Yields once the pass has ended, with the registers still open for its report."""
+    service = _service_for(settings, order)
+    with backend_for(settings) as backend:
+        sweep.recover(backend)
+        work, intake = _start(backend, order, service, Process.current())
+        work = Waiter(backend, work.id, on_progress).wait()
+        if service:
+            work = replace(work, refusal=work.refusal or _copy_health(backend))
+        yield Ended(backend, work, intake)
+
+
+def detach(settings: Settings, order: Order) -> Detached:
+    service = _service_for(settings, order)
+    needed = {intake_route(settings.host)} if INTAKE in order.stages else set()
+    if set(order.stages) & set(QUESTIONS):
+        if service is None:
+            raise Refusal(HOW_TO_CHOOSE)
+        needed.add(judge_route(service.route))
+    if SETTLEMENT in order.stages:
+        needed.add(SETTLEMENT_ROUTE)
+    with backend_for(settings) as backend:
+        sweep.recover(backend)
+        if missing := sorted(map(queue_of, needed - backend.database.run(standing_routes))):
+            raise Refusal(
+                f"no running worker can take this pass's {' and '.join(missing)} jobs; start "
+                "`oko workers run` on this host with the same model service, or leave out --detach"
+            )
+        return Detached(_start(backend, order, service, None)[0].id)
+
+
+def _service_for(settings: Settings, order: Order) -> Declaration | None:
+    """Also refuses a broken definition now, since workers could only log it."""
+    questions = [stage for stage in order.stages if stage in QUESTIONS]
+    for name in QUESTIONS if questions else ():
+        load_definition(name, settings.home)
+    return chosen_service(settings) if questions else None
+
+
+def _start(
+    backend: Backend, order: Order, service: Declaration | None, waiter: Process | None
+) -> tuple[Pass, IntakePlan]:
+    def prepare(connection: Connection) -> tuple[Scope, IntakePlan]:
+        if INTAKE not in order.stages:
+            return scope_of(connection, order.filters), IntakePlan()
+        intake = plan_intake(connection, backend.settings, order.filters)
+        return Scope(intake.session_key, order.filters.product, order.filters.since), intake
+
+    scope, intake = backend.database.run(prepare, atomic=False)
+    request = PassRequest(
+        command=order.command,
+        stages=order.stages,
+        scope=replace(scope, message_id=order.message_id),
+        job_limit=order.limit,
+        service=service.name if service else None,
+        model_route=service.route if service else None,
+    )
+    return passes.start(backend, request, intake.changed, intake.found.unread, waiter), intake
+
+
+def _copy_health(backend: Backend) -> str | None:
+    """The worker that observed the judge may be on another host. Returns a failure's cause."""
+    try:
+        if observed := backend.database.run(health.latest):
+            write_health_copy(backend.settings, observed)
+    except OSError as error:
+        return f"{health_path(backend.settings)} could not be written: {error.strerror}"
+    return None

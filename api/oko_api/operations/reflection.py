@@ -1,0 +1,71 @@
+"""The passes of reflection: queueing operator messages, and judging them."""
+
+from dataclasses import dataclass
+
+from oko.questions.reflection import Reflection
+from oko.settings import Settings
+from oko_api.filters import Filters
+from oko_api.operations.catalogue import message_named
+from oko_api.operations.connection import registers
+from oko_api.operations.coverage import PendingCause
+from oko_api.operations.indexing import IntakeReport
+from oko_api.operations.passing import Order, carried_out
+from oko_api.operations.run import run_report
+from oko_api.operations.waiting import OnProgress
+from oko_store import sessions
+from oko_store.defect_lists import Defect
+from oko_store.planning import INTAKE, SETTLEMENT
+
+_STAGES = {
+    "scan": [INTAKE],
+    "process": [Reflection.name, SETTLEMENT],
+    "run": [INTAKE, Reflection.name, SETTLEMENT],
+}
+
+
+@dataclass(frozen=True)
+class SessionSources:
+    session_key: str
+    sources: int
+
+
+@dataclass(frozen=True)
+class ReflectionReport:
+    pass_id: str
+    sessions: list[SessionSources]
+    sources: int
+    judged: int
+    """In this pass."""
+    pending: int
+    causes: list[PendingCause]
+    defects: list[Defect]
+    """The ones that this pass recorded."""
+    intake: IntakeReport | None
+    refusal: str | None
+
+
+def reflection_order(settings: Settings, verb: str, filters: Filters, source: str | None) -> Order:
+    if source is not None:
+        with registers(settings) as connection:
+            source = message_named(connection, source)
+    return Order(f"reflection {verb}", _STAGES[verb], filters, message_id=source)
+
+
+def reflect(settings: Settings, order: Order, on_progress: OnProgress | None) -> ReflectionReport:
+    with carried_out(settings, order, on_progress) as ended:
+        with ended.backend.database.transaction() as connection:
+            report = run_report(connection, ended)
+            scans = INTAKE in order.stages
+            listed = sessions.newest_first(connection, ended.work.scope) if scans else []
+    coverage = report.coverage.reflection
+    return ReflectionReport(
+        pass_id=report.pass_id,
+        sessions=[SessionSources(session.session_key, session.messages) for session in listed],
+        sources=coverage.judged + coverage.pending,
+        judged=report.judged[Reflection.name],
+        pending=coverage.pending,
+        causes=coverage.causes,
+        defects=[defect for defect in report.defects if defect.id in report.new_defects],
+        intake=report.intake if scans else None,
+        refusal=report.refusal,
+    )

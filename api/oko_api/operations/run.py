@@ -1,0 +1,75 @@
+"""`oko run`: index every source, ask every question, and report."""
+
+from dataclasses import dataclass
+
+from oko.questions.catalogue import QUESTIONS
+from oko.refusals import NotFound
+from oko.settings import Settings
+from oko_actors.passes import queue
+from oko_api.filters import Filters
+from oko_api.operations.connection import check_product
+from oko_api.operations.coverage import Coverage, coverage_of
+from oko_api.operations.defects import OPEN_STATES
+from oko_api.operations.indexing import IntakeReport, intake_report
+from oko_api.operations.passing import Ended, Order, carried_out
+from oko_api.operations.waiting import OnProgress
+from oko_store import defect_lists, passes
+from oko_store.database import Connection
+from oko_store.defect_lists import Defect
+from oko_store.passes import PassRequest
+from oko_store.planning import INTAKE, SETTLEMENT
+
+JUDGING = [*QUESTIONS, SETTLEMENT]
+
+
+@dataclass(frozen=True)
+class RunReport:
+    pass_id: str
+    service: str | None
+    defects: list[Defect]
+    """The open ones in scope, newest first, whichever pass found them."""
+    new_defects: list[str]
+    judged: dict[str, int]
+    """The answers that this pass stored, by question."""
+    coverage: Coverage
+    intake: IntakeReport
+    complete: bool
+    refusal: str | None
+
+
+def run_order(filters: Filters, *, judge: bool) -> Order:
+    return Order("run", [INTAKE, *JUDGING] if judge else [INTAKE], filters)
+
+
+def run(settings: Settings, order: Order, on_progress: OnProgress | None) -> RunReport:
+    with carried_out(settings, order, on_progress) as ended:
+        report = ended.backend.database.run(lambda connection: run_report(connection, ended))
+        if order.stages == [INTAKE] and order.command == "run" and not report.complete:
+            queue(ended.backend, PassRequest("run", JUDGING, ended.work.scope))
+        return report
+
+
+def run_report(connection: Connection, ended: Ended) -> RunReport:
+    work, refusal = ended.work, ended.work.refusal
+    intake = intake_report(connection, ended.backend.settings, ended.intake, work.id)
+    coverage = coverage_of(connection, work.scope)
+    found = defect_lists.newest_first(connection, work.scope, OPEN_STATES)
+    defects = [defect for defect in found if not defect.pending]
+    answered = passes.ended_jobs(connection, work.id, list(QUESTIONS), "done")
+    try:
+        if work.product is not None:
+            check_product(connection, work.product)
+    except NotFound as unknown:
+        refusal = str(unknown)
+    pending = coverage.reading.pending + coverage.reflection.pending
+    return RunReport(
+        pass_id=work.id,
+        service=work.service,
+        defects=defects,
+        new_defects=[defect.id for defect in defects if defect.recorded_at >= work.started_at],
+        judged={q: sum(job.kind == q and bool(job.result) for job in answered) for q in QUESTIONS},
+        coverage=coverage,
+        intake=intake,
+        complete=not (pending or intake.unread or refusal),
+        refusal=refusal,
+    )

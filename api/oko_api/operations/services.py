@@ -1,0 +1,23 @@
+"""Oko's own Postgres and Redis."""
+
+from dataclasses import dataclass
+
+from oko.settings import Settings
+from oko_workers.services.embedded import Services, ServiceStatus
+
+
+@dataclass(frozen=True)
+class ServicesReport:
+    postgres: ServiceStatus
+    redis: ServiceStatus
+
+
+def services_status(settings: Settings) -> ServicesReport:
+    """Starts nothing."""
+    services = Services(settings)
+    return ServicesReport(services.status("postgres"), services.status("redis"))
+
+
+def stop_services(settings: Settings) -> ServicesReport:
+    Services(settings).stop()
+    return services_status(settings)

@@ -1,0 +1,57 @@
+"""What the fleet is doing and what is left to do."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from oko.model.declaration import chosen_service
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko_api.operations.connection import registers
+from oko_api.operations.coverage import Coverage, coverage_of
+from oko_store import health, queues, workers
+from oko_store.database import Connection
+from oko_store.queues import Depth
+from oko_store.scope import Scope
+from oko_store.workers import Worker
+
+
+@dataclass(frozen=True)
+class JudgeStatus:
+    chosen: str | None
+    declaration_refusal: str | None
+    service: str | None = None
+    """The one that was last observed, which need not be the one now chosen."""
+    healthy: bool | None = None
+    refusal: str | None = None
+    observed_by: str | None = None
+    observed_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Status:
+    queues: dict[str, Depth]
+    coverage: Coverage
+    judge: JudgeStatus
+    workers: list[Worker]
+
+
+def status(settings: Settings) -> Status:
+    with registers(settings) as connection:
+        local = workers.processes(connection, settings.host)
+        ended = {name for name, process in local.items() if process.has_ended()}
+        return Status(
+            queues=queues.depths(connection),
+            coverage=coverage_of(connection, Scope()),
+            judge=_judge(connection, settings),
+            workers=[worker for worker in workers.alive(connection) if worker.id not in ended],
+        )
+
+
+def _judge(connection: Connection, settings: Settings) -> JudgeStatus:
+    observed = health.latest(connection)
+    fields = vars(observed) if observed else {}
+    try:
+        service = chosen_service(settings)
+    except Refusal as refusal:
+        return JudgeStatus(None, str(refusal), **fields)
+    return JudgeStatus(service.name if service else None, None, **fields)

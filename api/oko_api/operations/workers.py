@@ -1,0 +1,31 @@
+"""A standing fleet."""
+
+import threading
+
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko_api.operations.backend import backend_for
+from oko_store.queues import QUEUES
+from oko_workers.fleet import Fleet, Orders
+from oko_workers.services.embedded import Services
+
+
+def run_workers(settings: Settings, processes: int, threads: int, stop: threading.Event) -> None:
+    """Runs until `stop` is set, then lets the calls in flight finish."""
+    with backend_for(settings):  # refuses a bad address here, once, instead of in every worker
+        pass
+    services = Services(settings)
+    orders = Orders(
+        database_url=services.url("postgres"),
+        redis_url=services.url("redis"),
+        queues=list(QUEUES),
+        threads=threads,
+        standing=True,
+        grace_seconds=settings.limits.reply_seconds,
+    )
+    with services.kept_alive(), Fleet(settings, [orders] * processes, log_file=None) as fleet:
+        while not stop.wait(0.2):
+            if services.were_stopped():
+                fleet.stop(at_once=True)
+                raise Refusal("Oko's services were stopped, so the workers have stopped too")
+            fleet.tend()
