@@ -39,7 +39,7 @@ class JobBroker(RedisBroker):
     """Retries, delays and time limits are left to Postgres, so no middleware is installed."""
 
     def __init__(self, client: redis.Redis, namespace: str) -> None:
-        super().__init__(client=client, namespace=namespace, middleware=[])
+        super().__init__(client=client, namespace=namespace, middleware=[])  # type: ignore[no-untyped-call]
         self._allowances: dict[str, int] = {}
 
     def send(self, line: Line, job_ids: Iterable[int]) -> None:

@@ -31,7 +31,9 @@ return 0
 
 _RENEW = f"""
 {_NOW}
-for _, holder in ipairs(ARGV) do redis.call('ZADD', KEYS[1], now + {LEASE_SECONDS * 1000}, holder) end
+for _, holder in ipairs(ARGV) do
+    redis.call('ZADD', KEYS[1], now + {LEASE_SECONDS * 1000}, holder)
+end
 """
 
 # Calls that fail together are one strike. Returns 0 once waiting would pass the bound.

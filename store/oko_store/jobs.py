@@ -56,7 +56,8 @@ def renew(connection: Connection, held: list[Job]) -> None:
         f"""
         UPDATE jobs SET leased_until = now() + interval '{LEASE_SECONDS} seconds'
         WHERE id IN (
-            SELECT id FROM jobs JOIN unnest(%s::bigint[], %s::int[]) held (id, lease) USING (id, lease)
+            SELECT id FROM jobs
+            JOIN unnest(%s::bigint[], %s::int[]) held (id, lease) USING (id, lease)
             WHERE state = 'running' FOR NO KEY UPDATE OF jobs SKIP LOCKED)
         """,
         ([job.id for job in held], [job.lease for job in held]),

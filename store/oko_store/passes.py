@@ -105,7 +105,8 @@ def waiters(connection: Connection, host: str) -> dict[str, Process]:
 
 def take_up_queued(connection: Connection, service: str, model_route: str) -> None:
     connection.execute(
-        "UPDATE passes SET state = 'running', service = %s, model_route = %s WHERE state = 'queued'",
+        "UPDATE passes SET state = 'running', service = %s, model_route = %s"
+        " WHERE state = 'queued'",
         (service, model_route),
     )
 

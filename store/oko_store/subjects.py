@@ -61,7 +61,8 @@ def refresh(
             changed_at = now(),
             judgment_id = CASE WHEN q.fingerprint = excluded.fingerprint THEN q.judgment_id END,
             pending_cause = CASE WHEN q.fingerprint = excluded.fingerprint THEN q.pending_cause END
-        WHERE (q.fingerprint, q.closes_at) IS DISTINCT FROM (excluded.fingerprint, excluded.closes_at)
+        WHERE (q.fingerprint, q.closes_at)
+            IS DISTINCT FROM (excluded.fingerprint, excluded.closes_at)
         """,
         {
             "question": question,

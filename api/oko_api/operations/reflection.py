@@ -52,11 +52,13 @@ def reflection_order(settings: Settings, verb: str, filters: Filters, source: st
 
 
 def reflect(settings: Settings, order: Order, on_progress: OnProgress | None) -> ReflectionReport:
-    with carried_out(settings, order, on_progress) as ended:
-        with ended.backend.database.transaction() as connection:
-            report = run_report(connection, ended)
-            scans = INTAKE in order.stages
-            listed = sessions.newest_first(connection, ended.work.scope) if scans else []
+    scans = INTAKE in order.stages
+    with (
+        carried_out(settings, order, on_progress) as ended,
+        ended.backend.database.transaction() as connection,
+    ):
+        report = run_report(connection, ended)
+        listed = sessions.newest_first(connection, ended.work.scope) if scans else []
     coverage = report.coverage.reflection
     return ReflectionReport(
         pass_id=report.pass_id,

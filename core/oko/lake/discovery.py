@@ -1,4 +1,4 @@
-"""Finding the transcripts on this machine: the Lake's exports if there is one, else native files."""
+"""Finding this machine's transcripts: the Lake's exports if there is one, else native files."""
 
 import os
 from dataclasses import dataclass, field

@@ -3,6 +3,7 @@
 import math
 import re
 import time
+from collections.abc import Callable
 from email.utils import parsedate_to_datetime
 
 from oko.fields import fields_of
@@ -38,11 +39,12 @@ def failure_of(origin: str, question: str, response: Response, error: object) ->
 
 def _retry_after(response: Response) -> float | None:
     headers = response.headers
-    for read in (
+    spellings: list[Callable[[], float]] = [
         lambda: float(headers["retry-after-ms"]) / 1000,
         lambda: float(headers["retry-after"]),
         lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
-    ):
+    ]
+    for read in spellings:
         try:
             seconds = read()
         except (KeyError, ValueError, OverflowError):

@@ -50,10 +50,10 @@ class Daemon(ABC):
             return None
 
     def ensure(self, sockets: Path) -> None:
-        if self.process() and (sockets / self.socket_name).exists():
-            # It may still be recovering, for a command that was killed while it waited.
-            if self.wait(sockets, lambda: self.process() is not None):
-                return
+        is_listening = self.process() and (sockets / self.socket_name).exists()
+        # It may still be recovering, for a command that was killed while it waited.
+        if is_listening and self.wait(sockets, lambda: self.process() is not None):
+            return
         self.stop()
         self.start(sockets)
 
