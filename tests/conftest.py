@@ -1,0 +1,81 @@
+import shutil
+import uuid
+
+import psycopg
+import pytest
+from hypothesis import settings
+
+from support.command import PROJECT, Oko
+from support.model_server import ModelServer
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(tmp_path, monkeypatch):
+    """Code that a test calls directly must not find the user's own folders either."""
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("OKO_HOME", str(tmp_path / "oko"))
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    """One real Postgres and one real Valkey, started as Oko starts them."""
+    owner = Oko(tmp_path_factory.mktemp("servers"))
+    owner("passes", "list", timeout=900)
+    yield {name: service["url"] for name, service in owner.json("services", "status").items()}
+    owner.close()
+
+
+@pytest.fixture
+def oko(tmp_path, servers):
+    """The installed command, with an empty database of its own."""
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(servers["postgres"], autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        url = servers["postgres"].replace("/postgres?", f"/{name}?")
+        command = Oko(tmp_path, OKO_DATABASE_URL=url, OKO_REDIS_URL=servers["redis"])
+        yield command
+        command.close()
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def standalone(tmp_path, servers):
+    """Makes commands that run their own services, each in the named folder."""
+    made = []
+
+    def make(name="standalone", **environment):
+        made.append(Oko(tmp_path / name, **environment))
+        return made[-1]
+
+    yield make
+    for command in made:
+        command.close()
+
+
+@pytest.fixture
+def server():
+    started = ModelServer()
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def model(oko, server):
+    """A scripted model that `oko` has been told to ask."""
+    oko.choose(server)
+    return server
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    """A scratch copy of the real transcripts, where they lie beside the project."""
+    source = PROJECT.parent / "shared" / "corpus"
+    if not source.is_dir():
+        pytest.skip("the corpus of real transcripts is not beside the project")
+    copy = shutil.copytree(source, tmp_path / "corpus", copy_function=shutil.copyfile)
+    for folder in (copy, *filter(lambda path: path.is_dir(), copy.rglob("*"))):
+        folder.chmod(0o700)
+    return copy

@@ -1,0 +1,128 @@
+"""The installed `oko` command, run in a scratch home."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import psycopg
+
+PROJECT = Path(__file__).parents[2]
+INSTALLED = Path(sys.executable).with_name("oko")
+CACHE = Path(os.environ.get("OKO_CACHE_DIR") or PROJECT / ".build" / "cache")
+
+_THE_USERS_OWN = ("OKO_", "LAKE_", "BRAMA_", "CLAUDE_", "CODEX_", "KIMI_", "PI_", "XDG_", "PG")
+
+
+class Oko:
+    def __init__(self, folder, **environment):
+        self.program = [INSTALLED]
+        self.folder, self.user_home, self.home = folder, folder / "user", folder / "oko"
+        self.user_home.mkdir(parents=True, exist_ok=True)
+        self.environment = {
+            **{k: v for k, v in os.environ.items() if not k.startswith(_THE_USERS_OWN)},
+            "HOME": str(self.user_home),
+            "OKO_HOME": str(self.home),
+            "OKO_CACHE_DIR": str(CACHE),
+            **environment,
+        }
+        self._started = []
+
+    def __call__(self, *arguments, status=0, stdin="", timeout=120, **environment):
+        """Runs a command to its end, and checks its exit status."""
+        result = subprocess.run(
+            [*self.program, *map(str, arguments)],
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            env=self._environment(environment),
+            cwd=self.folder,
+            timeout=timeout,
+        )
+        assert result.returncode == status, f"{result.stdout}\n{result.stderr}"
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def start(self, *arguments, **environment):
+        process = subprocess.Popen(
+            [*self.program, *map(str, arguments)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            env=self._environment(environment),
+            cwd=self.folder,
+        )
+        self._started.append(process)
+        return process
+
+    def start_workers(self, processes=1, *arguments, **environment):
+        fleet = self.start("workers", "run", "--processes", processes, *arguments, **environment)
+        wait_for(lambda: len(self.json("status")["workers"]) >= processes)
+        return fleet
+
+    def choose(self, server, model="scripted", key="test-key-0123456789"):
+        self("model-service", "set", "--origin", server.origin, "--model", model, stdin=key)
+
+    def texts(self, *arguments):
+        return [message["text"] for message in self.json("messages", "list", *arguments)]
+
+    @contextmanager
+    def database(self):
+        url = self.environment.get("OKO_DATABASE_URL")
+        url = url or self.json("services", "status")["postgres"]["url"]
+        with psycopg.connect(url, autocommit=True) as connection:
+            yield connection
+
+    def sql(self, query, *values):
+        with self.database() as connection:
+            cursor = connection.execute(query, values or None)
+            return cursor.fetchall() if cursor.description else None
+
+    def close(self):
+        """Ends whatever this test started and left running."""
+        for process in self._started:
+            if process.poll() is None:
+                for worker in workers_of(process):
+                    with suppress(psutil.NoSuchProcess):
+                        worker.kill()
+                process.kill()
+            process.communicate()
+        if (self.home / "services").exists():
+            self("services", "stop")
+
+    def _environment(self, changes):
+        merged = self.environment | changes
+        return {name: str(value) for name, value in merged.items() if value is not None}
+
+
+def workers_of(command):
+    """The worker processes that a started command supervises."""
+    found = []
+    with suppress(psutil.NoSuchProcess):
+        for child in psutil.Process(command.pid).children():
+            with suppress(psutil.Error):
+                found += [child] if "oko_workers.process" in child.cmdline() else []
+    return found
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the awaited state never came"
+        time.sleep(0.05)
+    return result

@@ -1,0 +1,167 @@
+"""A scripted OpenAI-compatible service on loopback."""
+
+import json
+import re
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+_EVENT = re.compile(r"<(event\d*)([^>]*)>(.*?)</\1>", re.DOTALL)
+_SUBJECT = re.compile(r"^The message to (?:read|judge):$", re.MULTILINE)
+
+
+@dataclass
+class Http:
+    """A reply exactly as given, in place of a chat completion."""
+
+    status: int
+    body: object = ""
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Call:
+    path: str
+    headers: dict
+    body: dict
+
+    @property
+    def question(self):
+        return self.body["response_format"]["json_schema"]["name"]
+
+    @property
+    def material(self):
+        return self.body["messages"][-1]["content"]
+
+    @property
+    def before(self):
+        return _events(_SUBJECT.split(self.material, 1)[0])
+
+    @property
+    def message(self):
+        return _events(_SUBJECT.split(self.material, 1)[1])[0]
+
+    @property
+    def after(self):
+        return _events(_SUBJECT.split(self.material, 1)[1])[1:]
+
+    @property
+    def text(self):
+        return self.message["text"]
+
+
+def _events(material):
+    return [
+        dict(re.findall(r'(\w+)="([^"]*)"', attributes), text=text)
+        for _, attributes, text in _EVENT.findall(material)
+    ]
+
+
+def cite(event):
+    return {"ref": event["ref"], "quote": event["text"].partition("\n")[0][:60].rstrip("…")}
+
+
+def aligned(call):
+    citation = cite(call.message)
+    blank = dict.fromkeys(("agentCitation", "title", "sameAs"))
+    return {"operatorCitation": citation, "label": "aligned", **blank}
+
+
+def good_judge(call):
+    """Finds a fault in any message that says "wrong", and the same one again in "still wrong"."""
+    complains = "wrong" in call.text.lower()
+    if call.question == "reading":
+        frustration = "frustrated" if "!" in call.text else "calm"
+        kind = "correction" if complains else "task"
+        return {"kind": kind, "frustration": frustration, "confidence": 0.9}
+    acts = [event for event in call.before if "ref" in event]
+    if not (complains and acts):
+        return aligned(call)
+    recorded = [event["defect"] for event in call.before if "defect" in event]
+    return aligned(call) | {
+        "agentCitation": cite(acts[-1]),
+        "label": "correction",
+        "title": "Did the wrong thing",
+        "sameAs": recorded[-1] if recorded and "still wrong" in call.text.lower() else None,
+    }
+
+
+def completion(content, finish_reason="stop", **usage):
+    text = content if isinstance(content, str) else json.dumps(content)
+    choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
+    return {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 10} | usage}
+
+
+class ModelServer(ThreadingHTTPServer):
+    """`script` turns a call into an answer's fields, its raw text, or an `Http`."""
+
+    request_queue_size = 256
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.origin = f"http://127.0.0.1:{self.server_port}"
+        self.script = good_judge
+        self.calls = []
+        self.in_flight = self.most_in_flight = 0
+        self.counting = threading.Lock()
+        self._gate = threading.Event()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def hold_after(self, answers):
+        """Answers this many calls, and keeps the later ones waiting until `release`."""
+        allowance, script = threading.Semaphore(answers), self.script
+        self._gate.clear()
+
+        def held(call):
+            if not allowance.acquire(blocking=False):
+                self._gate.wait()
+            return script(call)
+
+        self.script = held
+
+    def release(self):
+        self._gate.set()
+
+    def asked(self, question):
+        return [call.text for call in self.calls if call.question == question]
+
+    def close(self):
+        self.release()
+        self.shutdown()
+        self.socket.close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        server = self.server
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        call = Call(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
+        with server.counting:
+            server.calls.append(call)
+            server.in_flight += 1
+            server.most_in_flight = max(server.most_in_flight, server.in_flight)
+        try:
+            reply = server.script(call)
+        finally:
+            with server.counting:
+                server.in_flight -= 1
+        self._send(reply if isinstance(reply, Http) else Http(200, completion(reply)))
+
+    def _send(self, reply):
+        data = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
+        self.send_response(reply.status)
+        for name, value in {"Content-Length": len(data), **reply.headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def handle(self):
+        with suppress(ConnectionError):  # tests kill their clients
+            super().handle()
+
+    def log_message(self, *_):
+        pass
