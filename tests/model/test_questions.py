@@ -120,3 +120,9 @@ def test_the_operator_can_override_a_definition(reflect, server, tmp_path):
     override.write_text('[labels]\noutrage = "A new label."')
     with pytest.raises(Refusal, match="sets `outrage`"):
         reflect()
+
+
+def test_a_call_with_no_input_is_shown_but_not_offered_for_citation(reflect, server):
+    reflect(work=[StoredEvent(2, EventType.TOOL_CALL, Sender.AGENT, "", "read")])
+
+    assert server.calls[0].before == [{"by": "agent", "call": "read", "text": ""}]

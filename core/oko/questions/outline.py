@@ -73,7 +73,10 @@ def _line(event: StoredEvent) -> str | None:
 def _show(exhibit: Exhibit, event: StoredEvent, text: str) -> str | None:
     if event.type is EventType.TOOL_CALL:
         tool = re.sub(r"[^\w.:-]", "_", event.tool_name or "tool")[:60]
-        return exhibit.offer(event, text, by="agent", call=tool)
+        if text:
+            return exhibit.offer(event, text, by="agent", call=tool)
+        exhibit.show(text, by="agent", call=tool)  # it has no words to quote
+        return None
     if event.type is EventType.ASSISTANT:
         return exhibit.offer(event, text, by="agent")
     if event.type is EventType.TOOL_RESULT:

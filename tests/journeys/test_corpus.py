@@ -1,0 +1,52 @@
+"""Real transcripts, where the corpus lies beside the project."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.mark.parametrize(("variable", "folder"), [("HOME", "home"), ("LAKE_DATA", "lake")])
+def test_every_session_is_judged_once(oko, model, corpus, variable, folder):
+    oko.environment[variable] = corpus / folder
+    for path in (corpus / folder).rglob("*"):
+        os.utime(path, (1e9, 1e9))
+
+    report = oko.json("run")
+
+    messages = report["coverage"]["messages"]
+    assert report["complete"]
+    assert messages > 250
+    assert report["judged"] == {"reading": messages, "reflection": messages}
+    assert {"claude", "codex"} <= {session["runtime"] for session in oko.json("sessions", "list")}
+    model.calls.clear()
+    assert oko.json("run")["complete"]
+    assert model.calls == []
+
+
+@pytest.mark.skipif("OKO_TEST_ORIGIN" not in os.environ, reason="OKO_TEST_ORIGIN names no model")
+def test_a_real_model_finds_a_defect_whose_quote_is_in_the_transcript(oko, corpus):
+    origin, model = os.environ["OKO_TEST_ORIGIN"], os.environ["OKO_TEST_MODEL"]
+    key = os.environ.get("OKO_TEST_KEY", "none")
+    oko("model-service", "set", "--origin", origin, "--model", model, stdin=key)
+    oko.environment |= {
+        "HOME": corpus / "home",
+        "OKO_JUDGE_CONCURRENCY": 1,
+        "OKO_JUDGE_TIMEOUT": 900,
+    }
+
+    # A small model may leave some messages pending, so either exit status will do.
+    print(*oko.start("run", "--session", "d3ad4cdc").communicate(timeout=3600))
+
+    defects = oko.json("defects", "list")
+    assert defects
+    for defect in defects:
+        assert defect["judgedBy"] == model
+        said = defect["evidence"][0]
+        assert said["quote"] in text_on_line(**said["source"])
+
+
+def text_on_line(path, line):
+    content = json.loads(Path(path).read_bytes().split(b"\n")[line - 1])["message"]["content"]
+    return content if isinstance(content, str) else "\n".join(b.get("text", "") for b in content)

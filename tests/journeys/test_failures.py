@@ -1,0 +1,116 @@
+"""A failure is never a verdict."""
+
+import json
+from itertools import count
+
+import pytest
+
+from support.model_server import Http, good_judge
+from support.transcripts import Claude
+
+
+def inventing(call):
+    answer = good_judge(call)
+    if call.question == "reflection":
+        answer["operatorCitation"]["quote"] = "words that nobody typed"
+    return answer
+
+
+def fencing(call):
+    return f"```json\n{json.dumps(good_judge(call))}\n```"
+
+
+def mislabelling(call):
+    return good_judge(call) | {"kind" if call.question == "reading" else "label": "outrage"}
+
+
+@pytest.mark.parametrize(
+    ("script", "reading_cause", "reflection_cause"),
+    [
+        (inventing, None, "quoted words that are not in e"),
+        (fencing, "scripted answered no JSON reading: ```", "answered no JSON reflection"),
+        (mislabelling, "scripted answered no kind this reading offers", "`label` is unusable"),
+    ],
+)
+def test_a_bad_answer_stays_pending_until_a_good_one(
+    oko, model, script, reading_cause, reflection_cause
+):
+    Claude().turn("Sort by date", "Sorted by name.").turn("Wrong order").write(oko.user_home)
+    model.script = script
+
+    report = oko.json("run", status=1)
+
+    assert (reading_cause or reflection_cause) in report["refusal"]
+    assert oko.json("defects", "list", "--all") == []
+    entries = oko.json("reflection", "list")
+    assert [reflection_cause in entry["pendingCause"] for entry in entries] == [True, True]
+    if reading_cause:
+        for message in oko.json("messages", "list"):
+            assert message["kind"] is None
+            assert reading_cause in message["pendingCause"]
+
+    model.script = good_judge
+    report = oko.json("run")
+
+    assert report["complete"]
+    assert len(report["newDefects"]) == 1
+
+
+def test_one_bad_message_does_not_starve_the_rest(oko, model):
+    Claude().turns(4).write(oko.user_home)
+    model.script = lambda call: "no" if call.text.startswith("Request 1") else good_judge(call)
+
+    report = oko.json("run", status=1)
+
+    assert report["judged"] == {"reading": 3, "reflection": 3}
+    assert model.asked("reading").count("Request 1 of s-1") == 3
+    assert oko.json("status")["judge"]["healthy"]
+
+
+def test_many_bad_answers_in_a_row_stop_the_pass(oko, model):
+    Claude().turns(30).write(oko.user_home)
+    model.script = lambda call: "no"
+
+    report = oko.json("run", status=1, OKO_JUDGE_CONCURRENCY=1)
+
+    assert len(model.calls) == 8 * 3
+    assert "8 items failed in a row" in report["coverage"]["reading"]["causes"][0]["cause"]
+    assert report["coverage"]["reading"]["pending"] == 30
+
+
+def test_a_refused_key_stops_the_pass_at_once(oko, model):
+    Claude().turns(10).write(oko.user_home)
+    model.script = lambda call: Http(401, f"rejected {call.headers['authorization']}")
+
+    result = oko("run", status=1, OKO_JUDGE_CONCURRENCY=1)
+
+    assert len(model.calls) == 1
+    assert "HTTP 401: rejected Bearer [key]" in result.stderr
+    assert all("HTTP 401" in entry["pendingCause"] for entry in oko.json("reflection", "list"))
+
+
+def test_an_unreachable_service_stops_the_pass(oko, model):
+    Claude().turns(2).write(oko.user_home)
+    model.close()
+
+    assert f"{model.origin} is unreachable" in oko("run", status=1).stderr
+    assert oko.json("status")["judge"]["healthy"] is False
+
+
+def test_a_rate_limit_is_waited_out_and_spends_no_attempt(oko, model):
+    Claude().turns(1).write(oko.user_home)
+    numbers, limited = count(), Http(429, "slow down", {"retry-after-ms": 50})
+    model.script = lambda call: limited if next(numbers) < 5 else good_judge(call)
+
+    assert oko.json("run")["complete"]
+    assert len(model.calls) == 5 + 2
+
+
+def test_an_outage_is_waited_on_only_so_long(oko, model):
+    Claude().turns(2).write(oko.user_home)
+    model.script = lambda call: Http(503, "overloaded")
+
+    report = oko.json("run", status=1, OKO_JUDGE_WAIT=1)
+
+    assert "HTTP 503: overloaded" in report["refusal"]
+    assert report["coverage"]["reading"]["pending"] == 2
