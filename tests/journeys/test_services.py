@@ -131,3 +131,9 @@ def test_a_bad_outside_address_is_refused_without_its_password(oko, variable, va
     assert cause in refusal
     assert variable in refusal
     assert "hunter2" not in refusal
+
+
+def test_a_cache_path_too_long_for_conda_is_refused_with_the_way_out(standalone, tmp_path):
+    oko = standalone(OKO_CACHE_DIR=tmp_path / ("long" * 60))
+
+    assert "set OKO_CACHE_DIR to a shorter one" in oko("status", status=1).stderr

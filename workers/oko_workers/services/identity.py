@@ -1,6 +1,7 @@
-"""Postgres refuses to run as root. This gives it another identity without creating a user."""
+"""Postgres refuses root and nameless users. This gives it an identity without creating a user."""
 
 import os
+import pwd
 import subprocess
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ class Identity:
     """Who must own the data folder, if not the current user."""
 
 
+_NAMESPACE = ("unshare", "--user", f"--map-user={_NOBODY}", f"--map-group={_NOBODY}")
 # Either way the server can reach root's private folders, so none has to be opened up.
 _FOR_ROOT = (
     Identity(
@@ -28,20 +30,30 @@ _FOR_ROOT = (
         ),
         owner=_NOBODY,
     ),
-    Identity(("unshare", "--user", f"--map-user={_NOBODY}", f"--map-group={_NOBODY}"), owner=0),
+    Identity(_NAMESPACE, owner=0),
 )
 
 
 def postgres_identity() -> Identity:
-    if os.geteuid() != 0:
+    user = os.geteuid()
+    if user and _has_a_name(user):
         return Identity()
-    for identity in _FOR_ROOT:
+    for identity in (Identity(_NAMESPACE),) if user else _FOR_ROOT:
         try:
             subprocess.run([*identity.wrapper, "true"], check=True, capture_output=True)
         except (OSError, subprocess.CalledProcessError):
             continue
         return identity
+    who = f"user {user}, who is not in /etc/passwd" if user else "root"
     raise Refusal(
-        "Postgres will not run as root, and neither setpriv nor unshare (from util-linux) works "
+        f"Postgres will not run as {who}, and neither setpriv nor unshare (from util-linux) works "
         "here to run it as another user; run Oko as an ordinary user, or set OKO_DATABASE_URL"
     )
+
+
+def _has_a_name(user: int) -> bool:
+    try:
+        pwd.getpwuid(user)
+    except KeyError:  # as in many containers
+        return False
+    return True

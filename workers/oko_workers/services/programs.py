@@ -12,6 +12,9 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import one_line
 
+# The room that conda packages leave in their binaries for the path they are installed at.
+_LONGEST_PREFIX = 255
+
 
 def installed(settings: Settings, name: str, specs: list[str], *, offline: str) -> Path:
     """The `bin` folder of these packages. `offline` says how to do without the download."""
@@ -19,6 +22,11 @@ def installed(settings: Settings, name: str, specs: list[str], *, offline: str) 
     prefix, receipt = programs / name, programs / name / ".installed"
     if _is_whole(receipt):
         return prefix / "bin"
+    if len(bytes(prefix)) > _LONGEST_PREFIX:
+        raise Refusal(
+            f"programs cannot be installed at a path longer than {_LONGEST_PREFIX} bytes, as "
+            f"{prefix} is; set OKO_CACHE_DIR to a shorter one"
+        )
     with FileLock(private_folder(programs) / f"{name}.lock"):
         if not _is_whole(receipt):
             shutil.rmtree(prefix, ignore_errors=True)
