@@ -126,3 +126,10 @@ def test_a_call_with_no_input_is_shown_but_not_offered_for_citation(reflect, ser
     reflect(work=[StoredEvent(2, EventType.TOOL_CALL, Sender.AGENT, "", "read")])
 
     assert server.calls[0].before == [{"by": "agent", "call": "read", "text": ""}]
+
+
+def test_a_true_quote_under_the_wrong_ref_is_refused_with_the_right_one(reflect):
+    slip = {"agentCitation": {"ref": "e2", "quote": "Sorted"}}
+
+    with pytest.raises(ItemFailure, match="not in e2 but in e1"):
+        reflect(lambda c: good_judge(c) | slip, work=[answered("Sorted.", 2), answered("Done.", 3)])

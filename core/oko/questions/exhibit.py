@@ -49,7 +49,10 @@ class Exhibit:
         span = locate(citation.quote, self._cited[citation.ref])
         if span is None:
             quote = one_line(citation.quote, 200)
-            raise UnusableAnswer(f'quoted words that are not in {citation.ref}: "{quote}"')
+            # A true quote under the wrong ref is the commonest slip, and is mended when named.
+            found = (ref for ref in offered if locate(citation.quote, self._cited[ref]))
+            instead = next((f" but in {ref}" for ref in found), "")
+            raise UnusableAnswer(f'quoted words that are not in {citation.ref}{instead}: "{quote}"')
         return span
 
     def render(self) -> str:
