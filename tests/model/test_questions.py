@@ -64,6 +64,7 @@ def reflect(server, tmp_path):
         ({"agentCitation": {"ref": "e1", "quote": " "}}, "not in e1"),
         ({"agentCitation": {"ref": "e2", "quote": "wrong"}}, "not offered"),
         ({"operatorCitation": {"ref": "e1", "quote": "Sorted"}}, "not offered"),
+        ({"label": "divergence"}, "no work after it is shown"),
         ({"title": None}, "without a title"),
         ({"sameAs": "defect-9"}, "no defect shown"),
     ],

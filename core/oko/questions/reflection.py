@@ -16,7 +16,9 @@ from oko.text import one_line, storable
 _TITLE_CHARACTERS = 200
 _OPERATOR_REF = ("operatorCitation", "ref")
 _AGENT_REF = ("agentCitation", "ref")
+_LABEL = ("label",)
 _SAME_AS = ("sameAs",)
+_COMPLAINTS = ("correction", "refusal", "frustration")
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
             if context.request:
                 exhibit.show(fitted(context.request.text, tokens // 12), by="operator")
             acts += outline(exhibit, context.before, tokens // 4)
+        labels = ["aligned", *(_COMPLAINTS if acts else ())]
         exhibit.say("\nThe message to judge:")
         text = fitted(context.message.text, tokens * 2 // 5)
         message = exhibit.offer(context.message, text, by="operator")
@@ -66,11 +69,14 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
             exhibit.omit("the middle of the message")
         if context.after.events:
             exhibit.say("\nAfter the message:")
-            acts += outline(exhibit, context.after, tokens // 6)
+            later = outline(exhibit, context.after, tokens // 6)
+            acts += later
+            labels += ["divergence"] if later else []
         exhibit.say(f"\nJudge the operator's message {message}.")
         offers: Offers = {
             _OPERATOR_REF: [message],
             _AGENT_REF: acts,
+            _LABEL: labels,
             _SAME_AS: [*context.recent_defects],
         }
         return Prompt(exhibit, offers)
@@ -83,6 +89,9 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
             spans.append(prompt.exhibit.lock(answer.agent_citation, prompt.offers[_AGENT_REF]))
         if answer.same_as and answer.same_as not in context.recent_defects:
             raise UnusableAnswer(f"named {one_line(answer.same_as, 40)}, which is no defect shown")
+        if answer.label not in prompt.offers[_LABEL]:
+            side = "before" if answer.label in _COMPLAINTS else "after"
+            raise UnusableAnswer(f"answered {answer.label}, though no work {side} it is shown")
         if answer.label != "aligned" and not answer.agent_citation:
             raise UnusableAnswer(f"answered {answer.label} without quoting the agent's act")
         if answer.label != "aligned" and not (answer.title or "").strip():
