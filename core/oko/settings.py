@@ -11,7 +11,14 @@ import platformdirs
 
 from oko.refusals import Refusal
 
-SOURCE_VARIABLES = ("LAKE_DATA", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+SOURCE_VARIABLES = (
+    "LAKE_DATA",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "PI_CODING_AGENT_DIR",
+    "FACTORY_HOME_OVERRIDE",
+    "KIMI_CODE_HOME",
+)
 """The variables that point at transcripts."""
 
 

@@ -15,7 +15,18 @@ PROJECT = Path(__file__).parents[2]
 INSTALLED = Path(sys.executable).with_name("oko")
 CACHE = Path(os.environ.get("OKO_CACHE_DIR") or PROJECT / ".build" / "cache")
 
-_THE_USERS_OWN = ("OKO_", "LAKE_", "BRAMA_", "CLAUDE_", "CODEX_", "KIMI_", "PI_", "XDG_", "PG")
+_THE_USERS_OWN = (
+    "OKO_",
+    "LAKE_",
+    "BRAMA_",
+    "CLAUDE_",
+    "CODEX_",
+    "KIMI_",
+    "FACTORY_",
+    "PI_",
+    "XDG_",
+    "PG",
+)
 
 
 class Oko:

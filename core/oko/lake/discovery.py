@@ -9,6 +9,9 @@ from stat import S_ISREG
 from oko.lake.exports import LakeExport
 from oko.lake.native.claude import ClaudeTranscript
 from oko.lake.native.codex import CodexTranscript
+from oko.lake.native.droid import DroidTranscript
+from oko.lake.native.kimi import KimiTranscript
+from oko.lake.native.pi import OmpTranscript, PiTranscript
 from oko.lake.timeline import LAKE, NATIVE
 from oko.lake.transcript import NativeTranscript, Transcript
 from oko.refusals import Refusal
@@ -19,7 +22,15 @@ from oko.text import storable
 READER_VERSION = 1
 
 NATIVE_READERS: dict[str, type[NativeTranscript]] = {
-    reader.runtime: reader for reader in (ClaudeTranscript, CodexTranscript)
+    reader.runtime: reader
+    for reader in (
+        ClaudeTranscript,
+        CodexTranscript,
+        OmpTranscript,
+        PiTranscript,
+        DroidTranscript,
+        KimiTranscript,
+    )
 }
 
 
@@ -53,6 +64,8 @@ class Discovery:
     unread: list[Unread] = field(default_factory=list)
 
     def search(self, root: Path, reader: str, patterns: tuple[str, ...]) -> None:
+        if os.path.realpath(root) in map(os.path.realpath, self.roots):
+            return
         self.roots.append(root)
         visited = set()
         for folder, subfolders, names in os.walk(root, onerror=self._fail, followlinks=True):

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from oko.events import Sender
+from oko.fields import Record
 from oko.lake.content import IMAGE
 
 Part = tuple[Sender, str]
@@ -20,6 +21,7 @@ _PREFIX_TAGS = {
     "ide_opened_file",
     "ide_selection",
     "ide_diagnostics",
+    "skill",
 }
 _HARNESS_TAGS = {
     "bash-stderr",
@@ -31,7 +33,6 @@ _HARNESS_TAGS = {
     "post-tool-use-hook",
     "recommended_plugins",
     "session-start-hook",
-    "skill",
     "subagent_notification",
     "task-notification",
     "teammate-message",
@@ -56,6 +57,17 @@ _REJECTIONS = (
 )
 _REJECTION_REASON = "the user said:"
 _REJECTION_FOOTNOTE = "\n\nNote: The user's next message may contain"
+
+
+def attributed_sender(fields: Record) -> Sender | None:
+    """The sender that `attribution`, `steering` and `synthetic` name, if they name one."""
+    if fields.get("attribution") == "user":
+        return Sender.OPERATOR
+    if fields.get("attribution") == "agent":
+        return Sender.AGENT
+    if fields.get("steering") is True or fields.get("synthetic") is True:
+        return Sender.HARNESS
+    return None
 
 
 def split_senders(blocks: Iterable[str], *, typed: bool = False) -> list[Part]:

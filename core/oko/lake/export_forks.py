@@ -16,7 +16,7 @@ from oko.fields import Record, fields_of, text_of
 from oko.lake.native.codex_forks import COPY_PAUSE
 from oko.lake.records import Tally, read_records
 
-ForkRole = Literal["copy", "subagent"]
+ForkRole = Literal["copy", "fork", "subagent"]
 
 _HEADER_ONLY_BYTES = 4096
 # From this release on every header has a `source`, and the Lake drops only a subagent's.
@@ -47,7 +47,7 @@ class CodexForks:
             if not (at and last_at and at - last_at >= COPY_PAUSE):
                 return "copy"
             self._past_copy.add(file)
-        return None if file in self._operator_forks else "subagent"
+        return "fork" if file in self._operator_forks else "subagent"
 
     @cached_property
     def _operator_forks(self) -> set[str]:

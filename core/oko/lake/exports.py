@@ -1,5 +1,6 @@
 """Transcript Lake's `exports/oko`: one conversation to a file, from any runtime."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -8,11 +9,13 @@ from pathlib import Path
 from oko.events import Event, EventType, Sender
 from oko.fields import Record, name_of, text_of
 from oko.lake.content import provenance
+from oko.lake.envelopes import typed_request
 from oko.lake.export_forks import CodexForks
 from oko.lake.export_order import call_id_of, in_source_order
 from oko.lake.export_senders import user_parts, words_in_result
 from oko.lake.native.claude import HARNESS_MODEL
 from oko.lake.native.codex import command_outcome
+from oko.lake.native.droid import has_failed
 from oko.lake.records import MalformedRecord, required_object
 from oko.lake.transcript import Transcript, answer_event, call_event, result_event, user_events
 from oko.refusals import Refusal
@@ -42,17 +45,16 @@ class LakeExport(Transcript):
         self.runtime = name_of(path.parent.name.removeprefix("runtime=")) or "unknown"
         self._forks = CodexForks(path)
         self._questions: set[str] = set()
+        self._said: Counter[tuple[str, str]] = Counter()
         super().__init__(path)
 
     def identify(self) -> str:
-        for row in self.first_records():
-            if (schema := row.get("lake_schema", SCHEMA)) != SCHEMA:
-                raise Refusal(
-                    f"its rows follow {name_of(schema)} and this Oko reads {SCHEMA}; upgrade Oko"
-                )
-            if session_id := name_of(row.get("session_id")):
-                return session_id
-        return name_of(self.path.stem) or ""
+        row = self.header(lambda row: name_of(row.get("session_id")))
+        if (schema := row.get("lake_schema", SCHEMA)) != SCHEMA:
+            raise Refusal(
+                f"its rows follow {name_of(schema)} and this Oko reads {SCHEMA}; upgrade Oko"
+            )
+        return name_of(row.get("session_id")) or name_of(self.path.stem) or ""
 
     def records(self) -> Iterable[tuple[int, Record]]:
         return in_source_order(super().records())
@@ -62,8 +64,11 @@ class LakeExport(Transcript):
         if not isinstance(row.get("text"), str | None):
             raise MalformedRecord("the row's `text` is not a string")
         self.worked_in(row.get("project"))
-        at = recorded_time(row.get("ts"))
+        at, text = recorded_time(row.get("ts")), text_of(row.get("text"))
+        file = text_of(extra.get("source_stem_hash"))
         fork = self._forks.role_of(at, extra) if self.runtime == "codex" else None
+        if self.runtime == "codex" and kind == "user":
+            self._said[file, typed_request(text)] += 1
         if kind in _NOT_KEPT or fork == "copy":
             return
         event_id = name_of(extra.get("eventId"))
@@ -73,11 +78,15 @@ class LakeExport(Transcript):
             # The row's uuid is no use here: it changes whenever the Lake is upgraded.
             record_id=event_id or "row",
             sidechain=extra.get("sidechain") is True or fork == "subagent",
-            replay_key=f"{event_id or ''} {text_of(row.get('ts'))}",
+            replay_key=at.isoformat() if at else None,
             copied=self._copied(at, extra),
         )
-        text, model = text_of(row.get("text")), name_of(row.get("model"))
+        model = name_of(row.get("model"))
         if kind == "user":
+            if self.runtime == "codex":
+                # As the built-in reader keys it, which files a fork's turns under the fork's id.
+                base.replay_key = f"{self.session_id} {self._said[file, typed_request(text)]}"
+                base.copied = fork == "fork"
             base.extra = provenance(extra, **_SENDER_FIELDS)
             yield from user_events(base, user_parts(self.runtime, text, extra, base.sidechain))
         elif kind == "assistant" and model == HARNESS_MODEL:
@@ -97,15 +106,17 @@ class LakeExport(Transcript):
         """A continued conversation repeats its parent's rows with their times and text."""
         if extra.get("parent_session"):
             return True
-        # These two runtimes copy history without the Lake marking it. Equal words in the same
+        # These runtimes copy history without the Lake marking it. Equal words in the same
         # millisecond show a copy; in the same second they may be a coincidence.
-        return None if self.runtime in ("claude", "omp") and at and at.microsecond else False
+        return None if self.runtime in ("claude", "omp", "pi") and at and at.microsecond else False
 
     def _result(self, base: Event, row: Record) -> Iterator[Event]:
         text, call_id = text_of(row.get("text")), call_id_of(row)
         failed: bool | None = row["extra"].get("is_error") is True
         if self.runtime == "codex":
             text, failed = command_outcome(text)
+        elif self.runtime == "droid":
+            failed = has_failed(text)
         yield result_event(base, call_id, text, failed)
         if words := words_in_result(text, bool(failed), call_id in self._questions):
             yield replace(base, sender=Sender.OPERATOR, text=words)

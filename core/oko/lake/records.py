@@ -1,18 +1,31 @@
 """JSON Lines in bounded memory, with every line that yields no record accounted for."""
 
 import json
+import re
+import sys
 from collections import Counter
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 from oko.fields import Record
+from oko.refusals import Refusal
 from oko.text import one_line, storable
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 MAX_LINE_BYTES = 64 * 2**20
 MAX_DEPTH = 200
 _NAMED_AT_MOST = 100
+_SALVAGE_TRIES = 4
+# An object that opens where JSON would put no value.
+_RECORD_START = re.compile(r'\{"(?<![:,\[]\{")(?<![:,] \{")')
 
 _decode = json.JSONDecoder(strict=False).decode
 
@@ -44,26 +57,44 @@ class Tally:
 
 def read_records(path: Path, tally: Tally) -> Generator[tuple[int, Record], None, None]:
     """Yields each record with its line number, counted from 1."""
-    with path.open("rb", buffering=2**18) as file:
+    with _opened(path) as file:
         for number, line in enumerate(_lines(file), 1):
             if line is None:
                 tally.reject(number, f"the line is longer than {MAX_LINE_BYTES >> 20} MiB")
                 continue
-            finished = line.endswith("\n")
             try:
-                record = _parse(line) if line and not line.isspace() else None
+                records = [_parse(line)] if line and not line.isspace() else []
             except MalformedRecord as error:
-                if finished:
-                    tally.reject(number, str(error))
-                else:
+                records = _salvaged(line)
+                if not line.endswith("\n"):
                     tally.pending += 1
-                continue
-            del line  # it can be large, and the consumer may hold this record for a while
-            if record is not None:
+                else:
+                    tally.reject(number, str(error))
+            del line  # it can be large, and the consumer may hold a record for a while
+            for record in records:
                 yield number, record
 
 
-def _lines(file: BinaryIO) -> Iterator[str | None]:
+def read_sidecar(path: Path) -> Record:
+    """A small file of facts beside a transcript, which is read without them if it must be."""
+    try:
+        if path.is_file() and path.stat().st_size <= MAX_LINE_BYTES:
+            return _parse(path.read_bytes().decode("utf-8-sig", "replace"))
+    except (OSError, MalformedRecord):
+        pass
+    return {}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO | zstd.ZstdFile]:
+    try:
+        with zstd.open(path) if path.suffix == ".zst" else path.open("rb", 2**18) as file:
+            yield file
+    except (zstd.ZstdError, EOFError) as error:
+        raise Refusal(f"it does not decompress ({error}); restore or remove it") from None
+
+
+def _lines(file: BinaryIO | zstd.ZstdFile) -> Iterator[str | None]:
     """Splits on the newline byte alone. None stands for a line past the limit."""
     while line := file.readline(MAX_LINE_BYTES + 1):
         if len(line) > MAX_LINE_BYTES and not line.endswith(b"\n"):
@@ -73,6 +104,19 @@ def _lines(file: BinaryIO) -> Iterator[str | None]:
         else:
             text, line = line.decode("utf-8-sig", "replace"), b""
             yield text
+
+
+def _salvaged(line: str) -> list[Record]:
+    """A writer that died in mid-line leaves the next record on that same line."""
+    for start in islice(_RECORD_START.finditer(line, 1), _SALVAGE_TRIES):
+        try:
+            last = _parse(line[start.start() :])
+        except MalformedRecord:
+            continue
+        with suppress(MalformedRecord):
+            return [_parse(line[: start.start()]), last]
+        return [last]
+    return []
 
 
 def _parse(line: str) -> Record:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
@@ -58,13 +58,11 @@ class Transcript(ABC):
                 self.tally.reject(line, str(error))
         yield from self.finish()
 
-    def first_records(self) -> list[Record]:
-        """Where a header can be. Bodies are left out, since they can be very large."""
+    def header(self, is_header: Callable[[Record], object]) -> Record:
+        """The first such record, which need not be on the first line. Empty if there is none."""
         with closing(read_records(self.path, Tally())) as records:
-            return [
-                {key: value for key, value in record.items() if key != "message"}
-                for _, record in islice(records, _HEADER_WITHIN_RECORDS)
-            ]
+            first = (record for _, record in islice(records, _HEADER_WITHIN_RECORDS))
+            return next(filter(is_header, first), {})
 
     def worked_in(self, directory: object) -> None:
         if name := name_of(directory):
@@ -91,6 +89,15 @@ def user_events(base: Event, parts: Iterable[Part]) -> Iterator[Event]:
 def answer_event(base: Event, text: object, model: str | None) -> Iterator[Event]:
     if words := text_of(text).strip():
         yield replace(base, type=EventType.ASSISTANT, sender=Sender.AGENT, text=words, model=model)
+
+
+def reply_events(base: Event, blocks: Iterable[Record], model: str | None) -> Iterator[Event]:
+    for block in blocks:
+        if block.get("type") in ("tool_use", "toolCall"):
+            arguments = block.get("input", block.get("arguments"))
+            yield call_event(base, block.get("name"), block.get("id"), arguments, model)
+        else:
+            yield from answer_event(base, block.get("text"), model)
 
 
 def call_event(

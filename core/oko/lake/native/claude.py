@@ -13,8 +13,7 @@ from oko.lake.native.claude_queue import MidTurnQueue
 from oko.lake.records import Tally, read_records, required_object
 from oko.lake.transcript import (
     NativeTranscript,
-    answer_event,
-    call_event,
+    reply_events,
     result_event,
     user_events,
 )
@@ -138,16 +137,11 @@ class ClaudeTranscript(NativeTranscript):
         yield from user_events(replace(base, extra=extra), parts)
 
     def _assistant(self, base: Event, message: Record) -> Iterator[Event]:
-        model = name_of(message.get("model"))
-        for block in blocks_of(message.get("content")):
-            if block.get("type") == "tool_use":
-                yield call_event(
-                    base, block.get("name"), block.get("id"), block.get("input"), model
-                )
-            elif model == HARNESS_MODEL:
-                yield replace(base, type=EventType.ASSISTANT, text=text_of(block.get("text")))
-            else:
-                yield from answer_event(base, block.get("text"), model)
+        model, blocks = name_of(message.get("model")), blocks_of(message.get("content"))
+        if model == HARNESS_MODEL:
+            yield from (replace(base, type=EventType.ASSISTANT, text=t) for t in texts_of(blocks))
+        else:
+            yield from reply_events(base, blocks, model)
 
 
 def _by_sender(texts: list[str], record: Record, sidechain: bool) -> list[Part]:

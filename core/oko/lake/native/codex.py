@@ -32,7 +32,7 @@ _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$
 
 class CodexTranscript(NativeTranscript):
     runtime = "codex"
-    patterns = ("*.jsonl",)
+    patterns = ("*.jsonl", "*.jsonl.zst")
 
     def __init__(self, path: Path) -> None:
         self._header: Record = {}
@@ -52,10 +52,8 @@ class CodexTranscript(NativeTranscript):
         return [home / "sessions", home / "archived_sessions"]
 
     def identify(self) -> str:
-        for record in self.first_records():
-            if record.get("type") == "session_meta" or _is_legacy_header(record):
-                self._header = fields_of(record.get("payload", record))
-                break
+        header = self.header(lambda r: r.get("type") == "session_meta" or _is_legacy_header(r))
+        self._header = fields_of(header.get("payload", header))
         in_name = _ID_IN_NAME.match(self.path.name)
         fallback = in_name[1] if in_name else self.path.name.partition(".jsonl")[0]
         return name_of(self._header.get("id")) or name_of(fallback) or ""

@@ -1,0 +1,150 @@
+"""Kimi Code."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from oko.events import Event, Sender
+from oko.fields import Record, decoded_object, fields_of, name_of, text_of
+from oko.lake.content import blocks_of, output_text, provenance, texts_of
+from oko.lake.envelopes import Part, split_senders
+from oko.lake.native.kimi_prompts import PromptTwins
+from oko.lake.records import read_sidecar, required_object
+from oko.lake.transcript import (
+    NativeTranscript,
+    answer_event,
+    call_event,
+    reply_events,
+    result_event,
+    user_events,
+)
+from oko.settings import Settings
+from oko.times import recorded_time
+
+_BOOKKEEPING = {"metadata", "forked", "turn.ended", "context.apply_compaction", "context.clear"}
+_BOOKKEEPING_FAMILIES = {
+    "config",
+    "full_compaction",
+    "llm",
+    "permission",
+    "plan_mode",
+    "plugin",
+    "profile",
+    "runtime",
+    "token_counting",
+    "tools",
+    "usage",
+}
+
+
+class KimiTranscript(NativeTranscript):
+    runtime = "kimi"
+    patterns = ("*/agents/*/wire.jsonl",)
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._twins = PromptTwins()
+        self._model: str | None = None
+        self._questions: set[str] = set()
+        state = read_sidecar(path.parents[2] / "state.json")
+        self._is_fork = bool(state.get("forkedFrom"))
+        self.worked_in(state.get("workDir") or state.get("cwd"))
+
+    @classmethod
+    def roots(cls, settings: Settings) -> list[Path]:
+        return [settings.folder("KIMI_CODE_HOME", ".kimi-code") / "sessions"]
+
+    def identify(self) -> str:
+        return name_of(self.path.parents[2].name) or ""
+
+    def read(self, line: int, record: Record) -> Iterator[Event]:
+        kind, at = text_of(record.get("type")), recorded_time(record.get("time"))
+        base = Event(
+            line=line,
+            at=at,
+            sidechain=self.path.parent.name != "main",
+            # A fork copies the file, times and all.
+            replay_key=at.isoformat() if at else None,
+            copied=None if self._is_fork else False,
+        )
+        if kind in ("turn.prompt", "turn.steer"):
+            for event in _user(base, record, record.get("input")):
+                yield from self._twins.typed(event, steers=kind == "turn.steer")
+        elif kind == "context.append_message":
+            yield from self._message(base, required_object(record, "message"))
+        elif kind == "context.append_loop_event":
+            yield from self._twins.overdue()
+            yield from self._step(base, required_object(record, "event"))
+        elif kind in ("turn.cancel", "context.undo"):  # what was undone was still said
+            yield from self._twins.overdue()
+            yield replace(base, sender=Sender.GESTURE, text=kind)
+        else:
+            yield from self._bookkeeping(base, kind, record)
+
+    def finish(self) -> Iterable[Event]:
+        return self._twins.finish()
+
+    def _message(self, base: Event, message: Record) -> Iterator[Event]:
+        content = message.get("content")
+        if message.get("role") == "assistant":
+            yield from reply_events(base, blocks_of(content), self._model)
+        elif message.get("role") == "user":
+            for event in _user(base, message, content):
+                yield from self._twins.delivered(event)
+        else:
+            yield replace(base, text=output_text(content))
+
+    def _step(self, base: Event, step: Record) -> Iterator[Event]:
+        kind = text_of(step.get("type"))
+        if kind == "content.part":
+            yield from answer_event(base, fields_of(step.get("part")).get("text"), self._model)
+        elif kind == "tool.call":
+            call_id = text_of(step.get("toolCallId") or step.get("uuid"))
+            if step.get("name") == "AskUserQuestion":
+                self._questions.add(call_id)
+            yield call_event(base, step.get("name"), call_id, step.get("args"), self._model)
+        elif kind == "tool.result":
+            call_id = text_of(step.get("toolCallId") or step.get("parentUuid"))
+            result = fields_of(step.get("result"))
+            text = output_text(result.get("output"))
+            yield result_event(base, call_id, text, result.get("isError") is True)
+            if call_id in self._questions:
+                answers = fields_of(fields_of(decoded_object(text)).get("answers")).values()
+                yield from _words(base, "\n".join(map(text_of, answers)))
+        elif kind not in ("step.begin", "step.end"):
+            self.tally.unknown(step.get("type"))
+
+    def _bookkeeping(self, base: Event, kind: str, record: Record) -> Iterator[Event]:
+        approval = fields_of(record.get("result"))
+        if kind == "llm.request":
+            self._model = name_of(record.get("model")) or self._model
+        elif kind == "config.update" and not self.directories:
+            self.worked_in(record.get("cwd"))
+        elif kind == "permission.record_approval_result" and approval.get("decision") == "rejected":
+            yield from _words(base, approval.get("feedback"))
+        elif kind not in _BOOKKEEPING and kind.partition(".")[0] not in _BOOKKEEPING_FAMILIES:
+            self.tally.unknown(record.get("type"))
+
+
+def _user(base: Event, record: Record, content: object) -> Iterator[Event]:
+    origin, texts = fields_of(record.get("origin")), texts_of(blocks_of(content))
+    if texts:
+        base = replace(base, extra=provenance(origin, origin="kind"))
+        yield from user_events(base, _by_sender(texts, origin, base.sidechain))
+
+
+def _by_sender(texts: list[str], origin: Record, sidechain: bool) -> list[Part]:
+    kind, whole = origin.get("kind"), "\n".join(texts)
+    if kind == "user" or not (kind or sidechain):
+        return split_senders(texts, typed=kind == "user")
+    if origin.get("trigger") == "user-slash":
+        arguments = text_of(origin.get("skillArgs") or origin.get("commandArgs")).strip()
+        return [(Sender.HARNESS, whole), *([(Sender.OPERATOR, arguments)] if arguments else [])]
+    if kind == "shell_command" and origin.get("phase") == "input":
+        return [(Sender.GESTURE, whole)]
+    return [(Sender.AGENT if sidechain and kind != "injection" else Sender.HARNESS, whole)]
+
+
+def _words(base: Event, words: object) -> Iterator[Event]:
+    if text := text_of(words).strip():
+        yield replace(base, sender=Sender.OPERATOR, text=text)

@@ -1,0 +1,48 @@
+"""Kimi writes a prompt twice: when it is typed, and when it is given to the model.
+
+A steering message's second record can come much later, or never.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from oko.events import Event, Sender
+from oko.lake.likeness import alike
+
+
+class PromptTwins:
+    def __init__(self) -> None:
+        self._waiting: list[Event] = []
+        self._given_early: Event | None = None
+
+    def typed(self, event: Event, *, steers: bool) -> Iterator[Event]:
+        if event.sender is not Sender.OPERATOR:
+            return
+        if steers:
+            event.extra = event.extra | {"steering": True}
+        else:
+            yield from self.overdue()
+            self._given_early = None
+        self._waiting.append(event)
+
+    def delivered(self, event: Event) -> Iterator[Event]:
+        if event.sender is not Sender.OPERATOR:
+            yield event
+        elif twin := next((e for e in self._waiting if alike(e.text, event.text)), None):
+            self._waiting.remove(twin)
+            # It keeps its first time, by which a read that ended between the two has stored it.
+            yield replace(twin, line=event.line)
+        elif self._given_early and alike(self._given_early.text, event.text):
+            self._given_early = None
+        else:
+            yield event
+
+    def overdue(self) -> Iterator[Event]:
+        """The session has moved on, so a prompt that is still waiting has no twin."""
+        for event in [event for event in self._waiting if "steering" not in event.extra]:
+            self._waiting.remove(event)
+            self._given_early = event
+            yield event
+
+    def finish(self) -> list[Event]:
+        return self._waiting
