@@ -98,6 +98,13 @@ def column(connection: Connection, query: str, values: Parameters = None) -> lis
     return [row[0] for row in connection.execute(query, values)]
 
 
+def streamed(connection: Connection, query: str, values: Parameters) -> Iterator[TupleRow]:
+    """A batch of rows at a time. Needs a transaction."""
+    with connection.cursor("streamed") as cursor:
+        cursor.itersize = 5000
+        yield from cursor.execute(query, values)
+
+
 def value(connection: Connection, query: str, values: Parameters = None) -> Any:
     """The first column of the first row, or None."""
     row = connection.execute(query, values).fetchone()

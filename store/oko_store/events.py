@@ -1,19 +1,27 @@
 """Events: written once by intake, then only read."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from sys import intern
 
 from psycopg.rows import TupleRow
 
 from oko.events import Event, EventType, Sender, StoredEvent, stored_text
-from oko.lake.timeline import Known, Placement, Timeline, digest
-from oko_store.database import Connection, rows
+from oko.lake.known_events import KnownEvents
+from oko.lake.timeline import Placement, digest
+from oko_store.database import Connection, rows, streamed
 
 STORED_COLUMNS = "e.id, e.type, e.sender, e.text, e.tool_name, e.call_id, e.is_error"
 
+# Where calls or results share an id, nothing says which result is whose.
+_OUTCOME = """
+    CASE WHEN e.type <> 'tool_call' THEN NULL
+         WHEN e.call_id IS NULL OR count(*) OVER same_call <> 2
+           OR count(*) FILTER (WHERE e.type = 'tool_result') OVER same_call <> 1 THEN 'unrecorded'
+         WHEN bool_or(e.is_error) OVER same_call THEN 'refused' ELSE 'ran' END
+"""
 _COPY = """
     COPY events (session_id, source_id, key, at, position, line, type, sender, sidechain, is_error,
                  replay_key, copied, tool_name, call_id, model, extra, text)
@@ -33,34 +41,30 @@ class ShownEvent:
     tool_name: str | None
     call_id: str | None
     is_error: bool | None
+    outcome: str | None
+    """Of a call: `ran`, `refused` or `unrecorded`."""
     model: str | None
     extra: dict[str, str | bool]
     source: dict[str, str | int]
     text: str
 
 
-def timeline(connection: Connection, session_id: int, origin: str) -> Timeline:
-    stored: list[Known] = []
-    indexes: dict[int, int] = {}
-    with connection.cursor("timeline") as cursor:
-        cursor.itersize = 5000
-        cursor.execute(
-            """
-            SELECT e.key, (SELECT array_agg(key) FROM event_aliases WHERE event_id = e.id),
-                   e.id, e.position, date_part('epoch', e.at), e.type, f.origin,
-                   coalesce(e.extra @> '{"steering": true}', false)
-            FROM events e JOIN sources f ON f.id = e.source_id
-            WHERE e.session_id = %s ORDER BY e.position
-            """,
-            (session_id,),
-        )
-        for key, aliases, event_id, position, at, kind, first_origin, steering in cursor:
-            indexes.update(dict.fromkeys([key, *(aliases or ())], len(stored)))
-            stored.append(
-                Known(event_id, position, at, intern(kind), intern(first_origin), steering)
-            )
-            stored[-1].in_both = bool(aliases)
-    return Timeline(origin, stored, indexes, lambda event_id: load(connection, event_id))
+@contextmanager
+def known(connection: Connection, session_id: int) -> Iterator[KnownEvents]:
+    stored = """
+        SELECT row_number() OVER (ORDER BY e.position), e.id, e.key, e.position,
+               date_part('epoch', e.at), e.type, f.origin,
+               coalesce(e.extra @> '{"steering": true}', false), e.source_id, e.line,
+               (SELECT count(*) FROM event_aliases WHERE event_id = e.id)
+        FROM events e JOIN sources f ON f.id = e.source_id WHERE e.session_id = %s
+    """
+    aliases = """
+        SELECT a.key, e.id FROM event_aliases a JOIN events e ON e.id = a.event_id
+        WHERE e.session_id = %s
+    """
+    with closing(KnownEvents()) as found:
+        found.load(*(streamed(connection, query, (session_id,)) for query in (stored, aliases)))
+        yield found
 
 
 def load(connection: Connection, event_id: int) -> StoredEvent:
@@ -134,11 +138,13 @@ def renumber(connection: Connection, session_id: int) -> None:
 
 
 def of_session(connection: Connection, session_key: str) -> list[ShownEvent]:
-    query = """
+    query = f"""
         SELECT e.id, e.at, e.type, e.sender, e.sidechain, m.id AS message_id, m.ordinal,
-               e.tool_name, e.call_id, e.is_error, e.model, coalesce(e.extra, '{}') AS extra,
+               e.tool_name, e.call_id, e.is_error, {_OUTCOME} AS outcome, e.model,
+               coalesce(e.extra, '{{}}') AS extra,
                json_build_object('path', f.path, 'line', e.line) AS source, e.text
         FROM events e JOIN sources f ON f.id = e.source_id LEFT JOIN messages m ON m.event_id = e.id
-        WHERE e.session_id = (SELECT id FROM sessions WHERE key = %s) ORDER BY e.position
+        WHERE e.session_id = (SELECT id FROM sessions WHERE key = %s)
+        WINDOW same_call AS (PARTITION BY e.call_id, e.sidechain) ORDER BY e.position
     """
     return rows(connection, ShownEvent, query, (session_key,))

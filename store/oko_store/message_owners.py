@@ -43,6 +43,8 @@ def assign(connection: Connection, session_id: int) -> set[int]:
                e.id, s.id, e.at
         FROM events e JOIN sessions s ON s.id = e.session_id
         WHERE s.id = %s AND e.sender = 'operator' AND e.id <> ALL(%s::bigint[])
+          AND (e.copied IS false
+               OR NOT EXISTS (SELECT FROM forgotten_messages WHERE replay_key = e.replay_key))
         ON CONFLICT DO NOTHING
         """,
         (session_id, copies),

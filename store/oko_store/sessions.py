@@ -31,6 +31,21 @@ class Claimed:
     events: int
 
 
+@dataclass(frozen=True)
+class Catalogue:
+    sessions: int
+    messages: int
+    events: int
+
+
+def catalogue(connection: Connection) -> Catalogue:
+    query = """
+        SELECT count(*) AS sessions, (SELECT count(*) FROM messages) AS messages,
+               coalesce(sum(events), 0) AS events FROM sessions
+    """
+    return rows(connection, Catalogue, query)[0]
+
+
 def claim(connection: Connection, key: str, runtime: str) -> Claimed:
     """The session's row, locked until the transaction ends."""
     query = """

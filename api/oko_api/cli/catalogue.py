@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import sys
 import textwrap
 from typing import TYPE_CHECKING
 
 import click
 
 from oko.settings import Settings
-from oko.text import one_line
+from oko.text import counted, one_line, printable
 from oko_api.cli.options import Text, filter_options, json_option, limit_option
 from oko_api.cli.output import cell, facts, say, short_key, show, table
 from oko_api.filters import Filters
 
 if TYPE_CHECKING:
     from oko_api.operations.catalogue import SessionDetail
+    from oko_store.forgetting import Forgotten
     from oko_store.messages import Message
     from oko_store.sessions import Session
 
@@ -47,6 +49,29 @@ def show_session(session: str, full: bool, as_json: bool) -> None:
     show(detail, as_json, lambda found: _print_session(found, full))
 
 
+@sessions.command("forget")
+@click.argument("session", type=Text())
+@click.option("--yes", is_flag=True, help="Do not ask first, as it does on a terminal.")
+@click.option("--undo", is_flag=True, help="Let a forgotten session be indexed again.")
+@json_option
+def forget_session(session: str, yes: bool, undo: bool, as_json: bool) -> None:
+    """Remove a session and the findings that rest on it, and never index it again.
+
+    The transcript itself is left alone.
+    """
+    from oko_api.operations import forgetting
+
+    settings = Settings.read()
+    if undo:
+        allowed = forgetting.allow_session(settings, session)
+        show(allowed, as_json, lambda _: say(f"The next run indexes {allowed.session_key} again."))
+        return
+    key = forgetting.session_key(settings, session)
+    if not yes and sys.stdin.isatty():
+        click.confirm(f"Forget {printable(key)} and its findings?", abort=True, err=True)
+    show(forgetting.forget_session(settings, key), as_json, _print_forgotten)
+
+
 @click.group()
 def messages() -> None:
     """What the operator typed."""
@@ -73,6 +98,15 @@ def print_messages(found: list[Message]) -> None:
         ),
         empty="No messages. `oko run` indexes your transcripts.",
     )
+
+
+def _print_forgotten(gone: Forgotten) -> None:
+    counts = (
+        counted(getattr(gone, f"{n}s"), n) for n in ("event", "message", "judgment", "defect")
+    )
+    say(f"Forgot {gone.session_key}: {', '.join(counts)}.")
+    for key in gone.copies_in:
+        say(f"{key} holds a copy of some of it; forget that one too to remove the text.")
 
 
 def _kind(message: Message) -> str | None:

@@ -6,7 +6,17 @@ import sys
 import click
 
 from oko.refusals import Refusal
-from oko_api.cli import catalogue, defects, fleet, model_service, reflection, run, tasks
+from oko_api.cli import (
+    catalogue,
+    defects,
+    evidence,
+    fleet,
+    lake,
+    model_service,
+    reflection,
+    run,
+    tasks,
+)
 from oko_api.cli.output import complain
 
 
@@ -27,6 +37,8 @@ for command in (
     catalogue.messages,
     tasks.tasks,
     reflection.reflection,
+    evidence.evidence,
+    lake.lake,
     model_service.model_service,
     fleet.status,
     fleet.passes,

@@ -35,8 +35,10 @@ def complain(text: str) -> None:
     click.echo(f"oko: {printable(text)}", err=True)
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
-    """The last column takes whatever width is left."""
+def table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str, *, whole: bool = False
+) -> None:
+    """The last column is cut to the width that is left, unless it is wanted `whole`."""
     cells = [[cell(value) for value in row] for row in rows]
     if not cells:
         say(empty)
@@ -45,7 +47,10 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str)
     room = max(40, shutil.get_terminal_size((160, 24)).columns - sum(widths) - 2 * len(widths))
     for number, row in enumerate([list(headings), *cells]):
         padded = (text.ljust(width) for text, width in zip(row, widths, strict=False))
-        say("  ".join([*padded, one_line(row[-1], room)]).rstrip(), dim=number == 0)
+        say(
+            "  ".join([*padded, row[-1] if whole else one_line(row[-1], room)]).rstrip(),
+            dim=number == 0,
+        )
 
 
 def facts(pairs: dict[str, object]) -> None:

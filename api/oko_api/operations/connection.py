@@ -1,13 +1,13 @@
 """Reaching the registers, for operations that start no pass and so need no Redis."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from oko.lake.naming import session_named
-from oko.refusals import NotFound
+from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_api.filters import Filters
-from oko_store import products, sessions
+from oko_store import forgetting, products, sessions
 from oko_store.database import Connection, connect
 from oko_store.migrate import migrate
 from oko_store.scope import Scope
@@ -30,7 +30,15 @@ def scope_of(connection: Connection, filters: Filters) -> Scope:
 
 
 def stored_session(connection: Connection, name: str) -> str:
-    return session_named(name, sessions.keys_like(connection, name))
+    return session_among(connection, name, ())
+
+
+def session_among(connection: Connection, name: str, unindexed: Iterable[str]) -> str:
+    forgotten = forgetting.keys(connection)
+    key = session_named(name, {*unindexed, *forgotten, *sessions.keys_like(connection, name)})
+    if key in forgotten:
+        raise Refusal(f"{key} was forgotten; `oko sessions forget --undo {key}` lets it back in")
+    return key
 
 
 def check_product(connection: Connection, name: str) -> None:

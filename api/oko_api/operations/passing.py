@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from oko.lake.discovery import Discovery
 from oko.model.declaration import HOW_TO_CHOOSE, Declaration, chosen_service
 from oko.model.health import health_path, write_health_copy
 from oko.processes import Process
@@ -20,7 +21,6 @@ from oko_api.operations.connection import scope_of
 from oko_api.operations.indexing import IntakePlan, plan_intake
 from oko_api.operations.waiting import OnProgress, Waiter, standing_routes
 from oko_store import health
-from oko_store.database import Connection
 from oko_store.jobs import SETTLEMENT_ROUTE
 from oko_store.passes import Pass, PassRequest
 from oko_store.planning import INTAKE, SETTLEMENT
@@ -36,6 +36,8 @@ class Order:
     filters: Filters
     message_id: str | None = None
     limit: int | None = None
+    files: Discovery | None = None
+    """What intake reads, in place of every source."""
 
 
 @dataclass(frozen=True)
@@ -95,13 +97,12 @@ def _service_for(settings: Settings, order: Order) -> Declaration | None:
 def _start(
     backend: Backend, order: Order, service: Declaration | None, waiter: Process | None
 ) -> tuple[Pass, IntakePlan]:
-    def prepare(connection: Connection) -> tuple[Scope, IntakePlan]:
-        if INTAKE not in order.stages:
-            return scope_of(connection, order.filters), IntakePlan()
-        intake = plan_intake(connection, backend.settings, order.filters)
-        return Scope(intake.session_key, order.filters.product, order.filters.since), intake
-
-    scope, intake = backend.database.run(prepare, atomic=False)
+    filters, intake = order.filters, IntakePlan()
+    if INTAKE in order.stages:
+        intake = plan_intake(backend.database, backend.settings, filters, order.files)
+        scope = Scope(intake.session_key, filters.product, filters.since)
+    else:
+        scope = backend.database.run(lambda connection: scope_of(connection, filters))
     request = PassRequest(
         command=order.command,
         stages=order.stages,

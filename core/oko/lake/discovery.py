@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from stat import S_ISREG
 
+from oko.lake.adopted import Root, adopted_roots
 from oko.lake.exports import LakeExport
 from oko.lake.native.claude import ClaudeTranscript
 from oko.lake.native.codex import CodexTranscript
@@ -103,31 +104,48 @@ def source_file(path: Path, reader: str) -> SourceFile:
     return SourceFile(path, reader, stamp, status.st_size, status.st_mtime)
 
 
+def exports_in(data_folder: Path) -> Path:
+    return data_folder / "exports" / "oko"
+
+
 def lake_exports(settings: Settings) -> Path | None:
-    """The Lake's export folder, if this machine has a Lake."""
-    exports = (settings.lake_data or settings.user_home / ".transcript-lake") / "exports" / "oko"
-    if exports.is_dir():
-        return exports
+    """The Lake's export folder, if this machine has one."""
+    exports = exports_in(settings.lake_data or settings.user_home / ".transcript-lake")
+    return exports if exports.is_dir() else None
+
+
+def native_roots(settings: Settings) -> list[Root]:
+    own = [
+        (name, root) for name, reader in NATIVE_READERS.items() for root in reader.roots(settings)
+    ]
+    return own + adopted_roots(settings)
+
+
+def discover(settings: Settings) -> Discovery:
+    """What a pass over everything reads."""
+    if exports := lake_exports(settings):
+        return discover_roots([(LAKE, exports), *adopted_roots(settings)])
     if settings.lake_data:
         raise Refusal(
             f"LAKE_DATA names {settings.lake_data}, which has no exports/oko folder; "
             "let Transcript Lake export first, or unset LAKE_DATA to read the runtimes' own files"
         )
-    return None
+    return discover_roots(native_roots(settings))
 
 
-def discover(settings: Settings) -> Discovery:
+def discover_everywhere(settings: Settings) -> Discovery:
+    """Where a named session is looked for."""
     exports = lake_exports(settings)
-    if exports is None:
-        return discover_native(settings)
-    found = Discovery()
-    found.search(exports, LAKE, ("runtime=*/*.jsonl",))
-    return found
+    return discover_roots(([(LAKE, exports)] if exports else []) + native_roots(settings))
 
 
-def discover_native(settings: Settings) -> Discovery:
+def discover_roots(roots: list[Root]) -> Discovery:
     found = Discovery()
-    for runtime, reader in NATIVE_READERS.items():
-        for root in reader.roots(settings):
-            found.search(root, runtime, reader.patterns)
+    for reader, root in roots:
+        if reader == LAKE:
+            found.search(root, LAKE, ("runtime=*/*.jsonl",))
+        elif reader in NATIVE_READERS:
+            found.search(root, reader, NATIVE_READERS[reader].patterns)
+        else:
+            found.unread.append(Unread(str(root), f"this Oko has no {reader} reader; upgrade it"))
     return found

@@ -64,6 +64,10 @@ class Transcript(ABC):
             first = (record for _, record in islice(records, _HEADER_WITHIN_RECORDS))
             return next(filter(is_header, first), {})
 
+    def is_spare_copy(self) -> bool:
+        """Whether a better file to point a reader at holds the same events."""
+        return self.path.suffix == ".zst" and self.path.with_suffix("").is_file()
+
     def worked_in(self, directory: object) -> None:
         if name := name_of(directory):
             self.directories[name] += 1

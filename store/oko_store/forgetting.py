@@ -1,0 +1,98 @@
+"""Removing a session with everything that rests on it, for good."""
+
+from dataclasses import dataclass
+
+from oko_store.database import Connection, Lock, column, lock, value
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    session_key: str
+    events: int
+    messages: int
+    judgments: int
+    defects: int
+    copies_in: list[str]
+    """Other sessions whose events repeat some of its messages."""
+
+
+_MESSAGES = "SELECT id FROM messages WHERE session_id = %(session)s"
+# A message that moved here from a copy, or away to its original, took its judgments along.
+_JUDGMENTS = f"""
+    SELECT judgment_id FROM citations c JOIN events e ON e.id = c.event_id
+    WHERE e.session_id = %(session)s
+    UNION SELECT j.id FROM judgments j JOIN subjects q ON q.id = j.subject_id
+    WHERE q.message_id IN ({_MESSAGES})
+"""
+
+
+def is_forgotten(connection: Connection, session_key: str) -> bool:
+    query = "SELECT true FROM forgotten_sessions WHERE key = %s"
+    return bool(value(connection, query, (session_key,)))
+
+
+def keys(connection: Connection) -> list[str]:
+    return column(connection, "SELECT key FROM forgotten_sessions")
+
+
+def forget(connection: Connection, session_key: str) -> Forgotten:
+    """Call it in a transaction. It waits for any read of the session that is under way."""
+    locked = "SELECT id FROM sessions WHERE key = %s FOR UPDATE"
+    ids = {"key": session_key, "session": value(connection, locked, (session_key,))}
+    lock(connection, Lock.MESSAGES)
+    copies_in = _leave_tombstones(connection, ids)
+    _drop_jobs(connection, ids)
+    ids["judgments"] = column(connection, _JUDGMENTS, ids)
+
+    def change(statement: str) -> int:
+        return connection.execute(statement, ids).rowcount
+
+    change("DELETE FROM defect_evidence WHERE judgment_id = ANY(%(judgments)s)")
+    change("UPDATE subjects SET judgment_id = NULL WHERE judgment_id = ANY(%(judgments)s)")
+    judgments = change("DELETE FROM judgments WHERE id = ANY(%(judgments)s)")
+    messages = change("DELETE FROM messages WHERE session_id = %(session)s")
+    defects = change("DELETE FROM defects WHERE id NOT IN (SELECT defect_id FROM defect_evidence)")
+    events = change("DELETE FROM events WHERE session_id = %(session)s")
+    change("UPDATE sources SET session_id = NULL WHERE session_id = %(session)s")
+    change("DELETE FROM sessions WHERE id = %(session)s")
+    return Forgotten(session_key, events, messages, judgments, defects, copies_in)
+
+
+def allow_again(connection: Connection, session_key: str) -> None:
+    connection.execute("DELETE FROM forgotten_sessions WHERE key = %s", (session_key,))
+    connection.execute("UPDATE sources SET stamp = NULL WHERE session_id IS NULL")
+
+
+def _leave_tombstones(connection: Connection, ids: dict[str, object]) -> list[str]:
+    connection.execute(
+        "INSERT INTO forgotten_sessions VALUES (%(key)s) ON CONFLICT DO NOTHING", ids
+    )
+    query = """
+        WITH tombstone AS (
+            INSERT INTO forgotten_messages
+            SELECT DISTINCT e.replay_key, %(key)s FROM messages m JOIN events e ON e.id = m.event_id
+            WHERE m.session_id = %(session)s AND e.replay_key IS NOT NULL RETURNING replay_key)
+        SELECT DISTINCT s.key FROM tombstone JOIN events e USING (replay_key)
+        JOIN sessions s ON s.id = e.session_id
+        WHERE s.id <> %(session)s AND e.copied IS NOT false ORDER BY 1
+    """
+    return column(connection, query, ids)
+
+
+def _drop_jobs(connection: Connection, ids: dict[str, object]) -> None:
+    """A failure's cause can quote the transcript. An answer still on its way finds no job."""
+    connection.execute(
+        f"""
+        WITH dropped AS (
+            DELETE FROM jobs WHERE subject IN ({_MESSAGES}) RETURNING cause
+        ), health AS (
+            UPDATE oko_judge_health SET refusal = %(blank)s
+            WHERE EXISTS (SELECT FROM dropped WHERE strpos(refusal, cause) > 0)
+        ), others AS (
+            UPDATE subjects SET pending_cause = %(blank)s
+            WHERE EXISTS (SELECT FROM dropped WHERE strpos(pending_cause, cause) > 0))
+        UPDATE passes SET refusal = %(blank)s
+        WHERE EXISTS (SELECT FROM dropped WHERE strpos(refusal, cause) > 0)
+        """,
+        ids | {"blank": "a message of a session that has since been forgotten failed"},
+    )
