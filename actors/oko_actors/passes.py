@@ -113,9 +113,11 @@ def observe(connection: Connection, settings: Settings, work: Pass, refusal: str
 def _finish(connection: Connection, settings: Settings, work: Pass) -> None:
     failed = passes.ended_jobs(connection, work.id, work.stages, "failed")
     passes.end(connection, work.id, "done", failed[0].cause if failed else None)
-    # One bad message among good answers says nothing against the service.
-    if outcomes := passes.model_outcomes(connection, work.id):
-        observe(connection, settings, work, None if "done" in outcomes else work.refusal)
+    if not failed:
+        passes.end_queued_within(connection, work)
+    # One bad message among good answers, or one known to be bad, says nothing against the service.
+    if asked := passes.unanswered_questions(connection, work.id):
+        observe(connection, settings, work, next(filter(None, asked.values()), None))
 
 
 _ENDINGS = {"stopped": "stopped", "cancelled": "was cancelled", "interrupted": "was interrupted"}

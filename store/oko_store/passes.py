@@ -173,13 +173,24 @@ def ended_jobs(
     return rows(connection, EndedJob, query, (pass_id, kinds, state))
 
 
-def model_outcomes(connection: Connection, pass_id: str) -> set[str]:
-    """How the pass's jobs that asked the model ended: `done`, `failed`, both or neither."""
-    query = f"""
-        SELECT DISTINCT j.state FROM {_JOBS_OF_PASS}
-          AND starts_with(j.route, 'judge') AND (j.result IS NOT NULL OR j.state = 'failed')
+def unanswered_questions(connection: Connection, pass_id: str) -> dict[str, str | None]:
+    """Each question that the pass asked; with a cause if new subjects failed and none passed."""
+    query = """
+        SELECT j.kind, CASE WHEN NOT bool_or(j.state = 'done')
+                            THEN min(j.cause) FILTER (WHERE q.failures = 1) END
+        FROM pass_jobs JOIN jobs j ON j.id = job_id
+        JOIN subjects q ON q.question = j.kind AND q.message_id = j.subject
+        WHERE pass_id = %s AND (j.result IS NOT NULL OR j.state = 'failed' AND q.failures = 1)
+        GROUP BY j.kind
     """
-    return set(column(connection, query, (pass_id,)))
+    return dict(connection.execute(query, (pass_id,)).fetchall())
+
+
+def end_queued_within(connection: Connection, work: Pass) -> None:
+    """Ends the queued passes whose work this one has done."""
+    for queued in in_state(connection, "queued"):
+        if set(queued.stages) <= set(work.stages) and work.scope in (queued.scope, Scope()):
+            end(connection, queued.id, "done", None)
 
 
 def _where(connection: Connection, condition: str, parameter: object) -> list[Pass]:

@@ -104,6 +104,20 @@ def open_lanes(connection: Connection, lane: int | None = None) -> None:
     )
 
 
+def drop_known_failures(connection: Connection, work: Pass, question: str) -> None:
+    """Takes out of the pass the subjects that have failed before. They keep their causes."""
+    connection.execute(
+        """
+        DELETE FROM pass_jobs USING jobs j, subjects q
+        WHERE pass_id = %s AND j.id = job_id AND j.kind = %s AND j.ended_at IS NULL
+          AND q.question = j.kind AND q.message_id = j.subject AND q.failures > 0
+        """,
+        (work.id, question),
+    )
+    cancel_unwanted(connection)
+    open_lanes(connection)
+
+
 def cancel_unwanted(connection: Connection, job_id: int | None = None) -> None:
     connection.execute(
         f"""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from oko_store.database import Connection, rows
+from oko_store.database import Connection, rows, value
 from oko_store.scope import MESSAGE_IN_SCOPE, Scope
 
 QUIET_MINUTES = 10
@@ -87,15 +87,13 @@ def find(
 
 def record_failure(
     connection: Connection, question: str, message_id: str, cause: str, *, its_own: bool
-) -> None:
-    """A failure of the subject's own, unlike one of the service, sends it to the back."""
-    connection.execute(
-        """
+) -> int:
+    """Returns how many failures were the subject's own. Those send it to the back."""
+    query = """
         UPDATE subjects SET pending_cause = %s, failures = failures + %s
-        WHERE question = %s AND message_id = %s AND judgment_id IS NULL
-        """,
-        (cause, int(its_own), question, message_id),
-    )
+        WHERE question = %s AND message_id = %s AND judgment_id IS NULL RETURNING failures
+    """
+    return int(value(connection, query, (cause, int(its_own), question, message_id)) or 0)
 
 
 def record_not_asked(

@@ -42,6 +42,7 @@ def test_a_bad_answer_stays_pending_until_a_good_one(
 
     assert (reading_cause or reflection_cause) in report["refusal"]
     assert oko.json("defects", "list", "--all") == []
+    assert oko.json("status")["judge"]["healthy"] is False
     entries = oko.json("reflection", "list")
     assert [reflection_cause in entry["pendingCause"] for entry in entries] == [True, True]
     if reading_cause:
@@ -114,3 +115,20 @@ def test_an_outage_is_waited_on_only_so_long(oko, model):
 
     assert "HTTP 503: overloaded" in report["refusal"]
     assert report["coverage"]["reading"]["pending"] == 2
+
+
+def test_messages_that_always_fail_do_not_keep_later_stages_from_running(oko, model):
+    session = Claude("old")
+    for number in range(12):
+        session.turn(f"Cursed {number}").turn(f"Fine {number}")
+    session.write(oko.user_home)
+    model.script = lambda call: "no" if "Cursed" in call.text else good_judge(call)
+    oko("run", status=1, OKO_JUDGE_CONCURRENCY=1)
+    model.calls.clear()
+
+    Claude("new").turn("Sort by date", "Sorted by name.").turn("Wrong order").write(oko.user_home)
+    report = oko.json("run", status=1, OKO_JUDGE_CONCURRENCY=1)
+
+    assert len(report["newDefects"]) == 1
+    assert len(model.asked("reading")) == 2 + 8 * 3
+    assert oko.json("status")["judge"]["healthy"]

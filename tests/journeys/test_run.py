@@ -124,6 +124,8 @@ def test_no_judge_only_indexes_and_queues(oko, model):
 
     assert model.calls == []
     assert oko.json("status")["queues"]["judge"]["pending"] == 6
+    oko("run")
+    assert {each["state"] for each in oko.json("passes", "list")} == {"done"}
 
 
 def test_with_no_transcripts_it_says_where_it_looked(oko, model):
