@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from oko.events import StoredEvent
 
+_TELLING_LENGTH = 4
+
 
 @dataclass(frozen=True, slots=True)
 class Span:
@@ -17,13 +19,16 @@ class Span:
 
 def locate(quote: str, event: StoredEvent) -> Span | None:
     """Finds the quote in the event. Runs of white space may differ; nothing else may."""
-    words = quote.split()
-    if not words:
-        return None
-    start = event.text.find(exact := quote.strip())
-    if start >= 0:
+    exact = quote.strip()
+    pattern = r"\s+".join(map(re.escape, exact.split()))
+    if len(exact) < _TELLING_LENGTH:
+        # A few letters are found in any text, so they count only as a word, or as all of it.
+        if not exact or (len(exact) == 1 and exact != event.text.strip()):
+            return None
+        pattern = f"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])"
+    elif (start := event.text.find(exact)) >= 0:
         return Span(event.id, start, exact)
-    found = re.search(r"\s+".join(map(re.escape, words)), event.text)
+    found = re.search(pattern, event.text)
     return Span(event.id, found.start(), found[0]) if found else None
 
 

@@ -31,17 +31,26 @@ def test_a_quote_is_found_only_if_its_words_are_there(text, quote):
     span = locate(quote, said(text))
 
     is_there = bool(quote.split()) and " ".join(quote.split()) in " ".join(text.split())
-    assert (span is not None) == is_there
+    assert (span is not None) == is_there or len(quote.strip()) < 4
     if span:
+        assert is_there
         assert text.startswith(span.quote, span.start)
 
 
-@given(prose, prose.filter(str.strip), prose)
+@given(prose, prose.filter(lambda text: len("".join(text.split())) > 3), prose)
 def test_a_respaced_quote_is_stored_as_the_source_wrote_it(before, passage, after):
     span = locate("  ".join(passage.split()), said(before + passage + after))
 
     assert span.quote in before + passage + after
     assert span.quote.split() == passage.split()
+
+
+@pytest.mark.parametrize(
+    ("quote", "text", "start"),
+    [("h", "That is wrong", None), ("no", "know", None), ("no", "know? no.", 6), ("y", "y", 0)],
+)
+def test_a_few_letters_count_only_as_a_word_or_the_whole_event(quote, text, start):
+    assert getattr(locate(quote, said(text)), "start", None) == start
 
 
 @pytest.fixture
