@@ -59,11 +59,21 @@ _AUTHORIZATION = re.compile(
     re.ASCII,
 )
 
+_LOGINS = [
+    re.compile(form)
+    for form in (
+        r"curl [^\n|]{0,400}?(?<= )(?:-u ?|--user[ =])[\"']?[^\s:\"']{0,200}:(?P<secret>[^\s\"']+)",
+        r"mysql(?:dump|admin)? [^\n|]{0,400}?(?<= )-p[\"']?(?P<secret>[^\s\"']+)",
+        r"Cookie: ?(?P<secret>[\w.-]+=[^\n\"'\\]{8,4000})",
+    )
+]
+
 _SECRET_NAME = re.compile(r"pass|secret|token|key|credential|_pwd|_auth")
 _ASSIGNMENT = re.compile(
     r"(?P<name>pass(?:word|wd|phrase)?|secret(?:_key_base)?|token|key|credentials?|_pwd|_auth)"
     r"(?:\\?[\"'])?(?P<sign>[ \t]{0,8}(?::=|=>|=(?!=)|:(?!:))[ \t]{0,8}| (?=[^\s-]))"
-    r"(?:(?P<quote>\\?[\"'])(?P<quoted>[^\n]{3,400}?)(?P=quote)|(?P<bare>[^\s\"'`&;\\]{3,}))",
+    r"(?:(?P<quote>\\?[\"'])(?P<quoted>[^\n]{3,400}?)(?P=quote)"
+    r"|(?P<bare>(?:[^\s\"'`&;\\]|[&;](?![\s&;\"'`\\]|\w+=|\Z)){3,}+))",
     re.IGNORECASE,
 )
 _NAME_START = re.compile(r"[\w.-]*\Z")
@@ -72,7 +82,8 @@ _SECRET_KEY_NAME = re.compile(
     re.IGNORECASE,
 )
 _NOT_A_SECRET = re.compile(
-    r"[$<{%*\[(\"']|\.{0,2}/|~/|\w+://|\.\.\.|(?:true|false|null|none|nil|undefined)\b",
+    r"\$(?:[{(]|[\w:.>-]+(?:[/,)}\[]|\Z))|[<{%*\[(\"']|"
+    r"\.{0,2}/|~/|\w+://|\.\.\.|(?:true|false|null|none|nil|undefined)\b",
     re.IGNORECASE,
 )
 _CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+[,)}]*\Z|\w+[,)}]+\Z")
@@ -85,7 +96,8 @@ def mask(text: str) -> str:
     for form in _TOKENS:
         text = form.sub(lambda hit: _marker("token", hit[0]), text)
     text = _AUTHORIZATION.sub(lambda hit: _mask_secret(hit, "token"), text)
-    text = _URL_PASSWORD.sub(lambda hit: _mask_secret(hit, "assignment"), text)
+    for login in (_URL_PASSWORD, *_LOGINS):
+        text = login.sub(lambda hit: _mask_secret(hit, "assignment"), text)
     return _mask_assignments(text)
 
 
@@ -131,7 +143,10 @@ def _assigns_a_secret(hit: re.Match[str]) -> bool:
     is_password = word.startswith(("pass", "_pwd"))
     if hit["quote"]:
         return is_password or (len(value) >= 8 and " " not in value)
-    if _CODE.match(value) or (not is_password and len(value) < 6):
+    is_setting = hit["sign"] == "=" and (name.isupper() or name.startswith("--"))
+    if (_CODE.match(value) and not (is_setting and not {"(", "["} & {*value})) or (
+        not is_password and len(value) < 6
+    ):
         return False
     if hit["sign"] == "=":
         return value.lower() != name.lower()

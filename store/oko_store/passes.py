@@ -5,7 +5,7 @@ from datetime import datetime
 
 from oko.fields import Record
 from oko.processes import Process
-from oko_store.database import Connection, column, rows, value
+from oko_store.database import Connection, rows, value
 from oko_store.scope import Scope
 
 

@@ -27,6 +27,13 @@ PRIVATE_KEY = f"-----BEGIN RSA PRIVATE KEY-----\n{RANDOM}\n{RANDOM}\n-----END RS
         ("export DB_PASSWORD={}", "hunter2"),
         ('{{"apiKey": "{}"}}', RANDOM),
         ("password: '{}'", "correct horse"),
+        ("DB_PASSWORD={}; make", "Tr0ub4dor&3x;yz"),
+        ("DB_PASSWORD={} && make", "$uperS3cret!"),
+        ("DB_PASSWORD={}", "my.pass.word"),
+        ("https://example.com/?token={}&page=2", RANDOM),
+        ("curl -s -u admin:{} https://example.com", "Hunter2secret"),
+        ("mysql -u root -p{} shop", "Hunter2secret"),
+        ("-H 'Cookie: {}'", f"session={RANDOM}; theme=dark"),
         ("login --token {}", RANDOM),
     ],
 )
@@ -48,6 +55,7 @@ def test_a_secret_becomes_the_lakes_marker(template, secret):
         "git@example.com:shop/api.git https://example.com:8443/a@b",
         "def login(password: str, token = read_token()):",
         "API_KEY=$API_KEY max_tokens=4096 password=None",
+        "connect(password=settings.db.password) PASSWORD=${SECRET} mysql -u root -p shop",
         "the tests pass: 14 of 14",
     ],
 )
