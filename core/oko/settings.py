@@ -80,6 +80,10 @@ class Settings:
         """Who can open this machine's transcripts: this user, here."""
         return f"{os.getuid()}@{socket.gethostname()}"
 
+    @property
+    def demo_home(self) -> Path:
+        return self.home / "demo-home"
+
     def folder(self, variable: str, default: str) -> Path:
         """A runtime's folder: where its own variable says, else under the user's home."""
         return _path(self.environment, variable) or self.user_home / default

@@ -64,7 +64,8 @@ def test_a_defect_whose_evidence_changed_is_left_out_of_totals(oko, model):
 
     session.agent("One more step.").write(oko.user_home)
 
-    assert oko.json("run", "--no-judge")["defects"] == []
+    report = oko.json("run", "--no-judge")
+    assert (report["defects"], report["pendingDefects"]) == ([], ["defect-1"])
     assert [defect["pending"] for defect in oko.json("defects", "list")] == [True]
 
 

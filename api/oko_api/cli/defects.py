@@ -55,16 +55,20 @@ def show_defect(defect: str, as_json: bool) -> None:
 def _print_list(found: list[Defect]) -> None:
     table(
         ("id", "state", "product", "time", "title, and your words"),
-        ((d.id, d.state, d.product, d.at, f'{d.title}: "{d.evidence[0].quote}"') for d in found),
+        ((d.id, _state(d), d.product, d.at, f'{d.title}: "{d.evidence[0].quote}"') for d in found),
         empty="No defects are recorded. `oko status` shows how much has been judged.",
     )
+
+
+def _state(defect: Defect) -> str:
+    return defect.state + (", awaiting a new judgment" if defect.pending else "")
 
 
 def _print_detail(defect: DefectDetail) -> None:
     say(f"{defect.id}  {defect.title}", bold=True)
     facts(
         {
-            "state": defect.state + (", awaiting a new judgment" if defect.pending else ""),
+            "state": _state(defect),
             "product": defect.product,
             "found as": defect.label,
             "message": f"{defect.session_key} #{defect.ordinal}",

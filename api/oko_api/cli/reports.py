@@ -15,7 +15,8 @@ _REJECTIONS_SHOWN = 3
 
 def print_run(report: RunReport) -> None:
     if not report.intake.files and not report.coverage.sessions:
-        say("No transcripts were found. Oko looked in:", bold=True)
+        recent = f" from {cell(report.since)} or later" if report.since else ""
+        say(f"No transcripts{recent} were found. Oko looked in:", bold=True)
         for root in report.intake.roots:
             say(f"  {root}")
         say("`oko demo` shows what a run looks like.")
@@ -29,6 +30,8 @@ def print_run(report: RunReport) -> None:
         judged = report.coverage.reflection.judged
         found = f"No defects in the {counted(judged, 'message')} judged." if judged else None
         say(found or "Nothing has been judged yet.", bold=True)
+    if report.pending_defects:
+        say(f"Left out until judged again: {', '.join(report.pending_defects)}")
     say()
     print_coverage(report.coverage)
     print_intake(report.intake)

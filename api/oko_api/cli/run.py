@@ -39,7 +39,7 @@ def demo(as_json: bool) -> None:
         report = operation.demo(settings, on_progress)
     show(report, as_json, print_run)
     if not as_json:
-        home = shlex.quote(str(operation.demo_home(settings)))
+        home = shlex.quote(str(settings.demo_home))
         say(f"\nThese sessions are made up. To look around: OKO_HOME={home} oko sessions list")
     if report.refusal:
         raise Refusal(report.refusal)

@@ -2,7 +2,6 @@
 
 import shutil
 from importlib.resources import files
-from pathlib import Path
 
 from oko.files import private_folder
 from oko.settings import SOURCE_VARIABLES, Settings
@@ -15,13 +14,9 @@ _FOLDERS = {"claude": ".claude/projects/demo", "codex": ".codex/sessions"}
 _NOT_INHERITED = {*SOURCE_VARIABLES, "OKO_DATABASE_URL", "OKO_REDIS_URL"}
 
 
-def demo_home(settings: Settings) -> Path:
-    return settings.home / "demo-home"
-
-
 def demo(settings: Settings, on_progress: OnProgress | None) -> RunReport:
     """Starts afresh each time, so that it always shows the model that is chosen now."""
-    home = demo_home(settings)
+    home = settings.demo_home
     inherited = {k: v for k, v in settings.environment.items() if k not in _NOT_INHERITED}
     own = Settings.read(
         inherited

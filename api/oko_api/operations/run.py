@@ -1,6 +1,7 @@
 """`oko run`: index every source, ask every question, and report."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from oko.questions.catalogue import QUESTIONS
 from oko.refusals import NotFound
@@ -26,9 +27,12 @@ JUDGING = [*QUESTIONS, SETTLEMENT]
 class RunReport:
     pass_id: str
     service: str | None
+    since: datetime | None
     defects: list[Defect]
     """The open ones in scope, newest first, whichever pass found them."""
     new_defects: list[str]
+    pending_defects: list[str]
+    """Open ones that are left out, because their evidence has changed since they were judged."""
     judged: dict[str, int]
     """The answers that this pass stored, by question."""
     coverage: Coverage
@@ -65,8 +69,10 @@ def run_report(connection: Connection, ended: Ended) -> RunReport:
     return RunReport(
         pass_id=work.id,
         service=work.service,
+        since=work.since,
         defects=defects,
         new_defects=[defect.id for defect in defects if defect.recorded_at >= work.started_at],
+        pending_defects=[defect.id for defect in found if defect.pending],
         judged={q: sum(job.kind == q and bool(job.result) for job in answered) for q in QUESTIONS},
         coverage=coverage,
         intake=intake,

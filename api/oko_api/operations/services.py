@@ -1,6 +1,6 @@
 """Oko's own Postgres and Redis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oko.settings import Settings
 from oko_workers.services.embedded import Services, ServiceStatus
@@ -19,5 +19,7 @@ def services_status(settings: Settings) -> ServicesReport:
 
 
 def stop_services(settings: Settings) -> ServicesReport:
-    Services(settings).stop()
+    """The demo's too, which looking around in its home starts."""
+    for home in (settings.home, settings.demo_home):
+        Services(replace(settings, home=home)).stop()
     return services_status(settings)
