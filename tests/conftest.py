@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from support.command import PROJECT, Oko
 from support.model_server import ModelServer
+from support.transcripts import READERS
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -79,3 +80,9 @@ def corpus(tmp_path):
     for folder in (copy, *filter(lambda path: path.is_dir(), copy.rglob("*"))):
         folder.chmod(0o700)
     return copy
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Writes a made-up session, or other bytes in its place, and opens it with its reader."""
+    return lambda session, data=None: READERS[type(session)](session.write(tmp_path, data))

@@ -25,6 +25,30 @@ def test_every_session_is_judged_once(oko, model, corpus, variable, folder):
     assert model.calls == []
 
 
+def labels(corpus):
+    return [json.loads(line) for line in (corpus / "turns.jsonl").read_bytes().splitlines()]
+
+
+def test_the_built_in_reader_finds_exactly_the_typed_records(oko, corpus):
+    oko("run", "--no-judge", HOME=corpus / "home")
+
+    found = sorted(tuple(message["source"].values()) for message in oko.json("messages", "list"))
+
+    genuine = {(str(corpus / "home" / r["file"]), r["line"]): r["genuine"] for r in labels(corpus)}
+    # Records that are labelled neither way are left out of scoring.
+    scored = [place for place in found if genuine.get(place, False) is not None]
+    assert scored == sorted(place for place, is_typed in genuine.items() if is_typed)
+
+
+def test_the_lake_adds_no_message_to_what_was_read_natively(oko, corpus):
+    oko("run", "--no-judge", HOME=corpus / "home")
+    native = oko.json("messages", "list")
+
+    assert oko.json("run", "--no-judge", LAKE_DATA=corpus / "lake")["intake"]["read"]
+
+    assert oko.json("messages", "list") == native
+
+
 @pytest.mark.skipif("OKO_TEST_ORIGIN" not in os.environ, reason="OKO_TEST_ORIGIN names no model")
 def test_a_real_model_finds_a_defect_whose_quote_is_in_the_transcript(oko, corpus):
     origin, model = os.environ["OKO_TEST_ORIGIN"], os.environ["OKO_TEST_MODEL"]

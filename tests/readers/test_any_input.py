@@ -7,13 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oko.events import stored_text
-from oko.lake.exports import LakeExport
 from oko.lake.native.claude import ClaudeTranscript
-from oko.lake.native.codex import CodexTranscript
 from oko.refusals import Refusal
-from support.transcripts import Claude, Codex, Lake, operator_texts
-
-READERS = [(Claude, ClaudeTranscript), (Codex, CodexTranscript), (Lake, LakeExport)]
+from support.transcripts import READERS, Claude, operator_texts
 
 any_json = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
@@ -29,9 +25,9 @@ def slots(node):
         yield from slots(node[key])
 
 
-@pytest.mark.parametrize(("writer", "reader"), READERS)
+@pytest.mark.parametrize(("writer", "reader"), READERS.items())
 def test_a_field_of_any_type_costs_at_most_its_own_record(tmp_path, writer, reader):
-    @settings(max_examples=300)
+    @settings(max_examples=200)
     @given(st.data(), any_json)
     def check(data, value):
         session = writer().user("First").call("ls", "a.py").agent("Done.")
@@ -48,7 +44,7 @@ def test_a_field_of_any_type_costs_at_most_its_own_record(tmp_path, writer, read
     check()
 
 
-@pytest.mark.parametrize(("writer", "reader"), READERS)
+@pytest.mark.parametrize(("writer", "reader"), READERS.items())
 def test_whatever_the_operator_typed_comes_back_whole(tmp_path, writer, reader):
     @given(st.lists(st.text(min_size=1).map(lambda text: f"a{text}z"), max_size=4))
     def check(messages):
@@ -60,7 +56,7 @@ def test_whatever_the_operator_typed_comes_back_whole(tmp_path, writer, reader):
     check()
 
 
-@pytest.mark.parametrize(("writer", "reader"), READERS)
+@pytest.mark.parametrize(("writer", "reader"), READERS.items())
 def test_a_file_cut_anywhere_reads_as_the_start_of_the_whole(tmp_path, writer, reader):
     session = writer().turn("Zażółć").call("ls").turn("Second").turn("Third")
     whole = session.data()

@@ -2,15 +2,9 @@
 
 import pytest
 
-from oko.lake.native.claude import ClaudeTranscript
 from support.transcripts import Claude, operator_texts
 
 REJECTED = "The user doesn't want to proceed with this tool use. The tool use was rejected."
-
-
-@pytest.fixture
-def read(tmp_path):
-    return lambda session: ClaudeTranscript(session.write(tmp_path))
 
 
 def text(words):

@@ -5,13 +5,7 @@ import json
 import pytest
 
 from oko.events import EventType
-from oko.lake.native.codex import CodexTranscript
 from support.transcripts import Codex, operator_texts
-
-
-@pytest.fixture
-def read(tmp_path):
-    return lambda session: CodexTranscript(session.write(tmp_path))
 
 
 def test_only_a_prompt_that_was_also_shown_is_the_operators(read):

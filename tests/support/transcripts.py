@@ -5,6 +5,12 @@ import json
 from datetime import UTC, datetime, timedelta
 
 from oko.events import Sender
+from oko.lake.exports import LakeExport
+from oko.lake.native.claude import ClaudeTranscript
+from oko.lake.native.codex import CodexTranscript
+from oko.lake.native.droid import DroidTranscript
+from oko.lake.native.kimi import KimiTranscript
+from oko.lake.native.pi import OmpTranscript
 
 LONG_AGO = datetime(2025, 3, 1, 9, tzinfo=UTC)
 
@@ -120,7 +126,7 @@ class Lake(Writer):
         name = hashlib.sha256(f"{self.runtime}\n{self.session}".encode()).hexdigest()
         return f".transcript-lake/exports/oko/runtime={self.runtime}/{name}.jsonl"
 
-    def row(self, kind, text, seconds=5, tool_name=None, model=None, **extra):
+    def row(self, kind, text, /, seconds=5, tool_name=None, model=None, **extra):
         return self.raw(
             {
                 "lake_schema": "oko-import-v1",
@@ -147,3 +153,120 @@ class Lake(Writer):
         call = {"tool_use_id": f"toolu_{len(self.records)}"}
         self.row("tool_call", json.dumps({"command": command}), tool_name="Bash", **call)
         return self.row("tool_result", output, **call, **extra)
+
+
+class Pi(Writer):
+    """pi and OMP."""
+
+    def __init__(self, session="s-1", directory="/work/shop", start=LONG_AGO, app="omp", **header):
+        super().__init__(session, directory, start)
+        self.app = app
+        self.raw(
+            {"type": "session", "id": session, "cwd": directory, "timestamp": self.tick(), **header}
+        )
+
+    def place(self):
+        return (
+            f".{self.app}/agent/sessions/-work-shop/2025-03-01T09-00-00-000Z_{self.session}.jsonl"
+        )
+
+    def record(self, kind, **fields):
+        return self.raw(
+            {"type": kind, "id": f"m{len(self.records)}", "timestamp": self.tick(), **fields}
+        )
+
+    def message(self, role, content="", **fields):
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        return self.record("message", message={"role": role, "content": blocks, **fields})
+
+    def user(self, words, **fields):
+        return self.message("user", words, **fields)
+
+    def agent(self, text, **fields):
+        return self.message("assistant", text, model="agent-test", **fields)
+
+    def call(self, command, output="", failed=False):
+        call = {
+            "id": f"call_{len(self.records)}",
+            "name": "bash",
+            "arguments": {"command": command},
+        }
+        self.agent([{"type": "toolCall", **call}])
+        return self.message("toolResult", output, toolCallId=call["id"], isError=failed)
+
+
+class Droid(Pi):
+    def __init__(self, session="s-1", directory="/work/shop", start=LONG_AGO, **header):
+        Writer.__init__(self, session, directory, start)
+        self.raw({"type": "session_start", "id": session, "cwd": directory, **header})
+
+    def place(self):
+        return f".factory/sessions/-work-shop/{self.session}.jsonl"
+
+    def write(self, home, data=None):
+        path = super().write(home, data)
+        path.with_suffix(".settings.json").write_text('{"model": "agent-test"}')
+        return path
+
+    def agent(self, text):
+        return self.message("assistant", text)
+
+    def call(self, command, output="", failed=False):
+        call = {"id": f"call_{len(self.records)}", "name": "Execute", "input": {"command": command}}
+        self.agent([{"type": "tool_use", **call}])
+        output = f"Error: {output}" if failed else output
+        return self.user([{"type": "tool_result", "tool_use_id": call["id"], "content": output}])
+
+
+class Kimi(Writer):
+    def __init__(
+        self, session="s-1", directory="/work/shop", start=LONG_AGO, agent="main", **state
+    ):
+        super().__init__(session, directory, start)
+        self.agent_name, self.state = agent, {"workDir": directory, **state}
+        self.raw({"type": "metadata", "protocol_version": "1.4"})
+        self.record("llm.request", model="agent-test")
+
+    def place(self):
+        folder = f".kimi-code/sessions/wd_shop_0/session_{self.session}"
+        return f"{folder}/agents/{self.agent_name}/wire.jsonl"
+
+    def write(self, home, data=None):
+        path = super().write(home, data)
+        (path.parents[2] / "state.json").write_text(json.dumps(self.state))
+        return path
+
+    def record(self, kind, **fields):
+        self.tick()
+        return self.raw({"type": kind, "time": int(self.now.timestamp() * 1000), **fields})
+
+    def typed(self, words, record="turn.prompt"):
+        return self.record(record, input=[{"type": "text", "text": words}], origin={"kind": "user"})
+
+    def delivered(self, words, **origin):
+        message = {"role": "user", "content": [{"type": "text", "text": words}]}
+        return self.record("context.append_message", message=message | {"origin": origin or None})
+
+    def user(self, words):
+        return self.typed(words).delivered(words, kind="user")
+
+    def step(self, kind, **fields):
+        return self.record("context.append_loop_event", event={"type": kind, **fields})
+
+    def agent(self, text):
+        return self.step("content.part", part={"type": "text", "text": text})
+
+    def call(self, command, output="", failed=False, tool="Bash"):
+        call = {"toolCallId": f"{tool}_{len(self.records)}"}
+        self.step("tool.call", name=tool, args={"command": command}, **call)
+        return self.step("tool.result", result={"output": output, "isError": failed}, **call)
+
+
+READERS = {
+    Claude: ClaudeTranscript,
+    Codex: CodexTranscript,
+    Pi: OmpTranscript,
+    Droid: DroidTranscript,
+    Kimi: KimiTranscript,
+    Lake: LakeExport,
+}

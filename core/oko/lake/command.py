@@ -22,8 +22,10 @@ _NEXT_STEPS = {
     "escaped its selected source root": "remove the link that leads out of the root",
     "SECRET_FORMATS is required": f"set that variable, or {UPGRADE}",
     "duckdb failed to start": "install the DuckDB command line, which the Lake queries with",
-    "root": "`oko lake sources` lists the roots that can be adopted",
-    "adopt": "`oko lake sources` lists the roots that can be adopted",
+    **dict.fromkeys(
+        ("root", "adoptable", "no supported", "no records accepted"),
+        "`oko lake sources` lists the roots that can be adopted, with their files",
+    ),
 }
 
 
