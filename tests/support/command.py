@@ -39,6 +39,8 @@ class Oko:
             "HOME": str(self.user_home),
             "OKO_HOME": str(self.home),
             "OKO_CACHE_DIR": str(CACHE),
+            # Compiling the project anew for each command would add a third to the suite's time.
+            "PYTHONDONTWRITEBYTECODE": None,
             **environment,
         }
         self._started = []

@@ -55,14 +55,11 @@ class CodexForks:
         for path in self._folder.glob("*.jsonl"):
             with suppress(OSError):  # an unreadable export is reported by its own job
                 if path.stat().st_size <= _HEADER_ONLY_BYTES:
-                    headers = (
-                        fields_of(row.get("extra")) for _, row in read_records(path, Tally())
-                    )
-                    files |= {
-                        text_of(header.get("source_stem_hash"))
-                        for header in headers
-                        if header.get("kind") == "session_meta" and not _is_subagent(header)
-                    }
+                    # Any later header is a parent's, repeated by a fork.
+                    for _, row in list(read_records(path, Tally()))[:1]:
+                        header = fields_of(row.get("extra"))
+                        if header.get("kind") == "session_meta" and not _is_subagent(header):
+                            files.add(text_of(header.get("source_stem_hash")))
         return files
 
 

@@ -78,7 +78,7 @@ class LakeExport(Transcript):
             # The row's uuid is no use here: it changes whenever the Lake is upgraded.
             record_id=event_id or "row",
             sidechain=extra.get("sidechain") is True or fork == "subagent",
-            replay_key=at.isoformat() if at else None,
+            replay_key=self.replay_key(at),
             copied=self._copied(at, extra),
         )
         model = name_of(row.get("model"))

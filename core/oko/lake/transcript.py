@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import ClassVar
@@ -63,6 +64,10 @@ class Transcript(ABC):
         with closing(read_records(self.path, Tally())) as records:
             first = (record for _, record in islice(records, _HEADER_WITHIN_RECORDS))
             return next(filter(is_header, first), {})
+
+    def replay_key(self, at: datetime | None) -> str | None:
+        """For a runtime whose copies keep the original's time."""
+        return f"{self.runtime} {at.isoformat()}" if at else None
 
     def is_spare_copy(self) -> bool:
         """Whether a better file to point a reader at holds the same events."""

@@ -64,7 +64,7 @@ class KimiTranscript(NativeTranscript):
             at=at,
             sidechain=self.path.parent.name != "main",
             # A fork copies the file, times and all.
-            replay_key=at.isoformat() if at else None,
+            replay_key=self.replay_key(at),
             copied=None if self._is_fork else False,
         )
         if kind in ("turn.prompt", "turn.steer"):

@@ -90,7 +90,7 @@ class PiTranscript(NativeTranscript):
             at=at,
             record_id=record_id,
             sidechain=self._is_subagent,
-            replay_key=at.isoformat() if at else None,
+            replay_key=self.replay_key(at),
             copied=bool(self._is_branch and at and self._began and at < self._began),
         )
 
