@@ -54,3 +54,9 @@ def test_a_subagents_file_joins_its_session(read):
 
     assert transcript.session_key == "kimi:session_s-1"
     assert [(event.sender, event.sidechain) for event in transcript.events()] == [("agent", True)]
+
+
+def test_a_prompt_that_was_expanded_on_delivery_counts_once_as_typed(read):
+    session = Kimi().typed("See @a.py").delivered("See /work/shop/a.py", kind="user")
+
+    assert operator_texts(read(session)) == ["See @a.py"]

@@ -5,6 +5,7 @@ A steering message's second record can come much later, or never.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from oko.events import Event, Sender
 from oko.lake.likeness import alike
@@ -28,7 +29,7 @@ class PromptTwins:
     def delivered(self, event: Event) -> Iterator[Event]:
         if event.sender is not Sender.OPERATOR:
             yield event
-        elif twin := next((e for e in self._waiting if alike(e.text, event.text)), None):
+        elif twin := self._twin_of(event):
             self._waiting.remove(twin)
             # It keeps its first time, by which a read that ended between the two has stored it.
             yield replace(twin, line=event.line)
@@ -36,6 +37,16 @@ class PromptTwins:
             self._given_early = None
         else:
             yield event
+
+    def _twin_of(self, event: Event) -> Event | None:
+        """The one with the same words, else a prompt on the line before, which Kimi expanded."""
+        same = (typed for typed in self._waiting if alike(typed.text, event.text))
+        adjacent = (
+            typed
+            for typed in self._waiting
+            if (typed.line + 1, typed.extra) == (event.line, event.extra)
+        )
+        return next(chain(same, adjacent), None)
 
     def overdue(self) -> Iterator[Event]:
         """The session has moved on, so a prompt that is still waiting has no twin."""
