@@ -26,11 +26,6 @@ _JUDGMENTS = f"""
 """
 
 
-def is_forgotten(connection: Connection, session_key: str) -> bool:
-    query = "SELECT true FROM forgotten_sessions WHERE key = %s"
-    return bool(value(connection, query, (session_key,)))
-
-
 def keys(connection: Connection) -> list[str]:
     return column(connection, "SELECT key FROM forgotten_sessions")
 

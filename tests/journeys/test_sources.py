@@ -238,3 +238,27 @@ def test_replays_count_once_and_a_shared_call_id_leaves_the_outcome_unrecorded(o
         ("ls", "ran"),
         *((command, "unrecorded") for command in ("rm a", "rm b", "sleep 9")),
     ]
+
+
+def test_a_thread_whose_one_time_moves_as_it_grows_is_not_doubled(oko):
+    for prompts in (["One"], ["One", "Two"]):
+        thread = Lake(runtime="zed", start=LONG_AGO + timedelta(minutes=len(prompts)))
+        for prompt in prompts:
+            thread.user(prompt, 0)
+        thread.write(oko.user_home)
+        index(oko)
+
+    assert oko.texts() == ["One", "Two"]
+
+
+def test_a_message_known_only_from_the_queue_counts_once_in_a_continued_session(oko):
+    parent, fork = Claude("parent"), Claude("fork")
+    parent.record("queue-operation", operation="enqueue", content="Mid-turn", uuid=None)
+    parent.record("queue-operation", operation="remove", reason="absorbed_mid_turn", uuid=None)
+    fork.records = [record | {"sessionId": "fork"} for record in parent.records]
+    parent.write(oko.user_home)
+    fork.turn("Go on").write(oko.user_home)
+
+    index(oko)
+
+    assert said(oko) == [("claude:fork", "Go on"), ("claude:parent", "Mid-turn")]

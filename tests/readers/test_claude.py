@@ -23,6 +23,7 @@ def text(words):
         ("<task-notification>done</task-notification>", {}),
         ("<local-command-stdout>ok</local-command-stdout>", {}),
         ("<bash-input>ls</bash-input>", {}),
+        ("/compact", {}),
         ("<command-name>/clear</command-name>\n<command-args></command-args>", {}),
         ([text("[Request interrupted by user for tool use]")], {}),
         ([text("<system-reminder>Be brief</system-reminder>")], {}),
@@ -38,6 +39,8 @@ def test_these_are_not_the_operators_words(read, content, fields):
         ("Why does it say <bash-stdout>?", {}, "Why does it say <bash-stdout>?"),
         ("<div>is broken</div>", {}, "<div>is broken</div>"),
         ("<bash-stdout>pasted", {"origin": {"kind": "human"}}, "<bash-stdout>pasted"),
+        ("<bash-input>ls</bash-input>?", {"promptSource": "typed"}, "<bash-input>ls</bash-input>?"),
+        ("<command-name> is raw", {"promptSource": "typed"}, "<command-name> is raw"),
         ([text("<ide_opened_file>a.py</ide_opened_file>"), text("Fix it")], {}, "Fix it"),
         ("<system-reminder>Be brief</system-reminder>\nFix it", {}, "Fix it"),
         ("<command-name>/review</command-name><command-args>PR 7</command-args>", {}, "PR 7"),
@@ -79,3 +82,11 @@ def test_calls_keep_their_input_as_it_ran_with_outcome_and_model(read):
     assert (call.text, call.tool_name, call.model) == ('echo "a\\b"\nfalse', "Bash", "claude-test")
     assert (result.text, result.is_error, result.call_id) == ("boom", True, call.call_id)
     assert set(transcript.directories) == {"/work/shop"}
+
+
+def test_one_reason_for_rejecting_parallel_calls_counts_once(read):
+    session = Claude().call("rm a", f"{REJECTED} the user said:\nKeep them", failed=True)
+    session.raw(session.records[-1] | {"uuid": "the other call's result"})
+    session.call("rm b", f"{REJECTED} the user said:\nKeep them", failed=True)
+
+    assert operator_texts(read(session)) == ["Keep them"] * 2

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from oko.events import EventType
-from support.transcripts import Codex, operator_texts
+from support.transcripts import Codex, Lake, operator_texts
 
 
 def test_only_a_prompt_that_was_also_shown_is_the_operators(read):
@@ -80,3 +80,11 @@ def test_a_shell_call_is_stored_as_its_script(read):
     call, _ = read(Codex().call('grep "a b" *.py')).events()
 
     assert (call.text, call.model) == ('grep "a b" *.py', "gpt-test")
+
+
+def test_a_prompt_shown_in_both_forms_counts_once(read):
+    item = {"type": "UserMessage", "content": [{"type": "text", "text": "yes"}]}
+    session = Codex().user("yes").record("event_msg", 0, type="item_completed", item=item)
+
+    assert operator_texts(read(session.user("yes"))) == ["yes", "yes"]
+    assert operator_texts(read(Lake(runtime="codex").user("yes").user("yes", 0.002))) == ["yes"]

@@ -58,9 +58,18 @@ def test_a_codex_forks_replay_is_left_out(read, source, own_turns):
     read(header(Lake("fork", runtime="codex"), "fork-file", **source))
     parent = header(Lake(runtime="codex"), "own-file", source="cli").turn("First")
     header(parent, "fork-file", source="cli").user("First", 0.001, source_stem_hash="fork-file")
-    parent.user("Second", source_stem_hash="fork-file")
+    parent.user("Second", 0.4, source_stem_hash="fork-file")
 
     assert operator_texts(read(parent)) == ["First", *own_turns]
+    without_fork = read(parent)
+    without_fork.forgotten = {"codex:fork"}
+    assert [event.text for event in without_fork.events()] == ["First", "Done."]
+
+
+def test_a_reminder_joined_to_the_end_is_not_typed(read):
+    session = Lake().user("Fix it\n<system-reminder>Be brief</system-reminder>")
+
+    assert operator_texts(read(session)) == ["Fix it"]
 
 
 def test_a_later_schema_is_refused_by_name(read):

@@ -20,8 +20,8 @@ def store(
     key = transcript.session_key
     source_id = sources.claim(connection, settings.host, str(file.path), file.origin)
     session = sessions.claim(connection, key, transcript.runtime)
-    merged = None
-    if not forgetting.is_forgotten(connection, key):
+    merged, transcript.forgotten = None, set(forgetting.keys(connection))
+    if key not in transcript.forgotten:
         merged = merge(connection, transcript, file.origin, session.id, source_id)
     if merged is None or not (merged.added or session.events):  # or it is all bookkeeping
         sessions.discard(connection, session.id)

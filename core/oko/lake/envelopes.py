@@ -21,7 +21,6 @@ _PREFIX_TAGS = {
     "ide_opened_file",
     "ide_selection",
     "ide_diagnostics",
-    "skill",
 }
 _HARNESS_TAGS = {
     "bash-stderr",
@@ -33,6 +32,7 @@ _HARNESS_TAGS = {
     "post-tool-use-hook",
     "recommended_plugins",
     "session-start-hook",
+    "skill",
     "subagent_notification",
     "task-notification",
     "teammate-message",
@@ -76,7 +76,7 @@ def split_senders(blocks: Iterable[str], *, typed: bool = False) -> list[Part]:
     With `typed`, a field says a person sent the record, so it cannot be all harness text.
     """
     texts = list(blocks)
-    parts = [part for text in texts for part in _parts(text)]
+    parts = [part for text in texts for part in _parts(text, typed)]
     words = [text for sender, text in parts if sender is Sender.OPERATOR]
     others = [part for part in parts if part[0] is not Sender.OPERATOR]
     if typed and parts and all(sender is Sender.HARNESS for sender, _ in parts):
@@ -86,8 +86,11 @@ def split_senders(blocks: Iterable[str], *, typed: bool = False) -> list[Part]:
     return [*others, (Sender.OPERATOR, "\n".join(words))]
 
 
-def is_bare_command(text: str) -> bool:
-    return bool(_BARE_COMMAND.fullmatch(text.strip()))
+def unjoined(text: str) -> list[str]:
+    """The Lake joins a record's blocks, so a reminder that was one of its own ends the text."""
+    words, found, reminder = text.partition("\n<system-reminder>")
+    is_trailing = words.strip() and reminder.rstrip().endswith("</system-reminder>")
+    return [words, found + reminder] if is_trailing else [text]
 
 
 def typed_request(text: str) -> str:
@@ -104,25 +107,32 @@ def rejection_reason(result: str) -> str:
     return result.partition(_REJECTION_REASON)[2].partition(_REJECTION_FOOTNOTE)[0].strip()
 
 
-def _parts(text: str) -> Iterator[Part]:
+def _parts(text: str, typed: bool) -> Iterator[Part]:
     start = 0
-    while (tag := _OPENING_TAG.match(text, start)) and tag[1] in _PREFIX_TAGS:
+    while (tag := _OPENING_TAG.match(text, start)) and _is_prefix(tag):
         closing = text.find(f"</{tag[1]}>", start)
         end = len(text) if closing < 0 else closing + len(tag[1]) + 3
         yield Sender.HARNESS, text[start:end].strip()
         start = end
     text, name = text[start:].strip(), tag[1] if tag else None
+    if typed and not text.endswith(">"):  # a person's own words follow what they pasted
+        name = None
     if interruption := _INTERRUPTION.match(text):
         yield Sender.GESTURE, interruption[0]
         text = text[interruption.end() :].strip()
     if name in _HARNESS_TAGS or text.startswith(_HARNESS_HEADINGS):
         yield Sender.HARNESS, text
-    elif name in _GESTURE_TAGS:
+    elif name in _GESTURE_TAGS or _BARE_COMMAND.fullmatch(text):
         yield Sender.GESTURE, text
     elif name in _COMMAND_TAGS:
         yield from _slash_command(text)
     elif text:
         yield Sender.OPERATOR, text
+
+
+def _is_prefix(tag: re.Match[str]) -> bool:
+    """pi puts a skill's text in front of the arguments that were typed with it."""
+    return tag[1] in _PREFIX_TAGS or tag[0].lstrip().startswith("<skill name=")
 
 
 def _slash_command(text: str) -> Iterator[Part]:

@@ -30,10 +30,12 @@ class CodexForks:
         self._is_subagent = False
         self._copying_at: dict[str, datetime | None] = {}
         self._past_copy: set[str] = set()
+        self._first_said: dict[int, str] = {}
 
-    def role_of(self, at: datetime | None, extra: Record) -> ForkRole | None:
+    def role_of(self, at: datetime | None, extra: Record, prompt: str | None) -> ForkRole | None:
         """What this row is, given in export order; None for ordinary conversation."""
         file = text_of(extra.get("source_stem_hash"))
+        is_new = prompt is not None and self._first_said.setdefault(hash(prompt), file) == file
         is_header = extra.get("kind") == "session_meta"
         if self._own_file is None:
             self._own_file = file
@@ -44,23 +46,27 @@ class CodexForks:
             return "subagent" if self._is_subagent else None
         if file not in self._past_copy:
             last_at, self._copying_at[file] = self._copying_at[file], at
-            if not (at and last_at and at - last_at >= COPY_PAUSE):
+            if not is_new and not (at and last_at and at - last_at >= COPY_PAUSE):
                 return "copy"
             self._past_copy.add(file)
-        return "fork" if file in self._operator_forks else "subagent"
+        header = self._headers.get(file)
+        return "fork" if header and not _is_subagent(header["extra"]) else "subagent"
+
+    def session_of(self, file: str) -> str:
+        """The id that a fork's file has on its own."""
+        return text_of(self._headers.get(file, {}).get("session_id"))
 
     @cached_property
-    def _operator_forks(self) -> set[str]:
-        files = set()
+    def _headers(self) -> dict[str, Record]:
+        headers = {}
         for path in self._folder.glob("*.jsonl"):
             with suppress(OSError):  # an unreadable export is reported by its own job
                 if path.stat().st_size <= _HEADER_ONLY_BYTES:
                     # Any later header is a parent's, repeated by a fork.
                     for _, row in list(read_records(path, Tally()))[:1]:
-                        header = fields_of(row.get("extra"))
-                        if header.get("kind") == "session_meta" and not _is_subagent(header):
-                            files.add(text_of(header.get("source_stem_hash")))
-        return files
+                        if (extra := fields_of(row.get("extra"))).get("kind") == "session_meta":
+                            headers[text_of(extra.get("source_stem_hash"))] = row
+        return headers
 
 
 def _is_subagent(header: Record) -> bool:

@@ -7,10 +7,10 @@ from oko.fields import Record
 from oko.lake.envelopes import (
     Part,
     attributed_sender,
-    is_bare_command,
     rejection_reason,
     split_senders,
     typed_request,
+    unjoined,
 )
 from oko.lake.native.claude import PROGRAM_SOURCES, TYPED_SOURCES
 
@@ -29,11 +29,9 @@ def user_parts(runtime: str, text: str, extra: Record, sidechain: bool) -> list[
     typed = sender is Sender.OPERATOR
     if runtime == "codex":  # the Lake keeps only prompts that were shown as typed
         return [(Sender.OPERATOR, words)] if (words := typed_request(text)) else []
-    if is_bare_command(text) and runtime != "claude":
-        return [(Sender.GESTURE, text)]
     if runtime == "claude" and not typed and text.startswith(_CLAUDE_OPENINGS):
         return [(Sender.HARNESS, text)]
-    return split_senders([text], typed=typed)
+    return split_senders(unjoined(text), typed=typed)
 
 
 def words_in_result(text: str, failed: bool, answers_a_question: bool) -> str:

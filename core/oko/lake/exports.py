@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from oko.events import Event, EventType, Sender
@@ -23,6 +23,7 @@ from oko.times import recorded_time
 
 SCHEMA = "oko-import-v1"
 
+_ECHO = timedelta(milliseconds=50)
 _NOT_KEPT = {"thinking", "meta", "hook_decision"}
 _SENDER_FIELDS = {
     name: name
@@ -46,6 +47,8 @@ class LakeExport(Transcript):
         self._forks = CodexForks(path)
         self._questions: set[str] = set()
         self._said: Counter[tuple[str, str]] = Counter()
+        self._last_prompt: tuple[str, str, datetime | None] = ("", "", None)
+        self._last_reason = ""
         super().__init__(path)
 
     def identify(self) -> str:
@@ -64,19 +67,24 @@ class LakeExport(Transcript):
         if not isinstance(row.get("text"), str | None):
             raise MalformedRecord("the row's `text` is not a string")
         self.worked_in(row.get("project"))
-        at, text = recorded_time(row.get("ts")), text_of(row.get("text"))
-        file = text_of(extra.get("source_stem_hash"))
-        fork = self._forks.role_of(at, extra) if self.runtime == "codex" else None
-        if self.runtime == "codex" and kind == "user":
-            self._said[file, typed_request(text)] += 1
+        text, file = text_of(row.get("text")), text_of(extra.get("source_stem_hash"))
+        # Zed dates every row by its thread's last update, which moves as the thread grows.
+        at = None if self.runtime == "zed" else recorded_time(row.get("ts"))
+        fork = None
+        if self.runtime == "codex":
+            prompt = typed_request(text) if kind == "user" else None
+            if prompt is not None and not self._count_prompt(file, prompt, at):
+                return
+            fork = self._forks.role_of(at, extra, prompt)
         if kind in _NOT_KEPT or fork == "copy":
             return
-        event_id = name_of(extra.get("eventId"))
+        if fork and f"codex:{self._forks.session_of(file)}" in self.forgotten:
+            return
         base = Event(
             line=line,
             at=at,
             # The row's uuid is no use here: it changes whenever the Lake is upgraded.
-            record_id=event_id or "row",
+            record_id=name_of(extra.get("eventId")) or ("row" if at else None),
             sidechain=extra.get("sidechain") is True or fork == "subagent",
             replay_key=self.replay_key(at),
             copied=self._copied(at, extra),
@@ -94,6 +102,7 @@ class LakeExport(Transcript):
         elif kind == "assistant":
             yield from answer_event(base, text, model)
         elif kind == "tool_call":
+            self._last_reason = ""
             if row.get("tool_name") == "AskUserQuestion":
                 self._questions.add(call_id_of(row) or "")
             yield call_event(base, row.get("tool_name"), call_id_of(row), text, model)
@@ -101,6 +110,14 @@ class LakeExport(Transcript):
             yield from self._result(base, row)
         else:
             self.tally.unknown(row.get("event_type"))
+
+    def _count_prompt(self, file: str, prompt: str, at: datetime | None) -> bool:
+        """False for a Codex prompt's second row, where its file held it in two forms."""
+        last, self._last_prompt = self._last_prompt, (file, prompt, at)
+        if last[:2] == (file, prompt) and at and last[2] and at - last[2] < _ECHO:
+            return False
+        self._said[file, prompt] += 1
+        return True
 
     def _copied(self, at: datetime | None, extra: Record) -> bool | None:
         """A continued conversation repeats its parent's rows with their times and text."""
@@ -118,5 +135,7 @@ class LakeExport(Transcript):
         elif self.runtime == "droid":
             failed = has_failed(text)
         yield result_event(base, call_id, text, failed)
-        if words := words_in_result(text, bool(failed), call_id in self._questions):
+        words = words_in_result(text, bool(failed), call_id in self._questions)
+        if words and words != self._last_reason:  # rejecting parallel calls repeats the reason
+            self._last_reason = words
             yield replace(base, sender=Sender.OPERATOR, text=words)

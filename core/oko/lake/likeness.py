@@ -3,6 +3,7 @@
 import re
 
 from oko.lake.content import IMAGE
+from oko.lake.envelopes import unjoined
 from oko.masking import MASK_MARKER
 from oko.text import CUT_MARKER
 
@@ -19,7 +20,7 @@ def alike(first: str, second: str) -> bool:
     """Masks and cuts match anything; white space and image placeholders are ignored."""
     if first == second:
         return True
-    ours, theirs = _pieces(first), _pieces(second)
+    ours, theirs = (_pieces(unjoined(text)[0]) for text in (first, second))
     if len(ours) == 1:
         ours, theirs = theirs, ours
     if len(ours) == 1:

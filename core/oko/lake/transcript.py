@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
@@ -30,6 +30,8 @@ class Transcript(ABC):
         self.tally = Tally()
         self.directories: Counter[str] = Counter()
         self.remote: str | None = None
+        self.forgotten: Container[str] = ()
+        """Sessions whose events are to be left out, where this file also holds theirs."""
         self.session_id = self.identify()
 
     @property

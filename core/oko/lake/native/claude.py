@@ -48,6 +48,7 @@ class ClaudeTranscript(NativeTranscript):
     def __init__(self, path: Path) -> None:
         self._is_subagent = "subagents" in path.parts[-4:-1] or path.name.startswith("agent-")
         self._queue = MidTurnQueue()
+        self._last_reason: str | None = None
         super().__init__(path)
 
     @classmethod
@@ -73,6 +74,7 @@ class ClaudeTranscript(NativeTranscript):
         if kind == "user":
             yield from self._queue.deliver(self._user(base, record))
         elif kind == "assistant":
+            self._last_reason = None
             yield from self._queue.undelivered()
             yield from self._assistant(base, required_object(record, "message"))
         elif kind == "attachment":
@@ -90,17 +92,18 @@ class ClaudeTranscript(NativeTranscript):
         return self._queue.undelivered()
 
     def _base(self, line: int, record: Record) -> Event:
-        uuid = name_of(record.get("uuid"))
+        uuid, at = name_of(record.get("uuid")), recorded_time(record.get("timestamp"))
         foreign = name_of(record.get("sessionId")) not in (None, self.session_id)
         sidechain = self._is_subagent or record.get("isSidechain") is True
         if not sidechain:
             self.worked_in(record.get("cwd"))
         return Event(
             line=line,
-            at=recorded_time(record.get("timestamp")),
+            at=at,
             record_id=uuid,
             sidechain=sidechain,
-            replay_key=uuid and f"{uuid} {text_of(record.get('timestamp'))}",
+            # The queue's records have no uuid.
+            replay_key=f"{uuid} {at}" if uuid or at else None,
             copied=True if foreign or record.get("forkedFrom") else None,
         )
 
@@ -112,7 +115,8 @@ class ClaudeTranscript(NativeTranscript):
             text, failed = output_text(result.get("content")), result.get("is_error") is True
             yield result_event(base, result.get("tool_use_id"), text, failed)
             # Rejecting parallel calls repeats one reason in each result.
-            if failed and (reason := rejection_reason(text)) and reason not in words:
+            if failed and (reason := rejection_reason(text)) and reason != self._last_reason:
+                self._last_reason = reason
                 words.append(reason)
         texts = texts_of(block for block in blocks if block.get("type") != "tool_result")
         parts = _by_sender(texts, record, base.sidechain)

@@ -20,9 +20,10 @@ class PromptPairs:
         self._sent: list[tuple[Event, list[str]]] = []
         self._shown: Event | None = None
         self._reviewing = False
+        self._just_paired: str | None = None
 
     def sent(self, base: Event, texts: list[str]) -> Iterator[Event]:
-        shown, self._shown = self._shown, None
+        shown, self._shown, self._just_paired = self._shown, None, None
         if shown and _holds(texts, shown.text):
             yield replace(shown, sender=Sender.OPERATOR, extra={"twin": True})
             return
@@ -33,10 +34,13 @@ class PromptPairs:
 
     def shown(self, base: Event, message: str) -> Iterator[Event]:
         text = typed_request(message) or IMAGE
+        if text == self._just_paired:  # shown once more, in the other generation's form
+            return
         for index in reversed(range(len(self._sent))):
             twin, texts = self._sent[index]
             if _holds(texts, text):
                 earlier, self._sent = self._sent[:index], self._sent[index + 1 :]
+                self._just_paired = text
                 yield from _injected(earlier)
                 yield replace(twin, sender=Sender.OPERATOR, text=text, extra={"twin": True})
                 return
@@ -54,6 +58,7 @@ class PromptPairs:
     def flush(self) -> Iterator[Event]:
         """The agent has moved on, so whatever is held has no twin."""
         sent, shown, self._sent, self._shown = self._sent, self._shown, [], None
+        self._just_paired = None
         yield from _injected(sent)
         if shown:
             yield shown

@@ -7,7 +7,7 @@ from pathlib import Path
 from oko.events import Event, Sender
 from oko.fields import Record, name_of, text_of
 from oko.lake.content import blocks_of, output_text, provenance, texts_of
-from oko.lake.envelopes import is_bare_command, split_senders
+from oko.lake.envelopes import split_senders
 from oko.lake.records import read_sidecar, required_object
 from oko.lake.transcript import NativeTranscript, reply_events, result_event, user_events
 from oko.settings import Settings
@@ -65,8 +65,6 @@ class DroidTranscript(NativeTranscript):
             parts = [(Sender.HARNESS, text) for text in texts]
         elif base.sidechain:
             parts = [(Sender.AGENT, text) for text in texts]
-        elif is_bare_command("".join(texts)):
-            parts = [(Sender.GESTURE, texts[0])]
         else:
             parts = split_senders(texts)
         extra = provenance(message, visibility="visibility")

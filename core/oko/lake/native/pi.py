@@ -9,7 +9,7 @@ from pathlib import Path
 from oko.events import Event, EventType, Sender
 from oko.fields import Record, fields_of, name_of, text_of
 from oko.lake.content import blocks_of, output_text, provenance, texts_of
-from oko.lake.envelopes import Part, attributed_sender, is_bare_command, split_senders
+from oko.lake.envelopes import Part, attributed_sender, split_senders
 from oko.lake.records import required_object
 from oko.lake.transcript import NativeTranscript, reply_events, result_event, user_events
 from oko.settings import Settings
@@ -119,8 +119,6 @@ class PiTranscript(NativeTranscript):
         sender = attributed_sender(message) or (Sender.AGENT if self._is_subagent else None)
         if texts and sender not in (None, Sender.OPERATOR):
             return [(sender, "\n".join(texts))]
-        if is_bare_command("".join(texts)):
-            return [(Sender.GESTURE, texts[0])]
         return split_senders(texts, typed=sender is Sender.OPERATOR)
 
     def _assistant(self, base: Event, message: Record) -> Iterator[Event]:
