@@ -1,5 +1,6 @@
 """Knowing a process again later. Its id alone will not do, since ids are reused."""
 
+import os
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,8 +14,11 @@ class Process:
 
     @classmethod
     def current(cls) -> Self:
-        process = psutil.Process()
-        return cls(process.pid, _started(process))
+        return cls.of(os.getpid())
+
+    @classmethod
+    def of(cls, pid: int) -> Self:
+        return cls(pid, _started(psutil.Process(pid)))
 
     def has_ended(self) -> bool:
         """A process that cannot be inspected is not known to have ended."""

@@ -3,9 +3,9 @@
 import pytest
 
 from oko.model.compatible import CompatibleClient
-from oko.model.declaration import Declaration
 from oko.model.exchange import Request
 from oko.model.failures import ItemFailure, ModelFailure, ServiceFailure, TooLong, Wait
+from oko.model.services import Compatible
 from support.model_server import Http, completion
 
 KEY = "key/with+signs-0123456789"
@@ -13,7 +13,7 @@ KEY = "key/with+signs-0123456789"
 
 def ask(server, reply, path="", seconds=30):
     server.script = reply if callable(reply) else lambda call: reply
-    client = CompatibleClient(Declaration(server.origin + path, "large", KEY), seconds)
+    client = CompatibleClient(Compatible(server.origin + path, "large", KEY), seconds)
     return client.ask(Request("reading", "Fixed part", "Data", {"type": "object"}))
 
 

@@ -33,6 +33,7 @@ def test_set_show_and_clear(oko):
         "model": "large",
         "origin": "https://models.example",
         "declaredIn": str(path),
+        "contextTokens": None,
     }
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert json.loads(path.read_text())["key"] == KEY

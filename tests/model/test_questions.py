@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from oko.events import EventType, Sender, StoredEvent
 from oko.evidence import locate
 from oko.model.compatible import CompatibleClient
-from oko.model.declaration import Declaration
 from oko.model.failures import ItemFailure
+from oko.model.services import Compatible
 from oko.questions.definitions import load_definition
 from oko.questions.outline import Work
 from oko.questions.reflection import Reflection, ReflectionContext
@@ -55,12 +55,13 @@ def test_a_few_letters_count_only_as_a_word_or_the_whole_event(quote, text, star
 
 @pytest.fixture
 def reflect(server, tmp_path):
-    def ask(script=good_judge, message="That is wrong", work=None):
+    def ask(script=good_judge, message="That is wrong", work=None, window=None):
         server.script = script
         before = Work(work or [answered("Sorted by name.")])
         context = ReflectionContext(None, before, said(message), Work([]), {})
-        client = CompatibleClient(Declaration(server.origin, "large", "none"), 30)
-        return Reflection(load_definition("reflection", tmp_path)).ask(context, client)
+        service = Compatible(server.origin, "large", "none", context_tokens=window)
+        question = Reflection(load_definition("reflection", tmp_path))
+        return question.ask(context, CompatibleClient(service, 30), service)
 
     return ask
 

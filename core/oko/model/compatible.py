@@ -1,67 +1,66 @@
 """Any OpenAI-compatible chat-completions service."""
 
-from oko.fields import Record, fields_of, text_of
+import re
+from urllib.parse import urlsplit
+
+from oko.fields import Record
+from oko.model import chat
 from oko.model.compatible_errors import failure_of
-from oko.model.declaration import Declaration
-from oko.model.exchange import Reply, Request
-from oko.model.failures import ItemFailure, ServiceFailure
-from oko.model.transport import Response, Transport
-from oko.text import one_line
+from oko.model.exchange import Call, Reply, Request
+from oko.model.failures import ItemFailure, TooLong
+from oko.model.origins import api_url
+from oko.model.services import Compatible
+from oko.model.transport import Transport
+
+# Left alone, OpenRouter may pick a provider that ignores the schema, or drop a prompt's middle.
+_FOR_OPENROUTER: Record = {
+    "provider": {"require_parameters": True},
+    "plugins": [{"id": "context-compression", "enabled": False}],
+}
+_WORD_OR_SIGNS = re.compile(r"\w+|[^\w\s]+")
+# No window is so small that cutting to it leaves fewer tokens.
+_LEAST_CUT_TOKENS = 1000
 
 
 class CompatibleClient:
-    def __init__(self, declaration: Declaration, reply_seconds: float) -> None:
-        self._declaration = declaration
-        self._transport = Transport(
-            declaration.origin, declaration.key, declaration.is_loopback, reply_seconds
-        )
+    def __init__(self, service: Compatible, reply_seconds: float) -> None:
+        self._service = service
+        self._transport = Transport(service.origin, service.key, reply_seconds)
+
+    @property
+    def calls(self) -> list[Call]:
+        return self._transport.calls
 
     def ask(self, request: Request) -> Reply:
-        response = self._transport.post(chat_url(self._declaration.origin), self._body(request))
-        choices = response.fields.get("choices")
-        choice = fields_of(choices[0] if isinstance(choices, list) and choices else None)
-        error = response.fields.get("error") or choice.get("error")
+        origin, model = self._service.origin, self._service.model
+        body = chat.body_of(request, model)
+        if urlsplit(api_url(origin, "")).path == "/api":
+            body |= _FOR_OPENROUTER
+        response = self._transport.post(chat.PATH, body)
+        error = response.fields.get("error") or chat.first_choice(response).get("error")
         if response.status != 200 or error:
-            raise failure_of(self._declaration.origin, request.question, response, error)
-        if not choice:
-            raise ServiceFailure(
-                f"{self._declaration.origin} answered no chat completion: {response.excerpt}; "
-                "check --origin with `oko model-service show`"
+            raise failure_of(origin, request.question, response, error)
+        self._refuse_if_cut(request)
+        return self._transport.reply(chat.text_in(response, request, origin, model), model)
+
+    def probe(self) -> None:
+        try:
+            is_usable = bool(self.ask(chat.PROBE).text.strip())
+        except ItemFailure:
+            if self.calls[-1].status != 200:
+                raise
+            is_usable = False
+        if not is_usable:
+            raise chat.no_probe_answer(self._service.name, self.calls[-1].answered)
+
+    def _refuse_if_cut(self, request: Request) -> None:
+        """Ollama shortens a prompt without a word. A small count of tokens is the only sign."""
+        counted = self.calls[-1].input_tokens
+        if counted is None or not _LEAST_CUT_TOKENS <= counted < request.tokens * 0.7:
+            return
+        pieces = len(_WORD_OR_SIGNS.findall(request.instructions + request.material))
+        if counted < pieces * 0.7:
+            raise TooLong(
+                f"{self._service.origin} read only {counted:,} tokens of a prompt of about "
+                f"{request.tokens:,}; raise its context length, or declare it with --context-tokens"
             )
-        return self._reply(request, response, choice)
-
-    def _body(self, request: Request) -> Record:
-        """No length and no temperature: there is no spelling of either that all services take."""
-        schema = {"name": request.question, "strict": True, "schema": request.schema}
-        return {
-            "model": self._declaration.model,
-            "messages": [
-                {"role": "system", "content": request.instructions},
-                {"role": "user", "content": request.material},
-            ],
-            "response_format": {"type": "json_schema", "json_schema": schema},
-        }
-
-    def _reply(self, request: Request, response: Response, choice: Record) -> Reply:
-        model, message = self._declaration.model, fields_of(choice.get("message"))
-        if declined := text_of(message.get("refusal")):
-            raise ItemFailure(f"{model} declined the {request.question}: {one_line(declined, 300)}")
-        if (ending := choice.get("finish_reason")) in ("length", "content_filter", "error"):
-            raise ItemFailure(f"{model} left the {request.question} unfinished ({ending})")
-        usage = fields_of(response.fields.get("usage"))
-        return Reply(
-            text=self._transport.redact(text_of(message.get("content"))),
-            model=model,
-            input_tokens=_count(usage.get("prompt_tokens")),
-            output_tokens=_count(usage.get("completion_tokens")),
-        )
-
-
-def chat_url(origin: str) -> str:
-    """Vendors' base URLs already end in `/v1`, and people paste the whole address too."""
-    base = origin.rstrip("/").removesuffix("/chat/completions").removesuffix("/v1")
-    return f"{base}/v1/chat/completions"
-
-
-def _count(value: object) -> int | None:
-    return value if type(value) is int and 0 <= value < 2**31 else None

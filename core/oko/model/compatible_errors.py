@@ -13,9 +13,17 @@ from oko.model.transport import Response
 _QUOTA = re.compile(
     r"insufficient_quota|credit_balance_exhausted|(?:usage|spend)_limit_exceeded", re.IGNORECASE
 )
-_TOO_LONG = re.compile(
+TOO_LONG = re.compile(
     r"context[ _](?:length|size|window)|request too large|prompt is too long", re.IGNORECASE
 )
+# A 400 that every item would meet.
+_BAD_SETUP = re.compile(
+    r"response_format|json_schema|unsupported_(?:parameter|value)|not a valid model|invalid model"
+    r"|model_not_found|no models? loaded|failed to load model",
+    re.IGNORECASE,
+)
+_DURATION_PART = re.compile(r"(\d{1,6}(?:\.\d+)?)(ms|s|m|h)")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _FLAGGED = re.compile(r"moderation|flagged|content[ _](?:filter|policy)|guardrail", re.IGNORECASE)
 
 
@@ -28,11 +36,15 @@ def failure_of(origin: str, question: str, response: Response, error: object) ->
     delay = _retry_after(response)
     if _QUOTA.search(said):
         return ServiceFailure(cause)
-    if status == 413 or (status not in (401, 402, 403, 404) and _TOO_LONG.search(said)):
+    if status == 413 or (status not in (401, 402, 403, 404) and TOO_LONG.search(said)):
         return TooLong(cause)
-    if status in (408, 429) or (status >= 500 and status != 501) or (status == 402 and delay):
+    if status == 429:
+        return Wait(cause, delay or _until_reset(response))
+    if status == 408 or (status >= 500 and status != 501) or (status == 402 and delay):
         return Wait(cause, delay)
-    if status in (400, 422) or (status == 403 and _FLAGGED.search(said)):
+    if (status in (400, 422) and not _BAD_SETUP.search(said)) or (
+        status == 403 and _FLAGGED.search(said)
+    ):
         return ItemFailure(cause)
     return ServiceFailure(cause)
 
@@ -52,3 +64,14 @@ def _retry_after(response: Response) -> float | None:
         if math.isfinite(seconds) and seconds > 0:
             return seconds
     return None
+
+
+def _until_reset(response: Response) -> float | None:
+    """OpenAI says when each of its limits starts afresh, as in `6m0s`."""
+    headers = response.headers
+    resets = (
+        _DURATION_PART.findall(headers.get(f"x-ratelimit-reset-{limit}", ""))
+        for limit in ("requests", "tokens")
+        if headers.get(f"x-ratelimit-remaining-{limit}") == "0"
+    )
+    return max((sum(float(n) * _SECONDS[unit] for n, unit in r) for r in resets), default=None)

@@ -15,16 +15,33 @@ def estimate_tokens(text: str) -> int:
 
 
 @dataclass(frozen=True)
+class Choice:
+    instructions: str
+    criteria: dict[str, str]
+    """The meaning of each label."""
+
+
+@dataclass(frozen=True)
 class Request:
     question: str
     instructions: str
     """The same for every subject, and sent first, so that services can cache it."""
     material: str
-    schema: Schema
+    schema: Schema | None = None
+    """None asks for free text."""
+    choices: dict[str, Choice] | None = None
+    """The answer's fields as typed choices, where labels are all that it needs."""
+    reply_tokens: int = 0
+    """About how long an answer is."""
 
     @property
     def tokens(self) -> int:
         return estimate_tokens(self.instructions + self.material + json.dumps(self.schema))
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        said = (("system", self.instructions), ("user", self.material))
+        return [{"role": role, "content": text} for role, text in said if text]
 
 
 @dataclass(frozen=True)
@@ -35,6 +52,40 @@ class Reply:
     output_tokens: int | None = None
 
 
-class ModelClient(Protocol):
+@dataclass
+class Call:
+    """One request and its response, exactly as they travelled, less the key."""
+
+    url: str
+    sent: str
+    status: int | None = None
+    answered: str = ""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+    @property
+    def is_estimated(self) -> bool:
+        return self.input_tokens is None or self.output_tokens is None
+
+    @property
+    def tokens(self) -> tuple[int, int]:
+        """In and out: the service's counts, else an estimate. A refused call costs none."""
+        if self.input_tokens is not None and self.output_tokens is not None:
+            return self.input_tokens, self.output_tokens
+        if self.status not in (200, None):
+            return 0, 0
+        return self.input_tokens or estimate_tokens(self.sent), estimate_tokens(self.answered)
+
+
+class Asker(Protocol):
     def ask(self, request: Request) -> Reply:
         """Makes one call. Raises a `ModelFailure` unless the service gave a whole answer."""
+
+
+class ModelClient(Asker, Protocol):
+    @property
+    def calls(self) -> list[Call]:
+        """Every call that it has made."""
+
+    def probe(self) -> None:
+        """Raises a `ModelFailure` unless the model gives a usable answer."""

@@ -23,6 +23,10 @@ class TooLong(ItemFailure):
     """The prompt does not fit the model, so asking again helps only with a shorter one."""
 
 
+class TimedOut(ItemFailure):
+    """The reply never ended. Asking again would hold a slot, and be paid for, as long again."""
+
+
 class ServiceFailure(ModelFailure):
     """Credentials, quota or no connection: every item would meet it, so the pass stops."""
 

@@ -5,13 +5,16 @@ import re
 import ssl
 import threading
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache
 
 import httpx
 
-from oko.fields import Record, decoded_object
-from oko.model.failures import ItemFailure, ServiceFailure, Wait
+from oko.fields import Record, decoded_object, fields_of
+from oko.model.exchange import Call, Reply
+from oko.model.failures import ItemFailure, ServiceFailure, TimedOut, Wait
+from oko.model.origins import api_url, is_loopback
 from oko.text import one_line, storable
 
 MAX_REPLY_BYTES = 4 * 2**20
@@ -38,33 +41,56 @@ class Response:
         return one_line(self.text, 400)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Transport:
     origin: str
     key: str
-    is_loopback: bool
     reply_seconds: float
+    sign: Callable[[bytes], dict[str, str]] = lambda body: {}
+    """Further headers for exactly these bytes."""
+    calls: list[Call] = field(default_factory=list)
 
-    def __repr__(self) -> str:
-        return f"Transport({self.origin})"
+    def post(self, path: str, body: Record) -> Response:
+        call = Call(api_url(self.origin, path), json.dumps(body, ensure_ascii=False))
+        self.calls.append(call)
+        response = self._send("POST", call.url, call.sent.encode())
+        call.status, call.answered = response.status, response.text
+        usage = fields_of(response.fields.get("usage"))
+        call.input_tokens = _count(usage.get("prompt_tokens", usage.get("input_tokens")))
+        call.output_tokens = _count(usage.get("completion_tokens", usage.get("output_tokens")))
+        return response
 
-    def post(self, url: str, body: Record) -> Response:
-        headers = {
+    def get(self, path: str) -> Response:
+        """A body past the limit is cut, since a list of models can be very long."""
+        return self._send("GET", api_url(self.origin, path), b"")
+
+    def reply(self, text: str, model: str) -> Reply:
+        """The last call's answer."""
+        last = self.calls[-1]
+        return Reply(self.redact(text), model, last.input_tokens, last.output_tokens)
+
+    def redact(self, text: str) -> str:
+        """Services echo the key in their errors, sometimes with JSON's escapes."""
+        if len(self.key) < _SECRET_KEY_LENGTH:
+            return storable(text).replace(f"Bearer {self.key}", "Bearer [key]")
+        return _spellings(self.key).sub("[key]", storable(text))
+
+    def _send(self, method: str, url: str, content: bytes) -> Response:
+        headers = self.sign(content) | {
             "Authorization": f"Bearer {self.key}",
             "Content-Type": "application/json",
             # A compressed reply could grow far past the limit before it is measured.
             "Accept-Encoding": "identity",
         }
-        content = json.dumps(body, ensure_ascii=False).encode()
         timeout = httpx.Timeout(self.reply_seconds, connect=_CONNECT_SECONDS)
         deadline = time.monotonic() + self.reply_seconds
         try:
-            with _client(self.is_loopback).stream(
-                "POST", url, content=content, headers=headers, timeout=timeout
+            with _client(is_loopback(self.origin)).stream(
+                method, url, content=content, headers=headers, timeout=timeout
             ) as response:
-                text = self.redact(self._read(response, deadline).decode("utf-8", "replace"))
+                body = _read(response, deadline)
         except (httpx.ReadTimeout, httpx.WriteTimeout):
-            raise Wait(
+            raise TimedOut(
                 f"{self.origin} did not finish its reply within {self.reply_seconds} s; "
                 "raise OKO_JUDGE_TIMEOUT if the model is just slow"
             ) from None
@@ -75,26 +101,26 @@ class Transport:
                 self.redact(f"{self.origin} is unreachable: {error or type(error).__name__}; ")
                 + "start the service, or choose another with `oko model-service set`"
             ) from None
+        if len(body) > MAX_REPLY_BYTES and method == "POST":
+            raise ItemFailure(f"{self.origin} sent a reply longer than {MAX_REPLY_BYTES >> 20} MiB")
+        text = self.redact(body.decode("utf-8", "replace"))
         fields = decoded_object(text.lstrip()) or {}
         return Response(response.status_code, response.headers, text, fields)
 
-    def redact(self, text: str) -> str:
-        """Services echo the key in their errors, sometimes with JSON's escapes."""
-        if len(self.key) < _SECRET_KEY_LENGTH:
-            return storable(text).replace(f"Bearer {self.key}", "Bearer [key]")
-        return _spellings(self.key).sub("[key]", storable(text))
 
-    def _read(self, response: httpx.Response, deadline: float) -> bytearray:
-        body = bytearray()
-        for chunk in response.iter_bytes():
-            body += chunk
-            if len(body) > MAX_REPLY_BYTES:
-                raise ItemFailure(
-                    f"{self.origin} sent a reply longer than {MAX_REPLY_BYTES >> 20} MiB"
-                )
-            if time.monotonic() > deadline:
-                raise httpx.ReadTimeout("the reply keeps coming")
-        return body
+def _read(response: httpx.Response, deadline: float) -> bytearray:
+    body = bytearray()
+    for chunk in response.iter_bytes():
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            break
+        if time.monotonic() > deadline:
+            raise httpx.ReadTimeout("the reply keeps coming")
+    return body
+
+
+def _count(value: object) -> int | None:
+    return value if type(value) is int and 0 <= value < 2**31 else None
 
 
 @cache
@@ -112,10 +138,10 @@ def _ssl_context() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def _client(is_loopback: bool) -> httpx.Client:
+def _client(is_local: bool) -> httpx.Client:
     """Redirects are not followed, so the key reaches no other origin."""
     clients: dict[bool, httpx.Client] = _per_thread.__dict__.setdefault("clients", {})
-    if is_loopback not in clients:
+    if is_local not in clients:
         # A proxy from the environment must not see plain HTTP meant for this machine.
-        clients[is_loopback] = httpx.Client(verify=_ssl_context(), trust_env=not is_loopback)
-    return clients[is_loopback]
+        clients[is_local] = httpx.Client(verify=_ssl_context(), trust_env=not is_local)
+    return clients[is_local]

@@ -1,7 +1,9 @@
 """The questions that are asked of every operator message."""
 
+from pathlib import Path
 from typing import Any
 
+from oko.questions.definitions import load_definition
 from oko.questions.question import Question
 from oko.questions.reading import Reading
 from oko.questions.reflection import Reflection
@@ -9,3 +11,8 @@ from oko.questions.reflection import Reflection
 QUESTIONS: dict[str, type[Question[Any, Any]]] = {
     question.name: question for question in (Reading, Reflection)
 }
+
+
+def load_questions(home: Path) -> dict[str, Question[Any, Any]]:
+    """Each with its prose, as the operator has it."""
+    return {name: question(load_definition(name, home)) for name, question in QUESTIONS.items()}

@@ -10,14 +10,18 @@ from pydantic import ValidationError
 
 from oko.evidence import Span
 from oko.fields import Record
-from oko.model.exchange import ModelClient, Reply, Request
-from oko.model.failures import ItemFailure, TooLong, UnusableAnswer
+from oko.model.exchange import Asker, Choice, Reply, Request
+from oko.model.failures import ItemFailure, TimedOut, TooLong, UnusableAnswer
+from oko.model.services import Service
 from oko.questions.definitions import Definition
 from oko.questions.exhibit import Exhibit
 from oko.questions.schema import Answer, Offers, strict_schema, with_offers
 from oko.text import one_line, storable
 
-ATTEMPTS = 3
+# Kept free in a model's window, for its answer and for the error of Oko's estimate.
+_WINDOW_RESERVE = 1024
+# Halving a budget stops here, where a short message is still shown whole.
+_LEAST_BUDGET = 1500
 
 ContextT = TypeVar("ContextT")
 AnswerT = TypeVar("AnswerT", bound=Answer)
@@ -55,6 +59,8 @@ class Question(ABC, Generic[ContextT, AnswerT]):
     version: ClassVar[int]
     """Raised by hand when the question's meaning changes."""
     waits_for_closed_work: ClassVar[bool]
+    reply_tokens: ClassVar[int]
+    """About how long an answer is."""
     answer_model: type[AnswerT]
 
     def __init__(self, definition: Definition) -> None:
@@ -88,31 +94,50 @@ class Question(ABC, Generic[ContextT, AnswerT]):
                 text = text.replace(f"{{{table}}}", "\n".join(lines))
         return text
 
-    def request(self, prompt: Prompt, complaint: str = "") -> Request:
+    def choices(self) -> dict[str, Choice] | None:
+        """The answer as typed choices, for a question that cites nothing of its own choosing."""
+        return None
+
+    def first_request(self, context: ContextT, service: Service | None) -> Request:
+        return self._request(self._prompt(context, self._budget(service)))
+
+    def ask(self, context: ContextT, asker: Asker, service: Service) -> Judgment:
+        """Asks until an answer is usable, telling the model what was wrong with the last one."""
+        tokens, complaint, failures = self._budget(service), "", []
+        for _ in range(service.attempts):
+            prompt = self._prompt(context, tokens)
+            request = self._request(prompt, complaint)
+            try:
+                reply = asker.ask(request)
+                return self._judgment(reply, context, prompt)
+            except UnusableAnswer as unusable:
+                complaint = str(unusable)
+                failures.append(ItemFailure(f"{reply.model} {unusable}"))
+            except TimedOut as failure:
+                failures.append(failure)
+                break
+            except ItemFailure as failure:
+                failures.append(failure)
+                if isinstance(failure, TooLong):
+                    tokens = max(_LEAST_BUDGET, min(tokens, request.tokens) // 2)
+        raise failures[0]
+
+    def _budget(self, service: Service | None) -> int:
+        budget: int = self.definition["budget_tokens"]
+        window = service.context_tokens if service else None
+        return min(budget, window - _WINDOW_RESERVE) if window else budget
+
+    def _prompt(self, context: ContextT, tokens: int) -> Prompt:
+        return self.build(context, max(200, tokens - len(self.instructions) // 4))
+
+    def _request(self, prompt: Prompt, complaint: str = "") -> Request:
         material = prompt.exhibit.render()
         if complaint:
             material += f"\n\nYour previous answer was refused, because you {complaint}"
         schema = with_offers(strict_schema(self.answer_model), prompt.offers)
-        return Request(self.name, self.instructions, material, schema)
-
-    def ask(self, context: ContextT, client: ModelClient) -> Judgment:
-        """Asks until an answer is usable, telling the model what was wrong with the last one."""
-        tokens, complaint, first_failure = self.definition["budget_tokens"], "", None
-        for _ in range(ATTEMPTS):
-            prompt = self.build(context, tokens - len(self.instructions) // 4)
-            request = self.request(prompt, complaint)
-            try:
-                reply = client.ask(request)
-                return self._judgment(reply, context, prompt)
-            except UnusableAnswer as unusable:
-                complaint = str(unusable)
-                first_failure = first_failure or ItemFailure(f"{reply.model} {unusable}")
-            except ItemFailure as failure:
-                first_failure = first_failure or failure
-                if isinstance(failure, TooLong):
-                    tokens = min(tokens, request.tokens) // 2
-        assert first_failure is not None
-        raise first_failure
+        return Request(
+            self.name, self.instructions, material, schema, self.choices(), self.reply_tokens
+        )
 
     def _judgment(self, reply: Reply, context: ContextT, prompt: Prompt) -> Judgment:
         answer = self._validated(reply.text)

@@ -6,6 +6,7 @@ from oko.events import StoredEvent
 from oko.evidence import Span, whole
 from oko.fields import Record
 from oko.labels import Frustration, Kind
+from oko.model.exchange import Choice
 from oko.questions.exhibit import Exhibit
 from oko.questions.outline import ending, fitted
 from oko.questions.question import Prompt, Question, Turn
@@ -30,6 +31,7 @@ class Reading(Question[ReadingContext, ReadingAnswer]):
     name = "reading"
     version = 1
     waits_for_closed_work = False
+    reply_tokens = 25
     answer_model = ReadingAnswer
 
     @staticmethod
@@ -47,6 +49,13 @@ class Reading(Question[ReadingContext, ReadingAnswer]):
         if text != context.message.text:
             exhibit.omit("the middle of the message")
         return Prompt(exhibit)
+
+    def choices(self) -> dict[str, Choice]:
+        asks = self.definition["decisions"]
+        return {
+            key: Choice(f"{asks[key]} {asks['data']}", self.definition[table])
+            for key, table in (("kind", "kinds"), ("frustration", "frustration"))
+        }
 
     def lock(self, answer: ReadingAnswer, context: ReadingContext, prompt: Prompt) -> list[Span]:
         return [whole(context.message)]

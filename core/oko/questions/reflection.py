@@ -44,6 +44,7 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
     name = "reflection"
     version = 1
     waits_for_closed_work = True
+    reply_tokens = 100
     answer_model = ReflectionAnswer
 
     @staticmethod

@@ -1,0 +1,57 @@
+"""The chat-completions wire format, as far as every service agrees on it."""
+
+import re
+
+from oko.fields import Record, decoded_object, fields_of, text_of
+from oko.model.exchange import Request
+from oko.model.failures import ItemFailure, ModelFailure, ServiceFailure, TooLong
+from oko.model.transport import Response
+from oko.text import one_line
+
+PATH = "/v1/chat/completions"
+PROBE = Request("probe", "", "Reply with the single word: ready")
+
+_THINKING = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
+
+
+def body_of(request: Request, model: str) -> Record:
+    """No length and no temperature: there is no spelling of either that all services take."""
+    body: Record = {"model": model, "messages": request.messages}
+    if request.schema:
+        schema = {"name": request.question, "strict": True, "schema": request.schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    return body
+
+
+def first_choice(response: Response) -> Record:
+    choices = response.fields.get("choices")
+    return fields_of(choices[0] if isinstance(choices, list) and choices else None)
+
+
+def text_in(response: Response, request: Request, origin: str, model: str) -> str:
+    """The answer in a response that reports no error."""
+    choice, asked = first_choice(response), request.question
+    if not choice:
+        raise ServiceFailure(
+            f"{origin} answered no chat completion: {response.excerpt}; "
+            "check its address with `oko model-service show`"
+        )
+    message = fields_of(choice.get("message"))
+    if declined := text_of(message.get("refusal")):
+        raise ItemFailure(f"{model} declined the {asked}: {one_line(declined, 300)}")
+    if (ending := choice.get("finish_reason")) in ("length", "content_filter", "error"):
+        raise ItemFailure(f"{model} left the {asked} unfinished ({ending})")
+    text = text_of(message.get("content"))
+    if thinking := _THINKING.match(text):  # llama.cpp can leave the reasoning in front
+        text = text[thinking.end() :]
+    if text.strip() or not request.schema:
+        return text
+    # LM Studio can apply the schema to a reasoning model's reasoning, and leave the content empty.
+    if decoded_object(reasoning := text_of(message.get("reasoning_content")).strip()):
+        return reasoning
+    # It also answers nothing when the prompt is too long.
+    raise TooLong(f"{model} answered no JSON {asked}: the reply is empty")
+
+
+def no_probe_answer(name: str, response: str) -> ModelFailure:
+    return ServiceFailure(f"{name} returned no usable probe answer: {one_line(response, 300)}")
