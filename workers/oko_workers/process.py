@@ -26,6 +26,7 @@ from oko_actors.workplace import Workplace
 from oko_store import jobs, passes, workers
 from oko_store.database import Connection
 from oko_store.delivery import Line
+from oko_workers.clients import client_for
 from oko_workers.fleet import Orders
 
 log = logging.getLogger("oko.worker")
@@ -39,7 +40,9 @@ _SETTLEMENT_THREADS = 2
 class WorkerProcess:
     def __init__(self, backend: Backend, orders: Orders) -> None:
         self._backend, self._orders = backend, orders
-        self._place = Workplace(backend, uuid.uuid4().hex[:12])
+        self._place = Workplace(
+            backend, uuid.uuid4().hex[:12], partial(client_for, backend.settings)
+        )
         self._process = Process.current()
         self._deadline = float("inf")
         self._complaints: dict[str, str] = {}
@@ -53,7 +56,9 @@ class WorkerProcess:
         # Two judge lines and two intake lines: bulk work, and work for a named session.
         threads = 2 * self._judges + 2 + _SETTLEMENT_THREADS
         dramatiq.Worker(broker, worker_threads=threads).start()
-        for chore, seconds in ((self._beat, _BEAT_SECONDS), (self._sweep, _SWEEP_SECONDS)):
+        # A command that runs workers sweeps for them itself.
+        sweeps = [(self._sweep, _SWEEP_SECONDS)] if self._orders.standing else []
+        for chore, seconds in ((self._beat, _BEAT_SECONDS), *sweeps):
             threading.Thread(target=self._repeat, args=(chore, seconds), daemon=True).start()
         log.info("worker %s is ready", self._place.id)
         while self._deadline == float("inf"):
@@ -103,7 +108,7 @@ class WorkerProcess:
             workers.beat(connection, heartbeat)
             jobs.renew(connection, list(place.held))
             if standing and service and allowances:
-                passes.take_up_queued(connection, service.name, service.route)
+                passes.take_up_queued(connection, service)
 
         place.database.run(record, atomic=False)
         place.limiter.renew()

@@ -1,0 +1,37 @@
+"""`python -m oko_workers.judge.keeper FOLDER COMMAND...`: runs a server until nobody needs it.
+
+Whoever is using the server holds a shared lock, which the kernel frees even after `kill -9`.
+"""
+
+import fcntl
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+USERS_LOCK = "users.lock"
+LINGER_SECONDS = 10
+
+
+def keep(folder: Path, command: list[str]) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with (folder / USERS_LOCK).open("ab") as users:
+        server = subprocess.Popen(command)
+        try:
+            while server.poll() is None:
+                time.sleep(0.5)
+                with suppress(BlockingIOError):
+                    # Held to the end if the server is to go, so that a newcomer waits for that.
+                    fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    if time.time() - (folder / USERS_LOCK).stat().st_mtime > LINGER_SECONDS:
+                        return
+                    fcntl.flock(users, fcntl.LOCK_UN)
+        finally:
+            server.kill()  # it keeps nothing, and would first finish any reply
+            server.wait()
+
+
+if __name__ == "__main__":
+    keep(Path(sys.argv[1]), sys.argv[2:])
