@@ -81,7 +81,7 @@ class JobBroker(RedisBroker):
 
     def consume(self, queue_name: str, prefetch: int = 1, timeout: int = 5000) -> Consumer:
         most = self._allowances.get(queue_name, 1)
-        fetcher = super().consume(queue_name, most, int(_POLL_SECONDS * 1000))
+        fetcher = super().consume(queue_name, most, int(_POLL_SECONDS * 4 * 1000))
         return _PromptConsumer(self, queue_name, fetcher, most)
 
 

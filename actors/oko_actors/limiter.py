@@ -5,11 +5,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 import redis
 
 from oko_actors.backend import Backend
-from oko_store.jobs import LEASE_SECONDS, Job
+from oko_store.jobs import LEASE_SECONDS
 
 _NOW = "local time = redis.call('TIME'); local now = time[1] * 1000 + time[2] / 1000"
 
@@ -60,10 +61,19 @@ return 1
 _CHECK_SECONDS = 0.5
 
 
+@dataclass(frozen=True)
+class Caller:
+    route: str
+    rank: tuple[int, ...]
+    """Unique in its process. The lowest goes first."""
+    most_calls: int | None
+
+
 class Limiter:
     def __init__(self, backend: Backend, worker_id: str) -> None:
         self._backend, self._worker_id = backend, worker_id
         self._limits = backend.settings.limits
+        self.wait_seconds = self._limits.wait_seconds
         self._acquire, self._renew, self._back_off = (
             backend.redis.register_script(script) for script in (_ACQUIRE, _RENEW, _BACK_OFF)
         )
@@ -72,37 +82,38 @@ class Limiter:
         self._holders: set[str] = set()
         self._renewing = threading.Lock()
 
-    def acquire(self, job: Job, tokens: int, check: Callable[[], None]) -> None:
-        """Waits until the job may make a call. `check` runs meanwhile, and raises to give up."""
+    def acquire(self, caller: Caller, tokens: int, check: Callable[[], None]) -> None:
+        """Waits until the caller may make a call. `check` runs meanwhile, and raises to give up."""
         limits, key = self._limits, self._backend.key
         per_minute = ((1, limits.requests_per_minute), (tokens, limits.tokens_per_minute))
-        cost = max(60_000 * used / most if most else 0 for used, most in per_minute)
-        keys = [key("slots"), key("turn"), key(f"pause:{job.route}")]
-        with self._queue.front_of((not job.urgent, job.id, job.lease)):
+        cost = max(60_000 * used / rate if rate else 0 for used, rate in per_minute)
+        most = min(limits.concurrency, caller.most_calls or limits.concurrency)
+        keys = [key("slots"), key("turn"), key(f"pause:{caller.route}")]
+        with self._queue.front_of(caller.rank):
             checked = time.monotonic()
             while True:
                 self._freed.clear()
                 try:
-                    wait = self._acquire(keys, [self._holder(job), limits.concurrency, cost]) / 1000
+                    wait = self._acquire(keys, [self._holder(caller), most, cost]) / 1000
                 except redis.RedisError:
                     wait = _CHECK_SECONDS
                 if not wait:
-                    self._holders.add(self._holder(job))
+                    self._holders.add(self._holder(caller))
                     return
                 self._freed.wait(min(wait, _CHECK_SECONDS))
                 if time.monotonic() - checked > _CHECK_SECONDS:
                     check()
                     checked = time.monotonic()
 
-    def release(self, job: Job, *, answered: bool = False) -> None:
+    def release(self, caller: Caller, *, answered: bool = False) -> None:
         with self._renewing:
-            if self._holder(job) not in self._holders:
+            if self._holder(caller) not in self._holders:
                 return
-            self._holders.remove(self._holder(job))
+            self._holders.remove(self._holder(caller))
         with suppress(redis.RedisError), self._backend.redis.pipeline(transaction=False) as pipe:
-            pipe.zrem(self._backend.key("slots"), self._holder(job))
+            pipe.zrem(self._backend.key("slots"), self._holder(caller))
             if answered:
-                pipe.delete(self._backend.key(f"outage:{job.route}"))
+                pipe.delete(self._backend.key(f"outage:{caller.route}"))
             pipe.execute()
         self._freed.set()
 
@@ -112,9 +123,9 @@ class Limiter:
             if self._holders:
                 self._renew([self._backend.key("slots")], list(self._holders))
 
-    def back_off(self, job: Job, seconds: float | None) -> bool:
-        """Pauses every call to the job's model. False if the outage has been waited on enough."""
-        keys = [self._backend.key(f"{name}:{job.route}") for name in ("pause", "outage")]
+    def back_off(self, caller: Caller, seconds: float | None) -> bool:
+        """Pauses every call to the caller's model. False once it has waited long enough."""
+        keys = [self._backend.key(f"{name}:{caller.route}") for name in ("pause", "outage")]
         try:
             return bool(
                 self._back_off(keys, [(seconds or 0) * 1000, self._limits.wait_seconds * 1000])
@@ -122,8 +133,8 @@ class Limiter:
         except redis.RedisError:
             return True
 
-    def _holder(self, job: Job) -> str:
-        return f"{self._worker_id} {job.id} {job.lease}"
+    def _holder(self, caller: Caller) -> str:
+        return f"{self._worker_id} {caller.rank}"
 
 
 def free_slots(backend: Backend, worker_ids: list[str]) -> None:

@@ -6,6 +6,7 @@ from oko.lake.discovery import Unread
 from oko.model.declaration import HOW_TO_CHOOSE
 from oko.model.health import write_health_copy
 from oko.processes import Process
+from oko.questions.catalogue import QUESTIONS
 from oko.settings import Settings
 from oko_actors.backend import Backend
 from oko_actors.routes import intake_route, route_of
@@ -71,7 +72,7 @@ def advance(backend: Backend, pass_id: str) -> None:
             if stage == SETTLEMENT:
                 planning.plan_settlements(connection, work)
             else:
-                planning.plan_question(connection, work, stage, route, work.command != "run")
+                planning.plan_question(connection, work, stage, QUESTIONS[stage].version, route)
         if not passes.has_open_jobs(connection, pass_id):
             _finish(connection, backend.settings, work)
 
@@ -81,7 +82,7 @@ def advance(backend: Backend, pass_id: str) -> None:
 
 def stop(connection: Connection, work: Pass, state: str, cause: str) -> None:
     """Ends the pass early. Calls in flight still land. Hold `Lock.PLANNING`."""
-    passes.end(connection, work.id, state, cause)
+    passes.end(connection, work.id, state, None if state == "capped" else cause)
     planning.cancel_unwanted(connection)
     planning.open_lanes(connection)
     reason = cause if work.service is None else f"{work.id} {_ENDINGS[state]}: {cause}"
@@ -120,4 +121,9 @@ def _finish(connection: Connection, settings: Settings, work: Pass) -> None:
         observe(connection, settings, work, next(filter(None, asked.values()), None))
 
 
-_ENDINGS = {"stopped": "stopped", "cancelled": "was cancelled", "interrupted": "was interrupted"}
+_ENDINGS = {
+    "capped": "reached its limit",
+    "stopped": "stopped",
+    "cancelled": "was cancelled",
+    "interrupted": "was interrupted",
+}

@@ -1,11 +1,13 @@
 """What the actors of one worker process share."""
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
-from oko.model.declaration import Declaration, chosen_service
-from oko.questions.catalogue import QUESTIONS
-from oko.questions.definitions import load_definition
+from oko.model.declaration import chosen_service
+from oko.model.exchange import ModelClient
+from oko.model.services import Service
+from oko.questions.catalogue import load_questions
 from oko.questions.question import Question
 from oko.refusals import Refusal
 from oko_actors.backend import Backend
@@ -18,22 +20,21 @@ class GiveBack(Exception):
 
 
 class Workplace:
-    def __init__(self, backend: Backend, worker_id: str) -> None:
-        self.backend, self.id = backend, worker_id
+    def __init__(
+        self, backend: Backend, worker_id: str, client_for: Callable[[Service], ModelClient]
+    ) -> None:
+        self.backend, self.id, self.client_for = backend, worker_id, client_for
         self.settings, self.database = backend.settings, backend.database
         self.limiter = Limiter(backend, worker_id)
         self.held: set[Job] = set()
         self.stopping = threading.Event()
-        self.service: Declaration | None = None
+        self.service: Service | None = None
         self.questions: dict[str, Question[Any, Any]] = {}
 
     def follow_declarations(self) -> None:
         """Takes up the model and the definitions as they now stand, or stops judging."""
         try:
-            self.questions = {
-                name: question(load_definition(name, self.settings.home))
-                for name, question in QUESTIONS.items()
-            }
+            self.questions = load_questions(self.settings.home)
             self.service = chosen_service(self.settings)
         except Refusal:
             self.service = None

@@ -25,6 +25,7 @@ class Defect:
     model: str | None
     """The model whose act drew the operator's words."""
     judged_by: str
+    small_local_judge: bool
     pending: bool
     """Its evidence has changed since it was judged, so totals leave it out."""
     recorded_at: datetime
@@ -68,7 +69,8 @@ def newest_first(
                first.session_key, first.message_id, first.ordinal, first.at,
                (SELECT e.model FROM citations c JOIN events e ON e.id = c.event_id
                 WHERE c.judgment_id = j.id AND e.sender = 'agent' LIMIT 1) AS model,
-               j.author AS judged_by, summary.pending, d.recorded_at, summary.judgment_ids,
+               j.author AS judged_by, j.service = 'embedded' AS small_local_judge,
+               summary.pending, d.recorded_at, summary.judgment_ids,
                ARRAY[]::text[] AS evidence
         FROM summary
         JOIN defects d ON d.id = summary.defect_id

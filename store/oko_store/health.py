@@ -1,5 +1,7 @@
 """Observations of the judge."""
 
+from dataclasses import astuple
+
 from oko.model.health import JudgeHealth
 from oko_store.database import Connection, rows
 
@@ -14,6 +16,11 @@ def record(
         VALUES (%s, %s, %s, %s) RETURNING {_COLUMNS}
     """
     return rows(connection, JudgeHealth, query, (refusal is None, service, refusal, observed_by))[0]
+
+
+def keep(connection: Connection, observed: JudgeHealth) -> None:
+    query = f"INSERT INTO oko_judge_health ({_COLUMNS}) VALUES (%s, %s, %s, %s, %s)"
+    connection.execute(query, astuple(observed))
 
 
 def latest(connection: Connection) -> JudgeHealth | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from psycopg.types.json import Jsonb
 
 from oko.fields import Record
-from oko_store.database import Connection, value
+from oko_store.database import Connection
 
 LEASE_SECONDS = 15
 MOST_LAPSES = 5
@@ -87,9 +87,17 @@ def give_back(connection: Connection, job: Job) -> None:
     )
 
 
-def is_still_wanted(connection: Connection, job: Job) -> bool:
-    query = f"SELECT {IS_WANTED} FROM jobs j WHERE id = %s AND lease = %s AND state = 'running'"
-    return bool(value(connection, query, (job.id, job.lease)))
+def wanted_by(connection: Connection, job: Job) -> dict[str, bool]:
+    """The running passes that want the job, and whether each has a limit on tokens.
+
+    Empty once the lease is lost.
+    """
+    query = """
+        SELECT p.id, p.max_tokens IS NOT NULL
+        FROM jobs j JOIN pass_jobs ON job_id = j.id JOIN passes p ON p.id = pass_id
+        WHERE j.id = %s AND lease = %s AND j.state = 'running' AND p.state = 'running'
+    """
+    return dict(connection.execute(query, (job.id, job.lease)).fetchall())
 
 
 def take_back(connection: Connection, worker_ids: list[str], *, lapsed: bool) -> int:

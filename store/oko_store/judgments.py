@@ -19,6 +19,7 @@ class NewJudgment:
     spans: list[Span]
     author: str
     service: str | None = None
+    asked: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
     left_out: list[str] = field(default_factory=list)
@@ -30,6 +31,21 @@ class StoredJudgment:
     label: str
     details: Record
     author: str
+
+
+@dataclass(frozen=True)
+class JudgmentRecord:
+    id: int
+    question: str
+    message_id: str
+    version: int
+    label: str
+    details: Record
+    judged_by: str
+    service: str | None
+    judged_at: datetime
+    left_out: list[str]
+    current: bool
 
 
 @dataclass(frozen=True)
@@ -55,9 +71,9 @@ def add(connection: Connection, subject: Subject, new: NewJudgment) -> int | Non
         """
         WITH judgment AS (
             INSERT INTO judgments (subject_id, fingerprint, version, label, details, author,
-                                   service, input_tokens, output_tokens, left_out)
+                                   service, asked, input_tokens, output_tokens, left_out)
             VALUES (%(subject)s, %(fingerprint)s, %(version)s, %(label)s, %(details)s, %(author)s,
-                    %(service)s, %(input_tokens)s, %(output_tokens)s, %(left_out)s)
+                    %(service)s, %(asked)s, %(input_tokens)s, %(output_tokens)s, %(left_out)s)
             RETURNING id
         ), cited AS (
             INSERT INTO citations
@@ -88,6 +104,24 @@ def add(connection: Connection, subject: Subject, new: NewJudgment) -> int | Non
 def get(connection: Connection, judgment_id: int) -> StoredJudgment:
     query = "SELECT id, label, details, author FROM judgments WHERE id = %s"
     return rows(connection, StoredJudgment, query, (judgment_id,))[0]
+
+
+def record(connection: Connection, judgment_id: int) -> JudgmentRecord | None:
+    return next(iter(_records(connection, "j.id = %s", judgment_id)), None)
+
+
+def of_message(connection: Connection, message_id: str) -> list[JudgmentRecord]:
+    return _records(connection, "q.message_id = %s", message_id)
+
+
+def _records(connection: Connection, condition: str, parameter: object) -> list[JudgmentRecord]:
+    query = f"""
+        SELECT j.id, q.question, q.message_id, j.version, j.label, j.details, j.author AS judged_by,
+               j.service, j.judged_at, j.left_out,
+               j.id IS NOT DISTINCT FROM q.judgment_id AS current
+        FROM judgments j JOIN subjects q ON q.id = j.subject_id WHERE {condition} ORDER BY j.id
+    """
+    return rows(connection, JudgmentRecord, query, (parameter,))
 
 
 def evidence(connection: Connection, judgment_ids: list[int]) -> dict[int, list[Evidence]]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from oko.fields import Record
+from oko.model.services import Service
 from oko.processes import Process
 from oko_store.database import Connection, rows, value
 from oko_store.scope import Scope
@@ -23,6 +24,9 @@ class Pass:
     job_limit: int | None
     service: str | None
     model_route: str | None
+    model: str | None
+    rejudge: bool
+    max_tokens: int | None
     host: str
     refusal: str | None
     started_at: datetime
@@ -41,6 +45,9 @@ class PassRequest:
     job_limit: int | None = None
     service: str | None = None
     model_route: str | None = None
+    model: str | None = None
+    rejudge: bool = False
+    max_tokens: int | None = None
 
 
 @dataclass(frozen=True)
@@ -67,10 +74,11 @@ def create(
 ) -> Pass:
     query = f"""
         INSERT INTO passes (command, state, stages, session_key, product, since, message_id,
-                            job_limit, service, model_route, host, pid, process_started)
+                            job_limit, service, model_route, model, rejudge, max_tokens, host, pid,
+                            process_started)
         VALUES (%(command)s, %(state)s, %(stages)s, %(session_key)s, %(product)s, %(since)s,
-                %(message_id)s, %(job_limit)s, %(service)s, %(model_route)s, %(host)s, %(pid)s,
-                %(started)s)
+                %(message_id)s, %(job_limit)s, %(service)s, %(model_route)s, %(model)s, %(rejudge)s,
+                %(max_tokens)s, %(host)s, %(pid)s, %(started)s)
         RETURNING {_COLUMNS}
     """
     process = vars(waiter) if waiter else {"pid": None, "started": None}
@@ -103,12 +111,22 @@ def waiters(connection: Connection, host: str) -> dict[str, Process]:
     return {row[0]: Process(*row[1:]) for row in connection.execute(query, (host,))}
 
 
-def take_up_queued(connection: Connection, service: str, model_route: str) -> None:
+def take_up_queued(connection: Connection, service: Service) -> None:
     connection.execute(
-        "UPDATE passes SET state = 'running', service = %s, model_route = %s"
+        "UPDATE passes SET state = 'running', service = %s, model_route = %s, model = %s"
         " WHERE state = 'queued'",
-        (service, model_route),
+        (service.name, service.route, service.asked),
     )
+
+
+def commit_tokens(connection: Connection, pass_id: str, tokens: int, *, forced: bool) -> bool:
+    """Whether the pass's limit allows them. What was already spent is `forced` in."""
+    query = """
+        UPDATE passes SET committed_tokens = committed_tokens + %(tokens)s
+        WHERE id = %(id)s AND (%(forced)s OR committed_tokens + %(tokens)s <= max_tokens)
+    """
+    values = {"id": pass_id, "tokens": tokens, "forced": forced}
+    return bool(connection.execute(query, values).rowcount)
 
 
 def enter_stage(connection: Connection, pass_id: str, stage: str) -> None:

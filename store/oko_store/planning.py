@@ -7,9 +7,9 @@ from typing import Any
 
 from oko.lake.discovery import Unread
 from oko_store import subjects
-from oko_store.database import Connection
+from oko_store.database import Connection, column
 from oko_store.jobs import IS_WANTED, SETTLEMENT_ROUTE, Job
-from oko_store.passes import Pass
+from oko_store.passes import Pass, PassRequest
 
 INTAKE, SETTLEMENT = "intake", "settlement"
 
@@ -50,21 +50,33 @@ def record_unread(connection: Connection, work: Pass, route: str, unread: list[U
 
 
 def plan_question(
-    connection: Connection, work: Pass, question: str, route: str, oldest_first: bool
+    connection: Connection, work: Pass, question: str, version: int, route: str
 ) -> None:
-    """Subjects that failed before go last, so that they cannot starve the rest."""
     wanted = f"""
-        SELECT m.id AS subject, q.fingerprint AS input,
+        SELECT m.id AS subject, {subjects.JOB_INPUT} AS input,
                {_REFLECTION_LANE if question == "reflection" else "NULL::bigint"} AS lane
-        FROM {subjects.IN_SCOPE}
-          AND q.question = %(kind)s AND q.judgment_id IS NULL AND {subjects.IS_CLOSED}
-        ORDER BY q.failures, {_OLDEST_FIRST if oldest_first else _NEWEST_SESSION_FIRST}
-        LIMIT %(limit)s
+        FROM {_in_order(work)}
     """
-    _plan(connection, work, question, route, wanted, work.scope.values(limit=work.job_limit))
+    _plan(connection, work, question, route, wanted, _values(work, question, version))
     # Fresh rows have no statistics, and a plan for an empty table is hopeless for a full one.
     connection.execute("ANALYZE (SKIP_LOCKED) jobs, pass_jobs")
     open_lanes(connection)
+
+
+def would_ask(connection: Connection, work: PassRequest, question: str, version: int) -> list[str]:
+    """The subjects that such a pass would plan."""
+    query = f"SELECT m.id FROM {_in_order(work)}"
+    return column(connection, query, _values(work, question, version))
+
+
+def _in_order(work: Pass | PassRequest) -> str:
+    """Subjects that failed before go last, so that they cannot starve the rest."""
+    order = _NEWEST_SESSION_FIRST if work.command == "run" else _OLDEST_FIRST
+    return f"{subjects.to_ask(work.rejudge)} ORDER BY q.failures, {order} LIMIT %(limit)s"
+
+
+def _values(work: Pass | PassRequest, question: str, version: int) -> dict[str, Any]:
+    return work.scope.values(kind=question, limit=work.job_limit, model=work.model, version=version)
 
 
 def plan_settlements(connection: Connection, work: Pass) -> None:

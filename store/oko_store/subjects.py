@@ -13,6 +13,13 @@ IN_SCOPE = f"""
     WHERE {MESSAGE_IN_SCOPE}
 """
 IS_CLOSED = "(q.closes_at IS NULL OR q.closes_at <= now() OR %(named)s)"
+# With the judgment that it is to replace, so that a job never overwrites a later one.
+JOB_INPUT = "q.fingerprint || coalesce(' ' || q.judgment_id, '')"
+# What a person recorded has no service, and is never asked again.
+_IS_STALE = """
+    EXISTS (SELECT FROM judgments j WHERE j.id = q.judgment_id AND j.service IS NOT NULL
+            AND (j.asked IS DISTINCT FROM %(model)s OR j.version < %(version)s))
+"""
 PENDING_CAUSE = f"""
     CASE WHEN q.judgment_id IS NOT NULL THEN NULL
          WHEN q.pending_cause IS NOT NULL THEN q.pending_cause
@@ -30,6 +37,11 @@ class Subject:
     judgment_id: int | None
     settled_id: int | None
 
+    @property
+    def job_input(self) -> str:
+        """As `JOB_INPUT` has it."""
+        return self.fingerprint + (f" {self.judgment_id}" if self.judgment_id else "")
+
 
 @dataclass(frozen=True)
 class CauseCount:
@@ -37,6 +49,12 @@ class CauseCount:
     cause: str | None
     """None for the judged ones."""
     subjects: int
+
+
+def to_ask(rejudge: bool) -> str:
+    """A FROM clause. Besides a scope's values it takes `kind`, and `model` and `version`."""
+    wanted = f"(q.judgment_id IS NULL OR {_IS_STALE})" if rejudge else "q.judgment_id IS NULL"
+    return f"{IN_SCOPE} AND q.question = %(kind)s AND {IS_CLOSED} AND {wanted}"
 
 
 def refresh(

@@ -42,7 +42,10 @@ def _apply(connection: Connection, subject: Subject, judgment: StoredJudgment) -
         defects.record(connection, defect_id, "restored", found, state="open", title=title)
     else:
         defect_id = defect.id
-        defects.record(connection, defect_id, "confirmed" if own else "evidence added", found)
+        is_only = own and defects.standing_subjects(connection, defect_id) == [subject.id]
+        retitled = title if is_only and not defect.is_touched else None
+        change = "confirmed" if own else "evidence added"
+        defects.record(connection, defect_id, change, found, title=retitled)
     defects.link(connection, defect_id, subject.id, judgment.id)
 
 

@@ -73,7 +73,8 @@ def _print_detail(defect: DefectDetail) -> None:
             "found as": defect.label,
             "message": f"{defect.session_key} #{defect.ordinal}",
             "agent's model": defect.model,
-            "judged by": defect.judged_by,
+            "judged by": defect.judged_by + ", a small local model" * defect.small_local_judge,
+            "judgments": ", ".join(map(str, defect.judgment_ids)),
         }
     )
     for evidence in defect.evidence:

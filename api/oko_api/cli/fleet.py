@@ -126,6 +126,7 @@ def stop_services(as_json: bool) -> None:
 
 
 def _print_status(found: Status) -> None:
+    from oko_api.cli.cost import print_usage
     from oko_api.cli.coverage import print_coverage
 
     depths = [(name, d.pending, d.running, _age(d.oldest_age)) for name, d in found.queues.items()]
@@ -133,15 +134,16 @@ def _print_status(found: Status) -> None:
     say()
     print_coverage(found.coverage)
     say()
-    _print_judge(found.judge)
+    print_judge(found.judge)
+    print_usage(found.usage)
     say(f"Workers: {len(found.workers) or 'none; commands run their own'}", bold=True)
     for worker in found.workers:
         takes = ", ".join(route.partition(".")[0] for route in worker.routes) or "stopping"
         say(f"  process {worker.pid} on {worker.host}: {takes}")
 
 
-def _print_judge(judge: JudgeStatus) -> None:
-    unchosen = judge.declaration_refusal or "none; choose one with `oko model-service set`"
+def print_judge(judge: JudgeStatus) -> None:
+    unchosen = judge.declaration_refusal or "none; choose one with `oko model-service`"
     say(f"Judge: {judge.chosen or unchosen}", bold=True)
     if judge.observed_at:
         outcome = "answered" if judge.healthy else f"failed: {cell(judge.refusal)}"

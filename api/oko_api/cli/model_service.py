@@ -7,9 +7,10 @@ import click
 
 from oko.documents import document
 from oko.fields import fields_of
+from oko.model.services import LEAST_CONTEXT_TOKENS
 from oko.settings import Settings
 from oko_api.cli.options import Command
-from oko_api.cli.output import facts, print_json
+from oko_api.cli.output import facts, note, print_json
 
 _MOST_KEY_BYTES = 16_384
 
@@ -17,6 +18,15 @@ _output_options: list[Callable[[Command], Command]] = [
     click.option("--plain", is_flag=True, help="Print `key: value` lines instead of JSON."),
     click.option("--json", is_flag=True, hidden=True, expose_value=False),
 ]
+
+
+_context_option = click.option(
+    "--context-tokens",
+    "--context",
+    type=click.IntRange(LEAST_CONTEXT_TOKENS, 10**8),
+    metavar="N",
+    help="The model's context size. Prompts are fitted to it.",
+)
 
 
 def plain_option(command: Command) -> Command:
@@ -33,8 +43,9 @@ def model_service() -> None:
 @model_service.command("set")
 @click.option("--origin", required=True, metavar="URL", help="HTTPS, or HTTP on loopback.")
 @click.option("--model", required=True, metavar="NAME", help="The model to ask there.")
+@_context_option
 @plain_option
-def set_service(origin: str, model: str, plain: bool) -> None:
+def set_service(origin: str, model: str, context_tokens: int | None, plain: bool) -> None:
     """Use an OpenAI-compatible service. Its API key is read from standard input.
 
     \b
@@ -46,7 +57,21 @@ def set_service(origin: str, model: str, plain: bool) -> None:
         key = click.prompt("API key", hide_input=True, err=True, default="", show_default=False)
     else:
         key = sys.stdin.buffer.read(_MOST_KEY_BYTES).decode("utf-8-sig", "replace")
-    _print(operation.set_service(Settings.read(), origin, model, key), plain)
+    _print(operation.set_service(Settings.read(), origin, model, key, context_tokens), plain)
+
+
+@model_service.command("local")
+@click.option("--model", metavar="HUB_NAME_OR_FILE", help="A GGUF repository or file.")
+@_context_option
+@plain_option
+def use_embedded(model: str | None, context_tokens: int | None, plain: bool) -> None:
+    """Use a small model on this machine: no key, and nothing is sent out.
+
+    Installs llama.cpp and downloads the model, a few GB, once. It runs only while it is asked.
+    """
+    from oko_api.operations import model_service as operation
+
+    _print(operation.use_embedded(Settings.read(), model, context_tokens, note), plain)
 
 
 @model_service.command("show")

@@ -1,6 +1,7 @@
 """Options that many commands share."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime
 from functools import wraps
 from typing import Any
@@ -43,9 +44,6 @@ def _limit(context: click.Context, _option: click.Parameter, value: str | None) 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 limit_option = click.option("--limit", metavar="N", callback=_limit, help="At most this many.")
-detach_option = click.option(
-    "--detach", is_flag=True, help="Leave the pass to running workers, and print its id."
-)
 
 
 def filter_options(command: Command) -> Command:
@@ -61,3 +59,34 @@ def filter_options(command: Command) -> Command:
         command(filters=Filters(session, product, since), **others)
 
     return with_filters
+
+
+@dataclass(frozen=True)
+class PassOptions:
+    detach: bool
+    dry_run: bool
+    max_tokens: int | None
+    as_json: bool
+
+
+def pass_options(command: Command) -> Command:
+    """Gives a command that starts a pass its shared flags, as one `options` argument."""
+
+    @click.option("--dry-run", is_flag=True, help="Print the calls and tokens that it would take.")
+    @click.option(
+        "--max-tokens",
+        type=click.IntRange(1, 10**15),
+        metavar="N",
+        help="Stop before spending more, with the rest pending.",
+    )
+    @click.option("--detach", is_flag=True, help="Leave it to running workers, and print its id.")
+    @json_option
+    @wraps(command)
+    def with_options(
+        detach: bool, dry_run: bool, max_tokens: int | None, as_json: bool, **others: Any
+    ) -> None:
+        if detach and dry_run:
+            raise click.UsageError("give --detach or --dry-run, not both")
+        command(options=PassOptions(detach, dry_run, max_tokens, as_json), **others)
+
+    return with_options

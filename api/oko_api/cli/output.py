@@ -31,6 +31,15 @@ def say(text: str = "", *, bold: bool = False, dim: bool = False) -> None:
     click.echo(click.style(_encodable(text), bold=bold or None, dim=dim or None))
 
 
+def note(text: str) -> None:
+    """Progress that is no part of the result."""
+    click.echo(printable(text), err=True)
+
+
+def is_interactive() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
 def complain(text: str) -> None:
     click.echo(f"oko: {printable(text)}", err=True)
 

@@ -2,12 +2,17 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cache
 from typing import Protocol, TypeVar
 
 from oko.refusals import Refusal
 from oko.settings import Settings
+from oko_api.cli.cost import print_estimate
+from oko_api.cli.options import PassOptions
 from oko_api.cli.output import say, show
+from oko_api.operations.estimate import estimate
 from oko_api.operations.passing import Order, detach
 from oko_api.operations.waiting import OnProgress, Progress
 
@@ -16,6 +21,7 @@ _STAGE_NAMES = {
     "reading": "Reading",
     "reflection": "Reflecting",
     "settlement": "Settling",
+    "eval": "Scoring",
 }
 
 
@@ -31,17 +37,27 @@ def carry_out(
     operation: Callable[[Settings, Order, OnProgress | None], ReportT],
     order: Order,
     as_text: Callable[[ReportT], None],
-    *,
-    as_json: bool,
-    detached: bool,
+    options: PassOptions,
     refusal_prefix: str = "",
 ) -> None:
-    settings = Settings.read()
-    if detached:
-        show(detach(settings, order), as_json, lambda started: say(started.pass_id))
-        return
+    settings, order = Settings.read(), replace(order, max_tokens=options.max_tokens)
+    if options.detach:
+        show(detach(settings, order), options.as_json, lambda started: say(started.pass_id))
+    elif options.dry_run:
+        _report(estimate, order, print_estimate, options.as_json, "")
+    else:
+        _report(operation, order, as_text, options.as_json, refusal_prefix)
+
+
+def _report(
+    operation: Callable[[Settings, Order, OnProgress | None], ReportT],
+    order: Order,
+    as_text: Callable[[ReportT], None],
+    as_json: bool,
+    refusal_prefix: str,
+) -> None:
     with progress_bar() as on_progress:
-        report = operation(settings, order, on_progress)
+        report = operation(Settings.read(), order, on_progress)
     show(report, as_json, as_text)
     if report.refusal:
         raise Refusal(refusal_prefix + report.refusal)
@@ -55,9 +71,12 @@ def progress_bar() -> Iterator[OnProgress | None]:
     from tqdm import tqdm
 
     layout = "{desc} {n_fmt}/{total_fmt} |{bar:30}| {elapsed}, {remaining} left"
-    with tqdm(desc="Starting", total=1, bar_format=layout, leave=False) as bar:
+    with ExitStack() as shown:
+        # Drawn only once there is progress, so that a download's own bar can come first.
+        open_bar = cache(lambda: shown.enter_context(tqdm(bar_format=layout, total=1, leave=False)))
 
         def update(progress: Progress) -> None:
+            bar = open_bar()
             name = _STAGE_NAMES.get(progress.stage, progress.stage)
             if (bar.desc, bar.total) != (name, progress.total):
                 bar.set_description_str(name, refresh=False)

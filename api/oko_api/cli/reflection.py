@@ -8,7 +8,14 @@ import click
 
 from oko.settings import Settings
 from oko.text import counted, one_line
-from oko_api.cli.options import Text, detach_option, filter_options, json_option, limit_option
+from oko_api.cli.options import (
+    PassOptions,
+    Text,
+    filter_options,
+    json_option,
+    limit_option,
+    pass_options,
+)
 from oko_api.cli.output import say, short_key, show, table
 from oko_api.filters import Filters
 
@@ -24,30 +31,27 @@ def reflection() -> None:
 
 @reflection.command()
 @filter_options
-@detach_option
-@json_option
-def scan(filters: Filters, detach: bool, as_json: bool) -> None:
+@pass_options
+def scan(filters: Filters, options: PassOptions) -> None:
     """Index transcripts and queue their messages, without asking a model."""
-    _carry_out("scan", filters, None, detach, as_json)
+    _carry_out("scan", filters, None, options)
 
 
 @reflection.command()
 @click.option("--source", type=Text(), metavar="ID", help="One entry of `oko reflection list`.")
 @filter_options
-@detach_option
-@json_option
-def process(source: str | None, filters: Filters, detach: bool, as_json: bool) -> None:
+@pass_options
+def process(source: str | None, filters: Filters, options: PassOptions) -> None:
     """Judge the pending messages, and record the defects that they show."""
-    _carry_out("process", filters, source, detach, as_json)
+    _carry_out("process", filters, source, options)
 
 
 @reflection.command()
 @filter_options
-@detach_option
-@json_option
-def run(filters: Filters, detach: bool, as_json: bool) -> None:
+@pass_options
+def run(filters: Filters, options: PassOptions) -> None:
     """Scan, then process."""
-    _carry_out("run", filters, None, detach, as_json)
+    _carry_out("run", filters, None, options)
 
 
 @reflection.command("list")
@@ -62,17 +66,16 @@ def list_entries(pending: bool, filters: Filters, limit: int | None, as_json: bo
     show(list_reflections(Settings.read(), filters, pending, limit), as_json, _print_entries)
 
 
-def _carry_out(
-    verb: str, filters: Filters, source: str | None, detach: bool, as_json: bool
-) -> None:
+def _carry_out(verb: str, filters: Filters, source: str | None, options: PassOptions) -> None:
     from oko_api.cli.passing import carry_out
     from oko_api.operations.reflection import reflect, reflection_order
 
     order = reflection_order(Settings.read(), verb, filters, source)
-    carry_out(reflect, order, _print_report, as_json=as_json, detached=detach)
+    carry_out(reflect, order, _print_report, options)
 
 
 def _print_report(report: ReflectionReport) -> None:
+    from oko_api.cli.cost import print_usage
     from oko_api.cli.coverage import print_causes
     from oko_api.cli.reports import print_defects, print_intake
 
@@ -85,6 +88,7 @@ def _print_report(report: ReflectionReport) -> None:
     sources = counted(report.sources, "source")
     say(f"{sources}: {report.judged:,} judged now, {report.pending:,} pending", bold=True)
     print_causes(report.causes)
+    print_usage(report.usage)
     if report.intake:
         print_intake(report.intake)
 

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from oko.text import counted, one_line
+from oko_api.cli.cost import print_usage
 from oko_api.cli.coverage import print_coverage
 from oko_api.cli.output import cell, say, short_key
 from oko_api.operations.indexing import IntakeReport
@@ -35,6 +36,14 @@ def print_run(report: RunReport) -> None:
     say()
     print_coverage(report.coverage)
     print_intake(report.intake)
+    if report.usage:
+        say(f"Asked {report.service}", bold=True)
+        print_usage(report.usage)
+    if report.small_local_judge or any(defect.small_local_judge for defect in report.defects):
+        say(
+            "\nA small local model judged here, and is often wrong: read the quotes. With a "
+            "stronger one chosen, `oko run --rejudge` asks again."
+        )
 
 
 def print_defects(defects: list[Defect]) -> None:
@@ -45,7 +54,8 @@ def print_defects(defects: list[Defect]) -> None:
             speaker = "you:  " if evidence.sender == "operator" else "agent:"
             say(f'    {speaker} "{one_line(evidence.quote, 240)}"')
         place = f"{short_key(defect.session_key)} #{defect.ordinal}"
-        about = (defect.label, defect.product, defect.model, place, defect.at)
+        judge = f"judged by {defect.judged_by}"
+        about = (defect.label, defect.product, defect.model, place, defect.at, judge)
         say("    " + ", ".join(cell(part) for part in about if part), dim=True)
     if len(defects) > _SHOWN:
         say(f"\n  `oko defects list` shows the other {len(defects) - _SHOWN}.")

@@ -7,10 +7,18 @@ from typing import TYPE_CHECKING
 import click
 
 from oko.labels import KINDS
+from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.catalogue import print_messages
-from oko_api.cli.options import Text, detach_option, filter_options, json_option, limit_option
+from oko_api.cli.options import (
+    PassOptions,
+    Text,
+    filter_options,
+    json_option,
+    limit_option,
+    pass_options,
+)
 from oko_api.cli.output import say, show
 from oko_api.filters import Filters
 
@@ -26,9 +34,8 @@ def tasks() -> None:
 @tasks.command()
 @limit_option
 @filter_options
-@detach_option
-@json_option
-def read(limit: int | None, filters: Filters, detach: bool, as_json: bool) -> None:
+@pass_options
+def read(limit: int | None, filters: Filters, options: PassOptions) -> None:
     """Have the model read the indexed messages that have no reading, oldest first."""
     from oko_api.cli.passing import carry_out
     from oko_api.operations import readings
@@ -37,8 +44,7 @@ def read(limit: int | None, filters: Filters, detach: bool, as_json: bool) -> No
         readings.read_messages,
         readings.reading_order(filters, limit),
         _print_read,
-        as_json=as_json,
-        detached=detach,
+        options,
         refusal_prefix="the model could not read the next message: ",
     )
 
@@ -78,12 +84,31 @@ def kind(
     show(recorded, as_json, lambda one: print_messages([one]))
 
 
+@tasks.command()
+@click.option("--probe", is_flag=True, help="Ask the model now, and record what happens.")
+@json_option
+def judge(probe: bool, as_json: bool) -> None:
+    """Show the judge's last recorded health, or probe it."""
+    from oko_api.cli.fleet import print_judge
+    from oko_api.operations import gateway, status
+
+    if not probe:
+        show(status.judge_status(Settings.read()), as_json, print_judge)
+        return
+    seen = gateway.probe(Settings.read())
+    show(seen, as_json, lambda _: say(f"{seen.service} {'answered' if seen.healthy else 'failed'}"))
+    if causes := "; ".join(filter(None, (seen.refusal, seen.unrecorded))):
+        raise Refusal(causes)
+
+
 def _print_read(report: ReadReport) -> None:
+    from oko_api.cli.cost import print_usage
     from oko_api.cli.coverage import print_causes
 
     for message in report.read:
         say(f"{message.message_id}  {message.session_key} #{message.ordinal}  {message.kind}")
     say(f"{counted(len(report.read), 'message')} read, {report.coverage.remaining:,} unread")
     print_causes(report.coverage.causes)
+    print_usage(report.usage)
     if not report.read and not report.coverage.remaining:
         say("`oko run --no-judge` indexes new messages.", dim=True)

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from oko.lake.discovery import Discovery
-from oko.model.declaration import HOW_TO_CHOOSE, Declaration, chosen_service
+from oko.model.declaration import HOW_TO_CHOOSE, chosen_service
 from oko.model.health import health_path, write_health_copy
+from oko.model.services import Service
 from oko.processes import Process
-from oko.questions.catalogue import QUESTIONS
-from oko.questions.definitions import load_definition
+from oko.questions.catalogue import QUESTIONS, load_questions
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors import passes, sweep
@@ -38,6 +38,25 @@ class Order:
     limit: int | None = None
     files: Discovery | None = None
     """What intake reads, in place of every source."""
+    rejudge: bool = False
+    max_tokens: int | None = None
+
+    @property
+    def questions(self) -> list[str]:
+        return [stage for stage in self.stages if stage in QUESTIONS]
+
+    def as_request(self, scope: Scope, service: Service | None) -> PassRequest:
+        return PassRequest(
+            command=self.command,
+            stages=self.stages,
+            scope=replace(scope, message_id=self.message_id),
+            job_limit=self.limit,
+            service=service.name if service else None,
+            model_route=service.route if service else None,
+            model=service.asked if service else None,
+            rejudge=self.rejudge,
+            max_tokens=self.max_tokens,
+        )
 
 
 @dataclass(frozen=True)
@@ -70,7 +89,7 @@ def carried_out(
 def detach(settings: Settings, order: Order) -> Detached:
     service = _service_for(settings, order)
     needed = {intake_route(settings.host)} if INTAKE in order.stages else set()
-    if set(order.stages) & set(QUESTIONS):
+    if order.questions:
         if service is None:
             raise Refusal(HOW_TO_CHOOSE)
         needed.add(judge_route(service.route))
@@ -86,16 +105,16 @@ def detach(settings: Settings, order: Order) -> Detached:
         return Detached(_start(backend, order, service, None)[0].id)
 
 
-def _service_for(settings: Settings, order: Order) -> Declaration | None:
+def _service_for(settings: Settings, order: Order) -> Service | None:
     """Also refuses a broken definition now, since workers could only log it."""
-    questions = [stage for stage in order.stages if stage in QUESTIONS]
-    for name in QUESTIONS if questions else ():
-        load_definition(name, settings.home)
-    return chosen_service(settings) if questions else None
+    if not order.questions:
+        return None
+    load_questions(settings.home)
+    return chosen_service(settings)
 
 
 def _start(
-    backend: Backend, order: Order, service: Declaration | None, waiter: Process | None
+    backend: Backend, order: Order, service: Service | None, waiter: Process | None
 ) -> tuple[Pass, IntakePlan]:
     filters, intake = order.filters, IntakePlan()
     if INTAKE in order.stages:
@@ -103,14 +122,7 @@ def _start(
         scope = Scope(intake.session_key, filters.product, filters.since)
     else:
         scope = backend.database.run(lambda connection: scope_of(connection, filters))
-    request = PassRequest(
-        command=order.command,
-        stages=order.stages,
-        scope=replace(scope, message_id=order.message_id),
-        job_limit=order.limit,
-        service=service.name if service else None,
-        model_route=service.route if service else None,
-    )
+    request = order.as_request(scope, service)
     return passes.start(backend, request, intake.changed, intake.found.unread, waiter), intake
 
 

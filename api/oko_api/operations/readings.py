@@ -13,7 +13,8 @@ from oko_api.operations.connection import registers, stored_session
 from oko_api.operations.coverage import PendingCause, coverage_of
 from oko_api.operations.passing import Order, carried_out
 from oko_api.operations.waiting import OnProgress
-from oko_store import events, judgments, messages, subjects, turns
+from oko_store import calls, events, judgments, messages, subjects, turns
+from oko_store.calls import Usage
 from oko_store.judgments import NewJudgment
 from oko_store.messages import Message, ReadMessage
 from oko_store.scope import Scope
@@ -33,6 +34,7 @@ class ReadReport:
     refusal: str | None
     pass_id: str
     coverage: Unread
+    usage: dict[str, Usage]
 
 
 def reading_order(filters: Filters, limit: int | None) -> Order:
@@ -48,7 +50,8 @@ def read_messages(settings: Settings, order: Order, on_progress: OnProgress | No
         coverage = coverage_of(connection, work.scope).reading
         oldest_at, undated = subjects.oldest_pending(connection, Reading.name, work.scope)
         unread = Unread(coverage.pending, oldest_at, undated, coverage.causes)
-        return ReadReport(messages.read_in(connection, work.id), work.refusal, work.id, unread)
+        read, usage = messages.read_in(connection, work.id), calls.usage(connection, work.id)
+        return ReadReport(read, work.refusal, work.id, unread, usage)
 
 
 def message_at(settings: Settings, session: str, ordinal: int) -> str:

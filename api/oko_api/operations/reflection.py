@@ -13,6 +13,7 @@ from oko_api.operations.passing import Order, carried_out
 from oko_api.operations.run import run_report
 from oko_api.operations.waiting import OnProgress
 from oko_store import sessions
+from oko_store.calls import Usage
 from oko_store.defect_lists import Defect
 from oko_store.planning import INTAKE, SETTLEMENT
 
@@ -40,6 +41,7 @@ class ReflectionReport:
     causes: list[PendingCause]
     defects: list[Defect]
     """The ones that this pass recorded."""
+    usage: dict[str, Usage]
     intake: IntakeReport | None
     refusal: str | None
 
@@ -68,6 +70,7 @@ def reflect(settings: Settings, order: Order, on_progress: OnProgress | None) ->
         pending=coverage.pending,
         causes=coverage.causes,
         defects=[defect for defect in report.defects if defect.id in report.new_defects],
+        usage=report.usage,
         intake=report.intake if scans else None,
         refusal=report.refusal,
     )

@@ -1,8 +1,9 @@
 """`oko run`: index every source, ask every question, and report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
+from oko.model.services import EMBEDDED
 from oko.questions.catalogue import QUESTIONS
 from oko.refusals import NotFound
 from oko.settings import Settings
@@ -14,10 +15,10 @@ from oko_api.operations.defects import OPEN_STATES
 from oko_api.operations.indexing import IntakeReport, intake_report
 from oko_api.operations.passing import Ended, Order, carried_out
 from oko_api.operations.waiting import OnProgress
-from oko_store import defect_lists, passes
+from oko_store import calls, defect_lists, passes
+from oko_store.calls import Usage
 from oko_store.database import Connection
 from oko_store.defect_lists import Defect
-from oko_store.passes import PassRequest
 from oko_store.planning import INTAKE, SETTLEMENT
 
 JUDGING = [*QUESTIONS, SETTLEMENT]
@@ -35,21 +36,23 @@ class RunReport:
     """Open ones that are left out, because their evidence has changed since they were judged."""
     judged: dict[str, int]
     """The answers that this pass stored, by question."""
+    usage: dict[str, Usage]
+    small_local_judge: bool
     coverage: Coverage
     intake: IntakeReport
     complete: bool
     refusal: str | None
 
 
-def run_order(filters: Filters, *, judge: bool) -> Order:
-    return Order("run", [INTAKE, *JUDGING] if judge else [INTAKE], filters)
+def run_order(filters: Filters, *, judge: bool, rejudge: bool = False) -> Order:
+    return Order("run", [INTAKE, *JUDGING] if judge else [INTAKE], filters, rejudge=rejudge)
 
 
 def run(settings: Settings, order: Order, on_progress: OnProgress | None) -> RunReport:
     with carried_out(settings, order, on_progress) as ended:
         report = ended.backend.database.run(lambda connection: run_report(connection, ended))
         if order.stages == [INTAKE] and order.command == "run" and not report.complete:
-            queue(ended.backend, PassRequest("run", JUDGING, ended.work.scope))
+            queue(ended.backend, replace(order, stages=JUDGING).as_request(ended.work.scope, None))
         return report
 
 
@@ -74,8 +77,10 @@ def run_report(connection: Connection, ended: Ended) -> RunReport:
         new_defects=[defect.id for defect in defects if defect.recorded_at >= work.started_at],
         pending_defects=[defect.id for defect in found if defect.pending],
         judged={q: sum(job.kind == q and bool(job.result) for job in answered) for q in QUESTIONS},
+        usage=calls.usage(connection, work.id),
+        small_local_judge=(work.service or "").endswith(f", {EMBEDDED}"),
         coverage=coverage,
         intake=intake,
-        complete=not (pending or intake.unread or refusal),
+        complete=work.state == "done" and not (pending or intake.unread or refusal),
         refusal=refusal,
     )

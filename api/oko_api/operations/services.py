@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from oko.settings import Settings
+from oko_workers.judge.server import JudgeServer
 from oko_workers.services.embedded import Services, ServiceStatus
 
 
@@ -22,4 +23,5 @@ def stop_services(settings: Settings) -> ServicesReport:
     """The demo's too, which looking around in its home starts."""
     for home in (settings.home, settings.demo_home):
         Services(replace(settings, home=home)).stop()
+        JudgeServer(replace(settings, home=home)).stop()
     return services_status(settings)

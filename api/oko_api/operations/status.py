@@ -8,7 +8,8 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.operations.connection import registers
 from oko_api.operations.coverage import Coverage, coverage_of
-from oko_store import health, queues, workers
+from oko_store import calls, health, queues, workers
+from oko_store.calls import Usage
 from oko_store.database import Connection
 from oko_store.queues import Depth
 from oko_store.scope import Scope
@@ -33,6 +34,7 @@ class Status:
     coverage: Coverage
     judge: JudgeStatus
     workers: list[Worker]
+    usage: dict[str, Usage]
 
 
 def status(settings: Settings) -> Status:
@@ -44,7 +46,13 @@ def status(settings: Settings) -> Status:
             coverage=coverage_of(connection, Scope()),
             judge=_judge(connection, settings),
             workers=[worker for worker in workers.alive(connection) if worker.id not in ended],
+            usage=calls.usage(connection),
         )
+
+
+def judge_status(settings: Settings) -> JudgeStatus:
+    with registers(settings) as connection:
+        return _judge(connection, settings)
 
 
 def _judge(connection: Connection, settings: Settings) -> JudgeStatus:

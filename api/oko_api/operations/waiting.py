@@ -70,16 +70,18 @@ class Waiter:
 
     def _poll(self) -> Pass:
         advance(self._backend, self._pass_id)
-        checked, stage = 0.0, None
+        checked, entered, stage = 0.0, time.monotonic(), None
         while True:
             work = self._current()
             if work.ended_at and not self._is_landing():
                 return work
             if work.stage != stage or time.monotonic() - checked > _CHECK_SECONDS:
-                checked, stage = time.monotonic(), work.stage
+                checked = time.monotonic()
+                entered, stage = entered if work.stage == stage else checked, work.stage
                 self._check(work)
             self._sweep()
-            time.sleep(_POLL_SECONDS)
+            # Polling takes time from a model on this machine, and a long stage is in no hurry.
+            time.sleep(min(_POLL_SECONDS + (time.monotonic() - entered) / 100, _CHECK_SECONDS))
 
     def _current(self) -> Pass:
         work = self._backend.database.run(lambda c: passes.get(c, self._pass_id), atomic=False)

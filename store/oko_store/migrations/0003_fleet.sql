@@ -3,8 +3,8 @@ CREATE TABLE passes (
     number bigint GENERATED ALWAYS AS IDENTITY UNIQUE,
     id text GENERATED ALWAYS AS ('pass-' || number::text) STORED PRIMARY KEY,
     command text NOT NULL,
-    state text NOT NULL
-        CHECK (state IN ('queued', 'running', 'done', 'stopped', 'cancelled', 'interrupted')),
+    state text NOT NULL CHECK (
+        state IN ('queued', 'running', 'done', 'capped', 'stopped', 'cancelled', 'interrupted')),
     stages text[] NOT NULL,
     stage text,
     -- What to judge.

@@ -1,0 +1,57 @@
+"""Judgments with the calls that they came of."""
+
+from dataclasses import dataclass
+
+from oko.refusals import NotFound
+from oko.settings import Settings
+from oko_api.operations.catalogue import message_named
+from oko_api.operations.connection import registers
+from oko_store import calls, defect_lists, judgments
+from oko_store.calls import StoredCall
+from oko_store.database import Connection
+from oko_store.judgments import Evidence, JudgmentRecord
+from oko_store.scope import Scope
+
+
+@dataclass(frozen=True)
+class JudgmentDetail(JudgmentRecord):
+    evidence: list[Evidence]
+
+
+@dataclass(frozen=True)
+class Shown:
+    judgments: list[JudgmentDetail]
+    calls: list[StoredCall]
+
+
+def show_judgments(settings: Settings, name: str) -> Shown:
+    """Takes a judgment's number, a defect's id, or a message's id for all that was asked of it."""
+    with registers(settings) as connection:
+        found = _named(connection, name)
+        if found is None:
+            message_id = message_named(connection, name)
+            found = judgments.of_message(connection, message_id)
+            made = calls.of_message(connection, message_id)
+        else:
+            made = [
+                call
+                for judgment in found
+                for call in calls.of_message(connection, judgment.message_id)
+                if call.judgment_id == judgment.id
+            ]
+        cited = judgments.evidence(connection, [judgment.id for judgment in found])
+    return Shown([JudgmentDetail(**vars(j), evidence=cited[j.id]) for j in found], made)
+
+
+def _named(connection: Connection, name: str) -> list[JudgmentRecord] | None:
+    """None for what can only be a message's id, which is longer than any judgment's number."""
+    if name.startswith("defect-"):
+        defects = defect_lists.newest_first(connection, Scope(), defect_id=name)
+        ids = [judgment_id for defect in defects for judgment_id in defect.judgment_ids]
+    elif name.isascii() and name.isdigit() and len(name) < 16:
+        ids = [int(name)]
+    else:
+        return None
+    if found := list(filter(None, (judgments.record(connection, each) for each in ids))):
+        return found
+    raise NotFound(f"no judgment is named {name}; `oko defects show` gives a defect's judgments")
