@@ -114,6 +114,11 @@ def of_message(connection: Connection, message_id: str) -> list[JudgmentRecord]:
     return _records(connection, "q.message_id = %s", message_id)
 
 
+def of_people(connection: Connection) -> list[JudgmentRecord]:
+    """The current ones that no model gave."""
+    return _records(connection, "j.id = q.judgment_id AND (j.service IS NULL) = %s", True)
+
+
 def _records(connection: Connection, condition: str, parameter: object) -> list[JudgmentRecord]:
     query = f"""
         SELECT j.id, q.question, q.message_id, j.version, j.label, j.details, j.author AS judged_by,

@@ -9,6 +9,7 @@ from oko.refusals import Refusal
 from oko_api.cli import (
     catalogue,
     defects,
+    evaluation,
     evidence,
     fleet,
     gateway,
@@ -45,6 +46,7 @@ for command in (
     model_service.model_service,
     gateway.gateway,
     gateway.brama,
+    evaluation.evaluate,
     fleet.status,
     fleet.passes,
     fleet.workers,

@@ -79,6 +79,11 @@ class Question(ABC, Generic[ContextT, AnswerT]):
     def lock(self, answer: AnswerT, context: ContextT, prompt: Prompt) -> list[Span]:
         """The answer's evidence. Raises `UnusableAnswer` if any of it does not hold."""
 
+    @staticmethod
+    @abstractmethod
+    def findings(label: str, details: Record) -> frozenset[str]:
+        """What a judgment asserts, as `oko eval` scores it."""
+
     def explain(self, invalid_field: str) -> str | None:
         """The refusal for a field, where the question has its own wording."""
         return None

@@ -67,6 +67,10 @@ class Reading(Question[ReadingContext, ReadingAnswer]):
             "confidence": answer.confidence if stated else None,
         }
 
+    @staticmethod
+    def findings(label: str, details: Record) -> frozenset[str]:
+        return frozenset([label, "frustrated"] if details["frustrated"] else [label])
+
     def explain(self, invalid_field: str) -> str | None:
         return {
             "kind": "answered no kind this reading offers",

@@ -104,3 +104,8 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
             return answer.label, {}
         title = storable(one_line(answer.title or "", _TITLE_CHARACTERS))
         return answer.label, {"title": title, "sameAs": answer.same_as or None}
+
+    @staticmethod
+    def findings(label: str, details: Record) -> frozenset[str]:
+        """The four labels for a fault overlap, and each of them records a defect."""
+        return frozenset([] if label == "aligned" else ["defect"])
