@@ -90,7 +90,7 @@ class Limiter:
         most = min(limits.concurrency, caller.most_calls or limits.concurrency)
         keys = [key("slots"), key("turn"), key(f"pause:{caller.route}")]
         with self._queue.front_of(caller.rank):
-            checked = time.monotonic()
+            began = checked = time.monotonic()
             while True:
                 self._freed.clear()
                 try:
@@ -100,7 +100,8 @@ class Limiter:
                 if not wait:
                     self._holders.add(self._holder(caller))
                     return
-                self._freed.wait(min(wait, _CHECK_SECONDS))
+                # Polling takes time from a model on this machine, so a long wait polls less.
+                self._freed.wait(min(wait + (time.monotonic() - began) / 50, _CHECK_SECONDS))
                 if time.monotonic() - checked > _CHECK_SECONDS:
                     check()
                     checked = time.monotonic()

@@ -1,14 +1,24 @@
 """The OpenAI-compatible client, and how it sorts failures."""
 
+import time
+from itertools import count
+
 import pytest
 
 from oko.model.compatible import CompatibleClient
 from oko.model.exchange import Request
-from oko.model.failures import ItemFailure, ModelFailure, ServiceFailure, TooLong, Wait
+from oko.model.failures import ItemFailure, ModelFailure, ServiceFailure, TimedOut, TooLong, Wait
 from oko.model.services import Compatible
 from support.model_server import Http, completion
 
 KEY = "key/with+signs-0123456789"
+QUOTAS = ("insufficient_quota", "credit_balance_exhausted", "project_spend_limit_exceeded")
+UNTIL_2100 = 4102444800 - time.time()
+UNFINISHED = ("length", "content_filter", "error")
+
+
+def error(status, **fields):
+    return Http(status, {"error": fields})
 
 
 def ask(server, reply, path="", seconds=30):
@@ -34,17 +44,31 @@ def test_it_posts_a_strict_schema_to_the_chat_route(server, given, asked):
 @pytest.mark.parametrize(
     ("reply", "kind"),
     [
-        (Http(429, {"error": {"code": "rate_limit_exceeded"}}), Wait),
-        (Http(503, "Loading model"), Wait),
-        (Http(200, {"error": {"code": 502, "message": "Provider down"}}), Wait),
-        (Http(429, {"error": {"code": "insufficient_quota"}}), ServiceFailure),
+        (error(429, code="rate_limit_exceeded"), Wait),
+        (error(429, code="slow_down"), Wait),
+        (error(503, code="server_is_overloaded"), Wait),
+        (error(503, type="unavailable_error", message="Loading model"), Wait),
+        *((error(status, code=status), Wait) for status in (408, 429, 502, 503)),
+        (Http(402, "Try again", {"Retry-After": 3}), Wait),
+        (error(200, code=502, message="Provider down"), Wait),
+        (Http(200, {"choices": [{"error": {"code": 429}, "finish_reason": "error"}]}), Wait),
+        *((error(429, type="insufficient_quota", code=code), ServiceFailure) for code in QUOTAS),
+        (error(402, code=402, message="Insufficient credits"), ServiceFailure),
+        (error(403, code=403, message="No permission"), ServiceFailure),
+        (error(400, param="temperature", code="unsupported_value"), ServiceFailure),
+        (error(400, param="response_format", message="Invalid schema"), ServiceFailure),
         (Http(401, "no"), ServiceFailure),
         (Http(404, "no such model"), ServiceFailure),
         (Http(307, "", {"Location": "/elsewhere"}), ServiceFailure),
         (Http(200, "<html>Welcome</html>"), ServiceFailure),
-        (Http(400, {"error": {"code": "context_length_exceeded"}}), TooLong),
+        (error(400, code="context_length_exceeded"), TooLong),
+        (error(429, code="rate_limit_exceeded", message="Request too large for gpt"), TooLong),
+        (error(500, type="exceed_context_size_error"), TooLong),
+        (Http(200, completion("")), TooLong),
         (Http(400, "bad request"), ItemFailure),
-        (Http(200, completion('{"kind": ', "length")), ItemFailure),
+        (error(403, code=403, message="Your input was flagged by moderation"), ItemFailure),
+        (Http(200, {"choices": [{"message": {"content": None, "refusal": "No."}}]}), ItemFailure),
+        *((Http(200, completion("{}", ending)), ItemFailure) for ending in UNFINISHED),
         (Http(200, "x" * (4 * 2**20 + 1)), ItemFailure),
     ],
     ids=lambda value: str(value)[:70],
@@ -57,11 +81,33 @@ def test_failures_are_sorted_by_what_happens_next(server, reply, kind):
     assert len(server.calls) == 1
 
 
-def test_retry_after_is_kept(server):
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"Retry-After": 7}, 7),
+        ({"Retry-After": "0.5"}, 0.5),
+        ({"Retry-After": 7, "retry-after-ms": 250}, 0.25),
+        ({"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}, pytest.approx(UNTIL_2100, abs=3600)),
+        ({"Retry-After": "nan"}, None),
+        ({"x-ratelimit-remaining-tokens": 0, "x-ratelimit-reset-tokens": "6m0.5s"}, 360.5),
+    ],
+)
+def test_the_wait_that_a_service_asks_for_is_kept(server, headers, seconds):
     with pytest.raises(Wait) as raised:
-        ask(server, Http(429, "", {"Retry-After": 7}))
+        ask(server, Http(429, "", headers))
 
-    assert raised.value.seconds == 7
+    assert raised.value.seconds == seconds
+
+
+def test_a_reply_that_never_ends_is_given_up(server):
+    keep_alives = (time.sleep(0.05) or b" " for _ in count())
+
+    with pytest.raises(TimedOut, match="did not finish its reply within 1 s"):
+        ask(server, Http(200, keep_alives), seconds=1)
+
+
+def test_a_missing_usage_is_no_count_of_zero(server):
+    assert ask(server, Http(200, completion("{}") | {"usage": None})).input_tokens is None
 
 
 @pytest.mark.parametrize("echo", [KEY, KEY.replace("/", "\\/"), KEY.replace("/", "%2F")])

@@ -63,6 +63,23 @@ class Oko:
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)
 
+    def on_terminal(self, *arguments, typed, status=0):
+        """Returns what a person who types this would see."""
+        ours, theirs = os.openpty()
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        process = subprocess.Popen(
+            [*self.program, *arguments], env=self._environment({}), **streams
+        )
+        self._started.append(process)
+        os.close(theirs)
+        os.write(ours, typed.encode())
+        shown = b""
+        with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
+            while piece := terminal.read(4096):
+                shown += piece
+        assert process.wait() == status, shown
+        return shown.decode()
+
     def start(self, *arguments, **environment):
         process = subprocess.Popen(
             [*self.program, *map(str, arguments)],

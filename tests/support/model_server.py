@@ -3,8 +3,10 @@
 import json
 import re
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 _EVENT = re.compile(r"<(event\d*)([^>]*)>(.*?)</\1>", re.DOTALL)
@@ -17,6 +19,7 @@ class Http:
 
     status: int
     body: object = ""
+    """An iterator is sent piece by piece, with no length."""
     headers: dict = field(default_factory=dict)
 
 
@@ -24,15 +27,21 @@ class Http:
 class Call:
     path: str
     headers: dict
-    body: dict
+    sent: bytes
+
+    @cached_property
+    def body(self):
+        return json.loads(self.sent or "{}")
 
     @property
     def question(self):
-        return self.body["response_format"]["json_schema"]["name"]
+        if "questions" in self.body:
+            return "reading" if "kind" in self.body["questions"] else "prompt"
+        return self.body.get("response_format", {}).get("json_schema", {}).get("name", "prompt")
 
     @property
     def material(self):
-        return self.body["messages"][-1]["content"]
+        return self.body.get("state") or self.body["messages"][-1]["content"]
 
     @property
     def before(self):
@@ -70,6 +79,8 @@ def aligned(call):
 
 def good_judge(call):
     """Finds a fault in any message that says "wrong", and the same one again in "still wrong"."""
+    if call.question == "prompt":
+        return f"You said: {call.material}"
     complains = "wrong" in call.text.lower()
     if call.question == "reading":
         frustration = "frustrated" if "!" in call.text else "calm"
@@ -98,8 +109,8 @@ class ModelServer(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.origin = f"http://127.0.0.1:{self.server_port}"
         self.script = good_judge
         self.calls = []
@@ -138,8 +149,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server = self.server
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        call = Call(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        call = Call(self.path, {k.lower(): v for k, v in self.headers.items()}, sent)
         with server.counting:
             server.calls.append(call)
             server.in_flight += 1
@@ -151,7 +162,15 @@ class _Handler(BaseHTTPRequestHandler):
                 server.in_flight -= 1
         self._send(reply if isinstance(reply, Http) else Http(200, completion(reply)))
 
+    do_GET = do_POST
+
     def _send(self, reply):
+        if isinstance(reply.body, Iterator):
+            self.send_response(reply.status)
+            self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.writelines(reply.body)
+            return
         data = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
         self.send_response(reply.status)
         for name, value in {"Content-Length": len(data), **reply.headers}.items():

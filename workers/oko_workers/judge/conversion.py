@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from oko.fields import Record
 from oko.refusals import Refusal
 
-_QUANTISED = gguf.GGMLQuantizationType.Q8_0
+# A processor writes as fast as it can read the weights, so half the bits is twice the speed.
+_LAYERS = gguf.GGMLQuantizationType.Q4_0
+_EMBEDDINGS = gguf.GGMLQuantizationType.Q8_0
 
 
 def convert(folder: Path) -> Path:
@@ -29,7 +31,8 @@ def convert(folder: Path) -> Path:
     for name, weights in _tensors(folder / "model.safetensors", config):
         stored_as = str(names.get_name(name, (".weight",)))
         if weights.ndim == 2:
-            writer.add_tensor(stored_as, gguf.quantize(weights, _QUANTISED), raw_dtype=_QUANTISED)
+            precision = _LAYERS if stored_as.startswith("blk.") else _EMBEDDINGS
+            writer.add_tensor(stored_as, gguf.quantize(weights, precision), raw_dtype=precision)
         else:
             writer.add_tensor(stored_as, weights)
     writer.write_header_to_file()

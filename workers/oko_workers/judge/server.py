@@ -108,6 +108,10 @@ class JudgeServer:
             "n-predict": _MOST_REPLY_TOKENS,
             "reasoning": "off",
             "cache-ram": 1024,
+            # An answer mostly copies keys and quotes from its prompt, so those are guessed ahead.
+            "spec-type": "ngram-simple",
+            "spec-ngram-simple-size-n": 3,
+            "spec-ngram-simple-size-m": 3,
         }
         command = [str(program), "--no-webui", "--no-slots", "--offline"]
         folder, key = self._folder, secrets.token_hex(16)

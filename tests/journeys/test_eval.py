@@ -1,0 +1,73 @@
+"""`oko eval`."""
+
+from collections import Counter
+
+from oko.evaluation.cases import packaged_cases
+from oko.labels import KINDS
+from support.model_server import Http, good_judge
+from support.transcripts import Claude
+
+CASES = packaged_cases()
+READINGS = {case.context.message.text: case for case in CASES if case.question == "reading"}
+
+
+def test_the_packaged_cases_are_many_and_use_only_offered_labels():
+    expected = Counter(label for case in READINGS.values() for label in case.expected)
+
+    assert len(READINGS) >= 120
+    assert set(expected) == {*KINDS, "frustrated"}
+    assert all(len(case.expected - {"frustrated"}) == 1 for case in READINGS.values())
+
+
+def test_scores_count_right_wrong_and_refused_answers(oko, model):
+    def judge(call):
+        """Calls every question a remark, and gives no answer on a remark."""
+        expected = READINGS[call.text].expected
+        [kind] = expected - {"frustrated"}
+        mood = "frustrated" if "frustrated" in expected else "calm"
+        given = {"kind": kind.replace("question", "remark"), "frustration": mood}
+        return "I cannot say." if kind == "remark" else given
+
+    model.script = judge
+    labels = Counter(label for case in READINGS.values() for label in case.expected)
+
+    [score] = oko.json("eval", "--question", "reading")["questions"].values()
+
+    right = labels.total() - labels["question"] - labels["remark"]
+    assert score["recall"] == round(right / labels.total(), 3)
+    assert score["precision"] == round(right / (right + labels["question"]), 3)
+    assert score["refusedShare"] == round(labels["remark"] / len(READINGS), 3)
+    assert score["labels"]["frustrated"]["recall"] == 1
+    assert (score["labels"]["question"]["precision"], score["labels"]["remark"]["precision"]) == (
+        None,
+        0,
+    )
+    assert len(score["misses"]) == labels["question"] + labels["remark"]
+
+
+def test_a_sample_is_repeatable_and_overrides_are_scored_apart(oko, model):
+    Claude().turn("Sort by date").turn("Wrong, but that was my slip!").write(oko.user_home)
+    oko("run", "--no-judge")
+    first, second = (message["messageId"] for message in oko.json("messages", "list"))
+    oko("tasks", "kind", first, "task")
+    oko("tasks", "kind", second, "steering")
+
+    report = oko.json("eval", "--sample", 5)
+
+    assert {score["cases"] for score in report["questions"].values()} == {5}
+    assert report == oko.json("eval", "--sample", 5)
+    assert report["overrides"]["reading"]["misses"] == [
+        {"case": second, "expected": ["steering"], "given": ["correction"], "refusal": None}
+    ]
+    assert "50% (1/2)" in oko("eval", "--sample", 5, "--question", "reading").stdout
+    assert oko.json("status")["usage"] == {}
+
+
+def test_a_failing_service_is_no_score(oko, model):
+    model.script = lambda call: Http(401) if len(model.calls) > 3 else good_judge(call)
+
+    report = oko.json("eval", status=1, OKO_JUDGE_CONCURRENCY=1)
+
+    assert "HTTP 401" in report["refusal"]
+    assert (report["questions"]["reading"]["cases"], report["unasked"]) == (3, len(CASES) - 3)
+    assert len(model.calls) == 4

@@ -1,0 +1,72 @@
+"""Every question, against each compatible service's own rules."""
+
+from dataclasses import replace
+from functools import partial
+
+import pytest
+
+from oko.evaluation.cases import packaged_cases
+from oko.model.compatible import CompatibleClient
+from oko.model.failures import ServiceFailure, TooLong
+from oko.model.services import Compatible
+from oko.questions.catalogue import QUESTIONS, load_questions
+from support import vendors
+
+BASE_PATHS = {
+    vendors.openai: "/v1",
+    vendors.openrouter: "/api/v1",
+    vendors.ollama: "",
+    vendors.llama_cpp: "",
+    vendors.vllm: "/v1/",
+    vendors.lm_studio: "/v1",
+}
+CASES = packaged_cases()
+LONG_MESSAGE = "That is wrong. " + "one more line of a log\n" * 3000
+
+
+@pytest.fixture
+def ask(server, tmp_path):
+    def run(vendor, question, message=None, path=None, context_tokens=None):
+        server.script = partial(vendor, window=12_000)
+        origin = server.origin + (path or BASE_PATHS[vendor])
+        service = Compatible(origin, "large", "none", context_tokens=context_tokens)
+        context = next(case.context for case in CASES if case.question == question)
+        if message:
+            context = replace(context, message=replace(context.message, text=message))
+        asked = load_questions(tmp_path)[question]
+        return asked.ask(context, CompatibleClient(service, 30), service)
+
+    return run
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
+@pytest.mark.parametrize("vendor", BASE_PATHS)
+def test_the_first_request_is_accepted_and_its_answer_read(ask, server, vendor, question):
+    assert ask(vendor, question).reply.model == "large"
+    assert len(server.calls) == 1
+
+
+@pytest.mark.parametrize("vendor", BASE_PATHS)
+def test_no_judgment_comes_of_a_prompt_that_did_not_fit(ask, server, vendor):
+    judgment = ask(vendor, "reading", LONG_MESSAGE)
+
+    assert len(server.calls) == 3
+    assert len(server.calls[-1].material) < 20_000
+    assert judgment.left_out == ["the middle of the message"]
+
+
+@pytest.mark.parametrize("vendor", BASE_PATHS)
+def test_a_declared_context_size_is_kept_to_at_once(ask, server, vendor):
+    assert ask(vendor, "reading", LONG_MESSAGE, context_tokens=4096).label == "correction"
+    assert len(server.calls) == 1
+
+
+def test_a_silent_cut_is_named(ask):
+    with pytest.raises(TooLong, match=r"read only 3,000 tokens.*--context-tokens"):
+        ask(vendors.ollama, "reading", LONG_MESSAGE * 5)
+
+
+@pytest.mark.parametrize("vendor", [vendors.openai, vendors.openrouter, vendors.lm_studio])
+def test_a_wrong_base_path_is_the_services_failure(ask, vendor):
+    with pytest.raises(ServiceFailure):
+        ask(vendor, "reading", path="/elsewhere")
