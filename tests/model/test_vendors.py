@@ -7,6 +7,7 @@ import pytest
 
 from oko.evaluation.cases import packaged_cases
 from oko.model.compatible import CompatibleClient
+from oko.model.exchange import Request
 from oko.model.failures import ServiceFailure, TooLong
 from oko.model.services import Compatible
 from oko.questions.catalogue import QUESTIONS, load_questions
@@ -50,8 +51,7 @@ def test_the_first_request_is_accepted_and_its_answer_read(ask, server, vendor, 
 def test_no_judgment_comes_of_a_prompt_that_did_not_fit(ask, server, vendor):
     judgment = ask(vendor, "reading", LONG_MESSAGE)
 
-    assert len(server.calls) == 3
-    assert len(server.calls[-1].material) < 20_000
+    assert len(server.calls[-1].material) < 12_000
     assert judgment.left_out == ["the middle of the message"]
 
 
@@ -61,9 +61,12 @@ def test_a_declared_context_size_is_kept_to_at_once(ask, server, vendor):
     assert len(server.calls) == 1
 
 
-def test_a_silent_cut_is_named(ask):
+def test_a_silent_cut_is_named(server):
+    server.script = partial(vendors.ollama, window=12_000)
+    client = CompatibleClient(Compatible(server.origin, "large", "none"), 30)
+
     with pytest.raises(TooLong, match=r"read only 3,000 tokens.*--context-tokens"):
-        ask(vendors.ollama, "reading", LONG_MESSAGE * 5)
+        client.ask(Request("prompt", "", LONG_MESSAGE))
 
 
 @pytest.mark.parametrize("vendor", [vendors.openai, vendors.openrouter, vendors.lm_studio])

@@ -108,8 +108,9 @@ class Question(ABC, Generic[ContextT, AnswerT]):
 
     def ask(self, context: ContextT, asker: Asker, service: Service) -> Judgment:
         """Asks until an answer is usable, telling the model what was wrong with the last one."""
-        tokens, complaint, failures = self._budget(service), "", []
-        for _ in range(service.attempts):
+        tokens, attempts, complaint, failures = self._budget(service), service.attempts, "", []
+        while attempts:
+            attempts -= 1
             prompt = self._prompt(context, tokens)
             request = self._request(prompt, complaint)
             try:
@@ -123,8 +124,9 @@ class Question(ABC, Generic[ContextT, AnswerT]):
                 break
             except ItemFailure as failure:
                 failures.append(failure)
-                if isinstance(failure, TooLong):
+                if isinstance(failure, TooLong) and min(tokens, request.tokens) > _LEAST_BUDGET:
                     tokens = max(_LEAST_BUDGET, min(tokens, request.tokens) // 2)
+                    attempts += 1  # a shorter prompt is a new one
         raise failures[0]
 
     def _budget(self, service: Service | None) -> int:

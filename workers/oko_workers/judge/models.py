@@ -1,5 +1,6 @@
 """Getting a model file: the operator's own, or one from the Hugging Face hub."""
 
+import os
 import re
 import shutil
 from collections.abc import Callable
@@ -61,6 +62,7 @@ def _cached(settings: Settings, name: str) -> Path:
 
 
 def _fetch(name: str, target: Path, say: Say) -> None:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read on import
     import huggingface_hub as hub
     from huggingface_hub.errors import HfHubHTTPError
 
