@@ -13,6 +13,7 @@ from oko.text import one_line, storable
 from oko_actors.failures import fail
 from oko_actors.intake.actor import read_transcript
 from oko_actors.judge.actor import judge
+from oko_actors.linkage.actor import derive, survey
 from oko_actors.settlement.actor import settle
 from oko_actors.workplace import GiveBack, Workplace
 from oko_store import delivery, jobs, planning
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 
 _ACTORS: dict[str, Callable[[Workplace, Job], None]] = {
     planning.INTAKE: read_transcript,
+    planning.SURVEY: survey,
+    planning.DERIVE: derive,
     planning.SETTLEMENT: settle,
     **dict.fromkeys(QUESTIONS, judge),
 }

@@ -3,17 +3,22 @@
 import logging
 
 from oko.lake.discovery import Unread
+from oko.ledger import VERDICT_VERSION
 from oko.model.declaration import HOW_TO_CHOOSE
 from oko.model.health import write_health_copy
+from oko.one_offs import Policy
 from oko.processes import Process
 from oko.questions.catalogue import QUESTIONS
+from oko.questions.reading import Reading
+from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors.backend import Backend
+from oko_actors.intake.steering import keep_answers
 from oko_actors.routes import intake_route, route_of
-from oko_store import health, passes, planning, subjects
+from oko_store import control, health, passes, planning, subjects
 from oko_store.database import Connection, Lock, lock
 from oko_store.passes import Pass, PassRequest
-from oko_store.planning import INTAKE, SETTLEMENT
+from oko_store.planning import DERIVE, INTAKE, SETTLEMENT, SURVEY
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +31,17 @@ def start(
     waiter: Process | None,
 ) -> Pass:
     """`files` are the intake jobs' inputs by path; `unread` were found but cannot be opened."""
-    host = backend.settings.host
+    host, answers = backend.settings.host, None
+    if Reading.name in request.stages:
+        answers = backend.database.run(
+            lambda connection: keep_answers(connection, backend.settings)
+        )
 
     def create(connection: Connection) -> Pass:
         lock(connection, Lock.PLANNING)
         work = passes.create(connection, request, "running", host, waiter)
+        if answers:
+            passes.record_answers(connection, work.id, answers)
         if INTAKE in work.stages:
             passes.enter_stage(connection, work.id, INTAKE)
             planning.plan_intake(connection, work, intake_route(host), files)
@@ -64,20 +75,30 @@ def advance(backend: Backend, pass_id: str) -> None:
         for stage in work.stages[work.stages.index(work.stage) + 1 if work.stage else 0 :]:
             if passes.has_open_jobs(connection, pass_id):
                 return
-            route = route_of(work, stage)
-            if route is None:
-                stop(connection, work, "stopped", HOW_TO_CHOOSE)
-                return
             passes.enter_stage(connection, pass_id, stage)
-            if stage == SETTLEMENT:
-                planning.plan_settlements(connection, work)
-            else:
-                planning.plan_question(connection, work, stage, QUESTIONS[stage].version, route)
+            try:
+                _plan(connection, backend.settings, work, stage)
+            except Refusal as refusal:
+                stop(connection, work, "stopped", str(refusal))
+                return
         if not passes.has_open_jobs(connection, pass_id):
             _finish(connection, backend.settings, work)
 
     if not backend.database.run(lambda c: passes.has_open_jobs(c, pass_id), atomic=False):
         backend.database.run(step)
+
+
+def _plan(connection: Connection, settings: Settings, work: Pass, stage: str) -> None:
+    if stage == SETTLEMENT:
+        planning.plan_settlements(connection, work)
+    elif stage == SURVEY:
+        planning.plan_linkage(connection, work, stage, Policy.load(settings.home).detector)
+    elif stage == DERIVE:
+        planning.plan_linkage(connection, work, stage, str(VERDICT_VERSION))
+    elif route := route_of(stage, work.host, work.model_route):
+        planning.plan_question(connection, work, stage, QUESTIONS[stage].version, route)
+    else:
+        raise Refusal(HOW_TO_CHOOSE)
 
 
 def stop(connection: Connection, work: Pass, state: str, cause: str) -> None:
@@ -87,6 +108,7 @@ def stop(connection: Connection, work: Pass, state: str, cause: str) -> None:
     planning.open_lanes(connection)
     reason = cause if work.service is None else f"{work.id} {_ENDINGS[state]}: {cause}"
     subjects.record_not_asked(connection, work.id, work.stages, work.scope, reason)
+    control.keep(connection, work.id)
 
 
 def end_early(backend: Backend, pass_id: str, state: str, cause: str) -> bool:
@@ -114,6 +136,7 @@ def observe(connection: Connection, settings: Settings, work: Pass, refusal: str
 def _finish(connection: Connection, settings: Settings, work: Pass) -> None:
     failed = passes.ended_jobs(connection, work.id, work.stages, "failed")
     passes.end(connection, work.id, "done", failed[0].cause if failed else None)
+    control.keep(connection, work.id)
     if not failed:
         passes.end_queued_within(connection, work)
     # One bad message among good answers, or one known to be bad, says nothing against the service.

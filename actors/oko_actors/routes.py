@@ -2,9 +2,10 @@
 
 import hashlib
 
-from oko_store.jobs import SETTLEMENT_ROUTE
-from oko_store.passes import Pass
-from oko_store.planning import INTAKE, SETTLEMENT
+from oko_store.jobs import LINKAGE_ROUTE, SETTLEMENT_ROUTE
+from oko_store.planning import DERIVE, INTAKE, SETTLEMENT, SURVEY
+
+_ROUTES = {SURVEY: LINKAGE_ROUTE, DERIVE: LINKAGE_ROUTE, SETTLEMENT: SETTLEMENT_ROUTE}
 
 
 def intake_route(host: str) -> str:
@@ -17,13 +18,11 @@ def judge_route(model_route: str) -> str:
     return f"judge.{model_route}"
 
 
-def route_of(work: Pass, stage: str) -> str | None:
+def route_of(stage: str, host: str, model_route: str | None) -> str | None:
     """None for a question when no model was chosen."""
     if stage == INTAKE:
-        return intake_route(work.host)
-    if stage == SETTLEMENT:
-        return SETTLEMENT_ROUTE
-    return judge_route(work.model_route) if work.model_route else None
+        return intake_route(host)
+    return _ROUTES.get(stage) or (judge_route(model_route) if model_route else None)
 
 
 def queue_of(route: str) -> str:

@@ -9,3 +9,11 @@ class Filters:
     session: str | None = None
     product: str | None = None
     since: datetime | None = None
+
+
+@dataclass(frozen=True)
+class MessageName:
+    """An id or a prefix of one; or a session, with an ordinal."""
+
+    name: str
+    ordinal: int | None = None

@@ -7,3 +7,9 @@ Frustration = Literal["frustrated", "calm"]
 ReflectionLabel = Literal["aligned", "correction", "refusal", "frustration", "divergence"]
 
 KINDS: tuple[str, ...] = get_args(Kind)
+
+VerdictLabel = Literal["done", "not_done"]
+Basis = Literal["contradicted", "interrupted", "unproven"]
+
+TASK_STATES = ("ready", "claimed", "done", "not_done", "dropped")
+OPEN_TASK_STATES = ("ready", "claimed", "not_done")

@@ -50,7 +50,7 @@ def add(
                                output_tokens, estimated)
             SELECT id, %(judgment)s, %(job)s, question, %(url)s, %(before)s, %(digest)s, %(after)s,
                    %(status)s, %(answered)s, %(input)s, %(output)s, %(estimated)s
-            FROM subjects WHERE question = %(question)s AND message_id = %(subject)s FOR KEY SHARE
+            FROM subjects WHERE question = %(question)s AND key = %(subject)s FOR KEY SHARE
             """,
             vars(call)
             | {"job": job.id, "question": job.kind, "subject": job.subject, "judgment": judgment_id}
@@ -60,15 +60,15 @@ def add(
         )
 
 
-def of_message(connection: Connection, message_id: str) -> list[StoredCall]:
+def of_subjects(connection: Connection, key: str) -> list[StoredCall]:
     query = """
         SELECT at, question, judgment_id, url,
                sent_before || coalesce(i.text, '') || sent_after AS sent,
                status, answered, input_tokens, output_tokens, estimated
         FROM calls c LEFT JOIN instructions i ON i.digest = c.instructions
-        WHERE subject_id IN (SELECT id FROM subjects WHERE message_id = %s) ORDER BY id
+        WHERE subject_id IN (SELECT id FROM subjects WHERE key = %s) ORDER BY id
     """
-    return rows(connection, StoredCall, query, (message_id,))
+    return rows(connection, StoredCall, query, (key,))
 
 
 def usage(connection: Connection, pass_id: str | None = None) -> dict[str, Usage]:

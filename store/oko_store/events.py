@@ -15,11 +15,12 @@ from oko_store.database import Connection, rows, streamed
 
 STORED_COLUMNS = "e.id, e.type, e.sender, e.text, e.tool_name, e.call_id, e.is_error"
 
+SAME_CALL = "same_call AS (PARTITION BY e.call_id, e.sidechain)"
 # Where calls or results share an id, nothing says which result is whose.
-_OUTCOME = """
-    CASE WHEN e.type <> 'tool_call' THEN NULL
-         WHEN e.call_id IS NULL OR count(*) OVER same_call <> 2
-           OR count(*) FILTER (WHERE e.type = 'tool_result') OVER same_call <> 1 THEN 'unrecorded'
+IS_PAIRED = """(e.call_id IS NOT NULL AND count(*) OVER same_call = 2
+                AND count(*) FILTER (WHERE e.type = 'tool_result') OVER same_call = 1)"""
+_OUTCOME = f"""
+    CASE WHEN e.type <> 'tool_call' THEN NULL WHEN NOT {IS_PAIRED} THEN 'unrecorded'
          WHEN bool_or(e.is_error) OVER same_call THEN 'refused' ELSE 'ran' END
 """
 _COPY = """
@@ -70,6 +71,11 @@ def known(connection: Connection, session_id: int) -> Iterator[KnownEvents]:
 def load(connection: Connection, event_id: int) -> StoredEvent:
     query = f"SELECT {STORED_COLUMNS} FROM events e WHERE id = %s"
     return as_stored(connection.execute(query, (event_id,)))[0]
+
+
+def by_id(connection: Connection, event_ids: list[int]) -> dict[int, StoredEvent]:
+    query = f"SELECT {STORED_COLUMNS} FROM events e WHERE id = ANY(%s::bigint[])"
+    return {event.id: event for event in as_stored(connection.execute(query, (event_ids,)))}
 
 
 def as_stored(found: Iterable[TupleRow]) -> list[StoredEvent]:
@@ -145,6 +151,6 @@ def of_session(connection: Connection, session_key: str) -> list[ShownEvent]:
                json_build_object('path', f.path, 'line', e.line) AS source, e.text
         FROM events e JOIN sources f ON f.id = e.source_id LEFT JOIN messages m ON m.event_id = e.id
         WHERE e.session_id = (SELECT id FROM sessions WHERE key = %s)
-        WINDOW same_call AS (PARTITION BY e.call_id, e.sidechain) ORDER BY e.position
+        WINDOW {SAME_CALL} ORDER BY e.position
     """
     return rows(connection, ShownEvent, query, (session_key,))

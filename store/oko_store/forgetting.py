@@ -17,12 +17,17 @@ class Forgotten:
 
 
 _MESSAGES = "SELECT id FROM messages WHERE session_id = %(session)s"
+# Also the verdicts of other sessions' tasks that were shown one of its messages.
+_SUBJECTS = f"""
+    subjects WHERE session_id = %(session)s OR question = 'verdict' AND message_id IN (
+        SELECT t.message_id FROM tasks t JOIN links l ON l.task_id = t.id
+        WHERE l.message_id IN ({_MESSAGES}))
+"""
 # A message that moved here from a copy, or away to its original, took its judgments along.
 _JUDGMENTS = f"""
     SELECT judgment_id FROM citations c JOIN events e ON e.id = c.event_id
     WHERE e.session_id = %(session)s
-    UNION SELECT j.id FROM judgments j JOIN subjects q ON q.id = j.subject_id
-    WHERE q.message_id IN ({_MESSAGES})
+    UNION SELECT id FROM judgments WHERE subject_id IN (SELECT id FROM {_SUBJECTS})
 """
 
 
@@ -45,6 +50,8 @@ def forget(connection: Connection, session_key: str) -> Forgotten:
     change("DELETE FROM defect_evidence WHERE judgment_id = ANY(%(judgments)s)")
     change("UPDATE subjects SET judgment_id = NULL WHERE judgment_id = ANY(%(judgments)s)")
     judgments = change("DELETE FROM judgments WHERE id = ANY(%(judgments)s)")
+    change(f"UPDATE sessions SET derived = NULL WHERE id IN (SELECT session_id FROM {_SUBJECTS})")
+    change(f"DELETE FROM {_SUBJECTS}")
     messages = change("DELETE FROM messages WHERE session_id = %(session)s")
     defects = change("DELETE FROM defects WHERE id NOT IN (SELECT defect_id FROM defect_evidence)")
     events = change("DELETE FROM events WHERE session_id = %(session)s")
@@ -79,7 +86,11 @@ def _drop_jobs(connection: Connection, ids: dict[str, object]) -> None:
     connection.execute(
         f"""
         WITH dropped AS (
-            DELETE FROM jobs WHERE subject IN ({_MESSAGES}) RETURNING cause
+            DELETE FROM jobs WHERE subject IN (SELECT key FROM {_SUBJECTS}) RETURNING cause
+        ), control AS (
+            DELETE FROM oko_control_passes WHERE EXISTS (
+                SELECT FROM dropped, jsonb_array_elements(failures) failure
+                WHERE strpos(failure ->> 'cause', cause) > 0)
         ), health AS (
             UPDATE oko_judge_health SET refusal = %(blank)s
             WHERE EXISTS (SELECT FROM dropped WHERE strpos(refusal, cause) > 0)

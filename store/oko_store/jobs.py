@@ -10,7 +10,7 @@ from oko_store.database import Connection
 LEASE_SECONDS = 15
 MOST_LAPSES = 5
 
-SETTLEMENT_ROUTE = "settlement"
+LINKAGE_ROUTE, SETTLEMENT_ROUTE = "linkage", "settlement"
 
 IS_WANTED = f"""
     (j.route = '{SETTLEMENT_ROUTE}' OR EXISTS (

@@ -37,7 +37,8 @@ class StoredJudgment:
 class JudgmentRecord:
     id: int
     question: str
-    message_id: str
+    subject: str
+    message_id: str | None
     version: int
     label: str
     details: Record
@@ -121,8 +122,8 @@ def of_people(connection: Connection) -> list[JudgmentRecord]:
 
 def _records(connection: Connection, condition: str, parameter: object) -> list[JudgmentRecord]:
     query = f"""
-        SELECT j.id, q.question, q.message_id, j.version, j.label, j.details, j.author AS judged_by,
-               j.service, j.judged_at, j.left_out,
+        SELECT j.id, q.question, q.key AS subject, q.message_id, j.version, j.label, j.details,
+               j.author AS judged_by, j.service, j.judged_at, j.left_out,
                j.id IS NOT DISTINCT FROM q.judgment_id AS current
         FROM judgments j JOIN subjects q ON q.id = j.subject_id WHERE {condition} ORDER BY j.id
     """

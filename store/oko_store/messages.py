@@ -33,6 +33,28 @@ class ReadMessage:
     kind: str
 
 
+@dataclass(frozen=True)
+class KindCount:
+    kind: str
+    messages: int
+    frustrated: int
+
+
+_READINGS = "subjects r JOIN judgments j ON j.id = r.judgment_id AND r.question = 'reading'"
+_IS_FRUSTRATED = """j.details @> '{"frustrated": true}'"""
+
+
+def count_readings(connection: Connection, scope: Scope) -> list[KindCount]:
+    query = f"""
+        SELECT j.label AS kind, count(*) AS messages,
+               count(*) FILTER (WHERE {_IS_FRUSTRATED}) AS frustrated
+        FROM {_READINGS}
+        JOIN messages m ON m.id = r.message_id JOIN sessions s ON s.id = m.session_id
+        WHERE {MESSAGE_IN_SCOPE} GROUP BY 1
+    """
+    return rows(connection, KindCount, query, scope.values())
+
+
 def read_in(connection: Connection, pass_id: str) -> list[ReadMessage]:
     query = """
         SELECT m.id AS message_id, s.key AS session_key, m.ordinal, j.result ->> 'label' AS kind
@@ -44,7 +66,12 @@ def read_in(connection: Connection, pass_id: str) -> list[ReadMessage]:
 
 
 def oldest_first(
-    connection: Connection, scope: Scope, search: str | None = None, limit: int | None = None
+    connection: Connection,
+    scope: Scope,
+    search: str | None = None,
+    limit: int | None = None,
+    *,
+    only_frustrated: bool = False,
 ) -> list[Message]:
     """With a limit, the newest that many. Messages keep their order within a session."""
     query = f"""
@@ -58,6 +85,8 @@ def oldest_first(
             JOIN sessions s ON s.id = m.session_id
             WHERE {MESSAGE_IN_SCOPE} AND (%(search)s::text IS NULL OR strpos(
                 lower((SELECT text FROM events WHERE id = m.event_id)), lower(%(search)s)) > 0)
+              AND (NOT %(only_frustrated)s OR m.id IN (
+                  SELECT r.message_id FROM {_READINGS} WHERE {_IS_FRUSTRATED}))
             ORDER BY s.active_at DESC, s.key DESC, m.ordinal DESC LIMIT %(limit)s
         ) m
         JOIN sessions s ON s.id = m.session_id
@@ -68,7 +97,8 @@ def oldest_first(
         LEFT JOIN judgments j ON j.id = r.judgment_id
         ORDER BY s.active_at, s.key, m.ordinal
     """
-    return rows(connection, Message, query, scope.values(search=search, limit=limit))
+    values = scope.values(search=search, limit=limit, only_frustrated=only_frustrated)
+    return rows(connection, Message, query, values)
 
 
 def ids_starting(connection: Connection, prefix: str) -> list[str]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from psycopg.types.json import Jsonb
+
 from oko.fields import Record
 from oko.model.services import Service
 from oko.processes import Process
@@ -27,6 +29,7 @@ class Pass:
     model: str | None
     rejudge: bool
     max_tokens: int | None
+    answers: Record | None
     host: str
     refusal: str | None
     started_at: datetime
@@ -129,6 +132,10 @@ def commit_tokens(connection: Connection, pass_id: str, tokens: int, *, forced: 
     return bool(connection.execute(query, values).rowcount)
 
 
+def record_answers(connection: Connection, pass_id: str, answers: Record) -> None:
+    connection.execute("UPDATE passes SET answers = %s WHERE id = %s", (Jsonb(answers), pass_id))
+
+
 def enter_stage(connection: Connection, pass_id: str, stage: str) -> None:
     query = "UPDATE passes SET stage = %s, failures_in_a_row = 0 WHERE id = %s"
     connection.execute(query, (stage, pass_id))
@@ -197,7 +204,7 @@ def unanswered_questions(connection: Connection, pass_id: str) -> dict[str, str 
         SELECT j.kind, CASE WHEN NOT bool_or(j.state = 'done')
                             THEN min(j.cause) FILTER (WHERE q.failures = 1) END
         FROM pass_jobs JOIN jobs j ON j.id = job_id
-        JOIN subjects q ON q.question = j.kind AND q.message_id = j.subject
+        JOIN subjects q ON q.question = j.kind AND q.key = j.subject
         WHERE pass_id = %s AND (j.result IS NOT NULL OR j.state = 'failed' AND q.failures = 1)
         GROUP BY j.kind
     """

@@ -6,15 +6,16 @@ A job that is already waiting for another pass is shared, never made twice.
 from typing import Any
 
 from oko.lake.discovery import Unread
-from oko_store import subjects
+from oko_store import linkage, subjects
 from oko_store.database import Connection, column
-from oko_store.jobs import IS_WANTED, SETTLEMENT_ROUTE, Job
+from oko_store.jobs import IS_WANTED, LINKAGE_ROUTE, SETTLEMENT_ROUTE, Job
 from oko_store.passes import Pass, PassRequest
+from oko_store.scope import ACTIVE_IN_SCOPE
 
-INTAKE, SETTLEMENT = "intake", "settlement"
+INTAKE, SURVEY, DERIVE, SETTLEMENT = "intake", "survey", "derive", "settlement"
 
-_OLDEST_FIRST = "m.at NULLS LAST, s.key, m.ordinal"
-_NEWEST_SESSION_FIRST = "s.active_at DESC, s.key, m.ordinal"
+_OLDEST_FIRST = "m.at NULLS LAST, s.key, m.ordinal, q.id"
+_NEWEST_SESSION_FIRST = "s.active_at DESC, s.key, m.ordinal, q.id"
 # A complaint can repeat an earlier one, and the judge can only say so once that one is recorded.
 # So a session's likely complaints take turns, while its other messages are judged side by side.
 _REFLECTION_LANE = """(
@@ -53,7 +54,7 @@ def plan_question(
     connection: Connection, work: Pass, question: str, version: int, route: str
 ) -> None:
     wanted = f"""
-        SELECT m.id AS subject, {subjects.JOB_INPUT} AS input,
+        SELECT q.key AS subject, {subjects.JOB_INPUT} AS input,
                {_REFLECTION_LANE if question == "reflection" else "NULL::bigint"} AS lane
         FROM {_in_order(work)}
     """
@@ -65,7 +66,7 @@ def plan_question(
 
 def would_ask(connection: Connection, work: PassRequest, question: str, version: int) -> list[str]:
     """The subjects that such a pass would plan."""
-    query = f"SELECT m.id FROM {_in_order(work)}"
+    query = f"SELECT q.key FROM {_in_order(work)}"
     return column(connection, query, _values(work, question, version))
 
 
@@ -79,10 +80,20 @@ def _values(work: Pass | PassRequest, question: str, version: int) -> dict[str, 
     return work.scope.values(kind=question, limit=work.job_limit, model=work.model, version=version)
 
 
+def plan_linkage(connection: Connection, work: Pass, stage: str, rules: str) -> None:
+    """One job for each session that has changed since this stage last saw it under these rules."""
+    progress = linkage.SURVEYED if stage == SURVEY else linkage.DERIVED
+    wanted = f"""
+        SELECT s.key AS subject, {progress.now} AS input, NULL::bigint AS lane FROM sessions s
+        WHERE {ACTIVE_IN_SCOPE} AND {progress.is_behind} ORDER BY s.active_at DESC
+    """
+    _plan(connection, work, stage, LINKAGE_ROUTE, wanted, work.scope.values(rules=rules))
+
+
 def plan_settlements(connection: Connection, work: Pass) -> None:
     """Whatever was judged and never reached the registers, in this pass or an earlier one."""
     wanted = """
-        SELECT message_id AS subject, '' AS input, NULL::bigint AS lane FROM subjects
+        SELECT key AS subject, '' AS input, NULL::bigint AS lane FROM subjects
         WHERE question = 'reflection' AND judgment_id IS NOT NULL
           AND judgment_id IS DISTINCT FROM settled_id
     """
@@ -122,7 +133,7 @@ def drop_known_failures(connection: Connection, work: Pass, question: str) -> No
         """
         DELETE FROM pass_jobs USING jobs j, subjects q
         WHERE pass_id = %s AND j.id = job_id AND j.kind = %s AND j.ended_at IS NULL
-          AND q.question = j.kind AND q.message_id = j.subject AND q.failures > 0
+          AND q.question = j.kind AND q.key = j.subject AND q.failures > 0
         """,
         (work.id, question),
     )

@@ -27,7 +27,8 @@ def depths(connection: Connection) -> dict[str, Depth]:
                    (NOT starts_with(route, 'judge'))::int - (state = 'running')::int AS waiting
             FROM jobs WHERE ended_at IS NULL
             UNION ALL
-            SELECT 'judge', changed_at, 0, 1 FROM subjects WHERE judgment_id IS NULL
+            SELECT 'judge', changed_at, 0, 1 FROM subjects
+            WHERE judgment_id IS NULL AND NOT retired
         ) item GROUP BY queue
         """
     )

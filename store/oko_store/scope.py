@@ -28,9 +28,14 @@ SESSION_IN_SCOPE = """
 """
 """A condition on `sessions s`."""
 
+ACTIVE_IN_SCOPE = f"""
+    {SESSION_IN_SCOPE} AND (%(since)s::timestamptz IS NULL OR s.active_at >= %(since)s)
+"""
+"""The same, for work that takes a session whole."""
+
 MESSAGE_IN_SCOPE = f"""
     {SESSION_IN_SCOPE}
     AND (%(since)s::timestamptz IS NULL OR coalesce(m.at, s.active_at) >= %(since)s)
-    AND (%(message_id)s::text IS NULL OR m.id = %(message_id)s)
+    AND (%(message_id)s::text IS NULL OR m.id IS NULL OR m.id = %(message_id)s)
 """
-"""A condition on `messages m` and `sessions s`. An untimed message goes by its session."""
+"""A condition on `messages m` and `sessions s`. With no time or no message, the session decides."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from oko_store.database import Connection, column, rows, value
-from oko_store.scope import SESSION_IN_SCOPE, Scope
+from oko_store.scope import ACTIVE_IN_SCOPE, Scope
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,9 @@ def keys_like(connection: Connection, name: str) -> list[str]:
 
 def count(connection: Connection, scope: Scope) -> int:
     return int(
-        value(connection, f"SELECT count(*) FROM sessions s WHERE {_IN_SCOPE}", scope.values())
+        value(
+            connection, f"SELECT count(*) FROM sessions s WHERE {ACTIVE_IN_SCOPE}", scope.values()
+        )
     )
 
 
@@ -103,9 +105,6 @@ def newest_first(connection: Connection, scope: Scope, limit: int | None = None)
                (SELECT left(e.text, 200) FROM messages m JOIN events e ON e.id = m.event_id
                 WHERE m.session_id = s.id AND m.ordinal = 1) AS opening
         FROM sessions s LEFT JOIN products p ON p.id = s.product_id
-        WHERE {_IN_SCOPE} ORDER BY s.active_at DESC, s.key LIMIT %(limit)s
+        WHERE {ACTIVE_IN_SCOPE} ORDER BY s.active_at DESC, s.key LIMIT %(limit)s
     """
     return rows(connection, Session, query, scope.values(limit=limit))
-
-
-_IN_SCOPE = f"{SESSION_IN_SCOPE} AND (%(since)s::timestamptz IS NULL OR s.active_at >= %(since)s)"

@@ -1,18 +1,23 @@
 """Subjects: what each question has yet to be asked about, and why it has not been."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
+from psycopg.types.json import Jsonb
+
+from oko.fields import Record, fields_of
+from oko.topics import Topic
 from oko_store.database import Connection, rows, value
 from oko_store.scope import MESSAGE_IN_SCOPE, Scope
 
 QUIET_MINUTES = 10
 
+_REFRESHED = ("session_id", "about", "fingerprint", "waits_for", "retired", "closes_at")
+
 IN_SCOPE = f"""
-    subjects q JOIN messages m ON m.id = q.message_id JOIN sessions s ON s.id = m.session_id
-    WHERE {MESSAGE_IN_SCOPE}
+    subjects q JOIN sessions s ON s.id = q.session_id LEFT JOIN messages m ON m.id = q.message_id
+    WHERE NOT q.retired AND {MESSAGE_IN_SCOPE}
 """
-IS_CLOSED = "(q.closes_at IS NULL OR q.closes_at <= now() OR %(named)s)"
+IS_CLOSED = "q.waits_for IS NULL AND (q.closes_at IS NULL OR q.closes_at <= now() OR %(named)s)"
 # With the judgment that it is to replace, so that a job never overwrites a later one.
 JOB_INPUT = "q.fingerprint || coalesce(' ' || q.judgment_id, '')"
 # What a person recorded has no service, and is never asked again.
@@ -22,6 +27,7 @@ _IS_STALE = """
 """
 PENDING_CAUSE = f"""
     CASE WHEN q.judgment_id IS NOT NULL THEN NULL
+         WHEN q.waits_for IS NOT NULL THEN q.waits_for
          WHEN q.pending_cause IS NOT NULL THEN q.pending_cause
          WHEN q.closes_at > now()
              THEN 'its session was active in the last {QUIET_MINUTES} minutes'
@@ -32,7 +38,7 @@ PENDING_CAUSE = f"""
 @dataclass(frozen=True)
 class Subject:
     id: int
-    message_id: str
+    key: str
     fingerprint: str
     judgment_id: int | None
     settled_id: int | None
@@ -57,61 +63,64 @@ def to_ask(rejudge: bool) -> str:
     return f"{IN_SCOPE} AND q.question = %(kind)s AND {IS_CLOSED} AND {wanted}"
 
 
-def refresh(
-    connection: Connection,
-    question: str,
-    session_id: int,
-    fingerprints: dict[str, str],
-    open_message: str | None,
-) -> None:
-    """Records each message's evidence as it now stands. Changed evidence makes it pending."""
+def refresh(connection: Connection, question: str, session_id: int, topics: list[Topic]) -> None:
+    """Records the session's subjects as they now stand. Changed evidence makes one pending."""
     connection.execute(
         f"""
-        INSERT INTO subjects AS q (question, message_id, fingerprint, closes_at)
-        SELECT %(question)s, message_id, fingerprint,
-               CASE WHEN message_id = %(open)s THEN (
-                   SELECT active_at + interval '{QUIET_MINUTES} minutes'
-                   FROM sessions WHERE id = %(session)s) END
-        FROM unnest(%(ids)s::text[], %(fingerprints)s::text[]) AS now (message_id, fingerprint)
-        ON CONFLICT (message_id, question) DO UPDATE SET
-            fingerprint = excluded.fingerprint,
-            closes_at = excluded.closes_at,
+        WITH topic AS (
+            SELECT * FROM jsonb_to_recordset(%(topics)s) AS topic (
+                key text, message_id text, about jsonb, fingerprint text, is_open boolean,
+                waits_for text, retired boolean)
+        ), gone AS (
+            UPDATE subjects SET retired = true
+            WHERE session_id = %(session)s AND question = %(question)s AND NOT retired
+              AND key NOT IN (SELECT key FROM topic))
+        INSERT INTO subjects AS q (question, session_id, key, message_id, about, fingerprint,
+                                   waits_for, retired, closes_at)
+        SELECT %(question)s, %(session)s, key, message_id, about, fingerprint, waits_for, retired,
+               CASE WHEN is_open THEN (SELECT active_at + interval '{QUIET_MINUTES} minutes'
+                                       FROM sessions WHERE id = %(session)s) END
+        FROM topic
+        ON CONFLICT (key, question) DO UPDATE SET
+            ({_columns("", _REFRESHED)}) = ({_columns("excluded.", _REFRESHED)}),
             changed_at = now(),
             judgment_id = CASE WHEN q.fingerprint = excluded.fingerprint THEN q.judgment_id END,
             pending_cause = CASE WHEN q.fingerprint = excluded.fingerprint THEN q.pending_cause END
-        WHERE (q.fingerprint, q.closes_at)
-            IS DISTINCT FROM (excluded.fingerprint, excluded.closes_at)
+        WHERE ({_columns("q.", _REFRESHED)}) IS DISTINCT FROM ({_columns("excluded.", _REFRESHED)})
         """,
-        {
-            "question": question,
-            "session": session_id,
-            "open": open_message,
-            "ids": list(fingerprints),
-            "fingerprints": list(fingerprints.values()),
-        },
+        {"question": question, "session": session_id, "topics": Jsonb([*map(vars, topics)])},
     )
 
 
+def _columns(prefix: str, names: tuple[str, ...]) -> str:
+    return ", ".join(prefix + name for name in names)
+
+
 def find(
-    connection: Connection, question: str, message_id: str, *, for_update: bool = False
+    connection: Connection, question: str, key: str, *, for_update: bool = False
 ) -> Subject | None:
     row = connection.execute(
-        "SELECT id, message_id, fingerprint, judgment_id, settled_id FROM subjects"
-        " WHERE question = %s AND message_id = %s" + (" FOR UPDATE" if for_update else ""),
-        (question, message_id),
+        "SELECT id, key, fingerprint, judgment_id, settled_id FROM subjects"
+        " WHERE question = %s AND key = %s" + (" FOR UPDATE" if for_update else ""),
+        (question, key),
     ).fetchone()
     return Subject(*row) if row else None
 
 
+def about(connection: Connection, question: str, key: str) -> Record:
+    query = "SELECT about FROM subjects WHERE question = %s AND key = %s"
+    return fields_of(value(connection, query, (question, key)))
+
+
 def record_failure(
-    connection: Connection, question: str, message_id: str, cause: str, *, its_own: bool
+    connection: Connection, question: str, key: str, cause: str, *, its_own: bool
 ) -> int:
     """Returns how many failures were the subject's own. Those send it to the back."""
     query = """
         UPDATE subjects SET pending_cause = %s, failures = failures + %s
-        WHERE question = %s AND message_id = %s AND judgment_id IS NULL RETURNING failures
+        WHERE question = %s AND key = %s AND judgment_id IS NULL RETURNING failures
     """
-    return int(value(connection, query, (cause, int(its_own), question, message_id)) or 0)
+    return int(value(connection, query, (cause, int(its_own), question, key)) or 0)
 
 
 def record_not_asked(
@@ -123,7 +132,7 @@ def record_not_asked(
         UPDATE subjects SET pending_cause = %(cause)s WHERE judgment_id IS NULL AND id IN (
             SELECT q.id FROM {IN_SCOPE}
               AND q.question = ANY(%(questions)s) AND q.judgment_id IS NULL AND {IS_CLOSED}
-              AND (q.question, q.message_id) NOT IN (
+              AND (q.question, q.key) NOT IN (
                   SELECT j.kind, j.subject FROM pass_jobs JOIN jobs j ON j.id = job_id
                   WHERE pass_id = %(pass_id)s AND j.state = 'failed'))
         """,
@@ -134,18 +143,6 @@ def record_not_asked(
 def mark_settled(connection: Connection, subject: Subject) -> None:
     query = "UPDATE subjects SET settled_id = %s WHERE id = %s"
     connection.execute(query, (subject.judgment_id, subject.id))
-
-
-def oldest_pending(
-    connection: Connection, question: str, scope: Scope
-) -> tuple[datetime | None, int]:
-    """The time of the oldest dated message that is pending, and how many are undated."""
-    query = f"""
-        SELECT min(m.at), count(*) - count(m.at) FROM {IN_SCOPE}
-          AND q.question = %(question)s AND q.judgment_id IS NULL
-    """
-    [(oldest_at, undated)] = connection.execute(query, scope.values(question=question))
-    return oldest_at, undated
 
 
 def count_by_cause(connection: Connection, scope: Scope) -> list[CauseCount]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from oko.events import StoredEvent
 from oko.questions.outline import Work
-from oko.questions.question import Turn
+from oko.topics import Turn
 from oko_store import events
 from oko_store.database import Connection, rows, value
 
@@ -78,24 +78,38 @@ def before(connection: Connection, spot: Spot) -> tuple[StoredEvent | None, Work
 
 
 def after(connection: Connection, spot: Spot) -> Work:
+    return _between(connection, spot.session_id, spot.position, _next_message(connection, spot))
+
+
+def through(connection: Connection, first: Spot, last: Spot) -> Work:
+    """All that followed one message until the turn of another ended, with every result."""
+    end = _next_message(connection, last)
+    return _between(connection, first.session_id, first.position, end, all_results=True)
+
+
+def _next_message(connection: Connection, spot: Spot) -> int:
     query = """
         SELECT coalesce(min(position), 2147483647) FROM events
         WHERE session_id = %s AND sender = 'operator' AND position > %s
     """
-    end = value(connection, query, (spot.session_id, spot.position))
-    return _between(connection, spot.session_id, spot.position, end)
+    return int(value(connection, query, (spot.session_id, spot.position)))
 
 
-def _between(connection: Connection, session_id: int, start: int, end: int) -> Work:
+def _between(
+    connection: Connection, session_id: int, start: int, end: int, *, all_results: bool = False
+) -> Work:
+    """Where there is too much to load, the operator's words are the last to go."""
     found = connection.execute(
         f"""
-        SELECT {events.STORED_COLUMNS}, count(*) OVER () FROM events e
-        WHERE session_id = %s AND position > %s AND position < %s AND NOT sidechain
-          AND (sender IN ('operator', 'gesture') OR {_IS_WORK})
-          AND (type <> 'tool_result' OR is_error)
-        ORDER BY position DESC LIMIT {_EVENTS_LOADED}
+        SELECT * FROM (
+            SELECT {events.STORED_COLUMNS}, position, count(*) OVER () FROM events e
+            WHERE session_id = %s AND position > %s AND position < %s AND NOT sidechain
+              AND (sender IN ('operator', 'gesture') OR {_IS_WORK})
+              AND (type <> 'tool_result' OR is_error OR %s)
+            ORDER BY sender = 'operator' DESC, position DESC LIMIT {_EVENTS_LOADED}
+        ) loaded ORDER BY position
         """,
-        (session_id, start, end),
+        (session_id, start, end, all_results),
     ).fetchall()
-    loaded = events.as_stored(row[:-1] for row in reversed(found))
+    loaded = events.as_stored(row[:-2] for row in found)
     return Work(loaded, earlier_events=found[0][-1] - len(found) if found else 0)

@@ -34,7 +34,7 @@ log = logging.getLogger("oko.worker")
 _BEAT_SECONDS = 1.0
 _SWEEP_SECONDS = 0.1
 _ORPHAN_GRACE_SECONDS = 2.0
-_SETTLEMENT_THREADS = 2
+_LINKAGE_THREADS = _SETTLEMENT_THREADS = 2
 
 
 class WorkerProcess:
@@ -53,8 +53,8 @@ class WorkerProcess:
         broker = self._backend.broker
         broker.perform_with(partial(perform, self._place))
         self._beat()
-        # Two judge lines and two intake lines: bulk work, and work for a named session.
-        threads = 2 * self._judges + 2 + _SETTLEMENT_THREADS
+        # Each queue but settlement has two lines: bulk work, and work for a named session.
+        threads = 2 * (self._judges + 1 + _LINKAGE_THREADS) + _SETTLEMENT_THREADS
         dramatiq.Worker(broker, worker_threads=threads).start()
         # A command that runs workers sweeps for them itself.
         sweeps = [(self._sweep, _SWEEP_SECONDS)] if self._orders.standing else []
@@ -118,7 +118,7 @@ class WorkerProcess:
 
     def _allowances(self) -> dict[Line, int]:
         # Parsing holds the interpreter's lock, so intake scales by processes, not by threads.
-        most = {intake_route(self._place.settings.host): 1}
+        most = {intake_route(self._place.settings.host): 1, jobs.LINKAGE_ROUTE: _LINKAGE_THREADS}
         if service := self._place.service:
             most[judge_route(service.route)] = self._judges
         lines = {Line(route, urgent): most[route] for route in most for urgent in (False, True)}

@@ -6,9 +6,11 @@ from oko.fields import Record
 from oko.lake.discovery import SourceFile
 from oko.lake.transcript import Transcript
 from oko.products import resolve_product
-from oko.questions.catalogue import QUESTIONS
+from oko.questions.reading import Reading
+from oko.questions.reflection import Reflection
 from oko.settings import Settings
 from oko_actors.intake.merge import merge
+from oko_actors.linkage.verdicts import refresh_verdicts
 from oko_store import forgetting, message_owners, products, sessions, sources, subjects, turns
 from oko_store.database import Connection
 
@@ -38,11 +40,9 @@ def store(
 
 def _refresh_subjects(connection: Connection, session_id: int) -> None:
     found = turns.of_session(connection, session_id)
-    last = next((turn.message_id for turn in found if turn.is_last), None)
-    for name, question in QUESTIONS.items():
-        fingerprints = {turn.message_id: question.fingerprint(turn) for turn in found}
-        still_open = last if question.waits_for_closed_work else None
-        subjects.refresh(connection, name, session_id, fingerprints, still_open)
+    for question in (Reading, Reflection):
+        subjects.refresh(connection, question.name, session_id, [*map(question.topic, found)])
+    refresh_verdicts(connection, session_id)
 
 
 def _place(

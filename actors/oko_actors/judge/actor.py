@@ -1,9 +1,10 @@
-"""Asks one question about one message, and stores the paid-for answer as it ends the job."""
+"""Asks one question about one subject, and stores the paid-for answer as it ends the job."""
 
 from dataclasses import replace
 
 from oko.model.failures import ModelFailure
 from oko.model.services import Service
+from oko.one_offs import ONE_OFF
 from oko.questions.question import Judgment
 from oko.questions.reflection import Reflection
 from oko_actors.failures import fail
@@ -76,8 +77,10 @@ def _as_stored(judgment: Judgment, version: int, service: Service) -> NewJudgmen
 def _store(connection: Connection, job: Job, subject: Subject, new: NewJudgment) -> int | None:
     jobs.end(connection, job, {"label": new.label})
     judgment_id = judgments.add(connection, subject, new)
-    if judgment_id and job.kind == Reflection.name:
-        if new.label == "aligned" and not defects.of_subject(connection, subject.id):
+    if judgment_id and job.kind in (Reflection.name, ONE_OFF):
+        if job.kind == ONE_OFF or (
+            new.label == "aligned" and not defects.of_subject(connection, subject.id)
+        ):  # no register changes
             subjects.mark_settled(connection, replace(subject, judgment_id=judgment_id))
         else:
             planning.follow_with_settlement(connection, job)

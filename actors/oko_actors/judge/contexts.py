@@ -1,10 +1,12 @@
-"""Loading what each question needs to see about a message."""
+"""Loading what each question needs to see about its subject."""
 
 from collections.abc import Callable
 
+from oko.questions.one_off import OneOff, Step
 from oko.questions.reading import Reading, ReadingContext
 from oko.questions.reflection import Reflection, ReflectionContext
-from oko_store import defects, events, turns
+from oko.questions.verdict import Verdict, VerdictContext
+from oko_store import defects, events, subjects, turns, windows
 from oko_store.database import Connection
 
 
@@ -26,7 +28,40 @@ def _reflection(connection: Connection, message_id: str) -> ReflectionContext:
     )
 
 
+def _one_off(connection: Connection, key: str) -> list[Step]:
+    return windows.load(connection, subjects.about(connection, OneOff.name, key)["steps"])
+
+
+def _verdict(connection: Connection, message_id: str) -> VerdictContext:
+    about = subjects.about(connection, Verdict.name, message_id)
+    named = {message_id, about["last"], *about["later"], *about["linked"], *about["corrections"]}
+    spots = {name: turns.spot_of(connection, name) for name in named}
+    calls = [call for call, _ in about["oneOffs"]]
+    loaded = events.by_id(connection, [*calls, *(spot.event_id for spot in spots.values())])
+    linked = []
+    for spot in (spots[name] for name in about["linked"]):
+        linked += [loaded[spot.event_id], *turns.through(connection, spot, spot).events]
+    return VerdictContext(
+        request=loaded[spots[message_id].event_id],
+        work=turns.through(connection, spots[message_id], spots[about["last"]]),
+        later=[loaded[spots[name].event_id] for name in about["later"]],
+        linked=linked,
+        corrections=frozenset(spots[name].event_id for name in about["corrections"]),
+        one_offs=[(category, loaded[call]) for call, category in about["oneOffs"]],
+    )
+
+
+def as_if_a_task(connection: Connection, message_id: str) -> VerdictContext:
+    """What a verdict would see if this message opened a task, and the next one another."""
+    spot = turns.spot_of(connection, message_id)
+    return VerdictContext(
+        events.load(connection, spot.event_id), turns.through(connection, spot, spot)
+    )
+
+
 LOADERS: dict[str, Callable[[Connection, str], object]] = {
     Reading.name: _reading,
     Reflection.name: _reflection,
+    OneOff.name: _one_off,
+    Verdict.name: _verdict,
 }

@@ -28,7 +28,7 @@ def _apply(connection: Connection, subject: Subject, judgment: StoredJudgment) -
             _contradict(connection, own, subject, judgment)
         return
     title = judgment.details["title"]
-    found = f"{judgment.author} found a {judgment.label} in message {subject.message_id}"
+    found = f"{judgment.author} found a {judgment.label} in message {subject.key}"
     defect = (
         own
         or defects.locked(connection, judgment.details["sameAs"])
@@ -56,7 +56,7 @@ def _contradict(
     if subject.id not in standing:
         return
     defects.contradict(connection, subject.id)
-    note = f"{judgment.author} now finds no fault in message {subject.message_id}"
+    note = f"{judgment.author} now finds no fault in message {subject.key}"
     if standing == [subject.id] and defect.state == "open" and not defect.is_touched:
         defects.record(connection, defect.id, "withdrawn", note, state="withdrawn")
     else:

@@ -1,8 +1,17 @@
 """Coverage as a person reads it."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 from oko.text import counted, one_line
-from oko_api.cli.output import say
-from oko_api.operations.coverage import Coverage, PendingCause
+from oko_api.cli.output import cell, say
+
+if TYPE_CHECKING:
+    from oko_api.operations.coverage import Coverage, PendingCause
+    from oko_api.operations.failed_sessions import FailedSession
+    from oko_store.unread import Unread
 
 _CAUSES_SHOWN = 3
 
@@ -10,8 +19,13 @@ _CAUSES_SHOWN = 3
 def print_coverage(coverage: Coverage) -> None:
     scope = f"{counted(coverage.messages, 'message')} in {counted(coverage.sessions, 'session')}"
     say(f"Coverage: {scope}", bold=True)
-    for verb, question in (("read", coverage.reading), ("reflected on", coverage.reflection)):
-        say(f"  {question.judged:,} {verb}, {question.pending:,} pending")
+    for done, question in (
+        (f"{coverage.reading.judged:,} read", coverage.reading),
+        (f"{coverage.reflection.judged:,} reflected on", coverage.reflection),
+        (f"{counted(coverage.oneoff.judged, 'window')} of calls judged", coverage.oneoff),
+        (f"{counted(coverage.verdict.judged, 'task')} verified", coverage.verdict),
+    ):
+        say(f"  {done}, {question.pending:,} pending")
         print_causes(question.causes)
 
 
@@ -20,3 +34,18 @@ def print_causes(causes: list[PendingCause]) -> None:
         say(f"    {cause.count:,}: {one_line(cause.cause, 300)}", dim=True)
     if others := sum(cause.count for cause in causes[_CAUSES_SHOWN:]):
         say(f"    {others:,}: other causes, which --json lists", dim=True)
+
+
+def print_unread(unread: Unread, write: Callable[[str], None] = say) -> None:
+    if unread.remaining:
+        count = counted(unread.remaining, "unread message")
+        write(f"This leaves out {count}; `oko tasks read` reads what is left.")
+    if unread.refusal:
+        write(f"The judge last refused: {cell(unread.refusal)}")
+
+
+def print_failed_sessions(failed: list[FailedSession]) -> None:
+    if failed:
+        say(f"\n{counted(len(failed), 'session')} refused, and left out of the counts", bold=True)
+    for session in failed:
+        say(f"  {cell(session.session_key or session.path)}: {cell(session.cause)}")

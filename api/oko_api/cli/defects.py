@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import textwrap
 from typing import TYPE_CHECKING
 
 import click
 
 from oko.settings import Settings
+from oko_api.cli.findings import print_quotes
 from oko_api.cli.options import Text, filter_options, json_option, limit_option
 from oko_api.cli.output import cell, facts, say, show, table
 from oko_api.filters import Filters
@@ -77,10 +77,7 @@ def _print_detail(defect: DefectDetail) -> None:
             "judgments": ", ".join(map(str, defect.judgment_ids)),
         }
     )
-    for evidence in defect.evidence:
-        say(f"\n{evidence.sender}  {cell(evidence.at)}", bold=True)
-        say(textwrap.indent(evidence.quote, "  > ", lambda _: True))
-        say(f"  {cell(evidence.source['path'])}:{evidence.source['line']}", dim=True)
+    print_quotes(defect.evidence)
     say()
     for change in defect.history:
         say(f"{cell(change.at)}  {change.change}: {cell(change.note)}", dim=True)

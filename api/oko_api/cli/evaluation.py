@@ -58,7 +58,7 @@ def _print(report: Evaluation, with_misses: bool) -> None:
     say("\nMade-up cases, model-labelled")
     _print_scores(report.questions, with_misses, "None was answered.")
     say("\nYour own overrides")
-    _print_scores(report.overrides, with_misses, "None was scored; `oko tasks kind` records one.")
+    _print_scores(report.overrides, with_misses, "None; `oko tasks kind` or `mark` records one.")
     say()
     if report.unasked:
         say(f"{counted(report.unasked, 'case')} left unasked, so these scores are not complete.")

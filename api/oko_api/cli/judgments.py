@@ -28,7 +28,8 @@ def judgments() -> None:
 def show_judgment(name: str, as_json: bool) -> None:
     """Print exactly what was sent and answered.
 
-    ID is a judgment's number, a defect's id, or a message's id, which also shows refused answers.
+    ID is a judgment's number, a defect's id, or a message's or task's id, which also shows
+    refused answers.
     """
     from oko_api.operations.judgments import show_judgments
 

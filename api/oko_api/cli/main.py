@@ -7,6 +7,7 @@ import click
 
 from oko.refusals import Refusal
 from oko_api.cli import (
+    asks,
     catalogue,
     defects,
     evaluation,
@@ -16,8 +17,11 @@ from oko_api.cli import (
     judgments,
     lake,
     model_service,
+    one_offs,
     reflection,
+    rulings,
     run,
+    snapshot,
     tasks,
 )
 from oko_api.cli.output import complain
@@ -40,6 +44,12 @@ for command in (
     catalogue.messages,
     tasks.tasks,
     reflection.reflection,
+    asks.asks,
+    rulings.rulings,
+    one_offs.index,
+    one_offs.oneoff,
+    snapshot.stats,
+    snapshot.frustration,
     evidence.evidence,
     judgments.judgments,
     lake.lake,

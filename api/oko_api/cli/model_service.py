@@ -1,7 +1,6 @@
 """`oko model-service`."""
 
 import sys
-from collections.abc import Callable
 
 import click
 
@@ -9,16 +8,10 @@ from oko.documents import document
 from oko.fields import fields_of
 from oko.model.services import LEAST_CONTEXT_TOKENS
 from oko.settings import Settings
-from oko_api.cli.options import Command
-from oko_api.cli.output import facts, note, print_json
+from oko_api.cli.options import plain_option
+from oko_api.cli.output import facts, note, show
 
 _MOST_KEY_BYTES = 16_384
-
-_output_options: list[Callable[[Command], Command]] = [
-    click.option("--plain", is_flag=True, help="Print `key: value` lines instead of JSON."),
-    click.option("--json", is_flag=True, hidden=True, expose_value=False),
-]
-
 
 _context_option = click.option(
     "--context-tokens",
@@ -27,12 +20,6 @@ _context_option = click.option(
     metavar="N",
     help="The model's context size. Prompts are fitted to it.",
 )
-
-
-def plain_option(command: Command) -> Command:
-    for option in _output_options:
-        command = option(command)
-    return command
 
 
 @click.group("model-service")
@@ -45,7 +32,7 @@ def model_service() -> None:
 @click.option("--model", required=True, metavar="NAME", help="The model to ask there.")
 @_context_option
 @plain_option
-def set_service(origin: str, model: str, context_tokens: int | None, plain: bool) -> None:
+def set_service(origin: str, model: str, context_tokens: int | None, as_json: bool) -> None:
     """Use an OpenAI-compatible service. Its API key is read from standard input.
 
     \b
@@ -57,43 +44,40 @@ def set_service(origin: str, model: str, context_tokens: int | None, plain: bool
         key = click.prompt("API key", hide_input=True, err=True, default="", show_default=False)
     else:
         key = sys.stdin.buffer.read(_MOST_KEY_BYTES).decode("utf-8-sig", "replace")
-    _print(operation.set_service(Settings.read(), origin, model, key, context_tokens), plain)
+    _print(operation.set_service(Settings.read(), origin, model, key, context_tokens), as_json)
 
 
 @model_service.command("local")
 @click.option("--model", metavar="HUB_NAME_OR_FILE", help="A GGUF repository or file.")
 @_context_option
 @plain_option
-def use_embedded(model: str | None, context_tokens: int | None, plain: bool) -> None:
+def use_embedded(model: str | None, context_tokens: int | None, as_json: bool) -> None:
     """Use a small model on this machine: no key, and nothing is sent out.
 
     Installs llama.cpp and downloads the model, a few GB, once. It runs only while it is asked.
     """
     from oko_api.operations import model_service as operation
 
-    _print(operation.use_embedded(Settings.read(), model, context_tokens, note), plain)
+    _print(operation.use_embedded(Settings.read(), model, context_tokens, note), as_json)
 
 
 @model_service.command("show")
 @plain_option
-def show_service(plain: bool) -> None:
+def show_service(as_json: bool) -> None:
     """Print the choice that stands, never its key."""
     from oko_api.operations import model_service as operation
 
-    _print(operation.show_service(Settings.read()), plain)
+    _print(operation.show_service(Settings.read()), as_json)
 
 
 @model_service.command("clear")
 @plain_option
-def clear_service(plain: bool) -> None:
+def clear_service(as_json: bool) -> None:
     """Remove the declared service."""
     from oko_api.operations import model_service as operation
 
-    _print(operation.clear_service(Settings.read()), plain)
+    _print(operation.clear_service(Settings.read()), as_json)
 
 
-def _print(choice: object, plain: bool) -> None:
-    if plain:
-        facts(fields_of(document(choice)))
-    else:
-        print_json(choice)
+def _print(choice: object, as_json: bool) -> None:
+    show(choice, as_json, lambda _: facts(fields_of(document(choice))))

@@ -1,6 +1,6 @@
 """Options that many commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import wraps
@@ -11,7 +11,7 @@ import click
 from oko.refusals import Refusal
 from oko.text import storable
 from oko.times import typed_time
-from oko_api.filters import Filters
+from oko_api.filters import Filters, MessageName
 
 Command = Callable[..., None]
 
@@ -43,6 +43,15 @@ def _limit(context: click.Context, _option: click.Parameter, value: str | None) 
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+plain_option = click.option(
+    "--json/--plain", "as_json", default=True, help="JSON (the default), or lines of text."
+)
+by_option = click.option(
+    "--by", type=Text(), default="operator", show_default=True, help="Who says so."
+)
+rejudge_option = click.option(
+    "--rejudge", is_flag=True, help="Also ask again about what another model answered."
+)
 limit_option = click.option("--limit", metavar="N", callback=_limit, help="At most this many.")
 
 
@@ -59,6 +68,41 @@ def filter_options(command: Command) -> Command:
         command(filters=Filters(session, product, since), **others)
 
     return with_filters
+
+
+def whole_or_one(command: Command) -> Command:
+    """Gives the command `--session` or `--all`, one of which it needs, as a `filters` argument."""
+
+    @click.option("--session", type=Text(), metavar="ID", help="A session's key, id or prefix.")
+    @click.option("--all", "everything", is_flag=True, help="Every session.")
+    @wraps(command)
+    def with_filters(session: str | None, everything: bool, **others: Any) -> None:
+        if everything == (session is not None):
+            raise click.UsageError("give --session ID or --all")
+        command(filters=Filters(session), **others)
+
+    return with_filters
+
+
+def place_options(command: Command) -> Command:
+    """Gives the command `--session` with `--ordinal`, as a `place` argument that may be None."""
+
+    @click.option("--session", type=Text(), metavar="ID", help="With --ordinal, names a message.")
+    @click.option("--ordinal", type=click.IntRange(1, 2**31 - 1), metavar="N", help="From 1.")
+    @wraps(command)
+    def with_place(session: str | None, ordinal: int | None, **others: Any) -> None:
+        if (session is None) != (ordinal is None):
+            raise click.UsageError("give --session and --ordinal together")
+        command(place=None if session is None else MessageName(session, ordinal), **others)
+
+    return with_place
+
+
+def one_message(place: MessageName | None, ids: Sequence[str]) -> MessageName:
+    named = [*filter(None, [place]), *map(MessageName, ids)]
+    if len(named) != 1:
+        raise click.UsageError("name one message: by its id, or with --session and --ordinal")
+    return named[0]
 
 
 @dataclass(frozen=True)

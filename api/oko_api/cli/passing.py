@@ -21,6 +21,10 @@ _STAGE_NAMES = {
     "reading": "Reading",
     "reflection": "Reflecting",
     "settlement": "Settling",
+    "survey": "Listing calls",
+    "oneoff": "Judging calls",
+    "derive": "Deriving tasks",
+    "verdict": "Verifying tasks",
     "eval": "Scoring",
 }
 
@@ -44,17 +48,17 @@ def carry_out(
     if options.detach:
         show(detach(settings, order), options.as_json, lambda started: say(started.pass_id))
     elif options.dry_run:
-        _report(estimate, order, print_estimate, options.as_json, "")
+        report_on(estimate, order, print_estimate, options.as_json)
     else:
-        _report(operation, order, as_text, options.as_json, refusal_prefix)
+        report_on(operation, order, as_text, options.as_json, refusal_prefix)
 
 
-def _report(
+def report_on(
     operation: Callable[[Settings, Order, OnProgress | None], ReportT],
     order: Order,
     as_text: Callable[[ReportT], None],
     as_json: bool,
-    refusal_prefix: str,
+    refusal_prefix: str = "",
 ) -> None:
     with progress_bar() as on_progress:
         report = operation(Settings.read(), order, on_progress)

@@ -77,7 +77,8 @@ def _carry_out(verb: str, filters: Filters, source: str | None, options: PassOpt
 def _print_report(report: ReflectionReport) -> None:
     from oko_api.cli.cost import print_usage
     from oko_api.cli.coverage import print_causes
-    from oko_api.cli.reports import print_defects, print_intake
+    from oko_api.cli.findings import print_defects
+    from oko_api.cli.reports import print_intake
 
     for session in report.sessions:
         say(f"{session.session_key}  {counted(session.sources, 'source')}")

@@ -2,15 +2,14 @@
 
 from collections import Counter
 
-from oko.text import counted, one_line
+from oko.text import counted
 from oko_api.cli.cost import print_usage
 from oko_api.cli.coverage import print_coverage
-from oko_api.cli.output import cell, say, short_key
+from oko_api.cli.findings import SHOWN, print_defects, print_one_offs, print_tasks
+from oko_api.cli.output import cell, say
 from oko_api.operations.indexing import IntakeReport
 from oko_api.operations.run import RunReport
-from oko_store.defect_lists import Defect
 
-_SHOWN = 10
 _REJECTIONS_SHOWN = 3
 
 
@@ -23,42 +22,53 @@ def print_run(report: RunReport) -> None:
         say("`oko demo` shows what a run looks like.")
         print_intake_problems(report.intake)
         return
-    if report.defects:
-        new = set(report.new_defects)
-        say(f"{counted(len(report.defects), 'open defect')}, {len(new)} new", bold=True)
-        print_defects(sorted(report.defects, key=lambda defect: defect.id not in new))
-    else:
-        judged = report.coverage.reflection.judged
-        found = f"No defects in the {counted(judged, 'message')} judged." if judged else None
-        say(found or "Nothing has been judged yet.", bold=True)
-    if report.pending_defects:
-        say(f"Left out until judged again: {', '.join(report.pending_defects)}")
-    say()
+    _print_unfinished(report)
+    _print_defects(report)
+    if report.one_offs.total:
+        print_one_offs(report.one_offs, each=2)
+        say()
     print_coverage(report.coverage)
     print_intake(report.intake)
     if report.usage:
         say(f"Asked {report.service}", bold=True)
         print_usage(report.usage)
-    if report.small_local_judge or any(defect.small_local_judge for defect in report.defects):
+    facts = (report.unfinished, report.defects, report.one_offs.findings)
+    if report.small_local_judge or any(fact.small_local_judge for own in facts for fact in own):
         say(
             "\nA small local model judged here, and is often wrong: read the quotes. With a "
             "stronger one chosen, `oko run --rejudge` asks again."
         )
 
 
-def print_defects(defects: list[Defect]) -> None:
-    for defect in defects[:_SHOWN]:
-        say()
-        say(f"  {defect.id}  {defect.title}", bold=True)
-        for evidence in defect.evidence[:4]:
-            speaker = "you:  " if evidence.sender == "operator" else "agent:"
-            say(f'    {speaker} "{one_line(evidence.quote, 240)}"')
-        place = f"{short_key(defect.session_key)} #{defect.ordinal}"
-        judge = f"judged by {defect.judged_by}"
-        about = (defect.label, defect.product, defect.model, place, defect.at, judge)
-        say("    " + ", ".join(cell(part) for part in about if part), dim=True)
-    if len(defects) > _SHOWN:
-        say(f"\n  `oko defects list` shows the other {len(defects) - _SHOWN}.")
+def _print_unfinished(report: RunReport) -> None:
+    tasks, unfinished = sum(report.tasks.values()), report.unfinished
+    if not tasks:
+        return
+    say(f"{counted(len(unfinished), 'unfinished task')}, of {tasks:,}", bold=True)
+    print_tasks(unfinished[:SHOWN])
+    others = {
+        "more unfinished": len(unfinished[SHOWN:]),
+        "done": report.tasks["done"],
+        "with only the agent's word for it": report.unproven,
+        "with no verdict yet": report.tasks["ready"],
+    }
+    if rest := ", ".join(f"{count:,} {what}" for what, count in others.items() if count):
+        say(f"\n  Also {rest}. `oko tasks list --open` shows what is owed.")
+    say()
+
+
+def _print_defects(report: RunReport) -> None:
+    if report.defects:
+        new = set(report.new_defects)
+        say(f"{counted(len(report.defects), 'open defect')}, {len(new)} new", bold=True)
+        print_defects(sorted(report.defects, key=lambda defect: defect.id not in new))
+    elif judged := report.coverage.reflection.judged:
+        say(f"No defects in the {counted(judged, 'message')} judged.", bold=True)
+    else:
+        say("Nothing has been judged yet.", bold=True)
+    if report.pending_defects:
+        say(f"Left out until judged again: {', '.join(report.pending_defects)}")
+    say()
 
 
 def print_intake(intake: IntakeReport) -> None:
@@ -69,7 +79,7 @@ def print_intake(intake: IntakeReport) -> None:
 def print_intake_problems(intake: IntakeReport) -> None:
     if intake.unread:
         say(f"  {len(intake.unread):,} could not be read, so this report is not complete:")
-        for unread in intake.unread[:_SHOWN]:
+        for unread in intake.unread[:SHOWN]:
             say(f"    {cell(unread.cause)}", dim=True)
     if intake.rejected:
         say(f"  {counted(intake.rejected, 'line')} rejected:")

@@ -6,7 +6,13 @@ import click
 
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_api.cli.options import PassOptions, filter_options, json_option, pass_options
+from oko_api.cli.options import (
+    PassOptions,
+    filter_options,
+    json_option,
+    pass_options,
+    rejudge_option,
+)
 from oko_api.cli.output import is_interactive, note, say, show
 from oko_api.filters import Filters
 
@@ -14,7 +20,7 @@ from oko_api.filters import Filters
 @click.command()
 @filter_options
 @click.option("--no-judge", is_flag=True, help="Index and queue only; ask no model.")
-@click.option("--rejudge", is_flag=True, help="Also ask again about what another model answered.")
+@rejudge_option
 @click.option("--yes", is_flag=True, help="Ask no question on the terminal.")
 @pass_options
 def run(filters: Filters, no_judge: bool, rejudge: bool, yes: bool, options: PassOptions) -> None:

@@ -1,4 +1,4 @@
-"""`oko tasks`."""
+"""`oko tasks`: the group, and the verbs that read or change one entry of the ledger."""
 
 from __future__ import annotations
 
@@ -6,109 +6,180 @@ from typing import TYPE_CHECKING
 
 import click
 
-from oko.labels import KINDS
-from oko.refusals import Refusal
+from oko.labels import OPEN_TASK_STATES, TASK_STATES
 from oko.settings import Settings
-from oko.text import counted
-from oko_api.cli.catalogue import print_messages
+from oko.text import one_line
+from oko_api.cli import ledger_passes, readings
+from oko_api.cli.coverage import print_unread
+from oko_api.cli.findings import print_quotes, print_tasks, task_state
 from oko_api.cli.options import (
-    PassOptions,
     Text,
+    by_option,
     filter_options,
     json_option,
     limit_option,
-    pass_options,
+    one_message,
+    place_options,
 )
-from oko_api.cli.output import say, show
-from oko_api.filters import Filters
+from oko_api.cli.output import cell, facts, note, say, short_key, show, table
+from oko_api.filters import Filters, MessageName
 
 if TYPE_CHECKING:
-    from oko_api.operations.readings import ReadReport
+    from oko_api.operations.tasks import Link, TaskDetail
+    from oko_store.task_lists import Task
 
 
-@click.group()
+class _State(click.Choice[str]):
+    """`not-done` is easier to type, and `not_done` is what JSON shows."""
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return super().convert(value.replace("_", "-"), param, ctx).replace("-", "_")
+
+
+@click.group(
+    commands=[
+        readings.read,
+        readings.kind,
+        readings.judge,
+        ledger_passes.derive,
+        ledger_passes.verify,
+        ledger_passes.control,
+    ]
+)
 def tasks() -> None:
-    """What each operator message asks for."""
+    """What you asked for, and whether it was done."""
 
 
-@tasks.command()
-@limit_option
+@tasks.command("list")
 @filter_options
-@pass_options
-def read(limit: int | None, filters: Filters, options: PassOptions) -> None:
-    """Have the model read the indexed messages that have no reading, oldest first."""
-    from oko_api.cli.passing import carry_out
-    from oko_api.operations import readings
+@click.option("--open", "only_open", is_flag=True, help="What is still owed, with what is missing.")
+@click.option(
+    "--state",
+    "states",
+    multiple=True,
+    type=_State([state.replace("_", "-") for state in TASK_STATES]),
+    help="Only these; can be repeated.",
+)
+@limit_option
+@json_option
+def list_tasks(
+    filters: Filters, only_open: bool, states: tuple[str, ...], limit: int | None, as_json: bool
+) -> None:
+    """List tasks, newest first."""
+    from oko_api.operations import tasks as operation
 
-    carry_out(
-        readings.read_messages,
-        readings.reading_order(filters, limit),
-        _print_read,
-        options,
-        refusal_prefix="the model could not read the next message: ",
-    )
+    if only_open and states:
+        raise click.UsageError("give --open or --state, not both")
+    wanted = OPEN_TASK_STATES if only_open else states
+    found = operation.list_tasks(Settings.read(), filters, wanted, limit)
+    show(found.tasks, as_json, _print_owed if only_open else _print_list)
+    print_unread(found.coverage, note if as_json else say)
+
+
+@tasks.command("show")
+@click.argument("task", type=Text())
+@json_option
+def show_task(task: str, as_json: bool) -> None:
+    """Print a task with its verdict, its quotes, its messages and its history."""
+    from oko_api.operations import tasks as operation
+
+    show(operation.show_task(Settings.read(), task), as_json, _print_detail)
 
 
 @tasks.command()
-@click.argument("words", nargs=-1, type=Text(), metavar="[MESSAGE] KIND")
-@click.option("--session", type=Text(), metavar="ID", help="With --ordinal, instead of MESSAGE.")
-@click.option("--ordinal", type=click.IntRange(1, 2**31 - 1), metavar="N", help="Counted from 1.")
-@click.option("--kind", "given_kind", type=click.Choice(KINDS), help="Instead of KIND.")
-@click.option("--frustrated/--calm", default=None, help="Default: as it was read before.")
-@click.option("--by", type=Text(), default="operator", show_default=True, help="Who says so.")
+@click.argument("task", type=Text())
+@click.argument("state", type=_State(["done", "not-done", "dropped", "ready"]))
+@click.option("--reason", type=Text(), help="Why.")
+@click.option("--missing", multiple=True, type=Text(), help="What is owed; can be repeated.")
+@by_option
 @json_option
-def kind(
+def mark(
+    task: str, state: str, reason: str | None, missing: tuple[str, ...], by: str, as_json: bool
+) -> None:
+    """Record your own word on a task. It outranks the model's, until you mark it `ready`."""
+    from oko_api.operations import tasks as operation
+    from oko_store.ledger import NewMark
+
+    marked = operation.mark_task(Settings.read(), task, NewMark(state, reason, [*missing], by))
+    show(marked, as_json, lambda _: say(f"{marked.id} is {task_state(marked)}"))
+
+
+@tasks.command()
+@click.argument("words", nargs=-1, type=Text(), metavar="[MESSAGE] TARGET")
+@place_options
+@click.option("--task", "--defect", "given", type=Text(), metavar="ID", help="Instead of TARGET.")
+@click.option("--remove", is_flag=True, help="Drop the link.")
+@by_option
+@json_option
+def link(
     words: tuple[str, ...],
-    session: str | None,
-    ordinal: int | None,
-    given_kind: str | None,
-    frustrated: bool | None,
+    place: MessageName | None,
+    given: str | None,
+    remove: bool,
     by: str,
     as_json: bool,
 ) -> None:
-    """Record what a message is. This outranks the model's reading.
+    """Tie a message, of any session, to a task or a defect.
 
-    MESSAGE is an id from `oko messages list`, or a unique prefix of one.
+    A task is judged again once a message later than its request is linked to it.
     """
-    from oko_api.operations import readings
+    from oko_api.operations import tasks as operation
 
-    *message, chosen = (*words, given_kind) if given_kind else words or ("",)
-    if chosen not in KINDS:
-        raise click.UsageError(f"KIND is one of {', '.join(KINDS)}")
-    settings = Settings.read()
-    if session is not None and ordinal and not message:
-        message = [readings.message_at(settings, session, ordinal)]
-    elif len(message) != 1 or session or ordinal:
-        raise click.UsageError("name one message: by its id, or with --session and --ordinal")
-    recorded = readings.record_kind(settings, message[0], chosen, frustrated, by)
-    show(recorded, as_json, lambda one: print_messages([one]))
+    if not (words or given):
+        raise click.UsageError("name the task or defect to link to")
+    *ids, target = (*words, given) if given else words
+    made = operation.link_message(
+        Settings.read(), one_message(place, ids), target, by, remove=remove
+    )
+    show(made, as_json, _print_link)
 
 
-@tasks.command()
-@click.option("--probe", is_flag=True, help="Ask the model now, and record what happens.")
-@json_option
-def judge(probe: bool, as_json: bool) -> None:
-    """Show the judge's last recorded health, or probe it."""
-    from oko_api.cli.fleet import print_judge
-    from oko_api.operations import gateway, status
-
-    if not probe:
-        show(status.judge_status(Settings.read()), as_json, print_judge)
-        return
-    seen = gateway.probe(Settings.read())
-    show(seen, as_json, lambda _: say(f"{seen.service} {'answered' if seen.healthy else 'failed'}"))
-    if causes := "; ".join(filter(None, (seen.refusal, seen.unrecorded))):
-        raise Refusal(causes)
+def _print_link(made: Link) -> None:
+    verb = "is no longer" if not made.linked else "is now" if made.changed else "was already"
+    say(f"Message {made.message_id} {verb} linked to {made.target}")
 
 
-def _print_read(report: ReadReport) -> None:
-    from oko_api.cli.cost import print_usage
-    from oko_api.cli.coverage import print_causes
+def _print_list(found: list[Task]) -> None:
+    table(
+        ("id", "state", "product", "time", "request"),
+        ((task.id, task_state(task), task.product, task.at, task.request) for task in found),
+        empty="No such tasks are recorded. `oko tasks control` brings the ledger up to date.",
+    )
 
-    for message in report.read:
-        say(f"{message.message_id}  {message.session_key} #{message.ordinal}  {message.kind}")
-    say(f"{counted(len(report.read), 'message')} read, {report.coverage.remaining:,} unread")
-    print_causes(report.coverage.causes)
-    print_usage(report.usage)
-    if not report.read and not report.coverage.remaining:
-        say("`oko run --no-judge` indexes new messages.", dim=True)
+
+def _print_owed(found: list[Task]) -> None:
+    if not found:
+        say("No recorded task is open. `oko tasks control` brings the ledger up to date.")
+    print_tasks(
+        sorted(found, key=lambda task: (task.state != "not_done", task.basis == "unproven"))
+    )
+
+
+def _print_detail(task: TaskDetail) -> None:
+    say(f"{task.id}  {one_line(task.request, 200)}", bold=True)
+    facts(
+        {
+            "state": task_state(task),
+            "reason": task.reason,
+            "missing": "; ".join(task.missing) or None,
+            "pending because": task.pending_cause,
+            "product": task.product,
+            "judged by": task.judged_by
+            and task.judged_by + ", a small local model" * task.small_local_judge,
+        }
+    )
+    print_quotes(task.evidence)
+    say()
+    table(
+        ("message", "place", "relation", "kind", "words"),
+        (
+            (m.message_id, f"{short_key(m.session_key)} #{m.ordinal}", m.relation, m.kind, m.text)
+            for m in task.messages
+        ),
+        empty="",
+    )
+    for finding in task.one_offs:
+        say(f"One-off repair, {finding.category}: {cell(finding.quote)}")
+    for change in task.history:
+        say(f"{cell(change.at)}  {change.state}, by {change.by}: {cell(change.reason)}", dim=True)
+    print_unread(task.coverage)

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers, scope_of
 from oko_store import events, messages, reflections, sessions, sources
-from oko_store.database import Connection
 from oko_store.events import ShownEvent
 from oko_store.messages import Message
 from oko_store.reflections import ReflectionEntry
@@ -48,13 +46,3 @@ def list_reflections(
 ) -> list[ReflectionEntry]:
     with registers(settings) as connection:
         return reflections.entries(connection, scope_of(connection, filters), only_pending, limit)
-
-
-def message_named(connection: Connection, name: str) -> str:
-    """Takes an id, or a unique prefix of one."""
-    found = messages.ids_starting(connection, name) if name else []
-    if not found:
-        raise NotFound(f"no message is named {name}; `oko messages list` shows their ids")
-    if len(found) > 1:
-        raise Refusal(f"{name} starts more than one message's id; give more of it")
-    return found[0]

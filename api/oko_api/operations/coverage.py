@@ -26,6 +26,13 @@ class Coverage:
     messages: int
     reading: QuestionCoverage
     reflection: QuestionCoverage
+    oneoff: QuestionCoverage
+    """In windows of calls."""
+    verdict: QuestionCoverage
+
+    @property
+    def pending(self) -> int:
+        return sum(q.pending for q in (self.reading, self.reflection, self.oneoff, self.verdict))
 
 
 def coverage_of(connection: Connection, scope: Scope) -> Coverage:
@@ -39,4 +46,5 @@ def coverage_of(connection: Connection, scope: Scope) -> Coverage:
 
     reading = of("reading")
     total = reading.judged + reading.pending
-    return Coverage(sessions.count(connection, scope), total, reading, of("reflection"))
+    others = map(of, ("reflection", "oneoff", "verdict"))
+    return Coverage(sessions.count(connection, scope), total, reading, *others)

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.naming import defect_named
 from oko_store import defect_lists
 from oko_store.defect_lists import Change, Defect
-from oko_store.scope import Scope
 
 OPEN_STATES = ["open", "repaired"]
 STANDING_STATES = [*OPEN_STATES, "closed", "dismissed"]
@@ -28,9 +27,6 @@ def list_defects(
 
 
 def show_defect(settings: Settings, name: str) -> DefectDetail:
-    defect_id = f"defect-{name}" if name.isdigit() else name
     with registers(settings) as connection:
-        found = defect_lists.newest_first(connection, Scope(), defect_id=defect_id)
-        if not found:
-            raise NotFound(f"no defect is named {name}; `oko defects list` shows them")
-        return DefectDetail(**vars(found[0]), history=defect_lists.history(connection, defect_id))
+        defect = defect_named(connection, name)
+        return DefectDetail(**vars(defect), history=defect_lists.history(connection, defect.id))

@@ -8,15 +8,17 @@ from oko.evaluation.scores import QuestionScore, scores_of
 from oko.model.declaration import required_service
 from oko.model.exchange import Call
 from oko.questions.catalogue import QUESTIONS
+from oko.questions.verdict import Verdict
 from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_actors.judge.contexts import LOADERS
 from oko_actors.judge.examination import Examination
 from oko_api.operations.backend import backend_for
 from oko_api.operations.waiting import OnProgress, Progress
-from oko_store import judgments
+from oko_store import judgments, task_lists
 from oko_store.calls import Usage
 from oko_store.database import Connection
+from oko_store.scope import Scope
 from oko_workers.clients import client_for
 
 
@@ -80,11 +82,21 @@ def _selected(cases: list[Case], selection: Selection) -> list[Case]:
 
 
 def _overrides(connection: Connection) -> list[Case]:
-    return [
+    marked = [
         Case(
-            id=given.message_id,
+            task.id,
+            Verdict.name,
+            LOADERS[Verdict.name](connection, task.message_id),
+            frozenset([task.state]),
+        )
+        for task in task_lists.newest_first(connection, Scope(), ["done", "not_done"])
+        if task.marked
+    ]
+    return marked + [
+        Case(
+            id=given.subject,
             question=given.question,
-            context=LOADERS[given.question](connection, given.message_id),
+            context=LOADERS[given.question](connection, given.subject),
             expected=QUESTIONS[given.question].findings(given.label, given.details),
             unlabelled=frozenset(key for key, value in given.details.items() if value is None),
         )

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from oko.refusals import NotFound
 from oko.settings import Settings
-from oko_api.operations.catalogue import message_named
 from oko_api.operations.connection import registers
+from oko_api.operations.naming import message_named
 from oko_store import calls, defect_lists, judgments
 from oko_store.calls import StoredCall
 from oko_store.database import Connection
@@ -25,18 +25,18 @@ class Shown:
 
 
 def show_judgments(settings: Settings, name: str) -> Shown:
-    """Takes a judgment's number, a defect's id, or a message's id for all that was asked of it."""
+    """Takes a judgment's number, a defect's id, or a message's or task's id for all about it."""
     with registers(settings) as connection:
         found = _named(connection, name)
         if found is None:
-            message_id = message_named(connection, name)
+            message_id = message_named(connection, name.removeprefix("task-"))
             found = judgments.of_message(connection, message_id)
-            made = calls.of_message(connection, message_id)
+            made = calls.of_subjects(connection, message_id)
         else:
             made = [
                 call
                 for judgment in found
-                for call in calls.of_message(connection, judgment.message_id)
+                for call in calls.of_subjects(connection, judgment.subject)
                 if call.judgment_id == judgment.id
             ]
         cited = judgments.evidence(connection, [judgment.id for judgment in found])

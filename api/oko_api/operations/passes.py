@@ -7,8 +7,9 @@ from oko.settings import Settings
 from oko_actors import sweep
 from oko_actors.passes import end_early
 from oko_api.operations.backend import backend_for
-from oko_store import calls, passes
+from oko_store import calls, control, passes
 from oko_store.calls import Usage
+from oko_store.control import Control
 from oko_store.database import Connection
 from oko_store.passes import EndedJob, Pass
 
@@ -19,6 +20,7 @@ class PassDetail(Pass):
     """Counts by stage, then by state."""
     failures: list[EndedJob]
     usage: dict[str, Usage]
+    control: Control | None
 
 
 def list_passes(settings: Settings, limit: int | None) -> list[Pass]:
@@ -49,6 +51,5 @@ def _detail(connection: Connection, name: str) -> PassDetail:
     for count in passes.job_counts(connection, work.id):
         jobs.setdefault(count.kind, {})[count.state] = count.jobs
     failures = passes.ended_jobs(connection, work.id, work.stages, "failed")
-    return PassDetail(
-        **vars(work), jobs=jobs, failures=failures, usage=calls.usage(connection, work.id)
-    )
+    usage, kept = calls.usage(connection, work.id), control.get(connection, work.id)
+    return PassDetail(**vars(work), jobs=jobs, failures=failures, usage=usage, control=kept)

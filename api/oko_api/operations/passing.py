@@ -14,16 +14,15 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors import passes, sweep
 from oko_actors.backend import Backend
-from oko_actors.routes import intake_route, judge_route, queue_of
+from oko_actors.routes import queue_of, route_of
 from oko_api.filters import Filters
 from oko_api.operations.backend import backend_for
 from oko_api.operations.connection import scope_of
 from oko_api.operations.indexing import IntakePlan, plan_intake
 from oko_api.operations.waiting import OnProgress, Waiter, standing_routes
 from oko_store import health
-from oko_store.jobs import SETTLEMENT_ROUTE
 from oko_store.passes import Pass, PassRequest
-from oko_store.planning import INTAKE, SETTLEMENT
+from oko_store.planning import INTAKE
 from oko_store.scope import Scope
 
 
@@ -88,13 +87,10 @@ def carried_out(
 
 def detach(settings: Settings, order: Order) -> Detached:
     service = _service_for(settings, order)
-    needed = {intake_route(settings.host)} if INTAKE in order.stages else set()
-    if order.questions:
-        if service is None:
-            raise Refusal(HOW_TO_CHOOSE)
-        needed.add(judge_route(service.route))
-    if SETTLEMENT in order.stages:
-        needed.add(SETTLEMENT_ROUTE)
+    if order.questions and service is None:
+        raise Refusal(HOW_TO_CHOOSE)
+    routes = (route_of(s, settings.host, service.route if service else None) for s in order.stages)
+    needed = set(filter(None, routes))
     with backend_for(settings) as backend:
         sweep.recover(backend)
         if missing := sorted(map(queue_of, needed - backend.database.run(standing_routes))):

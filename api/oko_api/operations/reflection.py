@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from oko.questions.reflection import Reflection
 from oko.settings import Settings
 from oko_api.filters import Filters
-from oko_api.operations.catalogue import message_named
 from oko_api.operations.connection import registers
 from oko_api.operations.coverage import PendingCause
 from oko_api.operations.indexing import IntakeReport
+from oko_api.operations.naming import message_named
 from oko_api.operations.passing import Order, carried_out
 from oko_api.operations.run import run_report
 from oko_api.operations.waiting import OnProgress

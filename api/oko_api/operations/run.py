@@ -5,6 +5,8 @@ from datetime import datetime
 
 from oko.model.services import EMBEDDED
 from oko.questions.catalogue import QUESTIONS
+from oko.questions.reading import Reading
+from oko.questions.reflection import Reflection
 from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_actors.passes import queue
@@ -13,15 +15,18 @@ from oko_api.operations.connection import check_product
 from oko_api.operations.coverage import Coverage, coverage_of
 from oko_api.operations.defects import OPEN_STATES
 from oko_api.operations.indexing import IntakeReport, intake_report
+from oko_api.operations.one_offs import OneOffReport, Selection, one_off_report
 from oko_api.operations.passing import Ended, Order, carried_out
+from oko_api.operations.verdicts import VERIFYING
 from oko_api.operations.waiting import OnProgress
-from oko_store import calls, defect_lists, passes
+from oko_store import calls, defect_lists, passes, task_lists
 from oko_store.calls import Usage
 from oko_store.database import Connection
 from oko_store.defect_lists import Defect
 from oko_store.planning import INTAKE, SETTLEMENT
+from oko_store.task_lists import Task
 
-JUDGING = [*QUESTIONS, SETTLEMENT]
+JUDGING = [Reading.name, Reflection.name, SETTLEMENT, *VERIFYING]
 
 
 @dataclass(frozen=True)
@@ -29,11 +34,16 @@ class RunReport:
     pass_id: str
     service: str | None
     since: datetime | None
+    unfinished: list[Task]
+    """The tasks in scope that were contradicted, interrupted, or marked as not done."""
+    unproven: int
+    tasks: dict[str, int]
     defects: list[Defect]
     """The open ones in scope, newest first, whichever pass found them."""
     new_defects: list[str]
     pending_defects: list[str]
     """Open ones that are left out, because their evidence has changed since they were judged."""
+    one_offs: OneOffReport
     judged: dict[str, int]
     """The answers that this pass stored, by question."""
     usage: dict[str, Usage]
@@ -68,14 +78,21 @@ def run_report(connection: Connection, ended: Ended) -> RunReport:
             check_product(connection, work.product)
     except NotFound as unknown:
         refusal = str(unknown)
-    pending = coverage.reading.pending + coverage.reflection.pending
+    not_done = task_lists.newest_first(connection, work.scope, ["not_done"])
+    unfinished = [task for task in not_done if task.basis != "unproven"]
+    repairs = one_off_report(connection, ended.backend.settings, work.scope, Selection())
+    pending = coverage.pending + repairs.pending_sessions
     return RunReport(
         pass_id=work.id,
         service=work.service,
         since=work.since,
+        unfinished=unfinished,
+        unproven=len(not_done) - len(unfinished),
+        tasks=task_lists.count_by_state(connection, work.scope),
         defects=defects,
         new_defects=[defect.id for defect in defects if defect.recorded_at >= work.started_at],
         pending_defects=[defect.id for defect in found if defect.pending],
+        one_offs=repairs,
         judged={q: sum(job.kind == q and bool(job.result) for job in answered) for q in QUESTIONS},
         usage=calls.usage(connection, work.id),
         small_local_judge=(work.service or "").endswith(f", {EMBEDDED}"),

@@ -18,9 +18,8 @@ from oko_actors.passes import advance, end_early
 from oko_actors.routes import route_of
 from oko_store import passes, workers
 from oko_store.database import Connection
-from oko_store.jobs import SETTLEMENT_ROUTE
 from oko_store.passes import Pass
-from oko_store.planning import INTAKE
+from oko_store.planning import INTAKE, SETTLEMENT
 from oko_store.queues import QUEUES
 from oko_workers.fleet import Fleet, Orders
 from oko_workers.services.embedded import Services
@@ -106,8 +105,10 @@ class Waiter:
         if self._fleet:
             self._fleet.tend()
         elif work.stage:
-            needed = {route_of(work, work.stage)} if not work.ended_at else {SETTLEMENT_ROUTE}
-            if not needed <= self._backend.database.run(standing_routes, atomic=False):
+            needed = route_of(
+                SETTLEMENT if work.ended_at else work.stage, work.host, work.model_route
+            )
+            if needed not in self._backend.database.run(standing_routes, atomic=False):
                 self._start_fleet(work)
         if self._on_progress and work.stage:
             self._on_progress(self._progress(work.stage))

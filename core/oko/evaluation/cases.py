@@ -8,9 +8,11 @@ from itertools import count
 
 from oko.events import EventType, Sender, StoredEvent
 from oko.fields import Record
+from oko.questions.one_off import OneOff, Step
 from oko.questions.outline import Work
 from oko.questions.reading import Reading, ReadingContext
 from oko.questions.reflection import Reflection, ReflectionContext
+from oko.questions.verdict import Verdict, VerdictContext
 
 _SPEAKERS = {"you": (EventType.USER, Sender.OPERATOR), "agent": (EventType.ASSISTANT, Sender.AGENT)}
 _IS_ERROR = {"ok": False, "error": True}
@@ -78,7 +80,19 @@ def _reflection(scene: _Scene) -> ReflectionContext:
     return ReflectionContext(request, before, scene.message, Work(scene.after), {})
 
 
+def _one_off(scene: _Scene) -> list[Step]:
+    results = {e.call_id: e for e in scene.after if e.type is EventType.TOOL_RESULT}
+    calls = (event for event in scene.after if event.type is EventType.TOOL_CALL)
+    return [Step(scene.message, call, results.get(call.call_id)) for call in calls]
+
+
+def _verdict(scene: _Scene) -> VerdictContext:
+    return VerdictContext(scene.message, Work(scene.after))
+
+
 _CONTEXTS: dict[str, Callable[[_Scene], object]] = {
     Reading.name: _reading,
     Reflection.name: _reflection,
+    OneOff.name: _one_off,
+    Verdict.name: _verdict,
 }

@@ -18,7 +18,11 @@ def body_of(request: Request, model: str) -> Record:
     """No length and no temperature: there is no spelling of either that all services take."""
     body: Record = {"model": model, "messages": request.messages}
     if request.schema:
-        schema = {"name": request.question, "strict": True, "schema": request.schema}
+        schema = {
+            "name": request.question,
+            "strict": True,
+            "schema": request.grammar or request.schema,
+        }
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     return body
 

@@ -33,6 +33,8 @@ class Request:
     """The answer's fields as typed choices, where labels are all that it needs."""
     reply_tokens: int = 0
     """About how long an answer is."""
+    grammar: Schema | None = None
+    """A narrower schema to send in its place, to a service that never shows it to the model."""
 
     @property
     def tokens(self) -> int:

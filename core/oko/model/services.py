@@ -22,6 +22,8 @@ class _Service:
     attempts: ClassVar[int] = 3
     most_calls: ClassVar[int | None] = None
     """How many it can take at once, where that is known."""
+    picks_quotes: ClassVar[bool] = False
+    """Its grammar lists the passages that it may quote. Hosted services refuse so large a schema."""
 
     @property
     def name(self) -> str:
@@ -64,6 +66,7 @@ class Embedded(_Service):
     # It always gives one prompt one answer, and a third prompt would only repeat the second.
     attempts = 2
     most_calls = 1
+    picks_quotes = True
 
     @property
     def name(self) -> str:

@@ -1,15 +1,17 @@
-"""The questions that are asked of every operator message."""
+"""Every question, by name."""
 
 from pathlib import Path
 from typing import Any
 
 from oko.questions.definitions import load_definition
+from oko.questions.one_off import OneOff
 from oko.questions.question import Question
 from oko.questions.reading import Reading
 from oko.questions.reflection import Reflection
+from oko.questions.verdict import Verdict
 
 QUESTIONS: dict[str, type[Question[Any, Any]]] = {
-    question.name: question for question in (Reading, Reflection)
+    question.name: question for question in (Reading, Reflection, OneOff, Verdict)
 }
 
 

@@ -24,9 +24,17 @@ def load_definition(name: str, home: Path) -> Definition:
 def _overridden(packaged: Definition, overrides: Definition, path: Path) -> Definition:
     merged = dict(packaged)
     for key, value in overrides.items():
-        if key not in packaged:
-            raise Refusal(f"{path} sets `{key}`, where it can set only {', '.join(packaged)}")
-        if type(value) is not type(packaged[key]):
-            raise Refusal(f"{path} must give `{key}` as a {type(packaged[key]).__name__}")
-        merged[key] = _overridden(packaged[key], value, path) if isinstance(value, dict) else value
+        known = packaged.get(key)
+        if known is None:
+            # A table of tables takes new ones, if they are as complete as its own.
+            known = next(iter(packaged.values()))
+            if not all(isinstance(table, dict) for table in packaged.values()):
+                raise Refusal(f"{path} sets `{key}`, where it can set only {', '.join(packaged)}")
+            if not isinstance(value, dict) or set(known) - set(value):
+                raise Refusal(f"{path} must give `{key}` as a table with {', '.join(known)}")
+        if type(value) is not type(known):
+            raise Refusal(f"{path} must give `{key}` as a {type(known).__name__}")
+        if isinstance(value, list) and not all(isinstance(item, str) for item in value):
+            raise Refusal(f"{path} must give `{key}` as a list of strings")
+        merged[key] = _overridden(known, value, path) if isinstance(value, dict) else value
     return merged

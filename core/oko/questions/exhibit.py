@@ -1,14 +1,19 @@
 """Transcript text laid out for a model: marked as data, and citable by reference."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, islice
 
 from oko.events import StoredEvent
 from oko.evidence import Span, locate
 from oko.model.failures import UnusableAnswer
 from oko.questions.schema import Citation
 from oko.text import one_line
+
+# A line, a sentence, or as much of a long one as ends on a word. An ellipsis marks a cut.
+_PASSAGE = re.compile(r"[^\s…][^\n…]{0,160}?(?:[.!?](?=\s)|(?=[\n…])|$)|[^\s…][^\n…]{0,160}\b")
+_PASSAGES_OF_EVENT = 40
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,7 @@ class Exhibit:
     left_out: list[str] = field(default_factory=list)
     _lines: list[str | _Entry] = field(default_factory=list)
     _cited: dict[str, StoredEvent] = field(default_factory=dict)
+    _shown: dict[str, str] = field(default_factory=dict)
 
     def say(self, text: str) -> None:
         """Oko's own words. Never pass transcript text."""
@@ -34,7 +40,7 @@ class Exhibit:
     def offer(self, event: StoredEvent, text: str, **attributes: str) -> str:
         """Shows the event, or the given part of it, and returns the ref that cites it."""
         ref = f"e{len(self._cited) + 1}"
-        self._cited[ref] = event
+        self._cited[ref], self._shown[ref] = event, text
         self.show(text, ref=ref, **attributes)
         return ref
 
@@ -54,6 +60,15 @@ class Exhibit:
             instead = next((f" but in {ref}" for ref in found), "")
             raise UnusableAnswer(f'quoted words that are not in {citation.ref}{instead}: "{quote}"')
         return span
+
+    def passages(self) -> dict[str, list[str]]:
+        """For each ref, what was shown of it, in pieces that would each pass as a quote."""
+        found = {}
+        for ref, text in self._shown.items():
+            pieces = dict.fromkeys(piece.strip() for piece in _PASSAGE.findall(text))
+            true = (piece for piece in pieces if locate(piece, self._cited[ref]))
+            found[ref] = [*islice(true, _PASSAGES_OF_EVENT)]
+        return found
 
     def render(self) -> str:
         # Text is never escaped, since quotes must match it. Instead the tag is one that no text

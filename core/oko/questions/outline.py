@@ -11,7 +11,7 @@ from oko.text import counted, cut, one_line
 _CALL_CHARACTERS = 180
 _FAILURE_CHARACTERS = 140
 _REMARK_CHARACTERS = 240
-_TOKENS_AROUND_EVENT = 14
+TOKENS_AROUND_EVENT = 14
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ def outline(exhibit: Exhibit, work: Work, tokens: int) -> list[str]:
     tokens -= sum(map(estimate_tokens, texts.values()))
     dropped = work.earlier_events
     for event in reversed(work.events):
-        if event is not last_answer and (text := _line(event)) is not None:
-            tokens -= estimate_tokens(text) + _TOKENS_AROUND_EVENT
+        if event is not last_answer and (text := step_line(event)) is not None:
+            tokens -= estimate_tokens(text) + TOKENS_AROUND_EVENT
             if tokens >= 0:
                 texts[event.id] = text
             else:
@@ -55,11 +55,16 @@ def outline(exhibit: Exhibit, work: Work, tokens: int) -> list[str]:
     return [ref for ref in refs if ref]
 
 
+def tool_label(call: StoredEvent) -> str:
+    """Safe to stand in a tag."""
+    return re.sub(r"[^\w.:-]", "_", call.tool_name or "tool")[:60]
+
+
 def _is_answer(event: StoredEvent) -> bool:
     return event.type is EventType.ASSISTANT and event.sender is Sender.AGENT
 
 
-def _line(event: StoredEvent) -> str | None:
+def step_line(event: StoredEvent) -> str | None:
     if event.type is EventType.TOOL_CALL:
         return one_line(event.text, _CALL_CHARACTERS)
     if event.type is EventType.TOOL_RESULT:
@@ -72,7 +77,7 @@ def _line(event: StoredEvent) -> str | None:
 
 def _show(exhibit: Exhibit, event: StoredEvent, text: str) -> str | None:
     if event.type is EventType.TOOL_CALL:
-        tool = re.sub(r"[^\w.:-]", "_", event.tool_name or "tool")[:60]
+        tool = tool_label(event)
         if text:
             return exhibit.offer(event, text, by="agent", call=tool)
         exhibit.show(text, by="agent", call=tool)  # it has no words to quote

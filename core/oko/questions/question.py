@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Generic, TypeVar
 
@@ -15,7 +15,7 @@ from oko.model.failures import ItemFailure, TimedOut, TooLong, UnusableAnswer
 from oko.model.services import Service
 from oko.questions.definitions import Definition
 from oko.questions.exhibit import Exhibit
-from oko.questions.schema import Answer, Offers, strict_schema, with_offers
+from oko.questions.schema import Answer, Offers, strict_schema, with_offers, with_passages
 from oko.text import one_line, storable
 
 # Kept free in a model's window, for its answer and for the error of Oko's estimate.
@@ -28,28 +28,22 @@ AnswerT = TypeVar("AnswerT", bound=Answer)
 
 
 @dataclass(frozen=True)
-class Turn:
-    """An operator message, with digests of the agent's work on each side of it."""
-
-    message_id: str
-    before: str
-    after: str
-    is_last: bool
-
-
-@dataclass(frozen=True)
 class Prompt:
     exhibit: Exhibit
     offers: Offers = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Judgment:
+class Conclusion:
     """A valid answer whose every quote was found in its event."""
 
     label: str
     details: Record
     spans: list[Span]
+
+
+@dataclass(frozen=True)
+class Judgment(Conclusion):
     reply: Reply
     left_out: list[str]
 
@@ -58,7 +52,6 @@ class Question(ABC, Generic[ContextT, AnswerT]):
     name: ClassVar[str]
     version: ClassVar[int]
     """Raised by hand when the question's meaning changes."""
-    waits_for_closed_work: ClassVar[bool]
     reply_tokens: ClassVar[int]
     """About how long an answer is."""
     answer_model: type[AnswerT]
@@ -66,18 +59,13 @@ class Question(ABC, Generic[ContextT, AnswerT]):
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
 
-    @staticmethod
-    @abstractmethod
-    def fingerprint(turn: Turn) -> str:
-        """Changes exactly when the subject's own events do."""
-
     @abstractmethod
     def build(self, context: ContextT, tokens: int) -> Prompt:
         """What to show, within about this many tokens."""
 
     @abstractmethod
-    def lock(self, answer: AnswerT, context: ContextT, prompt: Prompt) -> list[Span]:
-        """The answer's evidence. Raises `UnusableAnswer` if any of it does not hold."""
+    def lock(self, answer: AnswerT, context: ContextT, prompt: Prompt) -> Conclusion:
+        """What is kept of the answer. Raises `UnusableAnswer` if any of it does not hold."""
 
     @staticmethod
     @abstractmethod
@@ -93,18 +81,21 @@ class Question(ABC, Generic[ContextT, AnswerT]):
         # Local servers enforce the schema without showing it to the model.
         schema = json.dumps(strict_schema(self.answer_model), separators=(",", ":"))
         text = str(self.definition["instructions"]).strip().replace("{schema}", schema)
-        for table, meanings in self.definition.items():
-            if isinstance(meanings, dict):
-                lines = (f"- {label}: {' '.join(says.split())}" for label, says in meanings.items())
-                text = text.replace(f"{{{table}}}", "\n".join(lines))
+        for table, meanings in self.meanings().items():
+            lines = (f"- {label}: {' '.join(says.split())}" for label, says in meanings.items())
+            text = text.replace(f"{{{table}}}", "\n".join(lines))
         return text
+
+    def meanings(self) -> dict[str, dict[str, str]]:
+        """The tables of labels that the instructions can name."""
+        return {name: table for name, table in self.definition.items() if isinstance(table, dict)}
 
     def choices(self) -> dict[str, Choice] | None:
         """The answer as typed choices, for a question that cites nothing of its own choosing."""
         return None
 
     def first_request(self, context: ContextT, service: Service | None) -> Request:
-        return self._request(self._prompt(context, self._budget(service)))
+        return self._request(self._prompt(context, self._budget(service)), "")
 
     def ask(self, context: ContextT, asker: Asker, service: Service) -> Judgment:
         """Asks until an answer is usable, telling the model what was wrong with the last one."""
@@ -113,6 +104,9 @@ class Question(ABC, Generic[ContextT, AnswerT]):
             attempts -= 1
             prompt = self._prompt(context, tokens)
             request = self._request(prompt, complaint)
+            if service.picks_quotes and request.schema:
+                grammar = with_passages(request.schema, prompt.exhibit.passages())
+                request = replace(request, grammar=grammar)
             try:
                 reply = asker.ask(request)
                 return self._judgment(reply, context, prompt)
@@ -137,7 +131,7 @@ class Question(ABC, Generic[ContextT, AnswerT]):
     def _prompt(self, context: ContextT, tokens: int) -> Prompt:
         return self.build(context, max(200, tokens - len(self.instructions) // 4))
 
-    def _request(self, prompt: Prompt, complaint: str = "") -> Request:
+    def _request(self, prompt: Prompt, complaint: str) -> Request:
         material = prompt.exhibit.render()
         if complaint:
             material += f"\n\nYour previous answer was refused, because you {complaint}"
@@ -147,14 +141,8 @@ class Question(ABC, Generic[ContextT, AnswerT]):
         )
 
     def _judgment(self, reply: Reply, context: ContextT, prompt: Prompt) -> Judgment:
-        answer = self._validated(reply.text)
-        spans = self.lock(answer, context, prompt)
-        label, details = self.conclude(answer)
-        return Judgment(label, details, spans, reply, prompt.exhibit.left_out)
-
-    @abstractmethod
-    def conclude(self, answer: AnswerT) -> tuple[str, Record]:
-        """The label, and whatever else of the answer is kept beside its citations."""
+        conclusion = self.lock(self._validated(reply.text), context, prompt)
+        return Judgment(**vars(conclusion), reply=reply, left_out=prompt.exhibit.left_out)
 
     def _validated(self, text: str) -> AnswerT:
         """Nothing is recovered from prose, a fence or broken JSON."""

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 
 from oko.events import StoredEvent
-from oko.evidence import Span, whole
+from oko.evidence import whole
 from oko.fields import Record
 from oko.labels import Frustration, Kind
 from oko.model.exchange import Choice
 from oko.questions.exhibit import Exhibit
 from oko.questions.outline import ending, fitted
-from oko.questions.question import Prompt, Question, Turn
+from oko.questions.question import Conclusion, Prompt, Question
 from oko.questions.schema import Answer
+from oko.topics import Topic, Turn
 
 _CONTEXT_TOKENS = 150
 
@@ -30,13 +31,12 @@ class ReadingAnswer(Answer):
 class Reading(Question[ReadingContext, ReadingAnswer]):
     name = "reading"
     version = 1
-    waits_for_closed_work = False
     reply_tokens = 25
     answer_model = ReadingAnswer
 
     @staticmethod
-    def fingerprint(turn: Turn) -> str:
-        return turn.message_id
+    def topic(turn: Turn) -> Topic:
+        return Topic(turn.message_id, turn.message_id, turn.message_id)
 
     def build(self, context: ReadingContext, tokens: int) -> Prompt:
         exhibit = Exhibit()
@@ -57,15 +57,13 @@ class Reading(Question[ReadingContext, ReadingAnswer]):
             for key, table in (("kind", "kinds"), ("frustration", "frustration"))
         }
 
-    def lock(self, answer: ReadingAnswer, context: ReadingContext, prompt: Prompt) -> list[Span]:
-        return [whole(context.message)]
-
-    def conclude(self, answer: ReadingAnswer) -> tuple[str, Record]:
+    def lock(self, answer: ReadingAnswer, context: ReadingContext, prompt: Prompt) -> Conclusion:
         stated = answer.confidence is not None and 0 <= answer.confidence <= 1
-        return answer.kind, {
+        details = {
             "frustrated": answer.frustration == "frustrated",
             "confidence": answer.confidence if stated else None,
         }
+        return Conclusion(answer.kind, details, [whole(context.message)])
 
     @staticmethod
     def findings(label: str, details: Record) -> frozenset[str]:

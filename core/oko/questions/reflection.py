@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 
 from oko.events import StoredEvent
-from oko.evidence import Span
 from oko.fields import Record
 from oko.labels import ReflectionLabel
 from oko.model.failures import UnusableAnswer
 from oko.questions.exhibit import Exhibit
 from oko.questions.outline import Work, fitted, outline
-from oko.questions.question import Prompt, Question, Turn
+from oko.questions.question import Conclusion, Prompt, Question
 from oko.questions.schema import Answer, Citation, Offers
 from oko.text import one_line, storable
+from oko.topics import Topic, Turn
 
 _TITLE_CHARACTERS = 200
 _OPERATOR_REF = ("operatorCitation", "ref")
@@ -43,13 +43,13 @@ class ReflectionAnswer(Answer):
 class Reflection(Question[ReflectionContext, ReflectionAnswer]):
     name = "reflection"
     version = 1
-    waits_for_closed_work = True
     reply_tokens = 100
     answer_model = ReflectionAnswer
 
     @staticmethod
-    def fingerprint(turn: Turn) -> str:
-        return f"{turn.before}/{turn.after}"
+    def topic(turn: Turn) -> Topic:
+        fingerprint = f"{turn.before}/{turn.after}"
+        return Topic(turn.message_id, fingerprint, turn.message_id, is_open=turn.is_last)
 
     def build(self, context: ReflectionContext, tokens: int) -> Prompt:
         exhibit, acts = Exhibit(), []
@@ -84,7 +84,7 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
 
     def lock(
         self, answer: ReflectionAnswer, context: ReflectionContext, prompt: Prompt
-    ) -> list[Span]:
+    ) -> Conclusion:
         spans = [prompt.exhibit.lock(answer.operator_citation, prompt.offers[_OPERATOR_REF])]
         if answer.agent_citation:
             spans.append(prompt.exhibit.lock(answer.agent_citation, prompt.offers[_AGENT_REF]))
@@ -97,13 +97,9 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
             raise UnusableAnswer(f"answered {answer.label} without quoting the agent's act")
         if answer.label != "aligned" and not (answer.title or "").strip():
             raise UnusableAnswer(f"answered {answer.label} without a title")
-        return spans
-
-    def conclude(self, answer: ReflectionAnswer) -> tuple[str, Record]:
-        if answer.label == "aligned":
-            return answer.label, {}
         title = storable(one_line(answer.title or "", _TITLE_CHARACTERS))
-        return answer.label, {"title": title, "sameAs": answer.same_as or None}
+        details = {"title": title, "sameAs": answer.same_as or None}
+        return Conclusion(answer.label, {} if answer.label == "aligned" else details, spans)
 
     @staticmethod
     def findings(label: str, details: Record) -> frozenset[str]:

@@ -48,6 +48,24 @@ def with_offers(schema: Schema, offers: Offers) -> Schema:
     return root
 
 
+def with_passages(node: Schema, passages: Mapping[str, list[str]]) -> Schema:
+    """Narrows each citation to a passage of the event that it names."""
+    if "anyOf" in node:
+        return {"anyOf": [with_passages(option, passages) for option in node["anyOf"]]}
+    if "items" in node:
+        return node | {"items": with_passages(node["items"], passages)}
+    if not (fields := node.get("properties")):
+        return node
+    if fields.keys() != Citation.model_fields.keys():
+        return node | {"properties": {k: with_passages(v, passages) for k, v in fields.items()}}
+    options = [
+        node | {"properties": {"ref": {"enum": [ref]}, "quote": {"enum": passages[ref]}}}
+        for ref in fields["ref"]["enum"]
+        if passages[ref]
+    ]
+    return {"anyOf": options} if options else node
+
+
 def _simplified(node: Schema, definitions: dict[str, Any]) -> Schema:
     if "$ref" in node:
         node = definitions[node["$ref"].rpartition("/")[2]]

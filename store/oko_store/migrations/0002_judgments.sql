@@ -1,9 +1,18 @@
--- One question about one message. It is pending while it has no judgment.
+-- One question about one thing. It is pending while it has no judgment.
 CREATE TABLE subjects (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     question text NOT NULL,
-    message_id text NOT NULL REFERENCES messages ON DELETE CASCADE,
+    -- How jobs name it: its message's id, where it has one.
+    key text NOT NULL,
+    session_id bigint NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    message_id text REFERENCES messages ON DELETE CASCADE,
+    -- What it covers, where that is more than its message.
+    about jsonb,
     fingerprint text NOT NULL,
+    -- Why it cannot be asked yet.
+    waits_for text,
+    -- It keeps its judgments, and is neither asked nor counted.
+    retired boolean NOT NULL DEFAULT false,
     changed_at timestamptz NOT NULL DEFAULT now(),
     -- Until then the agent may still be working on it.
     closes_at timestamptz,
@@ -12,9 +21,11 @@ CREATE TABLE subjects (
     settled_id bigint,
     pending_cause text,
     failures integer NOT NULL DEFAULT 0,
-    UNIQUE (message_id, question)
+    UNIQUE (key, question)
 );
-CREATE INDEX subjects_pending ON subjects (question) WHERE judgment_id IS NULL;
+CREATE INDEX subjects_of_message ON subjects (message_id);
+CREATE INDEX subjects_of_session ON subjects (session_id, question);
+CREATE INDEX subjects_pending ON subjects (question) WHERE judgment_id IS NULL AND NOT retired;
 
 CREATE TABLE judgments (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

@@ -1,0 +1,1 @@
+"""The linkage queue: one session's calls into windows, or its messages into tasks."""

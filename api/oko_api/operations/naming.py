@@ -1,0 +1,49 @@
+"""From what a person types to the message, task or defect that they mean."""
+
+from oko.refusals import NotFound, Refusal
+from oko_api.filters import MessageName
+from oko_api.operations.connection import stored_session
+from oko_store import defect_lists, messages, task_lists
+from oko_store.database import Connection
+from oko_store.defect_lists import Defect
+from oko_store.scope import Scope
+from oko_store.task_lists import Task
+
+
+def message_named(connection: Connection, name: str) -> str:
+    """Takes an id, or a unique prefix of one."""
+    found = messages.ids_starting(connection, name) if name else []
+    if not found:
+        raise NotFound(f"no message is named {name}; `oko messages list` shows their ids")
+    if len(found) > 1:
+        raise Refusal(f"{name} starts more than one message's id; give more of it")
+    return found[0]
+
+
+def message_of(connection: Connection, given: MessageName) -> str:
+    if given.ordinal is None:
+        return message_named(connection, given.name)
+    key = stored_session(connection, given.name)
+    if found := messages.id_at(connection, key, given.ordinal):
+        return found
+    raise NotFound(
+        f"{key} has no message #{given.ordinal}; `oko messages list --session {key}` shows them"
+    )
+
+
+def task_named(connection: Connection, name: str) -> Task:
+    """Takes an id or a unique prefix of one, with or without `task-`."""
+    prefix = name.removeprefix("task-")
+    found = task_lists.requests_starting(connection, f"task-{prefix}") if prefix else []
+    if not found:
+        raise NotFound(f"no task is named {name}; `oko tasks list` shows them")
+    if len(found) > 1:
+        raise Refusal(f"{name} starts more than one task's id; give more of it")
+    return task_lists.newest_first(connection, Scope(message_id=found[0]))[0]
+
+
+def defect_named(connection: Connection, name: str) -> Defect:
+    defect_id = f"defect-{name}" if name.isdigit() else name
+    for found in defect_lists.newest_first(connection, Scope(), defect_id=defect_id):
+        return found
+    raise NotFound(f"no defect is named {name}; `oko defects list` shows them")

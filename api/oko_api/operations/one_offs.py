@@ -1,0 +1,122 @@
+"""One-off repairs: the pass that finds them, and their report."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from oko.one_offs import ONE_OFF, Policy
+from oko.refusals import NotFound
+from oko.settings import Settings
+from oko_api.filters import Filters
+from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.indexing import IntakeReport, intake_report
+from oko_api.operations.passing import Order, carried_out
+from oko_api.operations.waiting import OnProgress
+from oko_store import calls, one_offs
+from oko_store.calls import Usage
+from oko_store.database import Connection
+from oko_store.one_offs import OneOffFinding, PendingSession
+from oko_store.planning import INTAKE, SURVEY
+from oko_store.scope import Scope
+from oko_store.unread import Unread, unread_in
+
+
+@dataclass(frozen=True)
+class Selection:
+    category: str | None = None
+    without_commit: bool = False
+    limit: int | None = None
+
+
+@dataclass(frozen=True)
+class CategoryCount:
+    category: str
+    findings: int
+    sessions: int
+    owner: str
+
+
+@dataclass(frozen=True)
+class OneOffReport:
+    findings: list[OneOffFinding]
+    total: int
+    ran: int
+    refused: int
+    unrecorded: int
+    without_commit: int
+    by_category: list[CategoryCount]
+    """The most repeated first."""
+    pending_sessions: int
+    pending: list[PendingSession]
+    detector: str
+
+
+@dataclass(frozen=True)
+class SyncReport(OneOffReport):
+    pass_id: str
+    intake: IntakeReport
+    coverage: Unread
+    usage: dict[str, Usage]
+    refusal: str | None
+
+
+def sync_order(filters: Filters, *, rejudge: bool) -> Order:
+    return Order("index sync", [INTAKE, SURVEY, ONE_OFF], filters, rejudge=rejudge)
+
+
+def sync(settings: Settings, order: Order, on_progress: OnProgress | None) -> SyncReport:
+    with (
+        carried_out(settings, order, on_progress) as ended,
+        ended.backend.database.transaction() as connection,
+    ):
+        work = ended.work
+        return SyncReport(
+            **vars(one_off_report(connection, settings, work.scope, Selection())),
+            pass_id=work.id,
+            intake=intake_report(connection, settings, ended.intake, work.id),
+            coverage=unread_in(connection, work.scope),
+            usage=calls.usage(connection, work.id),
+            refusal=work.refusal,
+        )
+
+
+def list_one_offs(settings: Settings, filters: Filters, selection: Selection) -> OneOffReport:
+    with registers(settings) as connection:
+        return one_off_report(connection, settings, scope_of(connection, filters), selection)
+
+
+def one_off_report(
+    connection: Connection, settings: Settings, scope: Scope, selection: Selection
+) -> OneOffReport:
+    policy = Policy.load(settings.home)
+    if selection.category not in (None, *policy.categories):
+        known = ", ".join(policy.categories)
+        raise NotFound(f"no category is named {selection.category}; the policy declares {known}")
+    found = [
+        finding
+        for finding in one_offs.newest_first(connection, scope, policy.detector)
+        if selection.category in (None, finding.category)
+        and not (selection.without_commit and finding.followed_by_commit)
+    ]
+    outcomes = Counter(finding.outcome for finding in found)
+    pending = one_offs.pending_sessions(connection, scope, policy.detector)
+    return OneOffReport(
+        findings=found[: selection.limit],
+        total=len(found),
+        ran=outcomes["ran"],
+        refused=outcomes["refused"],
+        unrecorded=outcomes["unrecorded"],
+        without_commit=sum(not finding.followed_by_commit for finding in found),
+        by_category=_by_category(found, policy),
+        pending_sessions=len(pending),
+        pending=pending,
+        detector=policy.detector,
+    )
+
+
+def _by_category(found: list[OneOffFinding], policy: Policy) -> list[CategoryCount]:
+    counts = [
+        CategoryCount(name, len(own), len({f.session_key for f in own}), category.owner)
+        for name, category in policy.categories.items()
+        if (own := [finding for finding in found if finding.category == name])
+    ]
+    return sorted(counts, key=lambda count: (count.sessions, count.findings), reverse=True)

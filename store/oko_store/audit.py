@@ -1,0 +1,57 @@
+"""What covers each operator message: a task or a defect."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from oko_store.database import Connection, rows
+from oko_store.scope import SESSION_IN_SCOPE, Scope
+
+
+@dataclass(frozen=True)
+class Audited:
+    message_id: str
+    session_key: str
+    ordinal: int
+    at: datetime | None
+    kind: str | None
+    text: str
+    """Only its start."""
+    is_tied: bool
+    """Carried by a task, or linked to a task or a registered defect."""
+    reflected: str | None
+    """The defect that its current reflection recorded."""
+    lost_defect: str | None
+    """One that it is linked to, and that is no longer registered."""
+    likeness: str | None
+    """Equal for messages with the same time and words."""
+
+    @property
+    def is_covered(self) -> bool:
+        return self.is_tied or self.reflected is not None
+
+
+def messages_in(connection: Connection, scope: Scope, *, lake_only: bool) -> list[Audited]:
+    """With `lake_only`, those that the Lake gave, or that were matched to one of its events."""
+    registered = "SELECT id FROM defects WHERE state <> 'withdrawn'"
+    query = f"""
+        SELECT m.id AS message_id, s.key AS session_key, m.ordinal, m.at, j.label AS kind,
+               left(e.text, 300) AS text, m.at || md5(e.text) AS likeness,
+               EXISTS (SELECT FROM carriage WHERE message_id = m.id) OR EXISTS (
+                   SELECT FROM links WHERE message_id = m.id
+                     AND (task_id IS NOT NULL OR defect_id IN ({registered}))) AS is_tied,
+               (SELECT v.defect_id FROM subjects q JOIN defect_evidence v ON v.subject_id = q.id
+                WHERE q.message_id = m.id AND q.judgment_id = v.judgment_id AND v.stands
+                  AND v.defect_id IN ({registered})) AS reflected,
+               (SELECT min(defect_id) FROM links
+                WHERE message_id = m.id AND defect_id NOT IN ({registered})) AS lost_defect
+        FROM messages m
+        JOIN sessions s ON s.id = m.session_id
+        JOIN events e ON e.id = m.event_id
+        JOIN sources f ON f.id = e.source_id
+        LEFT JOIN subjects r ON r.message_id = m.id AND r.question = 'reading'
+        LEFT JOIN judgments j ON j.id = r.judgment_id
+        WHERE {SESSION_IN_SCOPE} AND (NOT %(lake_only)s OR f.origin = 'lake'
+                                      OR EXISTS (SELECT FROM event_aliases WHERE event_id = e.id))
+        ORDER BY s.active_at, s.key, m.ordinal
+    """
+    return rows(connection, Audited, query, scope.values(lake_only=lake_only))

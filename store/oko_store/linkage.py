@@ -1,0 +1,43 @@
+"""How far linkage has come with each session."""
+
+from dataclasses import dataclass
+
+from oko_store.database import Connection, value
+
+
+@dataclass(frozen=True)
+class Progress:
+    column: str
+    inputs: str
+    """An expression on `sessions s` that changes with whatever the stage reads."""
+
+    @property
+    def now(self) -> str:
+        """Takes `rules`: the version of the rules that the stage applies."""
+        return f"concat_ws(' ', %(rules)s::text, s.events, {self.inputs})"
+
+    @property
+    def is_behind(self) -> str:
+        return f"s.{self.column} IS DISTINCT FROM {self.now}"
+
+
+SURVEYED = Progress("surveyed", "(SELECT count(*) FROM messages WHERE session_id = s.id)")
+# A new judgment has a higher id than the one that it replaces, so the sum tells them apart.
+DERIVED = Progress(
+    "derived",
+    """(SELECT concat(count(*), ' ', sum(coalesce(settled_id, judgment_id))) FROM subjects
+        WHERE session_id = s.id AND question IN ('reading', 'oneoff') AND NOT retired)""",
+)
+
+
+def catch_up(connection: Connection, progress: Progress, key: str, rules: str) -> int | None:
+    """Locks the session against intake, and returns its id unless it has been forgotten.
+
+    Call it before reading, so that whatever lands meanwhile leaves the session behind again.
+    """
+    connection.execute("SELECT FROM sessions WHERE key = %s FOR NO KEY UPDATE", (key,))
+    query = (
+        f"UPDATE sessions s SET {progress.column} = {progress.now} WHERE key = %(key)s RETURNING id"
+    )
+    session_id: int | None = value(connection, query, {"key": key, "rules": rules})
+    return session_id
