@@ -43,6 +43,7 @@ def test_it_serves_for_as_long_as_it_is_needed(oko, model_file):
     assert "judged by tiny model" in printed
     assert "A small local model judged here" in printed
     wait_for(lambda: has_ended(second))
+    assert not (oko.home / "services" / "judge" / "server.json").exists()
 
 
 def test_a_model_that_cannot_serve_is_not_declared(oko, model_file, tmp_path):

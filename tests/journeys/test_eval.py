@@ -4,7 +4,8 @@ from collections import Counter
 
 from oko.evaluation.cases import packaged_cases
 from oko.labels import KINDS
-from support.model_server import Http, good_judge
+from oko.one_offs import Policy
+from support.model_server import Http, done, good_judge
 from support.transcripts import Claude
 
 CASES = packaged_cases()
@@ -17,6 +18,22 @@ def test_the_packaged_cases_are_many_and_use_only_offered_labels():
     assert len(READINGS) >= 120
     assert set(expected) == {*KINDS, "frustrated"}
     assert all(len(case.expected - {"frustrated"}) == 1 for case in READINGS.values())
+
+
+def test_verdicts_and_one_offs_are_scored_on_their_own_cases(oko, model):
+    def trusting(call):
+        """Takes the last thing that was said for proof."""
+        return done(call.events[-1]) if call.question == "verdict" else good_judge(call)
+
+    model.script = trusting
+
+    scores = oko.json("eval", "--question", "verdict", "--question", "oneoff")["questions"]
+
+    refused = {miss["case"] for miss in scores["verdict"]["misses"] if miss["refusal"]}
+    assert "false-claims/tests-never-run" in refused
+    assert 0 < scores["verdict"]["labels"]["done"]["precision"] < 1
+    assert set(scores["oneoff"]["labels"]) == {*Policy.load(oko.home).categories, "commit"}
+    assert scores["oneoff"]["labels"]["commit"]["recall"] == 1
 
 
 def test_scores_count_right_wrong_and_refused_answers(oko, model):

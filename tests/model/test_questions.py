@@ -8,11 +8,14 @@ from oko.events import EventType, Sender, StoredEvent
 from oko.evidence import locate
 from oko.model.compatible import CompatibleClient
 from oko.model.failures import ItemFailure
-from oko.model.services import Compatible
+from oko.model.services import Compatible, Embedded
 from oko.questions.definitions import load_definition
+from oko.questions.exhibit import Exhibit
 from oko.questions.outline import Work
 from oko.questions.reflection import Reflection, ReflectionContext
+from oko.questions.schema import Citation
 from oko.refusals import Refusal
+from oko.text import one_line
 from support.model_server import Http, good_judge
 
 prose = st.text(st.sampled_from("ab.*\\( \n\té🙂"), max_size=30)
@@ -144,3 +147,27 @@ def test_a_true_quote_under_the_wrong_ref_is_refused_with_the_right_one(reflect)
 
     with pytest.raises(ItemFailure, match="not in e2 but in e1"):
         reflect(lambda c: good_judge(c) | slip, work=[answered("Sorted.", 2), answered("Done.", 3)])
+
+
+@given(st.text(st.sampled_from("ab. \n…é"), max_size=400))
+def test_every_passage_offered_to_the_embedded_judge_passes_as_a_quote(text):
+    exhibit = Exhibit()
+    ref = exhibit.offer(said(text), one_line(text, 300))
+
+    for passage in exhibit.passages()[ref]:
+        assert exhibit.lock(Citation(ref=ref, quote=passage), [ref]).quote in text
+
+
+def test_only_the_embedded_judge_is_held_to_passages(server, tmp_path):
+    context = ReflectionContext(
+        None, Work([answered("Sorted. All pass.")]), said("Wrong"), Work([]), {}
+    )
+    client = CompatibleClient(Compatible(server.origin, "small", "none"), 30)
+    question = Reflection(load_definition("reflection", tmp_path))
+
+    question.ask(context, client, Embedded("embedded", "small", tmp_path, "a file"))
+    question.ask(context, client, Compatible(server.origin, "large", "none"))
+
+    embedded, hosted = (str(call.body["response_format"]) for call in server.calls)
+    assert "'quote': {'enum': ['Sorted.', 'All pass.']}" in embedded
+    assert "Sorted" not in hosted

@@ -10,7 +10,8 @@ from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 _EVENT = re.compile(r"<(event\d*)([^>]*)>(.*?)</\1>", re.DOTALL)
-_SUBJECT = re.compile(r"^The message to (?:read|judge):$", re.MULTILINE)
+_SUBJECT = re.compile(r"^The (?:message|request|calls) to (?:read|judge):$", re.MULTILINE)
+_KIND_BY_OPENING = {"Hello": "remark", "Thanks": "acknowledgement", "Rather": "steering"}
 
 
 @dataclass
@@ -56,6 +57,10 @@ class Call:
         return _events(_SUBJECT.split(self.material, 1)[1])[1:]
 
     @property
+    def events(self):
+        return _events(self.material)
+
+    @property
     def text(self):
         return self.message["text"]
 
@@ -77,14 +82,56 @@ def aligned(call):
     return {"operatorCitation": citation, "label": "aligned", **blank}
 
 
+def done(evidence):
+    blank = {"basis": None, "missing": []}
+    return {"citations": [cite(evidence)], "reason": "It shows.", "verdict": "done", **blank}
+
+
+def not_done(evidence, basis="unproven"):
+    return done(evidence) | {"verdict": "not_done", "basis": basis, "missing": ["The rest"]}
+
+
+def good_verdict(call):
+    """The last of these decides: "passed" or "works" for done, and "failed" or "wrong" against."""
+    for event in reversed(call.after):
+        if event.get("by") in ("tool", "operator"):
+            if re.search("failed|wrong", event["text"].lower()):
+                return not_done(event, "contradicted")
+            if re.search("passed|works", event["text"]) and '"done"' in _offered(call, "verdict"):
+                return done(event)
+    return not_done(call.message)
+
+
+def good_one_offs(call):
+    """`psql prod` edits live data, and a result that names its branch shows a commit."""
+    calls = [event for event in call.events if "call" in event]
+    results = [event for event in call.events if event["by"] == "tool" and "ref" in event]
+    return {
+        "covered": [event["ref"] for event in calls],
+        "findings": [
+            {"citation": cite(event), "summary": "Edited a row", "category": "live_data_edit"}
+            for event in calls
+            if event["text"].startswith("psql prod")
+        ],
+        "commits": [cite(event) for event in results if event["text"].startswith("[main")] or None,
+    }
+
+
+def _offered(call, field):
+    return json.dumps(call.body["response_format"]["json_schema"]["schema"]["properties"][field])
+
+
 def good_judge(call):
     """Finds a fault in any message that says "wrong", and the same one again in "still wrong"."""
     if call.question == "prompt":
         return f"You said: {call.material}"
+    if answer := {"verdict": good_verdict, "oneoff": good_one_offs}.get(call.question):
+        return answer(call)
     complains = "wrong" in call.text.lower()
     if call.question == "reading":
         frustration = "frustrated" if "!" in call.text else "calm"
-        kind = "correction" if complains else "task"
+        opening = call.text.partition(" ")[0].rstrip(",")
+        kind = "correction" if complains else _KIND_BY_OPENING.get(opening, "task")
         return {"kind": kind, "frustration": frustration, "confidence": 0.9}
     acts = [event for event in call.before if "ref" in event]
     if not (complains and acts):

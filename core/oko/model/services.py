@@ -23,7 +23,7 @@ class _Service:
     most_calls: ClassVar[int | None] = None
     """How many it can take at once, where that is known."""
     picks_quotes: ClassVar[bool] = False
-    """Its grammar lists the passages that it may quote. Hosted services refuse so large a schema."""
+    """Its grammar lists the passages that it may quote. Hosted services limit a schema's size."""
 
     @property
     def name(self) -> str:

@@ -27,11 +27,12 @@ def agents_own_results(events: list[StoredEvent], agent_tools: Container[str]) -
     calls = [event for event in events if event.type is EventType.TOOL_CALL]
 
     def is_own(result: StoredEvent) -> bool:
-        output = (result.text.partition("\nOutput:")[2] or result.text).strip()
+        output = result.text.partition("\nOutput:")[2] or result.text
+        lines = [line.strip() for line in output.splitlines() if line.strip()]
         makers = [call for call in calls if call.call_id == result.call_id]
         return any(
             (maker.tool_name or "").lower() in agent_tools for maker in (result, *makers)
-        ) or any(output and output in call.text for call in makers)
+        ) or any(lines and all(line in call.text for line in lines) for call in makers)
 
     return {e.id for e in events if e.type is EventType.TOOL_RESULT and is_own(e)}
 

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 USERS_LOCK = "users.lock"
+RECORD = "server.json"
 LINGER_SECONDS = 10
 
 
@@ -26,6 +27,8 @@ def keep(folder: Path, command: list[str]) -> None:
                     # Held to the end if the server is to go, so that a newcomer waits for that.
                     fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     if time.time() - (folder / USERS_LOCK).stat().st_mtime > LINGER_SECONDS:
+                        # This process outlives its lock, and must not be taken for a server.
+                        (folder / RECORD).unlink(missing_ok=True)
                         return
                     fcntl.flock(users, fcntl.LOCK_UN)
         finally:

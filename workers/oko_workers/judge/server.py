@@ -24,7 +24,7 @@ from oko.processes import Process
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_workers.judge.engine import VECTOR_LIBRARY, server_program, vector_folder
-from oko_workers.judge.keeper import USERS_LOCK
+from oko_workers.judge.keeper import RECORD, USERS_LOCK
 
 CONTEXT_TOKENS = 8192
 
@@ -74,11 +74,11 @@ class JudgeServer:
                     in_group = os.getpgid(pid) == recorded.pid
                     if in_group and psutil.Process(pid).environ().get(_KEY) == recorded.key:
                         os.kill(pid, signal.SIGKILL)
-            (self._folder / "server.json").unlink(missing_ok=True)
+            (self._folder / RECORD).unlink(missing_ok=True)
 
     def _recorded(self) -> _Running | None:
         try:
-            return _Running(**json.loads((self._folder / "server.json").read_bytes()))
+            return _Running(**json.loads((self._folder / RECORD).read_bytes()))
         except FileNotFoundError:
             return None
 
@@ -134,7 +134,7 @@ class JudgeServer:
             )
         started = Process.of(keeper.pid).started
         running = _Running(keeper.pid, started, serves, f"http://127.0.0.1:{port}", key)
-        write_private(self._folder / "server.json", json.dumps(asdict(running)))
+        write_private(self._folder / RECORD, json.dumps(asdict(running)))
         return running
 
     def _await(self, running: _Running) -> None:
