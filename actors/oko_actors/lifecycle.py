@@ -14,6 +14,7 @@ from oko_actors.failures import fail
 from oko_actors.intake.actor import read_transcript
 from oko_actors.judge.actor import judge
 from oko_actors.linkage.actor import derive, survey
+from oko_actors.linkage.reconciliation import assign, reconcile
 from oko_actors.settlement.actor import settle
 from oko_actors.workplace import GiveBack, Workplace
 from oko_store import delivery, jobs, planning
@@ -27,6 +28,8 @@ _ACTORS: dict[str, Callable[[Workplace, Job], None]] = {
     planning.SURVEY: survey,
     planning.DERIVE: derive,
     planning.SETTLEMENT: settle,
+    planning.RECONCILE: reconcile,
+    planning.ASSIGNMENT: assign,
     **dict.fromkeys(QUESTIONS, judge),
 }
 

@@ -18,7 +18,7 @@ from oko_actors.routes import intake_route, route_of
 from oko_store import control, health, passes, planning, subjects
 from oko_store.database import Connection, Lock, lock
 from oko_store.passes import Pass, PassRequest
-from oko_store.planning import DERIVE, INTAKE, SETTLEMENT, SURVEY
+from oko_store.planning import DERIVE, INTAKE, RECONCILE, SETTLEMENT, SURVEY
 
 log = logging.getLogger(__name__)
 
@@ -95,9 +95,11 @@ def _plan(connection: Connection, settings: Settings, work: Pass, stage: str) ->
         planning.plan_linkage(connection, work, stage, Policy.load(settings.home).detector)
     elif stage == DERIVE:
         planning.plan_linkage(connection, work, stage, str(VERDICT_VERSION))
+    elif stage == RECONCILE:
+        planning.plan_reconciliation(connection, work)
     elif route := route_of(stage, work.host, work.model_route):
         planning.plan_question(connection, work, stage, QUESTIONS[stage].version, route)
-    else:
+    elif planning.would_ask(connection, work, stage, QUESTIONS[stage].version) or work.command == "run":
         raise Refusal(HOW_TO_CHOOSE)
 
 
@@ -134,7 +136,7 @@ def observe(connection: Connection, settings: Settings, work: Pass, refusal: str
 
 
 def _finish(connection: Connection, settings: Settings, work: Pass) -> None:
-    failed = passes.ended_jobs(connection, work.id, work.stages, "failed")
+    failed = passes.failed_jobs(connection, work.id)
     passes.end(connection, work.id, "done", failed[0].cause if failed else None)
     control.keep(connection, work.id)
     if not failed:

@@ -3,9 +3,9 @@
 import hashlib
 
 from oko_store.jobs import LINKAGE_ROUTE, SETTLEMENT_ROUTE
-from oko_store.planning import DERIVE, INTAKE, SETTLEMENT, SURVEY
+from oko_store.planning import DERIVE, INTAKE, RECONCILE, SETTLEMENT, SURVEY
 
-_ROUTES = {SURVEY: LINKAGE_ROUTE, DERIVE: LINKAGE_ROUTE, SETTLEMENT: SETTLEMENT_ROUTE}
+_ROUTES = dict.fromkeys((SURVEY, DERIVE, RECONCILE), LINKAGE_ROUTE) | {SETTLEMENT: SETTLEMENT_ROUTE}
 
 
 def intake_route(host: str) -> str:

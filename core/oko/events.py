@@ -23,6 +23,8 @@ class Sender(StrEnum):
     AGENT = "agent"
     """The agent's answers and calls, and its prompts to other agents."""
     TOOL = "tool"
+    RECORD = "record"
+    """Given to Oko as evidence, outside any transcript: an observation, a diff, a reading."""
 
 
 @dataclass(slots=True, kw_only=True)

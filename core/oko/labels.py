@@ -13,3 +13,6 @@ Basis = Literal["contradicted", "interrupted", "unproven"]
 
 TASK_STATES = ("ready", "claimed", "done", "not_done", "dropped")
 OPEN_TASK_STATES = ("ready", "claimed", "not_done")
+
+PRIORITIES = ("low", "normal", "high")
+OPEN_DEFECT_STATES = ("open", "repaired")

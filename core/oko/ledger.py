@@ -26,7 +26,7 @@ class Entry:
     has_task: bool
     """A stored task opens with it."""
     is_held: bool
-    """That task was marked or linked to, so it outlives a change of reading."""
+    """That task was marked, claimed or linked to, so it outlives a change of reading."""
     is_marked: bool
     is_linked: bool
 

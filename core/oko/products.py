@@ -1,6 +1,7 @@
 """Which product a session worked on. Its directory has often been deleted since."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +14,16 @@ class Product:
     reason: str
 
 
-def resolve_product(directory: str | None, remote: str | None, user_home: Path) -> Product:
-    if directory and (checkout := main_checkout(Path(directory), user_home)):
+def resolve_product(
+    directory: str | None, remote: str | None, user_home: Path, mapped: Mapping[str, str]
+) -> Product:
+    """`mapped` is the operator's map, from folders to products. It covers their worktrees too."""
+    checkout = main_checkout(Path(directory), user_home) if directory else None
+    for place in (Path(each) for each in (directory, checkout) if each):
+        for folder in map(str, (place, *place.parents)):
+            if folder in mapped:
+                return Product(mapped[folder], f"your map of {folder}")
+    if checkout:
         return Product(checkout.name.removesuffix(".git"), f"the checkout at {checkout}")
     if remote and (name := _last_part(remote).removesuffix(".git")):
         return Product(name, "the remote recorded in the transcript")

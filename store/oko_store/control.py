@@ -53,7 +53,7 @@ def get(connection: Connection, pass_id: str) -> Control | None:
 
 
 def _failures(connection: Connection, work: Pass) -> list[Record]:
-    failed = passes.ended_jobs(connection, work.id, work.stages, "failed")
+    failed = passes.failed_jobs(connection, work.id)
     failures = [{"stage": job.kind, "subject": job.subject, "cause": job.cause} for job in failed]
     if work.refusal and all(job.cause != work.refusal for job in failed):
         failures.append({"stage": work.stage, "subject": None, "cause": work.refusal})

@@ -30,6 +30,10 @@ class Lock(IntEnum):
     """Deciding which session a message belongs to."""
     PLANNING = 3
     """Deciding which jobs are wanted."""
+    DEFECTS = 4
+    """Changing a defect, a shape or a mechanism task, each of which can change the others."""
+    ROLES = 5
+    BLOCKERS = 6
 
 
 class Database:
@@ -109,6 +113,11 @@ def value(connection: Connection, query: str, values: Parameters = None) -> Any:
     """The first column of the first row, or None."""
     row = connection.execute(query, values).fetchone()
     return row[0] if row else None
+
+
+def any_word_of(expression: str) -> str:
+    """A text-search query that matches any word of the text that the SQL expression gives."""
+    return f"replace(plainto_tsquery('english', left({expression}, 2000))::text, '&', '|')::tsquery"
 
 
 def lock(connection: Connection, name: Lock) -> None:

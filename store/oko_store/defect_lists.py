@@ -1,12 +1,14 @@
 """Defects as people and programs read them, each with its quotes."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from oko_store import judgments
 from oko_store.database import Connection, rows
 from oko_store.judgments import Evidence
 from oko_store.scope import MESSAGE_IN_SCOPE, Scope
+from oko_store.subjects import PENDING_CAUSE
 
 
 @dataclass(frozen=True)
@@ -17,10 +19,12 @@ class Defect:
     state: str
     priority: str
     shape: str | None
+    shape_id: str | None
+    shape_pending_cause: str | None
     label: str
     session_key: str
-    message_id: str
-    ordinal: int
+    message_id: str | None
+    ordinal: int | None
     at: datetime | None
     model: str | None
     """The model whose act drew the operator's words."""
@@ -28,6 +32,16 @@ class Defect:
     small_local_judge: bool
     pending: bool
     """Its evidence has changed since it was judged, so totals leave it out."""
+    owner: str | None
+    signal: str | None
+    surface: str | None
+    category: str | None
+    found_in: str | None
+    impact: str | None
+    repair: str | None
+    repaired_in: str | None
+    repaired_in_as_callers_spell_it: str | None = field(metadata={"key": "repaired_in"})
+    released_in: str | None
     recorded_at: datetime
     judgment_ids: list[int]
     evidence: list[Evidence]
@@ -44,45 +58,55 @@ class Change:
 def newest_first(
     connection: Connection,
     scope: Scope,
-    states: list[str] | None = None,
-    defect_id: str | None = None,
+    states: Sequence[str] | None = None,
+    named: str | None = None,
     limit: int | None = None,
 ) -> list[Defect]:
-    """A defect is in scope if any of its messages is, and is described by its first."""
+    """A defect is in scope if any of its evidence is, and is described by its first.
+
+    `named` is a defect's id, or a shape's for all of its defects.
+    """
     query = f"""
         WITH shown AS (
-            SELECT v.defect_id, v.judgment_id, v.stands, q.judgment_id IS NULL AS pending,
-                   m.id AS message_id, m.ordinal, m.at, s.key AS session_key, s.product_id,
+            SELECT v.defect_id, v.judgment_id, v.stands, q.judgment_id IS NULL AS pending, q.id,
+                   m.id AS message_id, m.ordinal, s.key AS session_key,
+                   CASE WHEN m.id IS NULL THEN s.active_at ELSE m.at END AS at,
                    coalesce(m.at, s.active_at) AS dated, ({MESSAGE_IN_SCOPE}) AS in_scope,
                    bool_or(v.stands) OVER (PARTITION BY v.defect_id) AS any_stands
             FROM defect_evidence v
             JOIN subjects q ON q.id = v.subject_id
-            JOIN messages m ON m.id = q.message_id
-            JOIN sessions s ON s.id = m.session_id
-            WHERE %(defect)s::text IS NULL OR v.defect_id = %(defect)s
+            JOIN sessions s ON s.id = q.session_id
+            LEFT JOIN messages m ON m.id = q.message_id
+            WHERE %(name)s::text IS NULL
+               OR v.defect_id IN (SELECT id FROM defects WHERE %(name)s IN (id, shape_id))
         ), summary AS (
-            SELECT defect_id, array_agg(judgment_id ORDER BY ordinal) AS judgment_ids,
+            SELECT defect_id, array_agg(judgment_id ORDER BY ordinal, id) AS judgment_ids,
                    bool_and(pending) AS pending, max(dated) AS dated
             FROM shown WHERE stands OR NOT any_stands GROUP BY defect_id HAVING bool_or(in_scope)
         )
-        SELECT d.id, p.name AS product, d.title, d.state, d.priority, NULL AS shape, j.label,
-               first.session_key, first.message_id, first.ordinal, first.at,
+        SELECT d.id, p.name AS product, d.title, d.state, d.priority, h.name AS shape, d.shape_id,
+               (SELECT {PENDING_CAUSE} FROM subjects q
+                WHERE q.key = d.id AND q.question = 'shape' AND NOT q.retired) AS shape_pending_cause,
+               j.label, first.session_key, first.message_id, first.ordinal, first.at,
                (SELECT e.model FROM citations c JOIN events e ON e.id = c.event_id
                 WHERE c.judgment_id = j.id AND e.sender = 'agent' LIMIT 1) AS model,
-               j.author AS judged_by, j.service = 'embedded' AS small_local_judge,
-               summary.pending, d.recorded_at, summary.judgment_ids,
-               ARRAY[]::text[] AS evidence
+               j.author AS judged_by, coalesce(j.service = 'embedded', false) AS small_local_judge,
+               summary.pending, d.owner, d.signal, d.surface, d.category, d.found_in, d.impact,
+               d.repair, r.repository || '@' || r.commit AS repaired_in,
+               r.repository || '@' || r.commit AS repaired_in_as_callers_spell_it, r.released_in,
+               d.recorded_at, summary.judgment_ids, ARRAY[]::text[] AS evidence
         FROM summary
         JOIN defects d ON d.id = summary.defect_id
         JOIN shown first ON first.judgment_id = summary.judgment_ids[1]
         JOIN judgments j ON j.id = first.judgment_id
-        LEFT JOIN products p ON p.id = first.product_id
+        LEFT JOIN products p ON p.id = d.product_id
+        LEFT JOIN shapes h ON h.id = d.shape_id
+        LEFT JOIN repairs r ON r.defect_id = d.id AND r.reopened_at IS NULL
         WHERE %(states)s::text[] IS NULL OR d.state = ANY(%(states)s)
         ORDER BY summary.dated DESC, first.session_key, first.ordinal DESC LIMIT %(limit)s
     """
-    found = rows(
-        connection, Defect, query, scope.values(states=states, defect=defect_id, limit=limit)
-    )
+    values = scope.values(states=states and list(states), name=named, limit=limit)
+    found = rows(connection, Defect, query, values)
     cited = judgments.evidence(connection, [j for defect in found for j in defect.judgment_ids])
     return [
         replace(defect, evidence=[quote for j in defect.judgment_ids for quote in cited[j]])

@@ -40,6 +40,7 @@ def forget(connection: Connection, session_key: str) -> Forgotten:
     locked = "SELECT id FROM sessions WHERE key = %s FOR UPDATE"
     ids = {"key": session_key, "session": value(connection, locked, (session_key,))}
     lock(connection, Lock.MESSAGES)
+    lock(connection, Lock.DEFECTS)
     copies_in = _leave_tombstones(connection, ids)
     _drop_jobs(connection, ids)
     ids["judgments"] = column(connection, _JUDGMENTS, ids)
@@ -54,6 +55,8 @@ def forget(connection: Connection, session_key: str) -> Forgotten:
     change(f"DELETE FROM {_SUBJECTS}")
     messages = change("DELETE FROM messages WHERE session_id = %(session)s")
     defects = change("DELETE FROM defects WHERE id NOT IN (SELECT defect_id FROM defect_evidence)")
+    change("DELETE FROM subjects WHERE question = 'shape' AND key NOT IN (SELECT id FROM defects)")
+    change("DELETE FROM blockers WHERE waiting = %(key)s")
     events = change("DELETE FROM events WHERE session_id = %(session)s")
     change("UPDATE sources SET session_id = NULL WHERE session_id = %(session)s")
     change("DELETE FROM sessions WHERE id = %(session)s")

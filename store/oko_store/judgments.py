@@ -115,9 +115,10 @@ def of_message(connection: Connection, message_id: str) -> list[JudgmentRecord]:
     return _records(connection, "q.message_id = %s", message_id)
 
 
-def of_people(connection: Connection) -> list[JudgmentRecord]:
+def of_people(connection: Connection, question: str) -> list[JudgmentRecord]:
     """The current ones that no model gave."""
-    return _records(connection, "j.id = q.judgment_id AND (j.service IS NULL) = %s", True)
+    condition = "j.id = q.judgment_id AND j.service IS NULL AND q.question = %s"
+    return _records(connection, condition, question)
 
 
 def _records(connection: Connection, condition: str, parameter: object) -> list[JudgmentRecord]:

@@ -19,7 +19,8 @@ class NewMark:
 _ENTRIES = """
     SELECT m.id AS message_id, s.key AS session_key, m.ordinal, m.at, j.label AS kind,
            coalesce(NOT t.withdrawn, false) AS has_task,
-           k.id IS NOT NULL OR EXISTS (SELECT FROM links WHERE task_id = t.id) AS is_held,
+           k.id IS NOT NULL OR t.owner IS NOT NULL
+               OR EXISTS (SELECT FROM links WHERE task_id = t.id) AS is_held,
            k.id IS NOT NULL AS is_marked,
            EXISTS (SELECT FROM links WHERE message_id = m.id) AS is_linked
     FROM messages m

@@ -178,7 +178,7 @@ def has_jobs_landing(connection: Connection, pass_id: str) -> bool:
     """Whether a call is still in flight, or an answer unsettled, after the pass was stopped."""
     query = f"""
         SELECT EXISTS (SELECT FROM {_JOBS_OF_PASS} AND j.ended_at IS NULL
-                       AND (j.state = 'running' OR j.kind = 'settlement'))
+                       AND (j.state = 'running' OR j.route = 'settlement'))
     """
     return bool(value(connection, query, (pass_id,)))
 
@@ -196,6 +196,11 @@ def ended_jobs(
           AND j.kind = ANY(%s) AND j.state = %s ORDER BY j.id
     """
     return rows(connection, EndedJob, query, (pass_id, kinds, state))
+
+
+def failed_jobs(connection: Connection, pass_id: str) -> list[EndedJob]:
+    query = f"SELECT j.kind, j.subject, j.result, j.cause FROM {_JOBS_OF_PASS} AND j.state = 'failed' ORDER BY j.id"
+    return rows(connection, EndedJob, query, (pass_id,))
 
 
 def unanswered_questions(connection: Connection, pass_id: str) -> dict[str, str | None]:

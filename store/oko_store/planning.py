@@ -3,16 +3,19 @@
 A job that is already waiting for another pass is shared, never made twice.
 """
 
+import json
 from typing import Any
 
+from oko.fields import Record
 from oko.lake.discovery import Unread
 from oko_store import linkage, subjects
 from oko_store.database import Connection, column
 from oko_store.jobs import IS_WANTED, LINKAGE_ROUTE, SETTLEMENT_ROUTE, Job
 from oko_store.passes import Pass, PassRequest
-from oko_store.scope import ACTIVE_IN_SCOPE
+from oko_store.scope import ACTIVE_IN_SCOPE, PRODUCT_ID
 
 INTAKE, SURVEY, DERIVE, SETTLEMENT = "intake", "survey", "derive", "settlement"
+RECONCILE, ASSIGNMENT = "reconcile", "assignment"
 
 _OLDEST_FIRST = "m.at NULLS LAST, s.key, m.ordinal, q.id"
 _NEWEST_SESSION_FIRST = "s.active_at DESC, s.key, m.ordinal, q.id"
@@ -24,6 +27,13 @@ _REFLECTION_LANE = """(
     FROM subjects r LEFT JOIN judgments reading ON reading.id = r.judgment_id
     WHERE r.message_id = m.id AND r.question = 'reading')
 """
+# So do a product's shapes and observations, and the choices of its least busy executor.
+_PRODUCT_LANE = "-{}.product_id"
+_LANES = {
+    "reflection": _REFLECTION_LANE,
+    "observation": _PRODUCT_LANE.format("s"),
+    "shape": f"(SELECT {_PRODUCT_LANE.format('d')} FROM defects d WHERE d.id = q.key)",
+}
 
 
 def plan_intake(connection: Connection, work: Pass, route: str, inputs: dict[str, str]) -> None:
@@ -55,7 +65,7 @@ def plan_question(
 ) -> None:
     wanted = f"""
         SELECT q.key AS subject, {subjects.JOB_INPUT} AS input,
-               {_REFLECTION_LANE if question == "reflection" else "NULL::bigint"} AS lane
+               {_LANES.get(question, "NULL::bigint")} AS lane
         FROM {_in_order(work)}
     """
     _plan(connection, work, question, route, wanted, _values(work, question, version))
@@ -64,7 +74,7 @@ def plan_question(
     open_lanes(connection)
 
 
-def would_ask(connection: Connection, work: PassRequest, question: str, version: int) -> list[str]:
+def would_ask(connection: Connection, work: Pass | PassRequest, question: str, version: int) -> list[str]:
     """The subjects that such a pass would plan."""
     query = f"SELECT q.key FROM {_in_order(work)}"
     return column(connection, query, _values(work, question, version))
@@ -94,23 +104,39 @@ def plan_settlements(connection: Connection, work: Pass) -> None:
     """Whatever was judged and never reached the registers, in this pass or an earlier one."""
     wanted = """
         SELECT key AS subject, '' AS input, NULL::bigint AS lane FROM subjects
-        WHERE question = 'reflection' AND judgment_id IS NOT NULL
+        WHERE question = ANY(%(questions)s) AND judgment_id IS NOT NULL
           AND judgment_id IS DISTINCT FROM settled_id
     """
-    _plan(connection, work, SETTLEMENT, SETTLEMENT_ROUTE, wanted, {})
+    values = {"questions": subjects.SETTLED_QUESTIONS}
+    _plan(connection, work, SETTLEMENT, SETTLEMENT_ROUTE, wanted, values)
 
 
-def follow_with_settlement(connection: Connection, job: Job) -> None:
+def plan_reconciliation(connection: Connection, work: Pass) -> None:
+    """One job for each shape that has a mechanism task, or may need one."""
+    wanted = f"""
+        SELECT id AS subject, '' AS input, {_PRODUCT_LANE.format('h')} AS lane FROM shapes h
+        WHERE (%(product)s::text IS NULL OR product_id = {PRODUCT_ID}) AND (
+            EXISTS (SELECT FROM mechanisms WHERE shape_id = h.id)
+            OR (SELECT count(*) FROM defects WHERE shape_id = h.id) > 1)
+        ORDER BY number
+    """
+    _plan(connection, work, RECONCILE, LINKAGE_ROUTE, wanted, work.scope.values())
+    open_lanes(connection)
+
+
+def follow_with_settlement(
+    connection: Connection, job: Job, kind: str = SETTLEMENT, decision: Record | None = None
+) -> None:
     """Queues the settlement of a job's answer, in its lane and for its passes."""
     connection.execute(
         """
         WITH settlement AS (
             INSERT INTO jobs (kind, route, subject, input, lane)
-            VALUES (%(kind)s, %(route)s, %(subject)s, %(id)s::text, %(lane)s) RETURNING id)
+            VALUES (%(kind)s, %(route)s, %(subject)s, %(input)s, %(lane)s) RETURNING id)
         INSERT INTO pass_jobs
         SELECT pass_id, settlement.id FROM pass_jobs, settlement WHERE job_id = %(id)s::bigint
         """,
-        vars(job) | {"kind": SETTLEMENT, "route": SETTLEMENT_ROUTE},
+        vars(job) | {"kind": kind, "route": SETTLEMENT_ROUTE, "input": json.dumps({"of": job.id, **(decision or {})})},
     )
 
 

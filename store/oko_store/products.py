@@ -1,6 +1,21 @@
 """The products that sessions work on. Names that differ only in case are one product."""
 
-from oko_store.database import Connection, column, value
+from dataclasses import dataclass
+from pathlib import Path
+
+from oko.products import Product, resolve_product
+from oko_store.database import Connection, column, rows, value
+from oko_store.scope import IS_TRANSCRIPT
+
+
+@dataclass(frozen=True)
+class ProductEntry:
+    name: str
+    sessions: int
+    open_defects: int
+    folders: list[str]
+    """Those that the operator mapped to it."""
+    merged: list[str]
 
 
 def ensure(connection: Connection, name: str) -> int:
@@ -8,10 +23,78 @@ def ensure(connection: Connection, name: str) -> int:
     query = """
         INSERT INTO products AS p (name) VALUES (%s)
         ON CONFLICT (lower(name)) DO UPDATE SET name = greatest(p.name COLLATE "C", excluded.name)
-        RETURNING id
+        RETURNING coalesce(merged_into, id)
     """
     return int(value(connection, query, (name,)))
 
 
+def find(connection: Connection, name: str) -> tuple[int, str] | None:
+    """The id and name of the product, or of the one that it was merged into."""
+    query = """
+        SELECT p.id, p.name FROM products named
+        JOIN products p ON p.id = coalesce(named.merged_into, named.id)
+        WHERE lower(named.name) = lower(%s)
+    """
+    return connection.execute(query, (name,)).fetchone()
+
+
+def of_directory(
+    connection: Connection, directory: str | None, remote: str | None, user_home: Path
+) -> Product:
+    """The one rule for which product a directory belongs to."""
+    query = "SELECT folder, name FROM product_map JOIN products p ON p.id = product_id"
+    product = resolve_product(directory, remote, user_home, dict(connection.execute(query).fetchall()))
+    known = find(connection, product.name)
+    return Product(known[1], product.reason) if known and known[1].lower() != product.name.lower() else product
+
+
 def names(connection: Connection) -> list[str]:
-    return column(connection, "SELECT name FROM products ORDER BY lower(name)")
+    query = "SELECT name FROM products WHERE merged_into IS NULL ORDER BY lower(name)"
+    return column(connection, query)
+
+
+def entries(connection: Connection) -> list[ProductEntry]:
+    query = f"""
+        SELECT * FROM (
+            SELECT name,
+                   (SELECT count(*) FROM sessions s WHERE product_id = p.id AND {IS_TRANSCRIPT}) AS sessions,
+                   (SELECT count(*) FROM defects
+                    WHERE product_id = p.id AND state IN ('open', 'repaired')) AS open_defects,
+                   ARRAY(SELECT folder FROM product_map WHERE product_id = p.id ORDER BY 1) AS folders,
+                   ARRAY(SELECT name FROM products WHERE merged_into = p.id ORDER BY 1) AS merged
+            FROM products p WHERE merged_into IS NULL) product
+        ORDER BY sessions DESC, lower(name)
+    """
+    return rows(connection, ProductEntry, query)
+
+
+def map_folder(connection: Connection, folder: str, product_id: int | None) -> bool:
+    """None removes the folder from the map. Returns whether it was in it."""
+    was_mapped = connection.execute("DELETE FROM product_map WHERE folder = %s", (folder,)).rowcount
+    if product_id:
+        connection.execute("INSERT INTO product_map VALUES (%s, %s)", (folder, product_id))
+    return bool(was_mapped)
+
+
+def merge(connection: Connection, product_id: int, into: int) -> None:
+    """Its shapes and defects are moved apart from this."""
+    for statement in (
+        "UPDATE products SET merged_into = %(into)s WHERE %(id)s IN (id, merged_into)",
+        "UPDATE product_map SET product_id = %(into)s WHERE product_id = %(id)s",
+        "UPDATE sessions SET product_id = %(into)s WHERE product_id = %(id)s",
+        "UPDATE defects SET product_id = %(into)s WHERE product_id = %(id)s",
+    ):
+        connection.execute(statement, {"id": product_id, "into": into})
+
+
+def known_directories(connection: Connection) -> list[str]:
+    """Where checkouts may be, the most deliberately named first."""
+    query = """
+        SELECT directory FROM (
+            SELECT folder AS directory, 1 AS rank, now() AS at FROM product_map
+            UNION ALL SELECT cwd, 2, since FROM roles
+            UNION ALL SELECT checkout, 3, at FROM repairs
+            UNION ALL SELECT directory, 4, active_at FROM sessions) known
+        WHERE directory IS NOT NULL GROUP BY 1 ORDER BY min(rank), max(at) DESC
+    """
+    return column(connection, query)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from oko.fields import Record
 from oko_store.database import Connection, rows
 from oko_store.scope import MESSAGE_IN_SCOPE, Scope
 from oko_store.subjects import PENDING_CAUSE
@@ -11,10 +12,12 @@ from oko_store.subjects import PENDING_CAUSE
 @dataclass(frozen=True)
 class ReflectionEntry:
     id: str
-    """The message's id."""
+    """The message's id, or the observation's."""
     session_key: str
-    ordinal: int
+    ordinal: int | None
     at: datetime | None
+    """The message's original time. An observation has none."""
+    observation: Record | None
     quote: str
     source: dict[str, str | int]
     context: str | None
@@ -30,7 +33,8 @@ def entries(
     connection: Connection, scope: Scope, only_pending: bool, limit: int | None
 ) -> list[ReflectionEntry]:
     query = f"""
-        SELECT m.id, s.key AS session_key, m.ordinal, m.at, e.text AS quote,
+        SELECT q.key AS id, s.key AS session_key, m.ordinal, m.at, e.text AS quote,
+               q.about -> 'fields' AS observation,
                json_build_object('path', f.path, 'line', e.line) AS source,
                (SELECT right(text, 300) FROM events
                 WHERE session_id = s.id AND position < e.position AND type = 'assistant'
@@ -39,13 +43,13 @@ def entries(
                coalesce(j.label, 'pending') AS state, d.defect_id AS defect,
                j.author AS judged_by, {PENDING_CAUSE} AS pending_cause
         FROM subjects q
-        JOIN messages m ON m.id = q.message_id
-        JOIN sessions s ON s.id = m.session_id
-        JOIN events e ON e.id = m.event_id
+        JOIN sessions s ON s.id = q.session_id
+        LEFT JOIN messages m ON m.id = q.message_id
+        JOIN events e ON e.id = coalesce(m.event_id, (q.about ->> 'event')::bigint)
         JOIN sources f ON f.id = e.source_id
         LEFT JOIN judgments j ON j.id = q.judgment_id
         LEFT JOIN defect_evidence d ON d.subject_id = q.id AND d.stands
-        WHERE q.question = 'reflection' AND {MESSAGE_IN_SCOPE}
+        WHERE q.question IN ('reflection', 'observation') AND {MESSAGE_IN_SCOPE}
           AND (q.judgment_id IS NULL OR NOT %(only_pending)s)
         ORDER BY s.active_at DESC, s.key, m.ordinal LIMIT %(limit)s
     """

@@ -21,17 +21,22 @@ class Scope:
         return asdict(self) | {"named": self.is_named} | others
 
 
-SESSION_IN_SCOPE = """
+RECORD_RUNTIME = "oko-record"
+
+IS_TRANSCRIPT = f"s.runtime <> '{RECORD_RUNTIME}'"
+PRODUCT_ID = "(SELECT coalesce(merged_into, id) FROM products WHERE lower(name) = lower(%(product)s))"
+
+SESSION_IN_SCOPE = f"""
     (%(session_key)s::text IS NULL OR s.key = %(session_key)s)
-    AND (%(product)s::text IS NULL
-         OR s.product_id = (SELECT id FROM products WHERE lower(name) = lower(%(product)s)))
+    AND (%(product)s::text IS NULL OR s.product_id = {PRODUCT_ID})
 """
 """A condition on `sessions s`."""
 
 ACTIVE_IN_SCOPE = f"""
     {SESSION_IN_SCOPE} AND (%(since)s::timestamptz IS NULL OR s.active_at >= %(since)s)
+    AND ({IS_TRANSCRIPT} OR s.key = %(session_key)s)
 """
-"""The same, for work that takes a session whole."""
+"""The same, for work that takes a session whole. A record counts as one only if it is named."""
 
 MESSAGE_IN_SCOPE = f"""
     {SESSION_IN_SCOPE}

@@ -10,6 +10,8 @@ from oko_store.database import Connection, rows, value
 from oko_store.scope import MESSAGE_IN_SCOPE, Scope
 
 QUIET_MINUTES = 10
+SETTLED_QUESTIONS = ["reflection", "observation", "shape"]
+"""Those whose answers change a register."""
 
 _REFRESHED = ("session_id", "about", "fingerprint", "waits_for", "retired", "closes_at")
 
@@ -63,7 +65,9 @@ def to_ask(rejudge: bool) -> str:
     return f"{IN_SCOPE} AND q.question = %(kind)s AND {IS_CLOSED} AND {wanted}"
 
 
-def refresh(connection: Connection, question: str, session_id: int, topics: list[Topic]) -> None:
+def refresh(
+    connection: Connection, question: str, session_id: int, topics: list[Topic], *, are_all: bool = True
+) -> None:
     """Records the session's subjects as they now stand. Changed evidence makes one pending."""
     connection.execute(
         f"""
@@ -74,7 +78,7 @@ def refresh(connection: Connection, question: str, session_id: int, topics: list
         ), gone AS (
             UPDATE subjects SET retired = true
             WHERE session_id = %(session)s AND question = %(question)s AND NOT retired
-              AND key NOT IN (SELECT key FROM topic))
+              AND %(are_all)s AND key NOT IN (SELECT key FROM topic))
         INSERT INTO subjects AS q (question, session_id, key, message_id, about, fingerprint,
                                    waits_for, retired, closes_at)
         SELECT %(question)s, %(session)s, key, message_id, about, fingerprint, waits_for, retired,
@@ -88,7 +92,7 @@ def refresh(connection: Connection, question: str, session_id: int, topics: list
             pending_cause = CASE WHEN q.fingerprint = excluded.fingerprint THEN q.pending_cause END
         WHERE ({_columns("q.", _REFRESHED)}) IS DISTINCT FROM ({_columns("excluded.", _REFRESHED)})
         """,
-        {"question": question, "session": session_id, "topics": Jsonb([*map(vars, topics)])},
+        {"question": question, "session": session_id, "are_all": are_all, "topics": Jsonb([*map(vars, topics)])},
     )
 
 

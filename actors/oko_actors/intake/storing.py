@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from oko.fields import Record
 from oko.lake.discovery import SourceFile
 from oko.lake.transcript import Transcript
-from oko.products import resolve_product
 from oko.questions.reading import Reading
 from oko.questions.reflection import Reflection
 from oko.settings import Settings
@@ -52,6 +51,6 @@ def _place(
     directory = max(transcript.directories, key=transcript.directories.__getitem__, default=None)
     if session.has_product and directory in (None, session.directory):
         return
-    product = resolve_product(directory, transcript.remote, settings.user_home)
+    product = products.of_directory(connection, directory, transcript.remote, settings.user_home)
     product_id = products.ensure(connection, product.name)
     sessions.place(connection, session.id, directory, product_id, product.reason)

@@ -77,7 +77,7 @@ def _as_stored(judgment: Judgment, version: int, service: Service) -> NewJudgmen
 def _store(connection: Connection, job: Job, subject: Subject, new: NewJudgment) -> int | None:
     jobs.end(connection, job, {"label": new.label})
     judgment_id = judgments.add(connection, subject, new)
-    if judgment_id and job.kind in (Reflection.name, ONE_OFF):
+    if judgment_id and job.kind in (*subjects.SETTLED_QUESTIONS, ONE_OFF):
         if job.kind == ONE_OFF or (
             new.label == "aligned" and not defects.of_subject(connection, subject.id)
         ):  # no register changes

@@ -6,7 +6,10 @@ from oko.questions.one_off import OneOff, Step
 from oko.questions.reading import Reading, ReadingContext
 from oko.questions.reflection import Reflection, ReflectionContext
 from oko.questions.verdict import Verdict, VerdictContext
-from oko_store import defects, events, subjects, turns, windows
+from oko.questions.construct import Construct, ConstructContext
+from oko.questions.observation import Observation, ObservationContext
+from oko.questions.shape import CANDIDATES, Shape, ShapeContext
+from oko_store import defects, events, shapes, subjects, turns, windows
 from oko_store.database import Connection
 
 
@@ -51,6 +54,27 @@ def _verdict(connection: Connection, message_id: str) -> VerdictContext:
     )
 
 
+def _shape(connection: Connection, defect_id: str) -> ShapeContext:
+    title, quotes = defects.title(connection, defect_id), defects.quotes(connection, defect_id, 4)
+    cited = events.by_id(connection, [event_id for event_id, _ in quotes])
+    words = " ".join([title, *(quote for _, quote in quotes)])
+    return ShapeContext(
+        title,
+        [(cited[event_id], quote) for event_id, quote in quotes],
+        shapes.likeliest(connection, defect_id, words, CANDIDATES),
+    )
+
+
+def _construct(connection: Connection, key: str) -> ConstructContext:
+    about = subjects.about(connection, Construct.name, key)
+    return ConstructContext(defects.title(connection, about["defect"]), events.load(connection, about["event"]))
+
+
+def _observation(connection: Connection, key: str) -> ObservationContext:
+    event_id = subjects.about(connection, Observation.name, key)["event"]
+    return ObservationContext(events.load(connection, event_id), defects.open_and_like(connection, event_id))
+
+
 def as_if_a_task(connection: Connection, message_id: str) -> VerdictContext:
     """What a verdict would see if this message opened a task, and the next one another."""
     spot = turns.spot_of(connection, message_id)
@@ -64,4 +88,7 @@ LOADERS: dict[str, Callable[[Connection, str], object]] = {
     Reflection.name: _reflection,
     OneOff.name: _one_off,
     Verdict.name: _verdict,
+    Shape.name: _shape,
+    Construct.name: _construct,
+    Observation.name: _observation,
 }

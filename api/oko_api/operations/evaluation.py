@@ -100,7 +100,7 @@ def _overrides(connection: Connection) -> list[Case]:
             expected=QUESTIONS[given.question].findings(given.label, given.details),
             unlabelled=frozenset(key for key, value in given.details.items() if value is None),
         )
-        for given in judgments.of_people(connection)
+        for given in judgments.of_people(connection, "reading")
     ]
 
 

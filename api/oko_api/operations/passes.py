@@ -50,6 +50,6 @@ def _detail(connection: Connection, name: str) -> PassDetail:
     jobs: dict[str, dict[str, int]] = {stage: {} for stage in work.stages}
     for count in passes.job_counts(connection, work.id):
         jobs.setdefault(count.kind, {})[count.state] = count.jobs
-    failures = passes.ended_jobs(connection, work.id, work.stages, "failed")
+    failures = passes.failed_jobs(connection, work.id)
     usage, kept = calls.usage(connection, work.id), control.get(connection, work.id)
     return PassDetail(**vars(work), jobs=jobs, failures=failures, usage=usage, control=kept)

@@ -13,7 +13,7 @@ from oko.questions.schema import Answer, Citation, Offers
 from oko.text import one_line, storable
 from oko.topics import Topic, Turn
 
-_TITLE_CHARACTERS = 200
+TITLE_CHARACTERS = 200
 _OPERATOR_REF = ("operatorCitation", "ref")
 _AGENT_REF = ("agentCitation", "ref")
 _LABEL = ("label",)
@@ -97,7 +97,7 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
             raise UnusableAnswer(f"answered {answer.label} without quoting the agent's act")
         if answer.label != "aligned" and not (answer.title or "").strip():
             raise UnusableAnswer(f"answered {answer.label} without a title")
-        title = storable(one_line(answer.title or "", _TITLE_CHARACTERS))
+        title = storable(one_line(answer.title or "", TITLE_CHARACTERS))
         details = {"title": title, "sameAs": answer.same_as or None}
         return Conclusion(answer.label, {} if answer.label == "aligned" else details, spans)
 

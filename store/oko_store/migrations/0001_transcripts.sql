@@ -54,7 +54,8 @@ CREATE TABLE events (
     position integer NOT NULL,
     line integer NOT NULL,
     type text NOT NULL CHECK (type IN ('user', 'assistant', 'tool_call', 'tool_result')),
-    sender text NOT NULL CHECK (sender IN ('operator', 'gesture', 'harness', 'agent', 'tool')),
+    sender text NOT NULL
+        CHECK (sender IN ('operator', 'gesture', 'harness', 'agent', 'tool', 'record')),
     sidechain boolean NOT NULL,
     is_error boolean,
     -- On an operator's words: what a copy in another session shares, and whether this is the copy.
