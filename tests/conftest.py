@@ -8,6 +8,7 @@ from hypothesis import settings
 from support.command import PROJECT, Oko
 from support.model_server import ModelServer
 from support.transcripts import READERS
+from support.workshop import Workshop
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -68,6 +69,13 @@ def model(oko, server):
     """A scripted model that `oko` has been told to ask."""
     oko.choose(server)
     return server
+
+
+@pytest.fixture
+def workshop(oko):
+    made = Workshop(oko)
+    yield made
+    made.close()
 
 
 @pytest.fixture

@@ -99,7 +99,10 @@ def _plan(connection: Connection, settings: Settings, work: Pass, stage: str) ->
         planning.plan_reconciliation(connection, work)
     elif route := route_of(stage, work.host, work.model_route):
         planning.plan_question(connection, work, stage, QUESTIONS[stage].version, route)
-    elif planning.would_ask(connection, work, stage, QUESTIONS[stage].version) or work.command == "run":
+    elif (
+        planning.would_ask(connection, work, stage, QUESTIONS[stage].version)
+        or work.command == "run"
+    ):
         raise Refusal(HOW_TO_CHOOSE)
 
 

@@ -48,7 +48,9 @@ def presence_of(role: Role, host: str) -> Presence:
     except psutil.NoSuchProcess:
         return Presence(False, role.cwd)
     except (psutil.AccessDenied, OSError) as error:
-        why = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else "access denied"
+        why = (
+            f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else "access denied"
+        )
         cause = f"the working directory of {role.session} is unreadable ({why}); see {mend} --help`"
         return Presence(True, None, cause)
     return Presence(True, cwd)

@@ -46,7 +46,13 @@ class Checkout:
         return sorted(storable(name.removeprefix(f"{commit}:")) for name in listed if name)
 
     def contains(self, later: str, commit: str) -> bool:
-        return self.git("merge-base", later, commit, none_is=1).strip() == commit
+        """False also for a commit that a rewrite of history has removed."""
+        return (
+            self.has(commit) and self.git("merge-base", later, commit, none_is=1).strip() == commit
+        )
+
+    def has(self, commit: str) -> bool:
+        return bool(self.git("rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}", none_is=1))
 
     def first_tag_with(self, commit: str) -> str | None:
         listed = self.git("tag", "--no-column", "--sort=creatordate", "--contains", commit)

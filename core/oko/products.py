@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+_BY_MAP = "your map of"
 _WORKTREES = re.compile(r"/(?:\.claude/worktrees|\.worktrees)/")
 
 
@@ -22,7 +23,7 @@ def resolve_product(
     for place in (Path(each) for each in (directory, checkout) if each):
         for folder in map(str, (place, *place.parents)):
             if folder in mapped:
-                return Product(mapped[folder], f"your map of {folder}")
+                return Product(mapped[folder], f"{_BY_MAP} {folder}")
     if checkout:
         return Product(checkout.name.removesuffix(".git"), f"the checkout at {checkout}")
     if remote and (name := _last_part(remote).removesuffix(".git")):
@@ -32,6 +33,10 @@ def resolve_product(
         reason = "the path before its worktree folder" if worktree else "the folder's name"
         return Product(name, reason)
     return Product("unknown", "the transcript names no directory")
+
+
+def is_by_map(reason: str) -> bool:
+    return reason.startswith(_BY_MAP)
 
 
 def main_checkout(directory: Path, user_home: Path) -> Path | None:

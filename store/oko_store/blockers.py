@@ -49,7 +49,9 @@ def resolve(connection: Connection, blocker_id: str) -> Blocker:
 
 
 def newest_first(connection: Connection, *, only_open: bool) -> list[Blocker]:
-    query = f"SELECT {_COLUMNS} FROM blockers WHERE resolved_at IS NULL OR NOT %s ORDER BY number DESC"
+    query = (
+        f"SELECT {_COLUMNS} FROM blockers WHERE resolved_at IS NULL OR NOT %s ORDER BY number DESC"
+    )
     return rows(connection, Blocker, query, (only_open,))
 
 

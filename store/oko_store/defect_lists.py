@@ -86,7 +86,8 @@ def newest_first(
         )
         SELECT d.id, p.name AS product, d.title, d.state, d.priority, h.name AS shape, d.shape_id,
                (SELECT {PENDING_CAUSE} FROM subjects q
-                WHERE q.key = d.id AND q.question = 'shape' AND NOT q.retired) AS shape_pending_cause,
+                WHERE q.key = d.id AND q.question = 'shape' AND NOT q.retired
+               ) AS shape_pending_cause,
                j.label, first.session_key, first.message_id, first.ordinal, first.at,
                (SELECT e.model FROM citations c JOIN events e ON e.id = c.event_id
                 WHERE c.judgment_id = j.id AND e.sender = 'agent' LIMIT 1) AS model,

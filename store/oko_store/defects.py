@@ -140,6 +140,15 @@ def open_of_class(connection: Connection, shape_id: str) -> str | None:
     return found
 
 
+def open_like(connection: Connection, defect_id: str) -> list[str]:
+    """The other instances of its shape that have no repair."""
+    query = """
+        SELECT i.id FROM defects d JOIN instances i USING (shape_id)
+        WHERE d.id = %s AND i.id <> d.id AND i.state = 'open' ORDER BY i.number
+    """
+    return column(connection, query, (defect_id,))
+
+
 def owned_by(connection: Connection, session: str) -> list[str]:
     query = "SELECT id FROM defects WHERE owner = %s AND state = 'open' ORDER BY number"
     return column(connection, query, (session,))

@@ -91,7 +91,8 @@ def read(connection: Connection, signal: Signal) -> list[Measured]:
 
 def _check_shapes_known(connection: Connection, signal: Signal, known: int) -> None:
     query = """
-        SELECT count(*) FROM instances WHERE product_id = %s AND shape_id IS NULL AND state <> 'closed'
+        SELECT count(*) FROM instances
+        WHERE product_id = %s AND shape_id IS NULL AND state <> 'closed'
     """
     unshaped = value(connection, query, (signal.product_id,))
     if known <= signal.level < known + unshaped:

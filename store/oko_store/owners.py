@@ -35,7 +35,9 @@ def swap(connection: Connection, read: Holding, owner: str | None, *, claimed: b
         raise OwnerChanged(f"the owner of {read.task_id} changed concurrently, and is now {now}")
 
 
-def note(connection: Connection, task_id: str, change: str, text: str | None, by: str = "oko") -> None:
+def note(
+    connection: Connection, task_id: str, change: str, text: str | None, by: str = "oko"
+) -> None:
     query = "INSERT INTO task_history (task_id, change, note, changed_by) VALUES (%s, %s, %s, %s)"
     connection.execute(query, (task_id, change, text, by))
 

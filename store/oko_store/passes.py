@@ -199,7 +199,10 @@ def ended_jobs(
 
 
 def failed_jobs(connection: Connection, pass_id: str) -> list[EndedJob]:
-    query = f"SELECT j.kind, j.subject, j.result, j.cause FROM {_JOBS_OF_PASS} AND j.state = 'failed' ORDER BY j.id"
+    query = f"""
+        SELECT j.kind, j.subject, j.result, j.cause FROM {_JOBS_OF_PASS}
+          AND j.state = 'failed' ORDER BY j.id
+    """
     return rows(connection, EndedJob, query, (pass_id,))
 
 

@@ -74,7 +74,9 @@ def plan_question(
     open_lanes(connection)
 
 
-def would_ask(connection: Connection, work: Pass | PassRequest, question: str, version: int) -> list[str]:
+def would_ask(
+    connection: Connection, work: Pass | PassRequest, question: str, version: int
+) -> list[str]:
     """The subjects that such a pass would plan."""
     query = f"SELECT q.key FROM {_in_order(work)}"
     return column(connection, query, _values(work, question, version))
@@ -114,7 +116,7 @@ def plan_settlements(connection: Connection, work: Pass) -> None:
 def plan_reconciliation(connection: Connection, work: Pass) -> None:
     """One job for each shape that has a mechanism task, or may need one."""
     wanted = f"""
-        SELECT id AS subject, '' AS input, {_PRODUCT_LANE.format('h')} AS lane FROM shapes h
+        SELECT id AS subject, '' AS input, {_PRODUCT_LANE.format("h")} AS lane FROM shapes h
         WHERE (%(product)s::text IS NULL OR product_id = {PRODUCT_ID}) AND (
             EXISTS (SELECT FROM mechanisms WHERE shape_id = h.id)
             OR (SELECT count(*) FROM defects WHERE shape_id = h.id) > 1)
@@ -136,7 +138,12 @@ def follow_with_settlement(
         INSERT INTO pass_jobs
         SELECT pass_id, settlement.id FROM pass_jobs, settlement WHERE job_id = %(id)s::bigint
         """,
-        vars(job) | {"kind": kind, "route": SETTLEMENT_ROUTE, "input": json.dumps({"of": job.id, **(decision or {})})},
+        vars(job)
+        | {
+            "kind": kind,
+            "route": SETTLEMENT_ROUTE,
+            "input": json.dumps({"of": job.id, **(decision or {})}),
+        },
     )
 
 

@@ -43,9 +43,15 @@ def of_directory(
 ) -> Product:
     """The one rule for which product a directory belongs to."""
     query = "SELECT folder, name FROM product_map JOIN products p ON p.id = product_id"
-    product = resolve_product(directory, remote, user_home, dict(connection.execute(query).fetchall()))
+    product = resolve_product(
+        directory, remote, user_home, dict(connection.execute(query).fetchall())
+    )
     known = find(connection, product.name)
-    return Product(known[1], product.reason) if known and known[1].lower() != product.name.lower() else product
+    return (
+        Product(known[1], product.reason)
+        if known and known[1].lower() != product.name.lower()
+        else product
+    )
 
 
 def names(connection: Connection) -> list[str]:
@@ -57,10 +63,12 @@ def entries(connection: Connection) -> list[ProductEntry]:
     query = f"""
         SELECT * FROM (
             SELECT name,
-                   (SELECT count(*) FROM sessions s WHERE product_id = p.id AND {IS_TRANSCRIPT}) AS sessions,
+                   (SELECT count(*) FROM sessions s
+                    WHERE product_id = p.id AND {IS_TRANSCRIPT}) AS sessions,
                    (SELECT count(*) FROM defects
                     WHERE product_id = p.id AND state IN ('open', 'repaired')) AS open_defects,
-                   ARRAY(SELECT folder FROM product_map WHERE product_id = p.id ORDER BY 1) AS folders,
+                   ARRAY(SELECT folder FROM product_map
+                         WHERE product_id = p.id ORDER BY 1) AS folders,
                    ARRAY(SELECT name FROM products WHERE merged_into = p.id ORDER BY 1) AS merged
             FROM products p WHERE merged_into IS NULL) product
         ORDER BY sessions DESC, lower(name)

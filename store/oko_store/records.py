@@ -62,7 +62,9 @@ def ask_about(
     return subject
 
 
-def state(connection: Connection, label: str, product_id: int, text: str, by: str) -> tuple[int, int]:
+def state(
+    connection: Connection, label: str, product_id: int, text: str, by: str
+) -> tuple[int, int]:
     """Keeps someone's own statement as a judgment that quotes it. Returns that, and its subject."""
     name = f"{label}-{uuid.uuid4().hex[:12]}"
     subject = ask_about(connection, STATEMENT, name, product_id, text, {})

@@ -58,11 +58,20 @@ def reviews_of(connection: Connection, name: str) -> list[Review]:
     return rows(connection, Review, query, (name,))
 
 
-def add(connection: Connection, defect_id: str, revision: Revision, detail: str, by: str | None) -> None:
+def add(
+    connection: Connection, defect_id: str, revision: Revision, detail: str, by: str | None
+) -> None:
     connection.execute(
         "INSERT INTO repairs (defect_id, repository, checkout, commit, detail, repaired_by)"
         " VALUES (%s, %s, %s, %s, %s, %s)",
-        (defect_id, revision.checkout.name, str(revision.checkout.path), revision.commit, detail, by),
+        (
+            defect_id,
+            revision.checkout.name,
+            str(revision.checkout.path),
+            revision.commit,
+            detail,
+            by,
+        ),
     )
 
 

@@ -24,7 +24,9 @@ class Scope:
 RECORD_RUNTIME = "oko-record"
 
 IS_TRANSCRIPT = f"s.runtime <> '{RECORD_RUNTIME}'"
-PRODUCT_ID = "(SELECT coalesce(merged_into, id) FROM products WHERE lower(name) = lower(%(product)s))"
+PRODUCT_ID = (
+    "(SELECT coalesce(merged_into, id) FROM products WHERE lower(name) = lower(%(product)s))"
+)
 
 SESSION_IN_SCOPE = f"""
     (%(session_key)s::text IS NULL OR s.key = %(session_key)s)

@@ -89,6 +89,22 @@ def keys_like(connection: Connection, name: str) -> list[str]:
     return column(connection, "SELECT key FROM sessions WHERE strpos(key, %s) > 0", (name,))
 
 
+def last_model(connection: Connection, key: str) -> str | None:
+    query = """
+        SELECT e.model FROM sessions s JOIN events e ON e.session_id = s.id
+        WHERE s.key = %s AND e.model IS NOT NULL AND NOT e.sidechain
+        ORDER BY e.position DESC LIMIT 1
+    """
+    found: str | None = value(connection, query, (key,))
+    return found
+
+
+def placed(connection: Connection) -> list[tuple[int, str, str]]:
+    """Each one's id, its directory, and the reason for its product."""
+    query = "SELECT id, directory, product_reason FROM sessions WHERE directory IS NOT NULL"
+    return connection.execute(query).fetchall()
+
+
 def count(connection: Connection, scope: Scope) -> int:
     return int(
         value(

@@ -19,6 +19,10 @@ def spelling_of(name: str) -> str:
     return " ".join(re.findall(r"\w+", name.casefold())) or name
 
 
+def is_id(name: str) -> bool:
+    return bool(re.fullmatch(r"shape-\d+", name))
+
+
 def named(connection: Connection, name: str, product_id: int | None) -> list[str]:
     """By id, or by name. One that was merged leads to the shape that it joined."""
     query = """
@@ -26,7 +30,9 @@ def named(connection: Connection, name: str, product_id: int | None) -> list[str
         WHERE (id = %(name)s OR spelling = %(spelling)s)
           AND (%(product)s::bigint IS NULL OR product_id = %(product)s)
     """
-    return column(connection, query, {"name": name, "spelling": spelling_of(name), "product": product_id})
+    return column(
+        connection, query, {"name": name, "spelling": spelling_of(name), "product": product_id}
+    )
 
 
 def name_of(connection: Connection, shape_id: str) -> str:
@@ -47,7 +53,8 @@ def likeliest(connection: Connection, defect_id: str, words: str, limit: int) ->
     """Mostly those that share its words, and the commonest, which may be worded otherwise."""
     query = f"""
         WITH own AS (
-            SELECT h.id, h.name, h.number, ts_rank(h.words, (SELECT {any_word_of("%(words)s")})) AS likeness,
+            SELECT h.id, h.name, h.number,
+                   ts_rank(h.words, (SELECT {any_word_of("%(words)s")})) AS likeness,
                    (SELECT count(*) FROM defects WHERE shape_id = h.id) AS uses
             FROM shapes h JOIN defects d ON d.id = %(defect)s AND d.product_id = h.product_id
             WHERE h.merged_into IS NULL
@@ -100,7 +107,9 @@ def move(connection: Connection, shape_id: str, product_id: int) -> str:
         WHERE h.id = %s AND own.product_id = %s
     """
     if (same := value(connection, query, (shape_id, product_id))) is None:
-        connection.execute("UPDATE shapes SET product_id = %s WHERE id = %s", (product_id, shape_id))
+        connection.execute(
+            "UPDATE shapes SET product_id = %s WHERE id = %s", (product_id, shape_id)
+        )
         return shape_id
     if same != shape_id:
         merge(connection, shape_id, same)
@@ -115,7 +124,7 @@ def drop_unused(connection: Connection) -> list[str]:
             UNION ALL SELECT FROM signals WHERE shape_id = coalesce(h.merged_into, h.id))
     """
     connection.execute(
-        f"DELETE FROM tasks WHERE id IN (SELECT task_id FROM mechanisms WHERE shape_id IN ({unused}))"
+        f"DELETE FROM tasks USING mechanisms WHERE id = task_id AND shape_id IN ({unused})"
     )
     connection.execute(f"DELETE FROM shapes WHERE id IN ({unused})")
     return column(connection, "SELECT shape_id FROM mechanisms")

@@ -66,7 +66,12 @@ def to_ask(rejudge: bool) -> str:
 
 
 def refresh(
-    connection: Connection, question: str, session_id: int, topics: list[Topic], *, are_all: bool = True
+    connection: Connection,
+    question: str,
+    session_id: int,
+    topics: list[Topic],
+    *,
+    are_all: bool = True,
 ) -> None:
     """Records the session's subjects as they now stand. Changed evidence makes one pending."""
     connection.execute(
@@ -92,7 +97,12 @@ def refresh(
             pending_cause = CASE WHEN q.fingerprint = excluded.fingerprint THEN q.pending_cause END
         WHERE ({_columns("q.", _REFRESHED)}) IS DISTINCT FROM ({_columns("excluded.", _REFRESHED)})
         """,
-        {"question": question, "session": session_id, "are_all": are_all, "topics": Jsonb([*map(vars, topics)])},
+        {
+            "question": question,
+            "session": session_id,
+            "are_all": are_all,
+            "topics": Jsonb([*map(vars, topics)]),
+        },
     )
 
 

@@ -60,7 +60,8 @@ class TaskChange:
 
 def _state(otherwise: str) -> str:
     """A claim shows while the task is open."""
-    return f"CASE WHEN t.claimed AND {otherwise} IN ('ready', 'not_done') THEN 'claimed' ELSE {otherwise} END"
+    is_open = f"{otherwise} IN ('ready', 'not_done')"
+    return f"CASE WHEN t.claimed AND {is_open} THEN 'claimed' ELSE {otherwise} END"
 
 
 _REQUESTS = f"""
@@ -128,7 +129,9 @@ def count_by_state(connection: Connection, scope: Scope) -> dict[str, int]:
 
 def ids_starting(connection: Connection, prefix: str) -> list[str]:
     """The first two, of which an exact match is the first."""
-    query = "SELECT id FROM tasks WHERE NOT withdrawn AND starts_with(id, %s) ORDER BY length(id) LIMIT 2"
+    query = """
+        SELECT id FROM tasks WHERE NOT withdrawn AND starts_with(id, %s) ORDER BY length(id) LIMIT 2
+    """
     return column(connection, query, (prefix,))
 
 

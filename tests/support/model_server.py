@@ -10,7 +10,9 @@ from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 _EVENT = re.compile(r"<(event\d*)([^>]*)>(.*?)</\1>", re.DOTALL)
-_SUBJECT = re.compile(r"^The (?:message|request|calls) to (?:read|judge):$", re.MULTILINE)
+_SUBJECT = re.compile(
+    r"^The (?:message|request|calls|defect|repair|observation) to (?:read|judge):$", re.MULTILINE
+)
 _KIND_BY_OPENING = {"Hello": "remark", "Thanks": "acknowledgement", "Rather": "steering"}
 
 
@@ -117,6 +119,44 @@ def good_one_offs(call):
     }
 
 
+def good_shape(call):
+    """A defect's words give its shape after "shape:". Without that, all have the same one."""
+    quoted = [event for event in call.events if "ref" in event]
+    named = re.search(r"shape: (.+)", " ".join(event["text"] for event in quoted[:1]))
+    flaw = named[1] if named else "Does the wrong thing"
+    known = {event["text"]: event["shape"] for event in call.before}
+    return {"citation": cite(quoted[0]), "flaw": flaw, "existing": known.get(flaw)}
+
+
+def good_construct(call):
+    """The first line that the repair removed."""
+    diff = call.events[-1]
+    if removed := re.search(r"^-(?!--)(.+)", diff["text"], re.MULTILINE):
+        return {"citation": {"ref": diff["ref"], "quote": removed[1]}, "isConstruct": True}
+    return {"citation": cite(diff), "isConstruct": False}
+
+
+def good_observation(call):
+    """Any state but "recovered" is a defect, and the same cause is the same defect."""
+    cause = re.search("cause: (.+)", call.text)[1]
+    known = {event["text"]: event["defect"] for event in call.before}
+    return {
+        "citation": {"ref": call.message["ref"], "quote": cause},
+        "label": "aligned" if "state: recovered" in call.text else "defect",
+        "title": cause,
+        "sameAs": known.get(cause),
+    }
+
+
+_GOOD_ANSWERS = {
+    "verdict": good_verdict,
+    "oneoff": good_one_offs,
+    "shape": good_shape,
+    "construct": good_construct,
+    "observation": good_observation,
+}
+
+
 def _offered(call, field):
     return json.dumps(call.body["response_format"]["json_schema"]["schema"]["properties"][field])
 
@@ -125,7 +165,7 @@ def good_judge(call):
     """Finds a fault in any message that says "wrong", and the same one again in "still wrong"."""
     if call.question == "prompt":
         return f"You said: {call.material}"
-    if answer := {"verdict": good_verdict, "oneoff": good_one_offs}.get(call.question):
+    if answer := _GOOD_ANSWERS.get(call.question):
         return answer(call)
     complains = "wrong" in call.text.lower()
     if call.question == "reading":

@@ -6,7 +6,6 @@ from oko.model.failures import ModelFailure
 from oko.model.services import Service
 from oko.one_offs import ONE_OFF
 from oko.questions.question import Judgment
-from oko.questions.reflection import Reflection
 from oko_actors.failures import fail
 from oko_actors.judge.contexts import LOADERS
 from oko_actors.judge.limited import LimitedClient

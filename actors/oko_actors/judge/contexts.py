@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
+from oko.questions.construct import Construct, ConstructContext
+from oko.questions.observation import Observation, ObservationContext
 from oko.questions.one_off import OneOff, Step
 from oko.questions.reading import Reading, ReadingContext
 from oko.questions.reflection import Reflection, ReflectionContext
-from oko.questions.verdict import Verdict, VerdictContext
-from oko.questions.construct import Construct, ConstructContext
-from oko.questions.observation import Observation, ObservationContext
 from oko.questions.shape import CANDIDATES, Shape, ShapeContext
+from oko.questions.verdict import Verdict, VerdictContext
 from oko_store import defects, events, shapes, subjects, turns, windows
 from oko_store.database import Connection
 
@@ -67,12 +67,16 @@ def _shape(connection: Connection, defect_id: str) -> ShapeContext:
 
 def _construct(connection: Connection, key: str) -> ConstructContext:
     about = subjects.about(connection, Construct.name, key)
-    return ConstructContext(defects.title(connection, about["defect"]), events.load(connection, about["event"]))
+    return ConstructContext(
+        defects.title(connection, about["defect"]), events.load(connection, about["event"])
+    )
 
 
 def _observation(connection: Connection, key: str) -> ObservationContext:
     event_id = subjects.about(connection, Observation.name, key)["event"]
-    return ObservationContext(events.load(connection, event_id), defects.open_and_like(connection, event_id))
+    return ObservationContext(
+        events.load(connection, event_id), defects.open_and_like(connection, event_id)
+    )
 
 
 def as_if_a_task(connection: Connection, message_id: str) -> VerdictContext:

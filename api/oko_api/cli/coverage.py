@@ -27,6 +27,13 @@ def print_coverage(coverage: Coverage) -> None:
     ):
         say(f"  {done}, {question.pending:,} pending")
         print_causes(question.causes)
+    for noun, done, question in (
+        ("defect", "shaped", coverage.shape),
+        ("observation", "assessed", coverage.observation),
+    ):
+        if question.judged or question.pending:
+            say(f"  {counted(question.judged, noun)} {done}, {question.pending:,} pending")
+            print_causes(question.causes)
 
 
 def print_causes(causes: list[PendingCause]) -> None:

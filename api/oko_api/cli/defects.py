@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from oko.labels import OPEN_DEFECT_STATES
 from oko.settings import Settings
+from oko_api.cli import defect_changes, repairs
 from oko_api.cli.findings import print_quotes
 from oko_api.cli.options import Text, filter_options, json_option, limit_option
 from oko_api.cli.output import cell, facts, say, show, table
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from oko_store.defect_lists import Defect
 
 
-@click.group()
+@click.group(commands=[*defect_changes.COMMANDS, *repairs.COMMANDS])
 def defects() -> None:
     """What your agents got wrong, with the words that show it."""
 
@@ -36,9 +38,7 @@ def list_defects(
 
     if only_open and everything:
         raise click.UsageError("give --open or --all, not both")
-    states = (
-        operation.OPEN_STATES if only_open else None if everything else operation.STANDING_STATES
-    )
+    states = OPEN_DEFECT_STATES if only_open else None if everything else operation.STANDING_STATES
     show(operation.list_defects(Settings.read(), filters, states, limit), as_json, _print_list)
 
 
@@ -54,7 +54,7 @@ def show_defect(defect: str, as_json: bool) -> None:
 
 def _print_list(found: list[Defect]) -> None:
     table(
-        ("id", "state", "product", "time", "title, and your words"),
+        ("id", "state", "product", "time", "title, and its quote"),
         ((d.id, _state(d), d.product, d.at, f'{d.title}: "{d.evidence[0].quote}"') for d in found),
         empty="No defects are recorded. `oko status` shows how much has been judged.",
     )
@@ -70,8 +70,19 @@ def _print_detail(defect: DefectDetail) -> None:
         {
             "state": _state(defect),
             "product": defect.product,
+            "priority": defect.priority,
+            "shape": f"{defect.shape} ({defect.shape_id})" if defect.shape else None,
+            "no shape yet": None if defect.shape else defect.shape_pending_cause,
+            "owner": defect.owner,
+            "surface": defect.surface,
+            "category": defect.category,
+            "found in": defect.found_in,
+            "impact": defect.impact,
+            "proposed repair": defect.repair,
+            "repaired in": defect.repaired_in,
+            "released in": defect.released_in,
             "found as": defect.label,
-            "message": f"{defect.session_key} #{defect.ordinal}",
+            "message": defect.ordinal and f"{defect.session_key} #{defect.ordinal}",
             "agent's model": defect.model,
             "judged by": defect.judged_by + ", a small local model" * defect.small_local_judge,
             "judgments": ", ".join(map(str, defect.judgment_ids)),

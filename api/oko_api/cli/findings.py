@@ -1,4 +1,4 @@
-"""Tasks, defects and one-off repairs as a person reads them, each with its quotes."""
+"""Tasks, shapes, defects and one-off repairs as a person reads them, each with its quotes."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from oko.text import counted, one_line
-from oko_api.cli.output import cell, say, short_key
+from oko_api.cli.output import cell, place_of, say, short_key
 
 if TYPE_CHECKING:
     from oko_api.operations.one_offs import OneOffReport
     from oko_store.defect_lists import Defect
     from oko_store.judgments import Evidence
+    from oko_store.shape_lists import ShapeEntry
     from oko_store.task_lists import Task
 
 SHOWN = 10
@@ -22,7 +23,7 @@ _SPEAKERS = {"operator": "you", "gesture": "you", "agent": "agent", "tool": "too
 
 def task_state(task: Task) -> str:
     if task.pending_cause:
-        return f"{task.state}, no verdict yet"
+        return f"{task.state}, {'no verdict yet' if task.message_id else 'pending'}"
     return ", ".join(filter(None, (task.state, task.basis, "marked" * task.marked)))
 
 
@@ -36,19 +37,36 @@ def print_tasks(tasks: Sequence[Task]) -> None:
             say(f"    missing: {cell(item)}")
         if not (task.marked or task.pending_cause):
             _print_brief_quotes(task.evidence)
-        place = f"{short_key(task.session_key)} #{task.ordinal}"
-        _print_about(task.product, place, task.at, task.judged_by and f"judged by {task.judged_by}")
+        owner, judge = (
+            task.owner and f"owned by {task.owner}",
+            task.judged_by and f"judged by {task.judged_by}",
+        )
+        _print_about(task.product, place_of(task.session_key, task.ordinal), task.at, owner, judge)
 
 
-def print_defects(defects: Sequence[Defect]) -> None:
-    for defect in defects[:SHOWN]:
+def print_shapes(shapes: Sequence[ShapeEntry], quotes: int = 3) -> None:
+    for shape in shapes:
+        say(f"\n  {shape.id}  {shape.name}", bold=True)
+        instances = f"{shape.open_instances:,} open of {counted(shape.instances, 'instance')}"
+        say(f"    {instances}, in {counted(len(shape.sessions), 'session')} of {shape.product}")
+        firsts = {cited.judgment_id: cited for cited in reversed(shape.evidence)}
+        _print_brief_quotes([*reversed(firsts.values())][:quotes])
+        if shape.task:
+            owner = f"pending: {shape.pending_cause}" if shape.pending_cause else shape.owner
+            say(f"    {shape.task} is {shape.task_state}" + (f", {cell(owner)}" if owner else ""))
+        _print_about(*shape.defects[:SHOWN], *shape.models)
+
+
+def print_defects(defects: Sequence[Defect], most: int | None = SHOWN) -> None:
+    for defect in defects[:most]:
         say(f"\n  {defect.id}  {defect.title}", bold=True)
         _print_brief_quotes(defect.evidence)
-        place = f"{short_key(defect.session_key)} #{defect.ordinal}"
+        place = place_of(defect.session_key, defect.ordinal)
+        state = defect.state if defect.state != "open" else None
         judge = f"judged by {defect.judged_by}"
-        _print_about(defect.label, defect.product, defect.model, place, defect.at, judge)
-    if len(defects) > SHOWN:
-        say(f"\n  `oko defects list` shows the other {len(defects) - SHOWN}.")
+        _print_about(state, defect.label, defect.product, defect.model, place, defect.at, judge)
+    if most and len(defects) > most:
+        say(f"\n  `oko defects list` shows the other {len(defects) - most}.")
 
 
 def print_one_offs(report: OneOffReport, each: int | None) -> None:

@@ -8,6 +8,7 @@ import click
 from oko.refusals import Refusal
 from oko_api.cli import (
     asks,
+    blockers,
     catalogue,
     defects,
     evaluation,
@@ -18,9 +19,11 @@ from oko_api.cli import (
     lake,
     model_service,
     one_offs,
+    products,
     reflection,
     rulings,
     run,
+    shapes,
     snapshot,
     tasks,
 )
@@ -40,6 +43,9 @@ for command in (
     run.run,
     run.demo,
     defects.defects,
+    shapes.shapes,
+    products.products,
+    blockers.blockers,
     catalogue.sessions,
     catalogue.messages,
     tasks.tasks,

@@ -1,5 +1,6 @@
 """Options that many commands share."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,6 +16,9 @@ from oko_api.filters import Filters, MessageName
 
 Command = Callable[..., None]
 
+MOST_HOURS = 24 * 365 * 100
+_NAME_CHARACTERS = 300
+
 
 class Text(click.ParamType[str]):
     """An argument can hold bytes that are not UTF-8, which Postgres would refuse."""
@@ -25,7 +29,37 @@ class Text(click.ParamType[str]):
         return storable(value)
 
 
-def _since(_context: click.Context, _option: click.Parameter, value: str | None) -> datetime | None:
+class Words(Text):
+    """Text that must say something."""
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not value.strip():
+            self.fail("it is blank", param, ctx)
+        return super().convert(value.strip(), param, ctx)
+
+
+class Name(Words):
+    """One short line."""
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if len(name := " ".join(value.split())) > _NAME_CHARACTERS:
+            self.fail(f"it is longer than {_NAME_CHARACTERS} characters", param, ctx)
+        return super().convert(name, param, ctx)
+
+
+class Amount(click.FloatRange):
+    def __init__(self, most: float) -> None:
+        super().__init__(0, most)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(amount := super().convert(value, param, ctx)):
+            self.fail("it is not a number", param, ctx)
+        return amount
+
+
+def as_time(
+    _context: click.Context, _option: click.Parameter, value: str | None
+) -> datetime | None:
     try:
         return None if value is None else typed_time(value)
     except Refusal as refusal:
@@ -52,6 +86,7 @@ by_option = click.option(
 rejudge_option = click.option(
     "--rejudge", is_flag=True, help="Also ask again about what another model answered."
 )
+product_option = click.option("--product", type=Name(), metavar="NAME", help="Only this product.")
 limit_option = click.option("--limit", metavar="N", callback=_limit, help="At most this many.")
 
 
@@ -60,7 +95,7 @@ def filter_options(command: Command) -> Command:
 
     @click.option("--session", type=Text(), metavar="ID", help="A session's key, id or prefix.")
     @click.option("--product", type=Text(), metavar="NAME", help="Only this product's sessions.")
-    @click.option("--since", metavar="TIME", callback=_since, help="An age (7d), date or time.")
+    @click.option("--since", metavar="TIME", callback=as_time, help="An age (7d), date or time.")
     @wraps(command)
     def with_filters(
         session: str | None, product: str | None, since: datetime | None, **others: Any

@@ -80,6 +80,11 @@ def short_key(session_key: str) -> str:
     return f"{runtime}:{session_id[:18]}"
 
 
+def place_of(session_key: str | None, ordinal: int | None) -> str | None:
+    """None for what no operator message shows."""
+    return f"{short_key(session_key)} #{ordinal}" if session_key and ordinal else None
+
+
 def _encodable(text: str) -> str:
     encoding = sys.stdout.encoding or "utf-8"
     return printable(text).encode(encoding, "replace").decode(encoding)

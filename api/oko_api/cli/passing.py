@@ -25,6 +25,10 @@ _STAGE_NAMES = {
     "oneoff": "Judging calls",
     "derive": "Deriving tasks",
     "verdict": "Verifying tasks",
+    "observation": "Assessing observations",
+    "shape": "Finding shapes",
+    "construct": "Reading the repair",
+    "reconcile": "Assigning mechanisms",
     "eval": "Scoring",
 }
 

@@ -9,14 +9,17 @@ import click
 from oko.settings import Settings
 from oko.text import counted, one_line
 from oko_api.cli.options import (
+    Name,
     PassOptions,
     Text,
+    Words,
     filter_options,
     json_option,
     limit_option,
     pass_options,
 )
-from oko_api.cli.output import say, short_key, show, table
+from oko_api.cli.output import place_of, say, show, table
+from oko_api.cli.signals import signals
 from oko_api.filters import Filters
 
 if TYPE_CHECKING:
@@ -24,9 +27,9 @@ if TYPE_CHECKING:
     from oko_store.reflections import ReflectionEntry
 
 
-@click.group()
+@click.group(commands=[signals])
 def reflection() -> None:
-    """Whether each operator message shows a fault of the agent's."""
+    """Whether a message, an observation or a measure shows a defect."""
 
 
 @reflection.command()
@@ -42,7 +45,7 @@ def scan(filters: Filters, options: PassOptions) -> None:
 @filter_options
 @pass_options
 def process(source: str | None, filters: Filters, options: PassOptions) -> None:
-    """Judge the pending messages, and record the defects that they show."""
+    """Judge the pending messages and observations, and record the defects that they show."""
     _carry_out("process", filters, source, options)
 
 
@@ -52,6 +55,22 @@ def process(source: str | None, filters: Filters, options: PassOptions) -> None:
 def run(filters: Filters, options: PassOptions) -> None:
     """Scan, then process."""
     _carry_out("run", filters, None, options)
+
+
+@reflection.command()
+@click.option("--machine", required=True, type=Name(), help="Where it happened.")
+@click.option("--service", required=True, type=Name(), help="What failed.")
+@click.option("--operation", required=True, type=Words(), help="What it was doing.")
+@click.option("--cause", required=True, type=Words(), help="The error, as it was reported.")
+@click.option("--state", required=True, type=Words(), help="How it was left.")
+@click.option("--product", type=Name(), help="The service's name by default.")
+@json_option
+def observe(product: str | None, as_json: bool, **fields: str) -> None:
+    """Keep a failure of a machine or a service for `process` to judge. It asks no model."""
+    from oko_api.operations import observations
+
+    kept = observations.observe(Settings.read(), observations.Fields(**fields), product)
+    show(kept, as_json, lambda _: say(f"{kept.id}: {kept.state}" + ", as before" * kept.reused))
 
 
 @reflection.command("list")
@@ -99,7 +118,7 @@ def _print_entries(entries: list[ReflectionEntry]) -> None:
         words = entry.quote
         if entry.pending_cause:
             words = f'"{one_line(words, 24)}": {entry.pending_cause}'
-        place = f"{short_key(entry.session_key)} #{entry.ordinal}"
+        place = place_of(entry.session_key, entry.ordinal)
         return entry.id, place, entry.state, entry.defect, words
 
     headings = ("id", "message", "state", "defect", "words, and why pending")

@@ -5,7 +5,7 @@ from collections import Counter
 from oko.text import counted
 from oko_api.cli.cost import print_usage
 from oko_api.cli.coverage import print_coverage
-from oko_api.cli.findings import SHOWN, print_defects, print_one_offs, print_tasks
+from oko_api.cli.findings import SHOWN, print_defects, print_one_offs, print_shapes, print_tasks
 from oko_api.cli.output import cell, say
 from oko_api.operations.indexing import IntakeReport
 from oko_api.operations.run import RunReport
@@ -23,6 +23,10 @@ def print_run(report: RunReport) -> None:
         print_intake_problems(report.intake)
         return
     _print_unfinished(report)
+    if report.shapes:
+        say(counted(len(report.shapes), "repeated mistake"), bold=True)
+        print_shapes(report.shapes[:SHOWN])
+        say("\n  `oko shapes list` shows the rest.\n" if report.shapes[SHOWN:] else "")
     _print_defects(report)
     if report.one_offs.total:
         print_one_offs(report.one_offs, each=2)

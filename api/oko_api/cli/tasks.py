@@ -9,7 +9,7 @@ import click
 from oko.labels import OPEN_TASK_STATES, TASK_STATES
 from oko.settings import Settings
 from oko.text import one_line
-from oko_api.cli import ledger_passes, readings
+from oko_api.cli import ledger_passes, ownership, readings
 from oko_api.cli.coverage import print_unread
 from oko_api.cli.findings import print_quotes, print_tasks, task_state
 from oko_api.cli.options import (
@@ -44,6 +44,7 @@ class _State(click.Choice[str]):
         ledger_passes.derive,
         ledger_passes.verify,
         ledger_passes.control,
+        *ownership.COMMANDS,
     ]
 )
 def tasks() -> None:
@@ -164,6 +165,10 @@ def _print_detail(task: TaskDetail) -> None:
             "missing": "; ".join(task.missing) or None,
             "pending because": task.pending_cause,
             "product": task.product,
+            "owner": task.owner,
+            "instances": ", ".join(task.members) or None,
+            "paths found": ", ".join(task.paths_found) or None,
+            "paths still present": ", ".join(task.paths_present) or None,
             "judged by": task.judged_by
             and task.judged_by + ", a small local model" * task.small_local_judge,
         }

@@ -8,7 +8,7 @@ from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_store import forgetting, products, sessions
-from oko_store.database import Connection, connect
+from oko_store.database import Connection, Lock, connect, lock
 from oko_store.migrate import migrate
 from oko_store.scope import Scope
 from oko_workers.services.embedded import Services
@@ -21,10 +21,18 @@ def registers(settings: Settings) -> Iterator[Connection]:
         yield connection
 
 
+@contextmanager
+def changing(settings: Settings, held: Lock = Lock.DEFECTS) -> Iterator[Connection]:
+    """One transaction, in which nobody else changes that register."""
+    with registers(settings) as connection, connection.transaction():
+        lock(connection, held)
+        yield connection
+
+
 def scope_of(connection: Connection, filters: Filters) -> Scope:
     """A name that matches nothing is refused, so that a typo does not look like a clean record."""
     if filters.product is not None:
-        check_product(connection, filters.product)
+        product_named(connection, filters.product)
     key = None if filters.session is None else stored_session(connection, filters.session)
     return Scope(key, filters.product, filters.since)
 
@@ -41,8 +49,10 @@ def session_among(connection: Connection, name: str, unindexed: Iterable[str]) -
     return key
 
 
-def check_product(connection: Connection, name: str) -> None:
-    known = products.names(connection)
-    if name.lower() not in map(str.lower, known):
-        listed = ", ".join(known[:20]) or "none yet; `oko run` indexes your sessions"
-        raise NotFound(f"no product is named {name}; Oko knows {listed}")
+def product_named(connection: Connection, name: str) -> tuple[int, str]:
+    """The id and name of the product, or of the one that it was merged into."""
+    if found := products.find(connection, name):
+        return found
+    listed = ", ".join(products.names(connection)[:20])
+    listed = listed or "none yet; `oko run` indexes your sessions"
+    raise NotFound(f"no product is named {name}; Oko knows {listed}")

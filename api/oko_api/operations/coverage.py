@@ -29,10 +29,12 @@ class Coverage:
     oneoff: QuestionCoverage
     """In windows of calls."""
     verdict: QuestionCoverage
+    observation: QuestionCoverage
+    shape: QuestionCoverage
 
     @property
     def pending(self) -> int:
-        return sum(q.pending for q in (self.reading, self.reflection, self.oneoff, self.verdict))
+        return sum(q.pending for q in vars(self).values() if isinstance(q, QuestionCoverage))
 
 
 def coverage_of(connection: Connection, scope: Scope) -> Coverage:
@@ -46,5 +48,5 @@ def coverage_of(connection: Connection, scope: Scope) -> Coverage:
 
     reading = of("reading")
     total = reading.judged + reading.pending
-    others = map(of, ("reflection", "oneoff", "verdict"))
+    others = map(of, ("reflection", "oneoff", "verdict", "observation", "shape"))
     return Coverage(sessions.count(connection, scope), total, reading, *others)

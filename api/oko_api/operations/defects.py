@@ -1,25 +1,30 @@
 """Reading the defect register."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from oko.labels import OPEN_DEFECT_STATES
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers, scope_of
 from oko_api.operations.naming import defect_named
-from oko_store import defect_lists
+from oko_store import defect_lists, repairs
+from oko_store.database import Connection
 from oko_store.defect_lists import Change, Defect
+from oko_store.repairs import Repair, Review
 
-OPEN_STATES = ["open", "repaired"]
-STANDING_STATES = [*OPEN_STATES, "closed", "dismissed"]
+STANDING_STATES = (*OPEN_DEFECT_STATES, "closed", "dismissed")
 
 
 @dataclass(frozen=True)
 class DefectDetail(Defect):
+    reviews: list[Review]
+    repairs: list[Repair]
     history: list[Change]
 
 
 def list_defects(
-    settings: Settings, filters: Filters, states: list[str] | None, limit: int | None
+    settings: Settings, filters: Filters, states: Sequence[str] | None, limit: int | None
 ) -> list[Defect]:
     with registers(settings) as connection:
         scope = scope_of(connection, filters)
@@ -28,5 +33,14 @@ def list_defects(
 
 def show_defect(settings: Settings, name: str) -> DefectDetail:
     with registers(settings) as connection:
-        defect = defect_named(connection, name)
-        return DefectDetail(**vars(defect), history=defect_lists.history(connection, defect.id))
+        return detail_of(connection, name)
+
+
+def detail_of(connection: Connection, name: str) -> DefectDetail:
+    defect = defect_named(connection, name)
+    return DefectDetail(
+        **vars(defect),
+        reviews=repairs.reviews_of(connection, defect.id),
+        repairs=repairs.of_defect(connection, defect.id),
+        history=defect_lists.history(connection, defect.id),
+    )

@@ -90,7 +90,7 @@ def _overrides(connection: Connection) -> list[Case]:
             frozenset([task.state]),
         )
         for task in task_lists.newest_first(connection, Scope(), ["done", "not_done"])
-        if task.marked
+        if task.marked and task.message_id
     ]
     return marked + [
         Case(

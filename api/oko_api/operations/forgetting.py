@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from oko.lake.naming import session_named
 from oko.settings import Settings
+from oko_actors.settlement.shapes import refresh_mechanism
 from oko_api.operations.connection import registers, stored_session
-from oko_store import forgetting
+from oko_store import forgetting, shapes
 from oko_store.forgetting import Forgotten
 
 
@@ -21,7 +22,10 @@ def session_key(settings: Settings, name: str) -> str:
 
 def forget_session(settings: Settings, name: str) -> Forgotten:
     with registers(settings) as connection, connection.transaction():
-        return forgetting.forget(connection, stored_session(connection, name))
+        forgotten = forgetting.forget(connection, stored_session(connection, name))
+        for shape_id in shapes.drop_unused(connection):
+            refresh_mechanism(connection, shape_id)
+        return forgotten
 
 
 def allow_session(settings: Settings, name: str) -> Allowed:

@@ -46,7 +46,7 @@ def show_judgments(settings: Settings, name: str) -> Shown:
 def _named(connection: Connection, name: str) -> list[JudgmentRecord] | None:
     """None for what can only be a message's id, which is longer than any judgment's number."""
     if name.startswith("defect-"):
-        defects = defect_lists.newest_first(connection, Scope(), defect_id=name)
+        defects = defect_lists.newest_first(connection, Scope(), named=name)
         ids = [judgment_id for defect in defects for judgment_id in defect.judgment_ids]
     elif name.isascii() and name.isdigit() and len(name) < 16:
         ids = [int(name)]

@@ -6,7 +6,14 @@ from contextlib import suppress
 
 from oko.lake.archive import ArchivedSession, archive_path, read_archived
 from oko.lake.command import LakeCommand
-from oko.lake.discovery import Discovery, SourceFile, Unread, discover_everywhere
+from oko.lake.discovery import (
+    Discovery,
+    SourceFile,
+    Unread,
+    discover_everywhere,
+    discover_roots,
+    native_roots,
+)
 from oko.lake.timeline import LAKE
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
@@ -62,3 +69,14 @@ def _key_of(file: SourceFile, name: str) -> str | None:
     else:
         is_named = file.path.name.partition(".jsonl")[0].endswith(session_id)
     return f"{runtime}:{session_id}" if is_named else None
+
+
+def files_named(settings: Settings, name: str) -> dict[str, SourceFile]:
+    """By session key: the runtimes' own files whose path holds the id. Nothing is indexed."""
+    session_id = name.rpartition(":")[2]
+    files = discover_roots(native_roots(settings)).files if session_id else []
+    likely = sorted(
+        (f for f in files if session_id in str(f.path)), key=lambda f: -len(f.path.parts)
+    )
+    # A subagent's file lies below its parent's, so the parent's comes last and stays.
+    return {key: file for file in likely if (key := _key_of(file, name))}

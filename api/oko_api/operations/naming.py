@@ -1,9 +1,9 @@
-"""From what a person types to the message, task or defect that they mean."""
+"""From what a person types to the message, task, defect or shape that they mean."""
 
 from oko.refusals import NotFound, Refusal
 from oko_api.filters import MessageName
-from oko_api.operations.connection import stored_session
-from oko_store import defect_lists, messages, task_lists
+from oko_api.operations.connection import product_named, stored_session
+from oko_store import defect_lists, messages, shapes, task_lists
 from oko_store.database import Connection
 from oko_store.defect_lists import Defect
 from oko_store.scope import Scope
@@ -34,16 +34,28 @@ def message_of(connection: Connection, given: MessageName) -> str:
 def task_named(connection: Connection, name: str) -> Task:
     """Takes an id or a unique prefix of one, with or without `task-`."""
     prefix = name.removeprefix("task-")
-    found = task_lists.requests_starting(connection, f"task-{prefix}") if prefix else []
+    found = task_lists.ids_starting(connection, f"task-{prefix}") if prefix else []
     if not found:
         raise NotFound(f"no task is named {name}; `oko tasks list` shows them")
-    if len(found) > 1:
+    if len(found) > 1 and found[0] != f"task-{prefix}":
         raise Refusal(f"{name} starts more than one task's id; give more of it")
-    return task_lists.newest_first(connection, Scope(message_id=found[0]))[0]
+    return task_lists.newest_first(connection, Scope(), task_id=found[0])[0]
 
 
 def defect_named(connection: Connection, name: str) -> Defect:
     defect_id = f"defect-{name}" if name.isdigit() else name
-    for found in defect_lists.newest_first(connection, Scope(), defect_id=defect_id):
-        return found
+    for found in defect_lists.newest_first(connection, Scope(), named=defect_id):
+        if found.id == defect_id:
+            return found
     raise NotFound(f"no defect is named {name}; `oko defects list` shows them")
+
+
+def shape_named(connection: Connection, name: str, product: str | None = None) -> str:
+    """Takes an id, a number or a name."""
+    product_id = None if product is None else product_named(connection, product)[0]
+    found = shapes.named(connection, f"shape-{name}" if name.isdigit() else name, product_id)
+    if not found:
+        raise NotFound(f"no shape is named {name}; `oko shapes list` shows them")
+    if len(found) > 1:
+        raise Refusal(f"several products have that shape; give one id of {', '.join(found)}")
+    return found[0]

@@ -3,30 +3,33 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from oko.labels import OPEN_DEFECT_STATES
 from oko.model.services import EMBEDDED
 from oko.questions.catalogue import QUESTIONS
+from oko.questions.observation import Observation
 from oko.questions.reading import Reading
 from oko.questions.reflection import Reflection
 from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_actors.passes import queue
 from oko_api.filters import Filters
-from oko_api.operations.connection import check_product
+from oko_api.operations.connection import product_named
 from oko_api.operations.coverage import Coverage, coverage_of
-from oko_api.operations.defects import OPEN_STATES
 from oko_api.operations.indexing import IntakeReport, intake_report
 from oko_api.operations.one_offs import OneOffReport, Selection, one_off_report
 from oko_api.operations.passing import Ended, Order, carried_out
+from oko_api.operations.shapes import RECONCILING
 from oko_api.operations.verdicts import VERIFYING
 from oko_api.operations.waiting import OnProgress
-from oko_store import calls, defect_lists, passes, task_lists
+from oko_store import calls, defect_lists, passes, shape_lists, task_lists
 from oko_store.calls import Usage
 from oko_store.database import Connection
 from oko_store.defect_lists import Defect
 from oko_store.planning import INTAKE, SETTLEMENT
+from oko_store.shape_lists import ShapeEntry
 from oko_store.task_lists import Task
 
-JUDGING = [Reading.name, Reflection.name, SETTLEMENT, *VERIFYING]
+JUDGING = [Reading.name, Reflection.name, Observation.name, SETTLEMENT, *VERIFYING, *RECONCILING]
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class RunReport:
     """The tasks in scope that were contradicted, interrupted, or marked as not done."""
     unproven: int
     tasks: dict[str, int]
+    shapes: list[ShapeEntry]
+    """The repeated ones with an open instance, and any whose mechanism task is open."""
     defects: list[Defect]
     """The open ones in scope, newest first, whichever pass found them."""
     new_defects: list[str]
@@ -70,17 +75,18 @@ def run_report(connection: Connection, ended: Ended) -> RunReport:
     work, refusal = ended.work, ended.work.refusal
     intake = intake_report(connection, ended.backend.settings, ended.intake, work.id)
     coverage = coverage_of(connection, work.scope)
-    found = defect_lists.newest_first(connection, work.scope, OPEN_STATES)
+    found = defect_lists.newest_first(connection, work.scope, OPEN_DEFECT_STATES)
     defects = [defect for defect in found if not defect.pending]
     answered = passes.ended_jobs(connection, work.id, list(QUESTIONS), "done")
     try:
         if work.product is not None:
-            check_product(connection, work.product)
+            product_named(connection, work.product)
     except NotFound as unknown:
         refusal = str(unknown)
     not_done = task_lists.newest_first(connection, work.scope, ["not_done"])
     unfinished = [task for task in not_done if task.basis != "unproven"]
     repairs = one_off_report(connection, ended.backend.settings, work.scope, Selection())
+    ranked = shape_lists.ranked(connection, work.scope)
     pending = coverage.pending + repairs.pending_sessions
     return RunReport(
         pass_id=work.id,
@@ -89,6 +95,7 @@ def run_report(connection: Connection, ended: Ended) -> RunReport:
         unfinished=unfinished,
         unproven=len(not_done) - len(unfinished),
         tasks=task_lists.count_by_state(connection, work.scope),
+        shapes=[s for s in ranked if (s.repeated and s.open_instances) or s.task_state == "ready"],
         defects=defects,
         new_defects=[defect.id for defect in defects if defect.recorded_at >= work.started_at],
         pending_defects=[defect.id for defect in found if defect.pending],

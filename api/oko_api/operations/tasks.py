@@ -1,17 +1,18 @@
 """Reading the task ledger, and the operator's own changes to it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oko.masking import mask
 from oko.one_offs import Policy
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_actors.linkage.verdicts import refresh_verdicts
+from oko_actors.settlement.shapes import refresh_mechanism
 from oko_api.filters import Filters, MessageName
-from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.connection import changing, registers, scope_of
 from oko_api.operations.naming import defect_named, message_of, task_named
-from oko_store import ledger, one_offs, subjects, task_lists, turns
+from oko_store import ledger, mechanisms, one_offs, owners, subjects, task_lists, turns
 from oko_store.database import Connection, Lock, lock
 from oko_store.ledger import NewMark
 from oko_store.one_offs import OneOffFinding
@@ -30,6 +31,11 @@ class TaskList:
 class TaskDetail(Task):
     messages: list[TaskMessage]
     one_offs: list[OneOffFinding]
+    shape: str | None
+    """This and the next three are a mechanism task's."""
+    members: list[str]
+    paths_found: list[str]
+    paths_present: list[str]
     history: list[TaskChange]
     coverage: Unread
 
@@ -54,13 +60,21 @@ def list_tasks(
 def show_task(settings: Settings, name: str) -> TaskDetail:
     with registers(settings) as connection:
         task = task_named(connection, name)
-        scope, detector = Scope(task.session_key), Policy.load(settings.home).detector
-        about = subjects.about(connection, "verdict", task.message_id)
+        scope = Scope(task.session_key) if task.message_id else Scope(product=task.product)
+        detector, mechanism = (
+            Policy.load(settings.home).detector,
+            mechanisms.find(connection, task.id),
+        )
+        about = subjects.about(connection, "verdict", task.message_id or task.id)
         own = {f"oneoff-{call}" for call, _ in about.get("oneOffs", ())}
         return TaskDetail(
             **vars(task),
             messages=task_lists.messages_of(connection, task),
             one_offs=[f for f in one_offs.newest_first(connection, scope, detector) if f.id in own],
+            shape=mechanism.shape_id if mechanism else None,
+            members=mechanism.members if mechanism else [],
+            paths_found=mechanism.paths_found if mechanism else [],
+            paths_present=mechanism.paths_remaining if mechanism else [],
             history=task_lists.history(connection, task),
             coverage=unread_in(connection, scope),
         )
@@ -74,11 +88,13 @@ def mark_task(settings: Settings, name: str, new: NewMark) -> Task:
     masked = NewMark(
         new.state, mask(new.reason or "") or None, [*map(mask, new.missing)], new.marked_by
     )
-    with registers(settings) as connection, connection.transaction():
-        lock(connection, Lock.MESSAGES)
+    with changing(settings, Lock.MESSAGES) as connection:
         task = task_named(connection, name)
-        ledger.mark(connection, task.id, masked)
-        _refresh(connection, task.message_id)
+        if task.message_id:
+            ledger.mark(connection, task.id, masked)
+            _refresh(connection, task)
+        else:
+            _mark_mechanism(connection, task, masked)
         return task_named(connection, task.id)
 
 
@@ -106,7 +122,7 @@ def link(connection: Connection, message_id: str, target: str, by: str) -> Link:
     if task.message_id == message_id:
         raise Refusal(f"that message is the request of {task.id}; name another message or task")
     is_new = ledger.link(connection, message_id, task.id, by)
-    _refresh(connection, task.message_id)
+    _refresh(connection, task)
     return Link(message_id, task.id, True, is_new)
 
 
@@ -118,9 +134,27 @@ def unlink(connection: Connection, message_id: str, target: str) -> Link:
     if not ledger.unlink(connection, message_id, target):
         raise NotFound(f"message {message_id} has no link to {target}")
     if task:
-        _refresh(connection, task.message_id)
+        _refresh(connection, task)
     return Link(message_id, target, False, True)
 
 
-def _refresh(connection: Connection, request_id: str) -> None:
-    refresh_verdicts(connection, turns.spot_of(connection, request_id).session_id)
+def _refresh(connection: Connection, task: Task) -> None:
+    if task.message_id:
+        refresh_verdicts(connection, turns.spot_of(connection, task.message_id).session_id)
+
+
+def _mark_mechanism(connection: Connection, task: Task, new: NewMark) -> None:
+    if new.state == "done":
+        raise Refusal(
+            f"{task.id} closes only with a real journey (`oko tasks journey`) and every instance "
+            "closed on a released repair; it can be marked dropped"
+        )
+    lock(connection, Lock.DEFECTS)
+    if mechanism := mechanisms.find(connection, task.id):
+        journey_id = None if new.state == "not_done" else mechanism.journey_id
+        dropped_by = new.marked_by if new.state == "dropped" else None
+        mechanisms.save(
+            connection, replace(mechanism, journey_id=journey_id, dropped_by=dropped_by)
+        )
+        owners.note(connection, task.id, f"marked {new.state}", new.reason, new.marked_by)
+        refresh_mechanism(connection, mechanism.shape_id)

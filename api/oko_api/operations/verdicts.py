@@ -53,6 +53,10 @@ def verify_order(settings: Settings, filters: Filters, task: str | None, *, reju
     if task is not None:
         with registers(settings) as connection:
             named = task_named(connection, task)
+            if named.message_id is None:
+                raise Refusal(
+                    f"no model judges a mechanism task; `oko tasks show {named.id}` says more"
+                )
             if scope_of(connection, filters).session_key not in (None, named.session_key):
                 raise Refusal(f"{named.id} is a task of {named.session_key}; leave out --session")
         filters, message_id = Filters(named.session_key), named.message_id

@@ -8,10 +8,13 @@ from itertools import count
 
 from oko.events import EventType, Sender, StoredEvent
 from oko.fields import Record
+from oko.questions.construct import Construct, ConstructContext
+from oko.questions.observation import Observation, ObservationContext, observation_text
 from oko.questions.one_off import OneOff, Step
 from oko.questions.outline import Work
 from oko.questions.reading import Reading, ReadingContext
 from oko.questions.reflection import Reflection, ReflectionContext
+from oko.questions.shape import Shape, ShapeContext
 from oko.questions.verdict import Verdict, VerdictContext
 
 _SPEAKERS = {"you": (EventType.USER, Sender.OPERATOR), "agent": (EventType.ASSISTANT, Sender.AGENT)}
@@ -37,13 +40,18 @@ class _Scene:
 
 
 def packaged_cases() -> list[Case]:
-    """A table of a file is a case for each question that it has a key for."""
+    """A table of a file is a case for each question that it has a key for.
+
+    What stands above a file's first table holds for all of them.
+    """
     cases = []
     for file in sorted((files("oko.evaluation") / "labelled").iterdir(), key=lambda f: f.name):
-        for name, table in tomllib.loads(file.read_text("utf-8")).items():
-            case_id, scene = f"{file.name.removesuffix('.toml')}/{name}", _scene(table)
+        entries = tomllib.loads(file.read_text("utf-8"))
+        shared = {key: entry for key, entry in entries.items() if not isinstance(entry, dict)}
+        for name in (name for name in entries if name not in shared):
+            case_id, table = f"{file.name.removesuffix('.toml')}/{name}", shared | entries[name]
             cases += [
-                Case(case_id, question, context_of(scene), frozenset(table[question]))
+                Case(case_id, question, context_of(table), frozenset(table[question]))
                 for question, context_of in _CONTEXTS.items()
                 if question in table
             ]
@@ -70,29 +78,56 @@ def _event(step: str, ids: Iterator[int]) -> StoredEvent:
     return StoredEvent(event_id, EventType.TOOL_CALL, Sender.AGENT, text, who, str(event_id))
 
 
-def _reading(scene: _Scene) -> ReadingContext:
+def _reading(table: Record) -> ReadingContext:
+    scene = _scene(table)
     answers = [event.text for event in scene.before if event.type is EventType.ASSISTANT]
     return ReadingContext(scene.message, answers[-1] if answers else None)
 
 
-def _reflection(scene: _Scene) -> ReflectionContext:
+def _reflection(table: Record) -> ReflectionContext:
+    scene = _scene(table)
     request, before = next(iter(scene.before), None), Work(scene.before[1:])
     return ReflectionContext(request, before, scene.message, Work(scene.after), {})
 
 
-def _one_off(scene: _Scene) -> list[Step]:
+def _one_off(table: Record) -> list[Step]:
+    scene = _scene(table)
     results = {e.call_id: e for e in scene.after if e.type is EventType.TOOL_RESULT}
     calls = (event for event in scene.after if event.type is EventType.TOOL_CALL)
     return [Step(scene.message, call, results.get(call.call_id)) for call in calls]
 
 
-def _verdict(scene: _Scene) -> VerdictContext:
+def _verdict(table: Record) -> VerdictContext:
+    scene = _scene(table)
     return VerdictContext(scene.message, Work(scene.after))
 
 
-_CONTEXTS: dict[str, Callable[[_Scene], object]] = {
+def _shape(table: Record) -> ShapeContext:
+    scene = _scene(table)
+    known = {f"shape-{number}": name for number, name in enumerate(table["shapes"], 1)}
+    return ShapeContext(
+        table["title"], [(e, e.text) for e in (scene.message, *scene.before)], known
+    )
+
+
+def _construct(table: Record) -> ConstructContext:
+    return ConstructContext(table["title"], _record(table["diff"]))
+
+
+def _observation(table: Record) -> ObservationContext:
+    return ObservationContext(_record(observation_text(table)), {})
+
+
+def _record(text: str) -> StoredEvent:
+    return StoredEvent(1, EventType.USER, Sender.RECORD, text)
+
+
+_CONTEXTS: dict[str, Callable[[Record], object]] = {
     Reading.name: _reading,
     Reflection.name: _reflection,
     OneOff.name: _one_off,
     Verdict.name: _verdict,
+    Shape.name: _shape,
+    Construct.name: _construct,
+    Observation.name: _observation,
 }

@@ -3,18 +3,19 @@
 from pathlib import Path
 from typing import Any
 
-from oko.questions.definitions import load_definition
 from oko.questions.construct import Construct
+from oko.questions.definitions import load_definition
 from oko.questions.observation import Observation
-from oko.questions.shape import Shape
 from oko.questions.one_off import OneOff
 from oko.questions.question import Question
 from oko.questions.reading import Reading
 from oko.questions.reflection import Reflection
+from oko.questions.shape import Shape
 from oko.questions.verdict import Verdict
 
 QUESTIONS: dict[str, type[Question[Any, Any]]] = {
-    question.name: question for question in (Reading, Reflection, Observation, OneOff, Verdict, Shape, Construct)
+    question.name: question
+    for question in (Reading, Reflection, Observation, OneOff, Verdict, Shape, Construct)
 }
 
 

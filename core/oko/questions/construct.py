@@ -42,7 +42,9 @@ class Construct(Question[ConstructContext, ConstructAnswer]):
             exhibit.omit("the middle of the diff")
         return Prompt(exhibit, {_REF: [ref]})
 
-    def lock(self, answer: ConstructAnswer, context: ConstructContext, prompt: Prompt) -> Conclusion:
+    def lock(
+        self, answer: ConstructAnswer, context: ConstructContext, prompt: Prompt
+    ) -> Conclusion:
         span = prompt.exhibit.lock(answer.citation, prompt.offers[_REF])
         if not answer.is_construct:
             return Conclusion("none", {"construct": None}, [span])

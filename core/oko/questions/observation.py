@@ -24,6 +24,11 @@ class ObservationContext:
     """The titles of its product's likeliest ones, by id."""
 
 
+def observation_text(fields: Record) -> str:
+    names = ("machine", "service", "operation", "cause", "state")
+    return "\n".join(f"{name}: {fields[name]}" for name in names)
+
+
 class ObservationAnswer(Answer):
     citation: Citation
     label: Literal["defect", "aligned"]
@@ -51,7 +56,9 @@ class Observation(Question[ObservationContext, ObservationAnswer]):
         offers: Offers = {_REF: [ref], _SAME_AS: [*context.open_defects]}
         return Prompt(exhibit, offers)
 
-    def lock(self, answer: ObservationAnswer, context: ObservationContext, prompt: Prompt) -> Conclusion:
+    def lock(
+        self, answer: ObservationAnswer, context: ObservationContext, prompt: Prompt
+    ) -> Conclusion:
         spans = [prompt.exhibit.lock(answer.citation, prompt.offers[_REF])]
         if answer.label == "aligned":
             return Conclusion(answer.label, {}, spans)

@@ -1,0 +1,115 @@
+"""Factory signals: each measure at its level, just past it, and beside another product's trouble."""
+
+import pytest
+
+from support.workshop import FAULT, SHAPE
+
+
+def declare(oko, measure, level=1, hours=1, name="watch"):
+    described = ("--title", "A system is missing", "--impact", "Time", "--mechanism", "Build it")
+    watched = ("--measure", measure, "--level", level, "--window-hours", hours)
+    flags = ("--name", name, *watched, "--product", "shop", "--shape", SHAPE, *described)
+    oko("reflection", "signals", "declare", *flags, "--priority", "high", "--by", "operator")
+
+
+def signals(oko, verb, *flags, **options):
+    [reading] = oko.json("reflection", "signals", verb, *flags, **options)
+    return reading
+
+
+def instances(workshop, count, **place):
+    for _ in range(count):
+        workshop.defect(**place)
+
+
+def undelivered(workshop, count, **place):
+    for _ in range(count):
+        defect = workshop.defect(**place)
+        workshop.repair(defect, workshop.shop.commit({"a.py": defect}))
+    workshop.oko.sql("UPDATE repairs SET at = now() - interval '61 minutes'")
+
+
+def withdrawn(workshop, count, **place):
+    defect = workshop.defect(**place)
+    revision = workshop.shop.commit({"a.py": defect})
+    for _ in range(count):
+        workshop.repair(defect, revision)
+        workshop.oko("defects", "reopen", defect)
+
+
+def source_paths(workshop, count, **place):
+    defect = workshop.defect(**place)
+    workshop.shop.commit({f"{n}.py": defect + FAULT for n in range(count)})
+    revision = workshop.shop.commit({"0.py": "fetch(url)\n"})
+    workshop.oko("defects", "shape-review", defect, "--revision", revision, "--construct", defect)
+
+
+def rediscovered(workshop, count, **place):
+    cause = workshop.defect(**place)
+    workshop.oko("defects", "note", cause, "--text", "Met it again")
+    for _ in range(count - 1):
+        workshop.oko("blockers", "add", workshop.defect(**place), "--on", cause)
+
+
+@pytest.mark.parametrize(
+    ("measure", "cause", "more"),
+    [
+        ("class_instances", instances, 1),
+        ("undelivered_repairs", undelivered, 1),
+        ("withdrawn_repairs", withdrawn, 2),
+        ("shape_source_paths", source_paths, 2),
+        ("rediscovered_causes", rediscovered, 2),
+    ],
+)
+def test_a_measure_is_a_finding_only_past_its_level(oko, workshop, measure, cause, more):
+    declare(oko, measure)
+    cause(workshop, 2, product="blog")
+    if measure in ("class_instances", "shape_source_paths"):
+        cause(workshop, 2, shape="Another flaw entirely")
+    cause(workshop, 1)
+    under = signals(oko, "pass")
+    assert (under["value"], under["action"], under["defect"]) == (1, "none", None)
+
+    cause(workshop, more)
+
+    over = signals(oko, "pass")
+    assert (over["value"], over["action"]) == (2, "record")
+    defect = oko.json("defects", "show", over["defect"])
+    assert (defect["shape"], defect["priority"], defect["product"]) == (SHAPE, "high", "shop")
+    assert f"{measure} is past the level of 1" in defect["evidence"][0]["quote"]
+    if measure not in ("class_instances", "shape_source_paths"):
+        declare(oko, measure, hours=2 if measure == "undelivered_repairs" else 0)
+        assert signals(oko, "list")["value"] == 0
+
+
+def test_a_class_defect_is_recorded_once_and_closes_only_when_nothing_remains(oko, workshop):
+    declare(oko, "class_instances")
+    member, _ = workshop.defect(), workshop.defect()
+    assert (signals(oko, "list")["action"], len(oko.json("defects", "list"))) == ("record", 2)
+    recorded = signals(oko, "pass")["defect"]
+    assert [signals(oko, "pass")["defect"] for _ in range(2)] == [recorded] * 2
+    assert len(oko.json("defects", "show", recorded)["history"]) == 2
+    workshop.repair(recorded, workshop.shop.commit({"a.py": "x = 1\n"}))
+    workshop.shop.git("tag", "v1")
+
+    [carried] = oko.json("defects", "released", "--product", "shop", "--close")["carried"]
+    assert not carried["closed"]
+    assert not signals(oko, "remaining", recorded)["closed"]
+
+    oko("defects", "dismiss", member)
+    oko.sql("ALTER VIEW instances RENAME TO away")
+    unreadable = signals(oko, "remaining", status=1)
+    assert (unreadable["value"], unreadable["closed"]) == (None, False)
+    assert "class_instances cannot be read" in unreadable["unreadable"]
+    oko.sql("ALTER VIEW away RENAME TO instances")
+    assert signals(oko, "remaining")["closed"]
+    assert oko.json("defects", "show", recorded)["state"] == "closed"
+    oko("reflection", "signals", "remove", "watch")
+    assert oko.json("reflection", "signals", "list") == []
+
+
+def test_defects_that_await_their_shape_are_not_counted_as_none(oko, workshop):
+    declare(oko, "class_instances")
+    instances(workshop, 2, shape=None)
+
+    assert "2 open defects with no shape yet" in signals(oko, "list", status=1)["unreadable"]
