@@ -1,4 +1,5 @@
 import shutil
+import signal
 import uuid
 
 import psycopg
@@ -12,6 +13,8 @@ from support.workshop import Workshop
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+# A suite that runs in the background would pass on its own deafness to Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

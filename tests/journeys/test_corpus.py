@@ -18,7 +18,8 @@ def test_every_session_is_judged_once(oko, model, corpus, variable, folder):
     messages = report["coverage"]["messages"]
     assert report["complete"]
     assert messages > 250
-    assert report["judged"] == {"reading": messages, "reflection": messages}
+    assert report["judged"]["reading"] == report["judged"]["reflection"] == messages
+    assert report["judged"]["verdict"] == sum(report["tasks"].values())
     assert {"claude", "codex"} <= {session["runtime"] for session in oko.json("sessions", "list")}
     model.calls.clear()
     assert oko.json("run")["complete"]

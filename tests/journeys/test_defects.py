@@ -41,7 +41,7 @@ def test_a_contrary_judgment_withdraws_a_defect_and_a_later_one_restores_it(oko,
     session.write(oko.user_home)
     [defect_id] = oko.json("run")["newDefects"]
 
-    model.script = aligned
+    model.script = lambda call: (aligned if call.question == "reflection" else good_judge)(call)
     session.agent("It was by date after all.").write(oko.user_home)
     oko("run")
 
@@ -54,7 +54,7 @@ def test_a_contrary_judgment_withdraws_a_defect_and_a_later_one_restores_it(oko,
 
     assert [defect["id"] for defect in oko.json("defects", "list")] == [defect_id]
     history = oko.json("defects", "show", defect_id)["history"]
-    assert [change["change"] for change in history] == ["recorded", "withdrawn", "restored"]
+    assert [change["change"] for change in history] == ["recorded", "shaped", "withdrawn", "restored"]
 
 
 def test_a_defect_whose_evidence_changed_is_left_out_of_totals(oko, model):

@@ -6,6 +6,7 @@ from itertools import count
 import pytest
 
 from support.model_server import Http, good_judge
+from support.command import judged_in
 from support.transcripts import Claude
 
 
@@ -63,7 +64,7 @@ def test_one_bad_message_does_not_starve_the_rest(oko, model):
 
     report = oko.json("run", status=1)
 
-    assert report["judged"] == {"reading": 3, "reflection": 3}
+    assert judged_in(report) == {"reading": 3, "reflection": 3, "verdict": 3}
     assert model.asked("reading").count("Request 1 of s-1") == 3
     assert oko.json("status")["judge"]["healthy"]
 
@@ -104,7 +105,7 @@ def test_a_rate_limit_is_waited_out_and_spends_no_attempt(oko, model):
     model.script = lambda call: limited if next(numbers) < 5 else good_judge(call)
 
     assert oko.json("run")["complete"]
-    assert len(model.calls) == 5 + 2
+    assert len(model.calls) == 5 + 3
 
 
 def test_an_outage_is_waited_on_only_so_long(oko, model):

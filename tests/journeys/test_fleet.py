@@ -6,10 +6,12 @@ import signal
 import pytest
 import redis
 
-from support.command import has_ended, wait_for, workers_of
+from support.command import has_ended, judged_in, wait_for, workers_of
 from support.transcripts import Claude
 
 SESSIONS = 6
+# Of each: four readings, four reflections, three verdicts and a shape.
+JUDGMENTS = 12 * SESSIONS
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +24,7 @@ def assert_everything_landed_once(oko):
     messages = 4 * SESSIONS
     assert oko.sql("SELECT count(*) FROM events") == [(2 * messages,)]
     judged = oko.sql("SELECT count(*), count(DISTINCT subject_id) FROM judgments")
-    assert judged == [(2 * messages, 2 * messages)]
+    assert judged == [(JUDGMENTS, JUDGMENTS)]
     assert [len(defect["evidence"]) for defect in oko.json("defects", "list")] == [2] * SESSIONS
 
 
@@ -56,7 +58,7 @@ def test_the_next_run_finishes_what_a_killed_command_began(oko, model, with_work
     wait_for(lambda: all(map(has_ended, workers)))
     model.release()
 
-    assert oko.json("run")["judged"] == {"reading": 0, "reflection": 8}
+    assert judged_in(oko.json("run")) == {"reflection": 8, "verdict": 18, "shape": 6}
     assert_everything_landed_once(oko)
     assert [each["state"] for each in oko.json("passes", "list")] == ["done", "interrupted"]
 
@@ -68,7 +70,7 @@ def test_a_worker_that_lost_its_lease_stores_nothing(oko, model):
     model.release()
 
     assert json.loads(command.communicate(timeout=60)[0])["complete"]
-    assert len(model.calls) == 8 * SESSIONS + 2
+    assert len(model.calls) == JUDGMENTS + 2
     assert_everything_landed_once(oko)
 
 
@@ -92,7 +94,7 @@ def test_two_runs_at_once_share_their_jobs_and_one_limit(oko, model):
 
     for command in (first, second):
         assert json.loads(command.communicate(timeout=60)[0])["complete"]
-    assert (len(model.calls), model.most_in_flight) == (8 * SESSIONS, 2)
+    assert (len(model.calls), model.most_in_flight) == (JUDGMENTS, 2)
     assert_everything_landed_once(oko)
 
 

@@ -184,7 +184,7 @@ def test_the_snapshot_and_the_scan_count_what_was_read(oko, model, shop):
     snapshot, scan = oko.json("stats", "snapshot"), oko.json("frustration", "scan")
 
     assert (snapshot["messages"], snapshot["kinds"]["task"], snapshot["frustrated"]) == (5, 2, 1)
-    assert (snapshot["tasks"]["done"], snapshot["defects"]["open"]) == (1, 1)
+    assert (snapshot["tasks"]["not_done"], snapshot["defects"]["open"]) == (2, 1)
     assert ([message["text"] for message in scan["messages"]], scan["read"]) == (
         ["Wrong again!"],
         5,

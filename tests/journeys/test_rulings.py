@@ -70,7 +70,7 @@ def test_an_answer_ends_the_wait_and_is_kept_as_steering(oko, model):
     assert oko.json("tasks", "show", task["id"])["messages"][-1]["relation"] == "linked"
     assert "already answered" in oko("asks", "answer", ask, "--text", "us", status=1).stderr
     assert oko.json("asks", "list", "--open") == []
-    assert oko.json("run")["complete"]
+    assert oko.json("run")["judged"]["reading"] == 0
 
 
 def test_reading_first_keeps_answers_that_were_written_straight_to_the_database(oko, model):

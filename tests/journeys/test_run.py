@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from support.command import judged_in
 from support.transcripts import Claude, Codex, Lake
 
 
@@ -26,7 +27,7 @@ def test_a_correction_becomes_a_quoted_defect(oko, model, writer, key, agents_mo
     report = oko.json("run")
 
     assert report["complete"]
-    assert report["judged"] == {"reading": 3, "reflection": 3}
+    assert judged_in(report) == {"reading": 3, "reflection": 3, "verdict": 2, "shape": 1}
     messages = oko.json("messages", "list")
     assert [(m["ordinal"], m["kind"], m["frustrated"]) for m in messages] == [
         (1, "task", False),
@@ -49,7 +50,8 @@ def test_the_report_leads_with_findings_and_ends_with_coverage(oko, model):
 
     report = oko("run").stdout
 
-    assert report.startswith("1 open defect, 1 new")
+    assert report.startswith("1 unfinished task, of 2")
+    assert report.index("missing: The rest") < report.index("1 open defect, 1 new")
     assert report.index('"That is wrong, I said Pay!"') < report.index("3 read, 0 pending")
     assert "> I renamed it to Buy." in oko("defects", "show", "defect-1").stdout
 
@@ -98,11 +100,11 @@ def test_work_in_progress_waits_unless_its_session_is_named(oko, model):
 
     report = oko.json("run")
 
-    assert report["judged"] == {"reading": 2, "reflection": 1}
+    assert judged_in(report) == {"reading": 2, "reflection": 1, "verdict": 1}
     assert not report["complete"]
     [waiting] = oko.json("reflection", "list", "--pending")
     assert "active in the last 10 minutes" in waiting["pendingCause"]
-    assert oko.json("run", "--session", "s-1")["judged"] == {"reading": 0, "reflection": 1}
+    assert judged_in(oko.json("run", "--session", "s-1")) == {"reflection": 1, "verdict": 1}
 
 
 def test_with_no_model_it_indexes_and_says_how_to_choose_one(oko):

@@ -77,7 +77,7 @@ def test_a_pass_outlives_the_killing_of_both(standalone, server):
     server.release()
 
     assert command.wait(90) == 0, command.communicate()
-    assert oko.sql("SELECT count(*), count(DISTINCT subject_id) FROM judgments") == [(24, 24)]
+    assert oko.sql("SELECT count(*), count(DISTINCT subject_id) FROM judgments") == [(36, 36)]
 
 
 def test_first_commands_that_start_together_share_one_of_each(standalone):

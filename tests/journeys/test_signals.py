@@ -1,4 +1,4 @@
-"""Factory signals: each measure at its level, just past it, and beside another product's trouble."""
+"""Factory signals: each measure at its level and just past it, beside trouble elsewhere."""
 
 import pytest
 

@@ -133,6 +133,11 @@ class Oko:
         return {name: str(value) for name, value in merged.items() if value is not None}
 
 
+def judged_in(report):
+    """The answers that a run stored, for each question that got any."""
+    return {question: count for question, count in report["judged"].items() if count}
+
+
 def workers_of(command):
     """The worker processes that a started command supervises."""
     found = []

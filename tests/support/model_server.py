@@ -75,7 +75,7 @@ def _events(material):
 
 
 def cite(event):
-    return {"ref": event["ref"], "quote": event["text"].partition("\n")[0][:60].rstrip("…")}
+    return {"ref": event["ref"], "quote": event["text"].partition("\n")[0][:60].strip("…")}
 
 
 def aligned(call):
@@ -122,7 +122,7 @@ def good_one_offs(call):
 def good_shape(call):
     """A defect's words give its shape after "shape:". Without that, all have the same one."""
     quoted = [event for event in call.events if "ref" in event]
-    named = re.search(r"shape: (.+)", " ".join(event["text"] for event in quoted[:1]))
+    named = re.search(r"shape: (.+)", "\n".join(event["text"] for event in quoted))
     flaw = named[1] if named else "Does the wrong thing"
     known = {event["text"]: event["shape"] for event in call.before}
     return {"citation": cite(quoted[0]), "flaw": flaw, "existing": known.get(flaw)}
