@@ -54,7 +54,12 @@ def test_a_contrary_judgment_withdraws_a_defect_and_a_later_one_restores_it(oko,
 
     assert [defect["id"] for defect in oko.json("defects", "list")] == [defect_id]
     history = oko.json("defects", "show", defect_id)["history"]
-    assert [change["change"] for change in history] == ["recorded", "shaped", "withdrawn", "restored"]
+    assert [change["change"] for change in history] == [
+        "recorded",
+        "shaped",
+        "withdrawn",
+        "restored",
+    ]
 
 
 def test_a_defect_whose_evidence_changed_is_left_out_of_totals(oko, model):

@@ -5,8 +5,8 @@ from itertools import count
 
 import pytest
 
-from support.model_server import Http, good_judge
 from support.command import judged_in
+from support.model_server import Http, good_judge
 from support.transcripts import Claude
 
 

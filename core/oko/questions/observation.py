@@ -9,8 +9,8 @@ from oko.model.failures import UnusableAnswer
 from oko.questions.exhibit import Exhibit
 from oko.questions.outline import fitted
 from oko.questions.question import Conclusion, Prompt, Question
-from oko.questions.reflection import TITLE_CHARACTERS
-from oko.questions.schema import Answer, Citation, Offers
+from oko.questions.reflection import NO_FAULT, TITLE_CHARACTERS
+from oko.questions.schema import PHRASE, Answer, Citation, Offers
 from oko.text import one_line, storable
 
 _REF = ("citation", "ref")
@@ -54,7 +54,7 @@ class Observation(Question[ObservationContext, ObservationAnswer]):
         if text != context.fields.text:
             exhibit.omit("the middle of the observation")
         offers: Offers = {_REF: [ref], _SAME_AS: [*context.open_defects]}
-        return Prompt(exhibit, offers)
+        return Prompt(exhibit, offers, [NO_FAULT, {"label": {"enum": ["defect"]}, "title": PHRASE}])
 
     def lock(
         self, answer: ObservationAnswer, context: ObservationContext, prompt: Prompt

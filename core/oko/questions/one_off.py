@@ -12,7 +12,7 @@ from oko.one_offs import ONE_OFF, ONE_OFF_VERSION, Policy
 from oko.questions.exhibit import Exhibit
 from oko.questions.outline import fitted, tool_label
 from oko.questions.question import Conclusion, Prompt, Question
-from oko.questions.schema import Answer, Citation, Offers
+from oko.questions.schema import Answer, Citation, Form, Offers
 from oko.text import counted, one_line, storable
 
 _COVERED = ("covered",)
@@ -95,7 +95,11 @@ class OneOff(Question[list[Step], OneOffAnswer]):
             exhibit.omit(f"the middle of {counted(shortened, 'call')}")
         exhibit.say(f"\nJudge the calls {', '.join(calls)}.")
         offers: Offers = {_COVERED: calls, _CALL: calls, _COMMIT: commits}
-        return Prompt(exhibit, {**offers, _CATEGORY: [*self.policy.categories]})
+        form: Form = {
+            "covered": dict.fromkeys(("minItems", "maxItems"), len(calls)),
+            "findings": {"maxItems": len(calls)},
+        }
+        return Prompt(exhibit, {**offers, _CATEGORY: [*self.policy.categories]}, [form])
 
     def lock(self, answer: OneOffAnswer, context: list[Step], prompt: Prompt) -> Conclusion:
         calls = prompt.offers[_COVERED]

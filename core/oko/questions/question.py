@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Generic, TypeVar
@@ -15,7 +16,15 @@ from oko.model.failures import ItemFailure, TimedOut, TooLong, UnusableAnswer
 from oko.model.services import Service
 from oko.questions.definitions import Definition
 from oko.questions.exhibit import Exhibit
-from oko.questions.schema import Answer, Offers, strict_schema, with_offers, with_passages
+from oko.questions.schema import (
+    Answer,
+    Form,
+    Offers,
+    strict_schema,
+    with_forms,
+    with_offers,
+    with_passages,
+)
 from oko.text import one_line, storable
 
 # Kept free in a model's window, for its answer and for the error of Oko's estimate.
@@ -31,6 +40,8 @@ AnswerT = TypeVar("AnswerT", bound=Answer)
 class Prompt:
     exhibit: Exhibit
     offers: Offers = field(default_factory=dict)
+    forms: Sequence[Form] = ()
+    """For a grammar. None may let an earlier field force the label, which would be Oko's guess."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +116,8 @@ class Question(ABC, Generic[ContextT, AnswerT]):
             prompt = self._prompt(context, tokens)
             request = self._request(prompt, complaint)
             if service.picks_quotes and request.schema:
-                grammar = with_passages(request.schema, prompt.exhibit.passages())
+                formed = with_forms(request.schema, prompt.forms)
+                grammar = with_passages(formed, prompt.exhibit.passages())
                 request = replace(request, grammar=grammar)
             try:
                 reply = asker.ask(request)

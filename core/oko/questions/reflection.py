@@ -9,11 +9,13 @@ from oko.model.failures import UnusableAnswer
 from oko.questions.exhibit import Exhibit
 from oko.questions.outline import Work, fitted, outline
 from oko.questions.question import Conclusion, Prompt, Question
-from oko.questions.schema import Answer, Citation, Offers
+from oko.questions.schema import NULL, PHRASE, Answer, Citation, Form, Offers
 from oko.text import one_line, storable
 from oko.topics import Topic, Turn
 
 TITLE_CHARACTERS = 200
+NO_FAULT: Form = {"label": {"enum": ["aligned"]}, "title": NULL, "sameAs": NULL}
+
 _OPERATOR_REF = ("operatorCitation", "ref")
 _AGENT_REF = ("agentCitation", "ref")
 _LABEL = ("label",)
@@ -80,7 +82,8 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
             _LABEL: labels,
             _SAME_AS: [*context.recent_defects],
         }
-        return Prompt(exhibit, offers)
+        faults: list[Form] = [{"label": {"enum": labels[1:]}, "title": PHRASE}] if acts else []
+        return Prompt(exhibit, offers, [NO_FAULT, *faults])
 
     def lock(
         self, answer: ReflectionAnswer, context: ReflectionContext, prompt: Prompt
@@ -95,7 +98,7 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
             raise UnusableAnswer(f"answered {answer.label}, though no work {side} it is shown")
         if answer.label != "aligned" and not answer.agent_citation:
             raise UnusableAnswer(f"answered {answer.label} without quoting the agent's act")
-        if answer.label != "aligned" and not (answer.title or "").strip():
+        if answer.label != "aligned" and (answer.title or "").strip().lower() in ("", answer.label):
             raise UnusableAnswer(f"answered {answer.label} without a title")
         title = storable(one_line(answer.title or "", TITLE_CHARACTERS))
         details = {"title": title, "sameAs": answer.same_as or None}

@@ -13,6 +13,14 @@ from oko.model.exchange import Schema
 Offers = Mapping[tuple[str, ...], Sequence[str]]
 """The strings that one call allows at each path of the answer."""
 
+Form = Mapping[str, Schema]
+"""What one label implies for other fields. Anything but `NULL` needs a value."""
+
+GIVEN: Schema = {}
+PHRASE: Schema = {"pattern": r'^[^a-z0-9 "\\\n][^ "\\\n_]{0,20}( [^ "\\\n]+){2,40}$'}
+"""Three words or more that begin as a sentence does, and not as a label or a ref."""
+NULL: Schema = {"type": "null"}
+
 
 class Answer(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, strict=True, frozen=True)
@@ -46,6 +54,20 @@ def with_offers(schema: Schema, offers: Offers) -> Schema:
             nullable.clear()
             nullable["type"] = "null"
     return root
+
+
+def with_forms(schema: Schema, forms: Sequence[Form]) -> Schema:
+    """Allows only answers that take one of these forms."""
+
+    def narrowed(node: Schema, to: Schema) -> Schema:
+        return to if to == NULL else node.get("anyOf", [node])[0] | to
+
+    fields = schema["properties"]
+    options = [
+        schema | {"properties": fields | {k: narrowed(fields[k], to) for k, to in form.items()}}
+        for form in forms
+    ]
+    return {"anyOf": options} if options else schema
 
 
 def with_passages(node: Schema, passages: Mapping[str, list[str]]) -> Schema:

@@ -8,7 +8,7 @@ from oko.model.failures import UnusableAnswer
 from oko.questions.exhibit import Exhibit
 from oko.questions.outline import fitted
 from oko.questions.question import Conclusion, Prompt, Question
-from oko.questions.schema import Answer, Citation, Offers
+from oko.questions.schema import PHRASE, Answer, Citation, Offers
 from oko.text import one_line, storable
 
 NAME_CHARACTERS = 120
@@ -52,7 +52,7 @@ class Shape(Question[ShapeContext, ShapeAnswer]):
             text = fitted(quote, tokens // (2 * len(context.evidence)))
             refs.append(exhibit.offer(event, text, by=event.sender))
         offers: Offers = {_REF: refs, _EXISTING: [*context.candidates]}
-        return Prompt(exhibit, offers)
+        return Prompt(exhibit, offers, [{"flaw": PHRASE}])
 
     def lock(self, answer: ShapeAnswer, context: ShapeContext, prompt: Prompt) -> Conclusion:
         spans = [prompt.exhibit.lock(answer.citation, prompt.offers[_REF])]

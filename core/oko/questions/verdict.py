@@ -1,24 +1,44 @@
 """The verdict: was a task done? Only the operator or a tool can show that it was."""
 
+import re
 from dataclasses import dataclass, field
 
 from oko.events import EventType, Sender, StoredEvent
 from oko.fields import Record
 from oko.labels import Basis, VerdictLabel
 from oko.ledger import VERDICT_VERSION
+from oko.model.exchange import Schema
 from oko.model.failures import UnusableAnswer
 from oko.questions.exhibit import Exhibit
 from oko.questions.outline import Work, fitted, tool_label
 from oko.questions.question import Conclusion, Prompt, Question
-from oko.questions.schema import Answer, Citation, Offers
+from oko.questions.schema import GIVEN, NULL, PHRASE, Answer, Citation, Form, Offers
 from oko.questions.task_outline import agents_own_results, chosen_texts
 from oko.text import counted, one_line, storable
 
+_BARE_REF = re.compile(r"e\d+")
 _REF = ("citations", "ref")
 _VERDICT = ("verdict",)
 _ONE_OFFS_SHOWN = 8
 _SENTENCE_CHARACTERS = 600
 _SPEAKERS = {Sender.OPERATOR: "operator", Sender.GESTURE: "interface", Sender.AGENT: "agent"}
+_FEW: Schema = {"minItems": 1, "maxItems": 3}
+_FORMS: dict[str, Form] = {
+    "done": {
+        "citations": _FEW,
+        "reason": PHRASE,
+        "verdict": {"enum": ["done"]},
+        "basis": NULL,
+        "missing": {"maxItems": 0},
+    },
+    "not_done": {
+        "citations": _FEW,
+        "reason": PHRASE,
+        "verdict": {"enum": ["not_done"]},
+        "basis": GIVEN,
+        "missing": _FEW | {"items": {"type": "string", **PHRASE}},
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -76,11 +96,11 @@ class Verdict(Question[VerdictContext, VerdictAnswer]):
             exhibit.say("\nCalls in this work that were found to repair state by hand:")
         for category, call in context.one_offs[-_ONE_OFFS_SHOWN:]:
             exhibit.show(one_line(call.text, tokens // 40), category=category)
-        exhibit.say("\nJudge whether the request e1 was done.")
+        exhibit.say("\nJudge the request e1. Is any part of it failing, left out or unproven?")
         can_be_done = any(proof in refs for proof in self._proofs(context))
         verdicts = ["done", "not_done"] if can_be_done else ["not_done"]
         offers: Offers = {_REF: [*refs.values()], _VERDICT: verdicts}
-        return Prompt(exhibit, offers)
+        return Prompt(exhibit, offers, [_FORMS[verdict] for verdict in verdicts])
 
     def lock(self, answer: VerdictAnswer, context: VerdictContext, prompt: Prompt) -> Conclusion:
         spans = [prompt.exhibit.lock(each, prompt.offers[_REF]) for each in answer.citations]
@@ -138,6 +158,9 @@ def _breach(answer: VerdictAnswer, reason: str, missing: list[str]) -> str | Non
         "with no citation": not answer.citations,
         "with a blank reason": not reason,
         "with a blank missing item": not all(missing),
+        "with an event's ref where a missing item should be named": any(
+            map(_BARE_REF.fullmatch, missing)
+        ),
         "with items still missing": is_done and missing,
         "with a basis, which only not_done has": is_done and answer.basis,
         "with no missing item": not (is_done or missing),
