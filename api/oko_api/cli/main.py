@@ -1,5 +1,7 @@
 """The entry point: the command tree, and the turning of expected failures into messages."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -74,6 +76,9 @@ for command in (
 def main() -> None:
     # A terminated command cleans up as an interrupted one does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Collecting while modules load, and again at exit, took a third of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         oko()
     except Exception as error:
