@@ -6,7 +6,11 @@ import psycopg
 import pytest
 from hypothesis import settings
 
-from support.command import PROJECT, Oko
+from oko.model.declaration import write_declaration
+from oko.model.services import Compatible
+from oko.settings import Settings
+from oko_store.migrate import migrate
+from support.command import KEY, PROJECT, Oko
 from support.model_server import ModelServer
 from support.transcripts import READERS
 from support.workshop import Workshop
@@ -33,14 +37,26 @@ def servers(tmp_path_factory):
     owner.close()
 
 
+@pytest.fixture(scope="session")
+def template(servers):
+    """A migrated database to copy. Commands with services of their own still migrate theirs."""
+    with psycopg.connect(servers["postgres"], autocommit=True) as admin:
+        admin.execute("CREATE DATABASE migrated")
+    url = servers["postgres"].replace("/postgres?", "/migrated?")
+    with psycopg.connect(url, autocommit=True) as connection:
+        migrate(connection)
+    return "migrated"
+
+
 @pytest.fixture
-def oko(tmp_path, servers):
+def oko(tmp_path, servers, template):
     """The installed command, with an empty database of its own."""
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(servers["postgres"], autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
+        admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         url = servers["postgres"].replace("/postgres?", f"/{name}?")
         command = Oko(tmp_path, OKO_DATABASE_URL=url, OKO_REDIS_URL=servers["redis"])
+        command.sql("UPDATE store SET id = DEFAULT")
         yield command
         command.close()
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
@@ -70,7 +86,8 @@ def server():
 @pytest.fixture
 def model(oko, server):
     """A scripted model that `oko` has been told to ask."""
-    oko.choose(server)
+    service = Compatible(server.origin, "scripted", KEY)
+    write_declaration(Settings.read(oko.variables()).provider_path, service)
     return server
 
 

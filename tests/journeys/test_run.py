@@ -176,6 +176,6 @@ def test_the_demo_runs_in_a_home_of_its_own(standalone, server):
     report = oko.json("demo")
 
     assert report["complete"]
-    assert "You said all tests pass" in report["defects"][0]["evidence"][0]["quote"]
+    assert "you only edited one row by hand" in report["defects"][0]["evidence"][0]["quote"]
     assert "My real work" not in str(server.calls)
     assert not (oko.home / "services").exists()

@@ -29,18 +29,22 @@ def test_workers_that_meet_one_new_shape_make_one_and_merging_ranks_it_first(oko
 
 
 def test_the_prompt_stays_small_among_thousands_of_shapes(oko, model, workshop):
+    known = "Loses refunds on retry"
     workshop.defect(shape="Leaves the certificate unchecked")
     oko.sql(
         "INSERT INTO shapes (product_id, name, spelling) SELECT product_id, 'Filler ' || n, n"
         " FROM shapes, generate_series(1, 5000) n"
     )
-    oko.sql("UPDATE shapes SET name = 'Loses refunds on retry' WHERE spelling = '2500'")
-    complain(oko, "s-1", "Loses refunds on retry")
+    oko.sql(
+        "UPDATE shapes SET name = %s, spelling = lower(%s) WHERE spelling = '2500'", *[known] * 2
+    )
+    complain(oko, "s-1", known)
 
     oko("run")
 
     [call] = [call for call in model.calls if call.question == "shape"]
     assert len(call.before) == 25
+    assert known in [shown["text"] for shown in call.before]
     assert oko.json("defects", "list", "--session", "s-1")[0]["shapeId"] == "shape-2501"
 
 

@@ -41,6 +41,7 @@ def verify(server, tmp_path):
         (done, {"missing": ["Docs"]}, "items still missing"),
         (done, {"missing": "none"}, "`missing` is unusable"),
         (done, {"citations": []}, "no citation"),
+        (not_done, {"missing": ["e3"]}, "an event's ref"),
         (done, {"citations": [{"ref": "e3", "quote": "5 passed"}]}, "not in e3"),
         (done, {"citations": [{"ref": "e1", "quote": "Fix the login"}]}, "own claim"),
         (done, {"citations": [{"ref": "e2", "quote": "pytest"}]}, "own claim"),

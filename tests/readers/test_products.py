@@ -16,7 +16,7 @@ from oko.products import resolve_product
     ],
 )
 def test_a_directory_that_is_gone_still_names_its_product(tmp_path, directory, remote, name):
-    assert resolve_product(directory, remote, tmp_path).name == name
+    assert resolve_product(directory, remote, tmp_path, {}).name == name
 
 
 def test_a_worktree_counts_as_its_main_checkout(tmp_path):
@@ -25,6 +25,6 @@ def test_a_worktree_counts_as_its_main_checkout(tmp_path):
     for step in (("init",), ("commit", "--allow-empty", "-m", "."), ("worktree", "add", "../fix")):
         subprocess.run([*git, tmp_path / "shop", *step], check=True, capture_output=True)
 
-    product = resolve_product(str(tmp_path / "fix" / "src"), "other.git", tmp_path)
+    product = resolve_product(str(tmp_path / "fix" / "src"), "other.git", tmp_path, {})
 
     assert (product.name, product.reason) == ("shop", f"the checkout at {tmp_path / 'shop'}")

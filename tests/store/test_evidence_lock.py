@@ -74,5 +74,5 @@ def test_verify_counts_every_citation_and_finds_one_changed_with_the_triggers_of
     judged.execute("UPDATE events SET text = 'Sorted by date.' WHERE text = 'Sorted by name.'")
 
     report = oko.json("evidence", "verify", status=1)
-    assert report["verified"] == 6
+    assert report["verified"] == 5
     assert [breach["defect"] for breach in report["failed"]] == ["defect-1"]

@@ -14,6 +14,7 @@ import psycopg
 PROJECT = Path(__file__).parents[2]
 INSTALLED = Path(sys.executable).with_name("oko")
 CACHE = Path(os.environ.get("OKO_CACHE_DIR") or PROJECT / ".build" / "cache")
+KEY = "test-key-0123456789"
 
 _THE_USERS_OWN = (
     "OKO_",
@@ -52,7 +53,7 @@ class Oko:
             input=stdin,
             capture_output=True,
             encoding="utf-8",
-            env=self._environment(environment),
+            env=self.variables(**environment),
             cwd=self.folder,
             timeout=timeout,
         )
@@ -67,9 +68,7 @@ class Oko:
         """Returns what a person who types this would see."""
         ours, theirs = os.openpty()
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-        process = subprocess.Popen(
-            [*self.program, *arguments], env=self._environment({}), **streams
-        )
+        process = subprocess.Popen([*self.program, *arguments], env=self.variables(), **streams)
         self._started.append(process)
         os.close(theirs)
         os.write(ours, typed.encode())
@@ -87,7 +86,7 @@ class Oko:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             encoding="utf-8",
-            env=self._environment(environment),
+            env=self.variables(**environment),
             cwd=self.folder,
         )
         self._started.append(process)
@@ -98,7 +97,7 @@ class Oko:
         wait_for(lambda: len(self.json("status")["workers"]) >= processes)
         return fleet
 
-    def choose(self, server, model="scripted", key="test-key-0123456789"):
+    def choose(self, server, model="scripted", key=KEY):
         self("model-service", "set", "--origin", server.origin, "--model", model, stdin=key)
 
     def texts(self, *arguments):
@@ -128,7 +127,7 @@ class Oko:
         if (self.home / "services").exists():
             self("services", "stop")
 
-    def _environment(self, changes):
+    def variables(self, **changes):
         merged = self.environment | changes
         return {name: str(value) for name, value in merged.items() if value is not None}
 

@@ -75,7 +75,7 @@ def _events(material):
 
 
 def cite(event):
-    return {"ref": event["ref"], "quote": event["text"].partition("\n")[0][:60].strip("…")}
+    return {"ref": event["ref"], "quote": event["text"].strip().partition("\n")[0][:60].strip("…")}
 
 
 def aligned(call):
