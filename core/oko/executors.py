@@ -20,6 +20,9 @@ class Role:
     pid: int | None = None
     process_started: float | None = None
     pane: str | None = None
+    socket: str | None = None
+    pane_pid: int | None = None
+    pane_started: float | None = None
     cwd: str | None = None
     since: datetime | None = None
     until: datetime | None = None

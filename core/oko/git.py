@@ -45,6 +45,22 @@ class Checkout:
         listed = self.git("grep", *search, none_is=1).split("\0")
         return sorted(storable(name.removeprefix(f"{commit}:")) for name in listed if name)
 
+    def files_of(self, commit: str) -> list[str]:
+        """Those that it changed against its first parent."""
+        trees = (parent, commit) if (parent := self.parent(commit)) else ("--root", commit)
+        return self._names("diff-tree", "-r", "--no-commit-id", "--name-only", "-z", *trees)
+
+    def files_at(self, commit: str) -> list[str]:
+        return self._names("ls-tree", "-r", "--full-tree", "--name-only", "-z", commit)
+
+    def blame(self, commit: str, path: str, line: int) -> str:
+        """The commit that last changed that line."""
+        lines = ("--porcelain", "--no-textconv", "-L", f"{line},{line}")
+        return self.git("blame", *lines, commit, "--", path).partition(" ")[0]
+
+    def _names(self, *arguments: str) -> list[str]:
+        return [storable(name) for name in self.git(*arguments).split("\0") if name]
+
     def contains(self, later: str, commit: str) -> bool:
         """False also for a commit that a rewrite of history has removed."""
         return (

@@ -11,6 +11,7 @@ from psycopg.rows import TupleRow
 from oko.events import Event, EventType, Sender, StoredEvent, stored_text
 from oko.lake.known_events import KnownEvents
 from oko.lake.timeline import Placement, digest
+from oko.sends import SEND_KEY
 from oko_store.database import Connection, rows, streamed
 
 STORED_COLUMNS = "e.id, e.type, e.sender, e.text, e.tool_name, e.call_id, e.is_error"
@@ -84,7 +85,7 @@ def as_stored(found: Iterable[TupleRow]) -> list[StoredEvent]:
 
 def row_for(event: Event, placement: Placement) -> tuple[object, ...]:
     """The event, masked, as `add` takes it."""
-    replayable = event.sender is Sender.OPERATOR and event.replay_key
+    replayable = (event.sender is Sender.OPERATOR or SEND_KEY in event.extra) and event.replay_key
     return (
         placement.key,
         event.at,

@@ -57,6 +57,8 @@ def forget(connection: Connection, session_key: str) -> Forgotten:
     defects = change("DELETE FROM defects WHERE id NOT IN (SELECT defect_id FROM defect_evidence)")
     change("DELETE FROM subjects WHERE question = 'shape' AND key NOT IN (SELECT id FROM defects)")
     change("DELETE FROM blockers WHERE waiting = %(key)s")
+    for register in ("sends", "session_readings", "interruptions"):
+        change(f"DELETE FROM {register} WHERE session = %(key)s")
     events = change("DELETE FROM events WHERE session_id = %(session)s")
     change("UPDATE sources SET session_id = NULL WHERE session_id = %(session)s")
     change("DELETE FROM sessions WHERE id = %(session)s")

@@ -57,6 +57,13 @@ MEASURES = {
         """,
         has_window=False,
     ),
+    "supervisor_interventions": Measure(
+        f"""
+        SELECT coalesce(d.shape_id, d.id) AS subject, n.id AS member
+        FROM sends n JOIN defects d ON d.id = n.defect_id
+        WHERE {_OWN_DEFECT} AND n.sent_at > {_WINDOW_START}
+        """
+    ),
     "rediscovered_causes": Measure(
         f"""
         SELECT d.id AS subject, met.member FROM defects d JOIN (

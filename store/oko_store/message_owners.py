@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from oko_store.database import Connection, Lock, lock, rows, value
+from oko_store.database import Connection, Lock, column, lock, rows, value
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def assign(connection: Connection, session_id: int) -> set[int]:
     by_holder: dict[int, list[_Rivalry]] = defaultdict(list)
     for rivalry in _rivalries(connection, session_id):
         by_holder[rivalry.holder].append(rivalry)
-    changed, copies = {session_id}, []
+    changed, copies = {session_id, *_drop_copies_of_sends(connection, session_id)}, []
     for holder, rivalries in by_holder.items():
         is_earlier = _parted_first(connection, session_id, holder)
         for rivalry in rivalries:
@@ -44,7 +44,9 @@ def assign(connection: Connection, session_id: int) -> set[int]:
         FROM events e JOIN sessions s ON s.id = e.session_id
         WHERE s.id = %s AND e.sender = 'operator' AND e.id <> ALL(%s::bigint[])
           AND (e.copied IS false
-               OR NOT EXISTS (SELECT FROM forgotten_messages WHERE replay_key = e.replay_key))
+               OR NOT EXISTS (SELECT FROM forgotten_messages WHERE replay_key = e.replay_key)
+                  AND NOT EXISTS (SELECT FROM events sent
+                                  WHERE sent.replay_key = e.replay_key AND sent.sender = 'agent'))
         ON CONFLICT DO NOTHING
         """,
         (session_id, copies),
@@ -56,6 +58,19 @@ def assign(connection: Connection, session_id: int) -> set[int]:
 
 # How sure a source is that an event is the original, by its `copied`.
 _SURENESS = {True: 0, None: 1, False: 2}
+
+
+def _drop_copies_of_sends(connection: Connection, session_id: int) -> list[int]:
+    """A fork that was read first took the sent turns that it copied for the operator's."""
+    query = """
+        DELETE FROM messages m USING sends n, events sent, events copy
+        WHERE sent.session_id = %s AND n.event_id = sent.id AND copy.replay_key = sent.replay_key
+          AND copy.session_id <> sent.session_id AND copy.copied IS NOT false AND m.event_id = copy.id
+          AND NOT EXISTS (SELECT FROM subjects q JOIN defect_evidence v ON v.subject_id = q.id
+                          WHERE q.message_id = m.id)
+        RETURNING m.session_id
+    """
+    return column(connection, query, (session_id,))
 
 
 def _rivalries(connection: Connection, session_id: int) -> list[_Rivalry]:

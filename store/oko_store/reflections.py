@@ -12,7 +12,7 @@ from oko_store.subjects import PENDING_CAUSE
 @dataclass(frozen=True)
 class ReflectionEntry:
     id: str
-    """The message's id, or the observation's."""
+    """The message's id, the observation's, or that of a turn that another session sent."""
     session_key: str
     ordinal: int | None
     at: datetime | None
@@ -33,7 +33,8 @@ def entries(
     connection: Connection, scope: Scope, only_pending: bool, limit: int | None
 ) -> list[ReflectionEntry]:
     query = f"""
-        SELECT q.key AS id, s.key AS session_key, m.ordinal, m.at, e.text AS quote,
+        SELECT q.key AS id, s.key AS session_key, m.ordinal, e.text AS quote,
+               CASE WHEN q.question <> 'observation' THEN e.at END AS at,
                q.about -> 'fields' AS observation,
                json_build_object('path', f.path, 'line', e.line) AS source,
                (SELECT right(text, 300) FROM events
@@ -49,7 +50,7 @@ def entries(
         JOIN sources f ON f.id = e.source_id
         LEFT JOIN judgments j ON j.id = q.judgment_id
         LEFT JOIN defect_evidence d ON d.subject_id = q.id AND d.stands
-        WHERE q.question IN ('reflection', 'observation') AND {MESSAGE_IN_SCOPE}
+        WHERE q.question IN ('reflection', 'observation', 'instruction') AND NOT q.retired AND {MESSAGE_IN_SCOPE}
           AND (q.judgment_id IS NULL OR NOT %(only_pending)s)
         ORDER BY s.active_at DESC, s.key, m.ordinal LIMIT %(limit)s
     """

@@ -59,18 +59,17 @@ def reviews_of(connection: Connection, name: str) -> list[Review]:
 
 
 def add(
-    connection: Connection, defect_id: str, revision: Revision, detail: str, by: str | None
+    connection: Connection, defect_id: str, revision: Revision, detail: str, by: str | None, model: str | None
 ) -> None:
     connection.execute(
-        "INSERT INTO repairs (defect_id, repository, checkout, commit, detail, repaired_by)"
-        " VALUES (%s, %s, %s, %s, %s, %s)",
+        "INSERT INTO repairs (defect_id, repository, checkout, commit, detail, repaired_by, model)"
+        " VALUES (%s, %s, %s, %s, %s, %s, %s)",
         (
             defect_id,
             revision.checkout.name,
             str(revision.checkout.path),
             revision.commit,
-            detail,
-            by,
+            detail, by, model
         ),
     )
 

@@ -10,7 +10,7 @@ from oko_store.database import Connection, rows, value
 from oko_store.scope import MESSAGE_IN_SCOPE, Scope
 
 QUIET_MINUTES = 10
-SETTLED_QUESTIONS = ["reflection", "observation", "shape"]
+SETTLED_QUESTIONS = ["reflection", "observation", "shape", "instruction"]
 """Those whose answers change a register."""
 
 _REFRESHED = ("session_id", "about", "fingerprint", "waits_for", "retired", "closes_at")
@@ -19,7 +19,11 @@ IN_SCOPE = f"""
     subjects q JOIN sessions s ON s.id = q.session_id LEFT JOIN messages m ON m.id = q.message_id
     WHERE NOT q.retired AND {MESSAGE_IN_SCOPE}
 """
-IS_CLOSED = "q.waits_for IS NULL AND (q.closes_at IS NULL OR q.closes_at <= now() OR %(named)s)"
+# What no answer can settle is asked once, for the answer's sake, and then keeps its cause.
+IS_CLOSED = """
+    q.waits_for IS NULL AND (q.closes_at IS NULL OR q.closes_at <= now() OR %(named)s)
+    AND (q.failures = 0 OR NOT coalesce(q.about ? 'unprovable', false))
+"""
 # With the judgment that it is to replace, so that a job never overwrites a later one.
 JOB_INPUT = "q.fingerprint || coalesce(' ' || q.judgment_id, '')"
 # What a person recorded has no service, and is never asked again.

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from oko.events import StoredEvent
 from oko.questions.outline import Work
+from oko.sends import SEND_KEY
 from oko.topics import Turn
 from oko_store import events
 from oko_store.database import Connection, rows, value
 
 # More than any budget can show.
 _EVENTS_LOADED = 200
-_IS_WORK = "e.sender IN ('agent', 'tool') AND e.type <> 'user' AND NOT e.sidechain"
+IS_WORK = "e.sender IN ('agent', 'tool') AND e.type <> 'user' AND NOT e.sidechain"
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ def of_session(connection: Connection, session_id: int) -> list[Turn]:
     found = connection.execute(
         f"""
         SELECT max(m.id), count(*) FILTER (WHERE is_work), sum(e.id) FILTER (WHERE is_work)
-        FROM (SELECT id, {_IS_WORK} AS is_work,
+        FROM (SELECT id, {IS_WORK} AS is_work,
                      count(*) FILTER (WHERE sender = 'operator') OVER (ORDER BY position) AS turn
               FROM events e WHERE session_id = %s) e
         LEFT JOIN messages m ON m.event_id = e.id
@@ -53,7 +54,7 @@ def spot_of(connection: Connection, message_id: str) -> Spot:
 def previous_answer(connection: Connection, spot: Spot) -> str | None:
     query = f"""
         SELECT right(text, 2000) FROM events e
-        WHERE session_id = %s AND position < %s AND type = 'assistant' AND {_IS_WORK}
+        WHERE session_id = %s AND position < %s AND type = 'assistant' AND {IS_WORK}
         ORDER BY position DESC LIMIT 1
     """
     found: str | None = value(connection, query, (spot.session_id, spot.position))
@@ -67,7 +68,7 @@ def before(connection: Connection, spot: Spot) -> tuple[StoredEvent | None, Work
         SELECT id, position FROM events
         WHERE session_id = %(session)s AND sender = 'operator' AND position < coalesce(
             (SELECT max(position) FROM events e
-             WHERE session_id = %(session)s AND position < %(position)s AND {_IS_WORK}),
+             WHERE session_id = %(session)s AND position < %(position)s AND {IS_WORK}),
             %(position)s)
         ORDER BY position DESC LIMIT 1
         """,
@@ -87,6 +88,13 @@ def through(connection: Connection, first: Spot, last: Spot) -> Work:
     return _between(connection, first.session_id, first.position, end, all_results=True)
 
 
+def following(connection: Connection, event_id: int, end: int | None) -> Work:
+    """The work after any event, up to a position."""
+    query = "SELECT id AS event_id, session_id, position FROM events WHERE id = %s"
+    [spot] = rows(connection, Spot, query, (event_id,))
+    return _between(connection, spot.session_id, spot.position, end or 2**31 - 1)
+
+
 def _next_message(connection: Connection, spot: Spot) -> int:
     query = """
         SELECT coalesce(min(position), 2147483647) FROM events
@@ -104,7 +112,7 @@ def _between(
         SELECT * FROM (
             SELECT {events.STORED_COLUMNS}, position, count(*) OVER () FROM events e
             WHERE session_id = %s AND position > %s AND position < %s AND NOT sidechain
-              AND (sender IN ('operator', 'gesture') OR {_IS_WORK})
+              AND (sender IN ('operator', 'gesture') OR {IS_WORK} OR extra ? '{SEND_KEY}')
               AND (type <> 'tool_result' OR is_error OR %s)
             ORDER BY sender = 'operator' DESC, position DESC LIMIT {_EVENTS_LOADED}
         ) loaded ORDER BY position

@@ -5,7 +5,8 @@ from functools import partial
 
 from oko.lake.timeline import Timeline
 from oko.lake.transcript import Transcript
-from oko_store import events
+from oko.sends import attributed
+from oko_store import events, sends
 from oko_store.database import Connection
 
 _BATCH_EVENTS = 1000
@@ -43,9 +44,10 @@ def merge(
     connection: Connection, transcript: Transcript, origin: str, session_id: int, source_id: int
 ) -> Merged:
     added, batch, relocates = 0, _Batch(), not transcript.is_spare_copy()
+    sent = sends.awaited_in(connection, transcript.session_key)
     with events.known(connection, session_id) as stored:
         timeline = Timeline(origin, stored, partial(events.load, connection))
-        for event in transcript.events():
+        for event in attributed(transcript.events(), sent, str(transcript.path)):
             placement = timeline.place(event)
             if placement is None:
                 continue

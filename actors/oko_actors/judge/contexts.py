@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from oko.questions.construct import Construct, ConstructContext
+from oko.questions.instruction import Instruction, InstructionContext
 from oko.questions.observation import Observation, ObservationContext
 from oko.questions.one_off import OneOff, Step
 from oko.questions.reading import Reading, ReadingContext
@@ -79,6 +80,17 @@ def _observation(connection: Connection, key: str) -> ObservationContext:
     )
 
 
+def _instruction(connection: Connection, key: str) -> InstructionContext:
+    about = subjects.about(connection, Instruction.name, key)
+    return InstructionContext(
+        turn=events.load(connection, about["event"]),
+        work=turns.following(connection, about["event"], about["end"]),
+        source=about["source"],
+        extra=about["extra"],
+        supervisor=about["supervisor"],
+    )
+
+
 def as_if_a_task(connection: Connection, message_id: str) -> VerdictContext:
     """What a verdict would see if this message opened a task, and the next one another."""
     spot = turns.spot_of(connection, message_id)
@@ -95,4 +107,5 @@ LOADERS: dict[str, Callable[[Connection, str], object]] = {
     Shape.name: _shape,
     Construct.name: _construct,
     Observation.name: _observation,
+    Instruction.name: _instruction,
 }

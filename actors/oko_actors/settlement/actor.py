@@ -1,5 +1,7 @@
 """Brings the registers in line with a subject's current judgment."""
 
+from oko.questions.instruction import Instruction
+from oko_actors.settlement.instructions import settle_instruction
 from oko.questions.shape import Shape
 from oko_actors.settlement.defects import settle_defect
 from oko_actors.settlement.shapes import settle_shape
@@ -8,6 +10,8 @@ from oko_store import jobs, judgments, subjects
 from oko_store.database import Connection, Lock, lock
 from oko_store.jobs import Job
 
+_CHANGES = {Shape.name: settle_shape, Instruction.name: settle_instruction}
+
 
 def settle(place: Workplace, job: Job) -> None:
     def apply(connection: Connection) -> None:
@@ -15,7 +19,7 @@ def settle(place: Workplace, job: Job) -> None:
         for question in subjects.SETTLED_QUESTIONS:
             subject = subjects.find(connection, question, job.subject, for_update=True)
             if subject and subject.judgment_id and subject.judgment_id != subject.settled_id:
-                change = settle_shape if question == Shape.name else settle_defect
+                change = _CHANGES.get(question, settle_defect)
                 change(connection, subject, judgments.get(connection, subject.judgment_id))
                 subjects.mark_settled(connection, subject)
         jobs.end(connection, job)

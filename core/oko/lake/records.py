@@ -55,15 +55,16 @@ class Tally:
         self.unknown_types["(others)" if full else name] += 1
 
 
-def read_records(path: Path, tally: Tally) -> Generator[tuple[int, Record], None, None]:
-    """Yields each record with its line number, counted from 1."""
+def read_records(path: Path, tally: Tally, offset: int = 0) -> Generator[tuple[int, Record], None, None]:
+    """Yields each record with its line number, counted from 1 at the offset."""
     with _opened(path) as file:
+        file.seek(offset)
         for number, line in enumerate(_lines(file), 1):
             if line is None:
                 tally.reject(number, f"the line is longer than {MAX_LINE_BYTES >> 20} MiB")
                 continue
             try:
-                records = [_parse(line)] if line and not line.isspace() else []
+                records = [parse_record(line)] if line and not line.isspace() else []
             except MalformedRecord as error:
                 records = _salvaged(line)
                 if not line.endswith("\n"):
@@ -75,11 +76,16 @@ def read_records(path: Path, tally: Tally) -> Generator[tuple[int, Record], None
                 yield number, record
 
 
+def count_lines(path: Path) -> int:
+    with _opened(path) as file:
+        return sum(block.count(b"\n") for block in iter(lambda: file.read(2**20), b""))
+
+
 def read_sidecar(path: Path) -> Record:
     """A small file of facts beside a transcript, which is read without them if it must be."""
     try:
         if path.is_file() and path.stat().st_size <= MAX_LINE_BYTES:
-            return _parse(path.read_bytes().decode("utf-8-sig", "replace"))
+            return parse_record(path.read_bytes().decode("utf-8-sig", "replace"))
     except (OSError, MalformedRecord):
         pass
     return {}
@@ -110,16 +116,16 @@ def _salvaged(line: str) -> list[Record]:
     """A writer that died in mid-line leaves the next record on that same line."""
     for start in islice(_RECORD_START.finditer(line, 1), _SALVAGE_TRIES):
         try:
-            last = _parse(line[start.start() :])
+            last = parse_record(line[start.start() :])
         except MalformedRecord:
             continue
         with suppress(MalformedRecord):
-            return [_parse(line[: start.start()]), last]
+            return [parse_record(line[: start.start()]), last]
         return [last]
     return []
 
 
-def _parse(line: str) -> Record:
+def parse_record(line: str) -> Record:
     try:
         record = _decode(line)
         too_deep = line.count("{") + line.count("[") > MAX_DEPTH and _too_deep(record)

@@ -24,6 +24,7 @@ class Transcript(ABC):
     """A single read of a file. Its facts and tally are complete once `events` has ended."""
 
     runtime: str
+    is_subagent = False
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -53,8 +54,9 @@ class Transcript(ABC):
     def records(self) -> Iterable[tuple[int, Record]]:
         return read_records(self.path, self.tally)
 
-    def events(self) -> Iterator[Event]:
-        for line, record in self.records():
+    def events(self, records: Iterable[tuple[int, Record]] | None = None) -> Iterator[Event]:
+        """Of the whole file, or of the given records of it."""
+        for line, record in self.records() if records is None else records:
             try:
                 yield from self.read(line, record)
             except MalformedRecord as error:

@@ -27,6 +27,10 @@ class TimedOut(ItemFailure):
     """The reply never ended. Asking again would hold a slot, and be paid for, as long again."""
 
 
+class Unprovable(ItemFailure):
+    """No answer could be accepted on this evidence, so the model is not asked again."""
+
+
 class ServiceFailure(ModelFailure):
     """Credentials, quota or no connection: every item would meet it, so the pass stops."""
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from oko.questions.construct import Construct
 from oko.questions.definitions import load_definition
+from oko.questions.instruction import Instruction
 from oko.questions.observation import Observation
 from oko.questions.one_off import OneOff
 from oko.questions.question import Question
@@ -15,7 +16,7 @@ from oko.questions.verdict import Verdict
 
 QUESTIONS: dict[str, type[Question[Any, Any]]] = {
     question.name: question
-    for question in (Reading, Reflection, Observation, OneOff, Verdict, Shape, Construct)
+    for question in (Reading, Reflection, Observation, OneOff, Verdict, Shape, Construct, Instruction)
 }
 
 

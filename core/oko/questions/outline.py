@@ -12,6 +12,7 @@ _CALL_CHARACTERS = 180
 _FAILURE_CHARACTERS = 140
 _REMARK_CHARACTERS = 240
 TOKENS_AROUND_EVENT = 14
+_SPEAKERS = {Sender.OPERATOR: "operator", Sender.GESTURE: "interface", Sender.AGENT: "another session"}
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def step_line(event: StoredEvent) -> str | None:
     if event.type is EventType.TOOL_RESULT:
         output = event.text.partition("\nOutput:")[2] or event.text
         return one_line(output, _FAILURE_CHARACTERS) if event.is_error else None
-    if _is_answer(event) or event.sender in (Sender.OPERATOR, Sender.GESTURE):
+    if event.sender in _SPEAKERS:
         return one_line(event.text, _REMARK_CHARACTERS)
     return None
 
@@ -87,5 +88,5 @@ def _show(exhibit: Exhibit, event: StoredEvent, text: str) -> str | None:
     if event.type is EventType.TOOL_RESULT:
         exhibit.show(text, by="tool", outcome="failed")
     else:
-        exhibit.show(text, by="operator" if event.sender is Sender.OPERATOR else "interface")
+        exhibit.show(text, by=_SPEAKERS[event.sender])
     return None

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from oko.evidence import Span
 from oko.fields import Record
 from oko.model.exchange import Asker, Choice, Reply, Request
-from oko.model.failures import ItemFailure, TimedOut, TooLong, UnusableAnswer
+from oko.model.failures import ItemFailure, TimedOut, TooLong, Unprovable, UnusableAnswer
 from oko.model.services import Service
 from oko.questions.definitions import Definition
 from oko.questions.exhibit import Exhibit
@@ -125,7 +125,7 @@ class Question(ABC, Generic[ContextT, AnswerT]):
             except UnusableAnswer as unusable:
                 complaint = str(unusable)
                 failures.append(ItemFailure(f"{reply.model} {unusable}"))
-            except TimedOut as failure:
+            except (TimedOut, Unprovable) as failure:
                 failures.append(failure)
                 break
             except ItemFailure as failure:

@@ -17,6 +17,7 @@ from oko.lake.transcript import (
     result_event,
     user_events,
 )
+from oko.sends import INBOX_OPENING
 from oko.settings import Settings
 from oko.times import recorded_time
 
@@ -46,7 +47,7 @@ class ClaudeTranscript(NativeTranscript):
     patterns = ("*.jsonl",)
 
     def __init__(self, path: Path) -> None:
-        self._is_subagent = "subagents" in path.parts[-4:-1] or path.name.startswith("agent-")
+        self.is_subagent = "subagents" in path.parts[-4:-1] or path.name.startswith("agent-")
         self._queue = MidTurnQueue()
         self._last_reason: str | None = None
         super().__init__(path)
@@ -61,7 +62,7 @@ class ClaudeTranscript(NativeTranscript):
         with closing(read_records(self.path, Tally())) as records:
             for _, record in records:
                 session_id = name_of(record.get("sessionId"))
-                if session_id and (self._is_subagent or session_id == self.path.stem):
+                if session_id and (self.is_subagent or session_id == self.path.stem):
                     return session_id
                 first = first or session_id
         return first or name_of(self.path.stem) or ""
@@ -94,7 +95,7 @@ class ClaudeTranscript(NativeTranscript):
     def _base(self, line: int, record: Record) -> Event:
         uuid, at = name_of(record.get("uuid")), recorded_time(record.get("timestamp"))
         foreign = name_of(record.get("sessionId")) not in (None, self.session_id)
-        sidechain = self._is_subagent or record.get("isSidechain") is True
+        sidechain = self.is_subagent or record.get("isSidechain") is True
         if not sidechain:
             self.worked_in(record.get("cwd"))
         return Event(
@@ -129,6 +130,11 @@ class ClaudeTranscript(NativeTranscript):
 
     def _attachment(self, base: Event, record: Record) -> Iterator[Event]:
         attachment = fields_of(record.get("attachment"))
+        if attachment.get("type") == "hook_additional_context":
+            # Only an inbox's messages are kept, of all that hooks say.
+            content = attachment.get("content")
+            said = map(text_of, content if isinstance(content, list) else [content])
+            yield from (replace(base, text=text) for text in said if text.startswith(INBOX_OPENING))
         if attachment.get("type") != "queued_command":
             return
         texts = texts_of(blocks_of(attachment.get("prompt")))

@@ -38,7 +38,7 @@ class CodexTranscript(NativeTranscript):
         self._header: Record = {}
         super().__init__(path)
         source = self._header.get("source")
-        self._is_subagent = "subagent" in fields_of(source) or source in ("subagent", "mcp")
+        self.is_subagent = "subagent" in fields_of(source) or source in ("subagent", "mcp")
         self._history = CopiedHistory(self.session_id, self._header)
         self._prompts = PromptPairs()
         self._said: Counter[int] = Counter()
@@ -58,11 +58,11 @@ class CodexTranscript(NativeTranscript):
         fallback = in_name[1] if in_name else self.path.name.partition(".jsonl")[0]
         return name_of(self._header.get("id")) or name_of(fallback) or ""
 
-    def events(self) -> Iterator[Event]:
-        for event in super().events():
-            if self._is_subagent and event.copied:
+    def events(self, records: Iterable[tuple[int, Record]] | None = None) -> Iterator[Event]:
+        for event in super().events(records):
+            if self.is_subagent and event.copied:
                 continue
-            if event.sender is Sender.OPERATOR and self._is_subagent:
+            if event.sender is Sender.OPERATOR and self.is_subagent:
                 event.sender, event.extra = Sender.AGENT, {"source": "subagent"}
             elif event.sender is Sender.OPERATOR:
                 self._said[hash(event.text)] += 1

@@ -43,6 +43,7 @@ class KimiTranscript(NativeTranscript):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
+        self.is_subagent = path.parent.name != "main"
         self._twins = PromptTwins()
         self._model: str | None = None
         self._questions: set[str] = set()
@@ -62,7 +63,7 @@ class KimiTranscript(NativeTranscript):
         base = Event(
             line=line,
             at=at,
-            sidechain=self.path.parent.name != "main",
+            sidechain=self.is_subagent,
             # A fork copies the file, times and all.
             replay_key=self.replay_key(at),
             copied=None if self._is_fork else False,

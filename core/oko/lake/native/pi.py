@@ -51,8 +51,8 @@ class PiTranscript(NativeTranscript):
         self._model = name_of(self._header.get("modelId"))
         self._tied: dict[str | int, int] = {}
         self._tied_at: datetime | None = None
-        self._is_subagent = bool(self._parent) or path.parent.name == "subagent-artifacts"
-        if not self._is_subagent:
+        self.is_subagent = bool(self._parent) or path.parent.name == "subagent-artifacts"
+        if not self.is_subagent:
             self.worked_in(self._header.get("cwd"))
 
     @classmethod
@@ -89,7 +89,7 @@ class PiTranscript(NativeTranscript):
             line=line,
             at=at,
             record_id=record_id,
-            sidechain=self._is_subagent,
+            sidechain=self.is_subagent,
             replay_key=self.replay_key(at),
             copied=bool(self._is_branch and at and self._began and at < self._began),
         )
@@ -116,7 +116,7 @@ class PiTranscript(NativeTranscript):
 
     def _user(self, message: Record) -> list[Part]:
         texts = texts_of(blocks_of(message.get("content")))
-        sender = attributed_sender(message) or (Sender.AGENT if self._is_subagent else None)
+        sender = attributed_sender(message) or (Sender.AGENT if self.is_subagent else None)
         if texts and sender not in (None, Sender.OPERATOR):
             return [(sender, "\n".join(texts))]
         return split_senders(texts, typed=sender is Sender.OPERATOR)

@@ -1,0 +1,13 @@
+"""Charging an ignored instruction to its defect and its executor, once."""
+
+from oko_store import defects, sends
+from oko_store.database import Connection
+from oko_store.judgments import StoredJudgment
+from oko_store.subjects import Subject
+
+
+def settle_instruction(connection: Connection, subject: Subject, judgment: StoredJudgment) -> None:
+    is_ignored = judgment.label == "ignored"
+    if changed := sends.set_charged(connection, subject.key, is_ignored):
+        note = f"{judgment.author} judged {changed.id} to {changed.session} {judgment.label}"
+        defects.record(connection, str(changed.defect), "charged" if is_ignored else "charge removed", note)

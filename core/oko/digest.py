@@ -1,0 +1,146 @@
+"""What a session did in a stretch of its transcript, each entry with its place."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from oko.commits import Reported, directory_of, reported_commits
+from oko.events import Event, EventType, Sender, stored_text
+from oko.lake.tail import Mark
+from oko.sends import SEND_KEY, SENDER_KEY
+from oko.text import one_line
+from oko.times import rfc3339
+
+_LINE_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class Place:
+    id: str
+    """The record's id, else its time."""
+    at: datetime
+    record: str | None
+    call: str | None
+
+
+@dataclass(frozen=True)
+class Said:
+    place: Place
+    text: str
+
+
+@dataclass(frozen=True)
+class Prompt(Said):
+    sender: str
+    """`operator`, the session that sent it, or `agent` where none is recorded."""
+    send: str | None
+
+
+@dataclass(frozen=True)
+class Command:
+    place: Place
+    tool: str | None
+    input: str
+
+
+@dataclass(frozen=True)
+class Failure(Command):
+    error: str
+
+
+@dataclass(frozen=True)
+class Commit(Reported):
+    place: Place
+    directory: str | None
+
+
+@dataclass(frozen=True)
+class Turn:
+    place: Place
+    until: datetime
+    seconds: float
+    calls: int
+    ended: bool
+
+
+@dataclass
+class Activity:
+    places: list[str] = field(default_factory=list)
+    prompts: list[Prompt] = field(default_factory=list)
+    commands: list[Command] = field(default_factory=list)
+    commits: list[Commit] = field(default_factory=list)
+    failed: list[Failure] = field(default_factory=list)
+    waits: list[Said] = field(default_factory=list)
+    decisions: list[Said] = field(default_factory=list)
+    to_operator: list[Said] = field(default_factory=list)
+    turns: list[Turn] = field(default_factory=list)
+
+
+class Digester:
+    def __init__(self, marks: Mapping[int, Mark], since: datetime, waits: re.Pattern[str]) -> None:
+        self._marks, self._since, self._waits = marks, since, waits
+        self._activity = Activity()
+        self._calls: dict[str | None, tuple[str | None, str, str | None]] = {}
+        self._unspent: list[Said] = []
+        """What the agent has said since its last call."""
+        self._in_turn = False
+
+    def digest(self, events: Iterable[Event]) -> Activity:
+        for event in events:
+            mark = self._marks.get(event.line, Mark(None, None, None))
+            if event.type is EventType.TOOL_CALL:  # its result may fall inside the window
+                named = directory_of(event.text, mark.directory)
+                self._calls[event.call_id] = event.tool_name, _first_line(event), named
+            if event.at and event.at >= self._since and event.sender is not Sender.HARNESS:
+                self._add(event, Place(mark.id or rfc3339(event.at), event.at, mark.id, event.call_id))
+        self._end_turn(bool(self._unspent))
+        own = self._activity
+        entries = (own.prompts, own.commands, own.commits, own.failed, own.waits, own.decisions, own.to_operator, own.turns)
+        places = sorted((entry.place for kind in entries for entry in kind), key=lambda place: place.at)
+        return replace(own, places=[*dict.fromkeys(place.id for place in places)])
+
+    def _add(self, event: Event, place: Place) -> None:
+        own = self._activity
+        if event.sender is Sender.GESTURE:
+            return
+        if event.type is EventType.USER:
+            self._end_turn(bool(self._unspent))
+            sender, send = event.extra.get(SENDER_KEY, event.sender), event.extra.get(SEND_KEY)
+            own.prompts.append(Prompt(place, stored_text(event), str(sender), str(send) if send else None))
+        if not self._in_turn:
+            own.turns.append(Turn(place, place.at, 0, 0, ended=False))
+            self._in_turn = True
+        turn, is_call = own.turns[-1], event.type is EventType.TOOL_CALL
+        until = max(turn.until, place.at)
+        seconds = (until - turn.place.at).total_seconds()
+        own.turns[-1] = replace(turn, until=until, seconds=seconds, calls=turn.calls + is_call)
+        if event.type is EventType.ASSISTANT:
+            self._unspent.append(Said(place, stored_text(event)))
+        elif is_call:
+            own.decisions += self._unspent
+            self._unspent = []
+            own.commands.append(Command(place, *self._calls[event.call_id][:2]))
+        elif event.type is EventType.TOOL_RESULT:
+            self._result(event, place)
+
+    def _result(self, event: Event, place: Place) -> None:
+        own, (tool, call, directory) = self._activity, self._calls.get(event.call_id, (None, "", None))
+        text = stored_text(event)
+        output = text.partition("\nOutput:")[2] or text
+        if event.is_error:
+            own.failed.append(Failure(place, tool, call, one_line(output, _LINE_CHARACTERS)))
+        own.commits += [Commit(**vars(c), place=place, directory=directory) for c in reported_commits(text)]
+        announced = (line for line in output.splitlines() if self._waits.search(line[:_LINE_CHARACTERS]))
+        own.waits += [Said(place, one_line(line, _LINE_CHARACTERS)) for line in dict.fromkeys(announced)]
+
+    def _end_turn(self, was_answered: bool) -> None:
+        own = self._activity
+        if self._in_turn:
+            own.turns[-1] = replace(own.turns[-1], ended=was_answered)
+        own.to_operator += self._unspent
+        self._unspent, self._in_turn = [], False
+
+
+def _first_line(call: Event) -> str:
+    return one_line(stored_text(call).strip().partition("\n")[0], _LINE_CHARACTERS)

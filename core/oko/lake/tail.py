@@ -1,0 +1,98 @@
+"""The end of a runtime's own transcript, at a cost that follows the window and not the file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import BinaryIO
+
+from oko.events import Event, Sender
+from oko.fields import Record, fields_of, name_of
+from oko.lake.records import MAX_LINE_BYTES, MalformedRecord, parse_record, read_records
+from oko.lake.transcript import Transcript
+from oko.refusals import Refusal
+from oko.times import recorded_time
+
+# Times are not quite in order, and a result or a prompt's twin needs the records before it.
+LEAD_IN_RECORDS = 100
+_BLOCK_BYTES = 2**18
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What names a record."""
+
+    id: str | None
+    at: datetime | None
+    directory: str | None
+
+
+@dataclass
+class Tail:
+    """Read `events` first. Lines count from where the read began."""
+
+    transcript: Transcript
+    since: datetime
+    lead_in: int = LEAD_IN_RECORDS
+    marks: dict[int, Mark] = field(default_factory=dict)
+
+    def events(self) -> Iterator[Event]:
+        """The session's own, once each, from somewhat before `since`."""
+        seen = set()
+        try:
+            for event in self.transcript.events(self._records()):
+                identity = (event.type, event.at, event.record_id, event.call_id, hash(event.text))
+                is_replay = event.copied or (event.record_id and identity in seen)
+                seen.add(identity)
+                if not is_replay and (event.sender is Sender.OPERATOR or not event.sidechain):
+                    yield event
+        except (OSError, Refusal) as error:
+            raise unreadable(self.transcript.path, error) from None
+
+    def _records(self) -> Iterator[tuple[int, Record]]:
+        path, tally = self.transcript.path, self.transcript.tally
+        if offset := self._offset(path):  # a fork is told from its copied history by its first line
+            yield 0, self.transcript.header(bool)
+        for line, record in read_records(path, tally, offset):
+            own_id = name_of(record.get("uuid") or record.get("id"))
+            directory = name_of(record.get("cwd") or fields_of(record.get("payload")).get("cwd"))
+            self.marks[line] = Mark(own_id, _time_of(record), directory)
+            yield line, record
+
+    def _offset(self, path: Path) -> int:
+        if path.suffix == ".zst" or not path.stat().st_size:  # it cannot be read backwards
+            return 0
+        older = 0
+        with path.open("rb") as file:
+            for start, line in _lines_backwards(file):
+                with suppress(MalformedRecord):
+                    if at := _time_of(parse_record(line.decode("utf-8-sig", "replace"))):
+                        older = older + 1 if at < self.since else 0
+                if older >= self.lead_in:
+                    return start
+        return 0
+
+
+def unreadable(path: Path, error: Exception) -> Refusal:
+    cause = error.strerror if isinstance(error, OSError) else error
+    return Refusal(f"the end of the transcript {path} cannot be read: {cause}")
+
+
+def _time_of(record: Record) -> datetime | None:
+    times = (record.get("timestamp"), record.get("time"), fields_of(record.get("message")).get("timestamp"))
+    return next(filter(None, map(recorded_time, times)), None)
+
+
+def _lines_backwards(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
+    """Each with its offset. One past the limit is given as empty."""
+    end = position = file.seek(0, os.SEEK_END)
+    while position:
+        size = min(position, _BLOCK_BYTES)
+        position -= size
+        block, cut = os.pread(file.fileno(), size, position), size
+        while (cut := block.rfind(b"\n", 0, cut)) >= 0:
+            start = position + cut + 1
+            yield start, os.pread(file.fileno(), end - start, start) if end - start <= MAX_LINE_BYTES else b""
+            end = start - 1

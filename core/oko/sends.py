@@ -1,0 +1,74 @@
+"""Knowing a sent message again in its executor's transcript, where it looks like the operator's."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from oko.events import Event, EventType, Sender
+from oko.lake.likeness import alike
+from oko.masking import mask
+
+INBOX_OPENING = "Oko inbox: "
+SEND_KEY, SENDER_KEY = "send", "sender_session"
+
+_CLOCK_SLACK = timedelta(seconds=2)
+# A shorter text could be part of the operator's own message by chance.
+_DISTINCTIVE_CHARACTERS = 40
+
+
+@dataclass(frozen=True)
+class Sent:
+    id: str
+    sender: str | None
+    text: str
+    """Masked."""
+    channel: str
+    """`pane` or `inbox`."""
+    sent_at: datetime
+    path: str | None
+    position: int
+    """How many lines the transcript at `path` had."""
+
+
+def inbox_heading(send_id: str, sender: str | None) -> str:
+    return f"{INBOX_OPENING}{send_id}, from {sender or 'a program'}:"
+
+
+def attributed(events: Iterable[Event], sends: Iterable[Sent], path: str | None) -> Iterator[Event]:
+    """Gives each send the first turn after its position that has its text.
+
+    `path` is None where the events' lines do not count from the start of a runtime's own file.
+    """
+    waiting = list(sends)
+    for event in events:
+        rest: Event | None = event
+        if waiting and event.type is EventType.USER and event.sender is not Sender.GESTURE:
+            for send in [send for send in waiting if _follows(event, send, path)]:
+                if rest and (split := _split(rest, send)):
+                    waiting.remove(send)
+                    own, rest = split
+                    yield own
+        if rest:
+            yield rest
+
+
+def _follows(event: Event, send: Sent, path: str | None) -> bool:
+    if path and path == send.path:
+        return event.line > send.position
+    return event.at is not None and event.at >= send.sent_at - _CLOCK_SLACK
+
+
+def _split(event: Event, send: Sent) -> tuple[Event, Event | None] | None:
+    """The send's turn, and whatever else the harness joined to it."""
+    extra = event.extra | {SEND_KEY: send.id} | ({SENDER_KEY: send.sender} if send.sender else {})
+    own, text = replace(event, sender=Sender.AGENT, extra=extra), mask(event.text)
+    if send.channel == "inbox":
+        is_heard = event.sender is Sender.HARNESS and inbox_heading(send.id, send.sender) in text
+        return (replace(own, text=send.text), event) if is_heard else None
+    arguments = send.text.partition(" ")[2] if send.text.startswith("/") else send.text
+    if alike(text, send.text) or (arguments and alike(text, arguments)):
+        return own, None
+    if len(send.text) >= _DISTINCTIVE_CHARACTERS and send.text in text:
+        others = text.replace(send.text, "", 1).strip()
+        return replace(own, text=send.text), replace(event, text=others) if others else None
+    return None
