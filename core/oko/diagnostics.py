@@ -44,7 +44,9 @@ def _errors(lines: list[str]) -> Iterator[Diagnostic]:
             yield Diagnostic(place["path"], int(place["line"]), heading[1])
         elif found := next(filter(None, (form.fullmatch(text) for form in _ONE_LINE_FORMS)), None):
             yield Diagnostic(found["path"], int(found["line"]), found["message"])
-        heading = _RUST_ERROR.fullmatch(text) or (heading if text.startswith("   ") and "-->" not in text else None)
+        heading = _RUST_ERROR.fullmatch(text) or (
+            heading if text.startswith("   ") and "-->" not in text else None
+        )
 
 
 def _from_json(line: str) -> Iterator[Diagnostic]:
@@ -54,4 +56,8 @@ def _from_json(line: str) -> Iterator[Diagnostic]:
     if report.get("level") == "error" and isinstance(report.get("spans"), list):
         for span in map(fields_of, report["spans"]):
             if span.get("is_primary") and isinstance(span.get("line_start"), int):
-                yield Diagnostic(text_of(span.get("file_name")), span["line_start"], text_of(report.get("message")))
+                yield Diagnostic(
+                    text_of(span.get("file_name")),
+                    span["line_start"],
+                    text_of(report.get("message")),
+                )

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from oko.commits import Reported, directory_of, reported_commits
-from oko.events import Event, EventType, Sender, stored_text
+from oko.events import SEND_KEY, SENDER_KEY, Event, EventType, Sender, stored_text
 from oko.lake.tail import Mark
-from oko.sends import SEND_KEY, SENDER_KEY
 from oko.text import one_line
 from oko.times import rfc3339
 
@@ -93,11 +92,24 @@ class Digester:
                 named = directory_of(event.text, mark.directory)
                 self._calls[event.call_id] = event.tool_name, _first_line(event), named
             if event.at and event.at >= self._since and event.sender is not Sender.HARNESS:
-                self._add(event, Place(mark.id or rfc3339(event.at), event.at, mark.id, event.call_id))
-        self._end_turn(bool(self._unspent))
+                self._add(
+                    event, Place(mark.id or rfc3339(event.at), event.at, mark.id, event.call_id)
+                )
+        self._end_turn()
         own = self._activity
-        entries = (own.prompts, own.commands, own.commits, own.failed, own.waits, own.decisions, own.to_operator, own.turns)
-        places = sorted((entry.place for kind in entries for entry in kind), key=lambda place: place.at)
+        entries = (
+            own.prompts,
+            own.commands,
+            own.commits,
+            own.failed,
+            own.waits,
+            own.decisions,
+            own.to_operator,
+            own.turns,
+        )
+        places = sorted(
+            (entry.place for kind in entries for entry in kind), key=lambda place: place.at
+        )
         return replace(own, places=[*dict.fromkeys(place.id for place in places)])
 
     def _add(self, event: Event, place: Place) -> None:
@@ -105,9 +117,11 @@ class Digester:
         if event.sender is Sender.GESTURE:
             return
         if event.type is EventType.USER:
-            self._end_turn(bool(self._unspent))
+            self._end_turn()
             sender, send = event.extra.get(SENDER_KEY, event.sender), event.extra.get(SEND_KEY)
-            own.prompts.append(Prompt(place, stored_text(event), str(sender), str(send) if send else None))
+            own.prompts.append(
+                Prompt(place, stored_text(event), str(sender), str(send) if send else None)
+            )
         if not self._in_turn:
             own.turns.append(Turn(place, place.at, 0, 0, ended=False))
             self._in_turn = True
@@ -125,19 +139,28 @@ class Digester:
             self._result(event, place)
 
     def _result(self, event: Event, place: Place) -> None:
-        own, (tool, call, directory) = self._activity, self._calls.get(event.call_id, (None, "", None))
+        own, (tool, call, directory) = (
+            self._activity,
+            self._calls.get(event.call_id, (None, "", None)),
+        )
         text = stored_text(event)
         output = text.partition("\nOutput:")[2] or text
         if event.is_error:
             own.failed.append(Failure(place, tool, call, one_line(output, _LINE_CHARACTERS)))
-        own.commits += [Commit(**vars(c), place=place, directory=directory) for c in reported_commits(text)]
-        announced = (line for line in output.splitlines() if self._waits.search(line[:_LINE_CHARACTERS]))
-        own.waits += [Said(place, one_line(line, _LINE_CHARACTERS)) for line in dict.fromkeys(announced)]
+        own.commits += [
+            Commit(**vars(c), place=place, directory=directory) for c in reported_commits(text)
+        ]
+        announced = (
+            line for line in output.splitlines() if self._waits.search(line[:_LINE_CHARACTERS])
+        )
+        own.waits += [
+            Said(place, one_line(line, _LINE_CHARACTERS)) for line in dict.fromkeys(announced)
+        ]
 
-    def _end_turn(self, was_answered: bool) -> None:
+    def _end_turn(self) -> None:
         own = self._activity
         if self._in_turn:
-            own.turns[-1] = replace(own.turns[-1], ended=was_answered)
+            own.turns[-1] = replace(own.turns[-1], ended=bool(self._unspent))
         own.to_operator += self._unspent
         self._unspent, self._in_turn = [], False
 

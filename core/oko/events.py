@@ -7,6 +7,9 @@ from enum import StrEnum
 from oko.masking import mask
 from oko.text import cut, storable
 
+# Keys of `extra`: the send that a turn came from, and the session that sent it.
+SEND_KEY, SENDER_KEY = "send", "sender_session"
+
 
 class EventType(StrEnum):
     USER = "user"
@@ -75,9 +78,9 @@ _MASKING_MARGIN = 8_000
 
 
 def stored_text(event: Event) -> str:
-    """Masked, and cut unless the operator wrote it."""
+    """Masked, and cut unless the operator wrote it or Oko sent it."""
     text = event.text
-    if event.sender is Sender.OPERATOR:
+    if event.sender is Sender.OPERATOR or SEND_KEY in event.extra:
         return mask(storable(text))
     limit = _KEPT_CHARACTERS[event.type]
     reach = limit + _MASKING_MARGIN

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from oko.events import Event, EventType, Sender
+from oko.events import SEND_KEY, SENDER_KEY, Event, EventType, Sender
 from oko.lake.likeness import alike
 from oko.masking import mask
 
 INBOX_OPENING = "Oko inbox: "
-SEND_KEY, SENDER_KEY = "send", "sender_session"
 
 _CLOCK_SLACK = timedelta(seconds=2)
 # A shorter text could be part of the operator's own message by chance.

@@ -23,7 +23,9 @@ class Supervision:
         try:
             pattern = re.compile(declared["wait_pattern"])
         except re.error as error:
-            raise Refusal(f"wait_pattern in definitions/supervision.toml is no pattern: {error}") from None
+            raise Refusal(
+                f"wait_pattern in definitions/supervision.toml is no pattern: {error}"
+            ) from None
         return cls(pattern, declared["credit"], declared["wording"])
 
 

@@ -3,7 +3,7 @@
 import subprocess
 import time
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import psutil
 
@@ -48,7 +48,10 @@ def find_pane(socket: str | None, name: str) -> Pane:
             found.add(Pane(socket, pane_id, int(pid)))
     if len(found) != 1:
         raise Refusal(f"tmux has {len(found) or 'no'} running panes named {name}")
-    return found.pop()
+    # The default server depends on the environment, which a later command may not share.
+    return replace(
+        found.pop(), socket=socket or _tmux(None, "display-message", "-p", "#{socket_path}").strip()
+    )
 
 
 def pane_of(role: Role, host: str, socket: str | None) -> Pane:
@@ -62,7 +65,9 @@ def pane_of(role: Role, host: str, socket: str | None) -> Pane:
         if role.pid and Process(role.pid, role.process_started or 0).has_ended():
             raise Refusal(f"the process of {role.session} has stopped")
         if role.pid not in inside and not _is_recorded(role, first):
-            raise Refusal(f"pane {role.pane} is no longer the one that {role.session} was adopted in")
+            raise Refusal(
+                f"pane {role.pane} is no longer the one that {role.session} was adopted in"
+            )
         if _is_at_prompt(first, [*inside.values()]):
             raise Refusal(f"pane {role.pane} is at a shell's prompt, which would run the text")
     except psutil.Error as error:
@@ -72,7 +77,10 @@ def pane_of(role: Role, host: str, socket: str | None) -> Pane:
 
 def _is_recorded(role: Role, process: psutil.Process) -> bool:
     if role.pane_pid is not None:
-        return role.pane_pid == process.pid and not Process(process.pid, role.pane_started or 0).has_ended()
+        return (
+            role.pane_pid == process.pid
+            and not Process(process.pid, role.pane_started or 0).has_ended()
+        )
     return role.since is not None and process.create_time() <= role.since.timestamp() + 1
 
 

@@ -75,10 +75,14 @@ def authors(connection: Connection, commits: list[str]) -> list[Author]:
         ORDER BY commit, e.at, e.copied NULLS FIRST, s.last_at
     """
     likes = [f"% {commit[:7]}%" for commit in commits]
-    return rows(connection, Author, query, {"line": COMMIT_LINE, "commits": commits, "likes": likes})
+    return rows(
+        connection, Author, query, {"line": COMMIT_LINE, "commits": commits, "likes": likes}
+    )
 
 
-def attribute(connection: Connection, charge_id: str, session: str | None, model: str | None, by: str | None) -> None:
+def attribute(
+    connection: Connection, charge_id: str, session: str | None, model: str | None, by: str | None
+) -> None:
     query = """
         UPDATE charges SET session = %s, model = %s, assigned_by = %s, unresolved = NULL WHERE id = %s
     """

@@ -8,10 +8,9 @@ from datetime import datetime
 
 from psycopg.rows import TupleRow
 
-from oko.events import Event, EventType, Sender, StoredEvent, stored_text
+from oko.events import SEND_KEY, Event, EventType, Sender, StoredEvent, stored_text
 from oko.lake.known_events import KnownEvents
 from oko.lake.timeline import Placement, digest
-from oko.sends import SEND_KEY
 from oko_store.database import Connection, rows, streamed
 
 STORED_COLUMNS = "e.id, e.type, e.sender, e.text, e.tool_name, e.call_id, e.is_error"

@@ -37,7 +37,9 @@ class Interruption:
 def keep(connection: Connection, entry: Reading | Interruption) -> None:
     register = "session_readings" if isinstance(entry, Reading) else "interruptions"
     values = ", ".join(f"%({name})s" for name in vars(entry))
-    connection.execute(f"INSERT INTO {register} ({', '.join(vars(entry))}) VALUES ({values})", vars(entry))
+    connection.execute(
+        f"INSERT INTO {register} ({', '.join(vars(entry))}) VALUES ({values})", vars(entry)
+    )
 
 
 def last_reading(connection: Connection, session: str) -> Reading | None:
@@ -51,7 +53,9 @@ def last_reading(connection: Connection, session: str) -> Reading | None:
 def interruptions(connection: Connection, session: str, since: datetime) -> list[Interruption]:
     untimed = "SELECT id FROM interruptions WHERE session = %s AND isfinite(at) IS NOT true"
     for (number,) in connection.execute(untimed, (session,)):
-        raise Refusal(f"interruption {number} of {session} is kept with no readable time; mend its row")
+        raise Refusal(
+            f"interruption {number} of {session} is kept with no readable time; mend its row"
+        )
     query = f"""
         SELECT {", ".join(Interruption.__dataclass_fields__)} FROM interruptions
         WHERE session = %s AND at >= %s ORDER BY id

@@ -59,7 +59,12 @@ def reviews_of(connection: Connection, name: str) -> list[Review]:
 
 
 def add(
-    connection: Connection, defect_id: str, revision: Revision, detail: str, by: str | None, model: str | None
+    connection: Connection,
+    defect_id: str,
+    revision: Revision,
+    detail: str,
+    by: str | None,
+    model: str | None,
 ) -> None:
     connection.execute(
         "INSERT INTO repairs (defect_id, repository, checkout, commit, detail, repaired_by, model)"
@@ -69,7 +74,9 @@ def add(
             revision.checkout.name,
             str(revision.checkout.path),
             revision.commit,
-            detail, by, model
+            detail,
+            by,
+            model,
         ),
     )
 

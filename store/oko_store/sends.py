@@ -72,11 +72,14 @@ def record_typed(connection: Connection, send_id: str, failure: str | None) -> N
     connection.execute(query, {"id": send_id, "cause": failure})
 
 
-def awaited_in(connection: Connection, session: str) -> list[Sent]:
+def awaited_in(
+    connection: Connection, session: str, unless_seen_before: datetime | None = None
+) -> list[Sent]:
     query = f"""
-        SELECT {", ".join(Sent.__dataclass_fields__)} FROM sends WHERE session = %s ORDER BY number
+        SELECT {", ".join(Sent.__dataclass_fields__)} FROM sends WHERE session = %s
+          AND NOT EXISTS (SELECT FROM events WHERE id = event_id AND at < %s) ORDER BY number
     """
-    return rows(connection, Sent, query, (session,))
+    return rows(connection, Sent, query, (session, unless_seen_before))
 
 
 def posts(connection: Connection, session: str | None, since: datetime | None) -> list[Post]:
@@ -108,7 +111,9 @@ def take_inbox(connection: Connection, session: str) -> list[Post]:
 
 
 def inbox_read_at(connection: Connection, session: str) -> datetime | None:
-    found: datetime | None = value(connection, "SELECT read_at FROM inbox_readers WHERE session = %s", (session,))
+    found: datetime | None = value(
+        connection, "SELECT read_at FROM inbox_readers WHERE session = %s", (session,)
+    )
     return found
 
 
@@ -116,7 +121,9 @@ def recipients(connection: Connection) -> list[str]:
     return column(connection, "SELECT DISTINCT session FROM sends")
 
 
-def instructions(connection: Connection, session: str | None = None, defect: str | None = None) -> list[Instruction]:
+def instructions(
+    connection: Connection, session: str | None = None, defect: str | None = None
+) -> list[Instruction]:
     """The sends that are bound to a defect, oldest first."""
     query = f"""
         SELECT {_POST}, coalesce(j.label, 'sent') AS state, j.details ->> 'reason' AS reason,

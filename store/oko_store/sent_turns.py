@@ -1,6 +1,6 @@
 """The turns that another session gave an executor, as subjects of the instruction question."""
 
-from oko.sends import SEND_KEY, SENDER_KEY
+from oko.events import SEND_KEY, SENDER_KEY
 from oko.topics import Topic
 from oko_store.database import Connection, value
 from oko_store.turns import IS_WORK
@@ -49,8 +49,16 @@ def topics(connection: Connection, session_id: int) -> list[Topic]:
           AND (n.id IS NOT NULL OR NOT coalesce(t.extra ? '{SEND_KEY}', false))
     """
     found = []
-    for key, event, extra, supervisor, source, end, steps, total, last in connection.execute(query, (session_id,)):
-        about = {"event": event, "end": end, "extra": extra or {}, "supervisor": supervisor, "source": source}
+    for key, event, extra, supervisor, source, end, steps, total, last in connection.execute(
+        query, (session_id,)
+    ):
+        about = {
+            "event": event,
+            "end": end,
+            "extra": extra or {},
+            "supervisor": supervisor,
+            "source": source,
+        }
         found.append(
             Topic(
                 key,

@@ -125,6 +125,15 @@ def find(
     return Subject(*row) if row else None
 
 
+def session_of(connection: Connection, question: str, key: str) -> str | None:
+    query = """
+        SELECT s.key FROM subjects q JOIN sessions s ON s.id = q.session_id
+        WHERE question = %s AND q.key = %s
+    """
+    found: str | None = value(connection, query, (question, key))
+    return found
+
+
 def about(connection: Connection, question: str, key: str) -> Record:
     query = "SELECT about FROM subjects WHERE question = %s AND key = %s"
     return fields_of(value(connection, query, (question, key)))

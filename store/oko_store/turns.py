@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from oko.events import StoredEvent
+from oko.events import SEND_KEY, StoredEvent
 from oko.questions.outline import Work
-from oko.sends import SEND_KEY
 from oko.topics import Turn
 from oko_store import events
 from oko_store.database import Connection, rows, value

@@ -6,13 +6,21 @@ from oko.fields import Record
 from oko.lake.discovery import SourceFile
 from oko.lake.transcript import Transcript
 from oko.questions.instruction import Instruction
-from oko_store import sent_turns
 from oko.questions.reading import Reading
 from oko.questions.reflection import Reflection
 from oko.settings import Settings
 from oko_actors.intake.merge import merge
 from oko_actors.linkage.verdicts import refresh_verdicts
-from oko_store import forgetting, message_owners, products, sessions, sources, subjects, turns
+from oko_store import (
+    forgetting,
+    message_owners,
+    products,
+    sent_turns,
+    sessions,
+    sources,
+    subjects,
+    turns,
+)
 from oko_store.database import Connection
 
 
@@ -33,7 +41,9 @@ def store(
     sources.record_read(connection, source_id, session.id, file.stamp, transcript.tally)
     sessions.recount(connection, session.id, datetime.fromtimestamp(file.modified, UTC))
     if sent_turns.is_supervised(connection, key):
-        subjects.refresh(connection, Instruction.name, session.id, sent_turns.topics(connection, session.id))
+        subjects.refresh(
+            connection, Instruction.name, session.id, sent_turns.topics(connection, session.id)
+        )
     for changed in message_owners.assign(connection, session.id):
         _refresh_subjects(connection, changed)
     # Last, because a product's row is shared and stays locked until the commit.

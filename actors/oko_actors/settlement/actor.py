@@ -1,9 +1,9 @@
 """Brings the registers in line with a subject's current judgment."""
 
 from oko.questions.instruction import Instruction
-from oko_actors.settlement.instructions import settle_instruction
 from oko.questions.shape import Shape
 from oko_actors.settlement.defects import settle_defect
+from oko_actors.settlement.instructions import settle_instruction
 from oko_actors.settlement.shapes import settle_shape
 from oko_actors.workplace import Workplace
 from oko_store import jobs, judgments, subjects

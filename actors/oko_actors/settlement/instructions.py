@@ -10,4 +10,6 @@ def settle_instruction(connection: Connection, subject: Subject, judgment: Store
     is_ignored = judgment.label == "ignored"
     if changed := sends.set_charged(connection, subject.key, is_ignored):
         note = f"{judgment.author} judged {changed.id} to {changed.session} {judgment.label}"
-        defects.record(connection, str(changed.defect), "charged" if is_ignored else "charge removed", note)
+        defects.record(
+            connection, str(changed.defect), "charged" if is_ignored else "charge removed", note
+        )

@@ -10,7 +10,7 @@ import click
 
 from oko.settings import Settings
 from oko.text import counted, one_line, printable
-from oko_api.cli import roles
+from oko_api.cli import digest, roles, scorecards, sending
 from oko_api.cli.options import Text, filter_options, json_option, limit_option
 from oko_api.cli.output import cell, facts, say, short_key, show, table
 from oko_api.filters import Filters
@@ -22,7 +22,16 @@ if TYPE_CHECKING:
     from oko_store.sessions import Session
 
 
-@click.group(commands=[roles.role, roles.agents])
+@click.group(
+    commands=[
+        roles.role,
+        roles.agents,
+        digest.digest,
+        digest.read,
+        scorecards.of_sessions,
+        *sending.COMMANDS,
+    ]
+)
 def sessions() -> None:
     """The sessions that have been indexed, and those at work now."""
 

@@ -29,6 +29,7 @@ def print_coverage(coverage: Coverage) -> None:
         print_causes(question.causes)
     for noun, done, question in (
         ("defect", "shaped", coverage.shape),
+        ("sent turn", "judged", coverage.instruction),
         ("observation", "assessed", coverage.observation),
     ):
         if question.judged or question.pending:

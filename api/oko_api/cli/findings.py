@@ -36,7 +36,7 @@ def print_tasks(tasks: Sequence[Task]) -> None:
         for item in task.missing:
             say(f"    missing: {cell(item)}")
         if not (task.marked or task.pending_cause):
-            _print_brief_quotes(task.evidence)
+            print_brief_quotes(task.evidence)
         owner, judge = (
             task.owner and f"owned by {task.owner}",
             task.judged_by and f"judged by {task.judged_by}",
@@ -50,7 +50,7 @@ def print_shapes(shapes: Sequence[ShapeEntry], quotes: int = 3) -> None:
         instances = f"{shape.open_instances:,} open of {counted(shape.instances, 'instance')}"
         say(f"    {instances}, in {counted(len(shape.sessions), 'session')} of {shape.product}")
         firsts = {cited.judgment_id: cited for cited in reversed(shape.evidence)}
-        _print_brief_quotes([*reversed(firsts.values())][:quotes])
+        print_brief_quotes([*reversed(firsts.values())][:quotes])
         if shape.task:
             owner = f"pending: {shape.pending_cause}" if shape.pending_cause else shape.owner
             say(f"    {shape.task} is {shape.task_state}" + (f", {cell(owner)}" if owner else ""))
@@ -60,7 +60,7 @@ def print_shapes(shapes: Sequence[ShapeEntry], quotes: int = 3) -> None:
 def print_defects(defects: Sequence[Defect], most: int | None = SHOWN) -> None:
     for defect in defects[:most]:
         say(f"\n  {defect.id}  {defect.title}", bold=True)
-        _print_brief_quotes(defect.evidence)
+        print_brief_quotes(defect.evidence)
         place = place_of(defect.session_key, defect.ordinal)
         state = defect.state if defect.state != "open" else None
         judge = f"judged by {defect.judged_by}"
@@ -102,7 +102,7 @@ def print_quotes(evidence: Sequence[Evidence]) -> None:
         say(f"  {cell(cited.source['path'])}:{cited.source['line']}", dim=True)
 
 
-def _print_brief_quotes(evidence: Sequence[Evidence]) -> None:
+def print_brief_quotes(evidence: Sequence[Evidence]) -> None:
     for cited in evidence[:4]:
         speaker = _SPEAKERS.get(cited.sender, cited.sender)
         say(f'    {speaker + ":":6} "{one_line(cited.quote, 240)}"')

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import click
@@ -87,6 +88,14 @@ rejudge_option = click.option(
     "--rejudge", is_flag=True, help="Also ask again about what another model answered."
 )
 product_option = click.option("--product", type=Name(), metavar="NAME", help="Only this product.")
+socket_option = click.option(
+    "--socket",
+    metavar="PATH",
+    type=Text(),
+    callback=lambda _context, _option, path: path and str(Path(path).absolute()),
+    help="The tmux server, if not the recorded or the default one.",
+)
+session_option = click.option("--session", type=Text(), metavar="ID", help="Only this session.")
 limit_option = click.option("--limit", metavar="N", callback=_limit, help="At most this many.")
 
 

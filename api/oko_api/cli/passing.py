@@ -26,6 +26,7 @@ _STAGE_NAMES = {
     "derive": "Deriving tasks",
     "verdict": "Verifying tasks",
     "observation": "Assessing observations",
+    "instruction": "Checking instructions",
     "shape": "Finding shapes",
     "construct": "Reading the repair",
     "reconcile": "Assigning mechanisms",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from oko.settings import Settings
-from oko_api.cli.options import MOST_HOURS, Amount, Name, Text, as_time, json_option
+from oko_api.cli.options import MOST_HOURS, Amount, Name, Text, as_time, json_option, socket_option
 from oko_api.cli.output import cell, say, show, table
 
 if TYPE_CHECKING:
@@ -41,7 +41,8 @@ def role() -> None:
     metavar="PID",
     help="It is alive while this process is.",
 )
-@click.option("--pane", type=Name(), help="Its tmux pane.")
+@click.option("--pane", type=Name(), help="Its tmux pane, such as %3.")
+@socket_option
 @click.option(
     "--cwd",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -54,6 +55,7 @@ def adopt(
     kind: str | None,
     pid: int | None,
     pane: str | None,
+    socket: str | None,
     cwd: Path | None,
     as_json: bool,
 ) -> None:
@@ -61,7 +63,7 @@ def adopt(
     from oko_api.operations import roles
 
     given = roles.Adoption(
-        kind or ("supervisor" if supervisor == "" else None), supervisor, pid, pane, cwd
+        kind or ("supervisor" if supervisor == "" else None), supervisor, pid, pane, socket, cwd
     )
     show(roles.adopt(Settings.read(), session, given), as_json, lambda made: _print_roles([made]))
 

@@ -31,6 +31,7 @@ class Coverage:
     verdict: QuestionCoverage
     observation: QuestionCoverage
     shape: QuestionCoverage
+    instruction: QuestionCoverage
 
     @property
     def pending(self) -> int:
@@ -48,5 +49,5 @@ def coverage_of(connection: Connection, scope: Scope) -> Coverage:
 
     reading = of("reading")
     total = reading.judged + reading.pending
-    others = map(of, ("reflection", "oneoff", "verdict", "observation", "shape"))
+    others = map(of, ("reflection", "oneoff", "verdict", "observation", "shape", "instruction"))
     return Coverage(sessions.count(connection, scope), total, reading, *others)

@@ -12,8 +12,6 @@ from oko_store import products, records, reflections, subjects
 from oko_store.reflections import ReflectionEntry
 from oko_store.scope import Scope
 
-PREFIX = "observation-"
-
 
 @dataclass(frozen=True)
 class Fields:
@@ -36,7 +34,7 @@ def observe(settings: Settings, given: Fields, product: str | None) -> Observed:
     identity = json.dumps(
         [given.machine, given.service, given.operation, product and product.lower()]
     )
-    name = PREFIX + hashlib.sha256(identity.encode()).hexdigest()[:16]
+    name = "observation-" + hashlib.sha256(identity.encode()).hexdigest()[:16]
     text = observation_text(fields)
     with registers(settings) as connection, connection.transaction():
         product_id = products.ensure(connection, product or fields["service"])

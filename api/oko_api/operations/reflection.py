@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
+from oko.questions.instruction import Instruction
 from oko.questions.observation import Observation
 from oko.questions.reflection import Reflection
-from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_api.filters import Filters
-from oko_api.operations import observations
 from oko_api.operations.connection import registers
 from oko_api.operations.coverage import PendingCause
 from oko_api.operations.indexing import IntakeReport
@@ -15,15 +14,16 @@ from oko_api.operations.naming import message_named
 from oko_api.operations.passing import Order, carried_out
 from oko_api.operations.run import run_report
 from oko_api.operations.waiting import OnProgress
-from oko_store import records, sessions, subjects
+from oko_store import sessions, subjects
 from oko_store.calls import Usage
 from oko_store.defect_lists import Defect
 from oko_store.planning import INTAKE, SETTLEMENT
 
+_QUESTIONS = (Reflection.name, Observation.name, Instruction.name)
 _STAGES = {
     "scan": [INTAKE],
-    "process": [Reflection.name, Observation.name, SETTLEMENT],
-    "run": [INTAKE, Reflection.name, Observation.name, SETTLEMENT],
+    "process": [*_QUESTIONS, SETTLEMENT],
+    "run": [INTAKE, *_QUESTIONS, SETTLEMENT],
 }
 
 
@@ -54,13 +54,11 @@ def reflection_order(settings: Settings, verb: str, filters: Filters, source: st
     if source is None:
         return Order(command, _STAGES[verb], filters)
     with registers(settings) as connection:
-        if not source.startswith(observations.PREFIX):
-            return Order(
-                command, [Reflection.name, SETTLEMENT], filters, message_named(connection, source)
-            )
-        if subjects.find(connection, Observation.name, source) is None:
-            raise NotFound(f"no observation is named {source}; `oko reflection list` shows them")
-    return Order(command, [Observation.name, SETTLEMENT], Filters(records.session_key(source)))
+        for question in (Observation.name, Instruction.name):
+            if session := subjects.session_of(connection, question, source):
+                return Order(command, [question, SETTLEMENT], Filters(session))
+        message_id = message_named(connection, source)
+    return Order(command, [Reflection.name, SETTLEMENT], filters, message_id)
 
 
 def reflect(settings: Settings, order: Order, on_progress: OnProgress | None) -> ReflectionReport:
@@ -71,14 +69,14 @@ def reflect(settings: Settings, order: Order, on_progress: OnProgress | None) ->
     ):
         report = run_report(connection, ended)
         listed = sessions.newest_first(connection, ended.work.scope) if scans else []
-    said, observed = report.coverage.reflection, report.coverage.observation
+    covered = [getattr(report.coverage, question) for question in _QUESTIONS]
     return ReflectionReport(
         pass_id=report.pass_id,
         sessions=[SessionSources(session.session_key, session.messages) for session in listed],
-        sources=said.judged + said.pending + observed.judged + observed.pending,
-        judged=report.judged[Reflection.name] + report.judged[Observation.name],
-        pending=said.pending + observed.pending,
-        causes=said.causes + observed.causes,
+        sources=sum(own.judged + own.pending for own in covered),
+        judged=sum(report.judged[question] for question in _QUESTIONS),
+        pending=sum(own.pending for own in covered),
+        causes=[cause for own in covered for cause in own.causes],
         defects=[defect for defect in report.defects if defect.id in report.new_defects],
         usage=report.usage,
         intake=report.intake if scans else None,

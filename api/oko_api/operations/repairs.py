@@ -17,7 +17,7 @@ from oko_api.operations.naming import defect_named
 from oko_api.operations.revisions import revision_named
 from oko_api.operations.roles import session_or_role, worker_named
 from oko_api.operations.signals import why_class_stands
-from oko_store import defects, mechanisms, products, repairs
+from oko_store import charges, defects, mechanisms, products, repairs, sessions
 from oko_store.database import Connection
 from oko_store.repairs import Repair
 
@@ -81,7 +81,13 @@ def record_repair(
                 f"{defect.id} has no shape review at {revision}; run "
                 f"`oko defects shape-review {defect.id} --revision {revision}` first"
             )
-        repairs.add(connection, defect.id, revision, mask(detail), session or defect.owner)
+        repairs.add(
+            connection,
+            defect.id,
+            revision,
+            mask(detail),
+            *_repairer(connection, revision, session or defect.owner),
+        )
         note = f"in {revision}: {mask(detail)}"
         defects.record(connection, defect.id, "repaired", note, state="repaired", by=by)
         follow_defect(connection, defect.id)
@@ -110,7 +116,11 @@ def released(
             if name is None:
                 report.waiting.append(defect.id)
                 continue
-            cause = why_class_stands(connection, str(defect.shape_id)) if defect.signal else None
+            cause = (
+                why_class_stands(connection, settings, str(defect.shape_id))
+                if defect.signal
+                else None
+            )
             if closes := close and cause is None:
                 repairs.release(connection, defect.id, name)
                 defects.record(
@@ -141,6 +151,16 @@ def audit_repairs(settings: Settings, session: str | None, product: str | None) 
         return [
             _audit(connection, r, executors) for r in repairs.unreleased(connection, product_id)
         ]
+
+
+def _repairer(
+    connection: Connection, revision: Revision, named: str | None
+) -> tuple[str | None, str | None]:
+    """The session and the model that a release will credit."""
+    for author in charges.authors(connection, [revision.commit]):
+        if named in (None, author.session):
+            return author.session, author.model
+    return named, named and sessions.last_model(connection, named)
 
 
 def _release_with(repair: Repair, release: Revision | None) -> str | None:

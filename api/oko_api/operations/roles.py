@@ -8,13 +8,14 @@ from pathlib import Path
 import psutil
 
 from oko.executors import SUPERVISOR, Presence, Role
+from oko.lake.own_files import files_named
 from oko.mechanisms import Executor
 from oko.processes import Process
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
+from oko.terminal import find_pane
 from oko_actors.linkage.executors import observe
 from oko_api.operations.connection import changing, registers, session_among
-from oko_api.operations.named_session import files_named
 from oko_store import owners, roles, sessions
 from oko_store.database import Connection, Lock
 from oko_store.scope import Scope
@@ -33,6 +34,7 @@ class Adoption:
     supervisor: str | None = None
     pid: int | None = None
     pane: str | None = None
+    socket: str | None = None
     cwd: Path | None = None
 
 
@@ -68,6 +70,10 @@ def adopt(settings: Settings, name: str, given: Adoption) -> Role:
             role = replace(
                 role, host=settings.host, pid=given.pid, process_started=_started(given.pid)
             )
+        if given.pane or (given.socket and role.pane):
+            role = _in_pane(
+                replace(role, pane=given.pane or role.pane), given.socket or role.socket
+            )
         if given.supervisor:
             supervisor = _adoptable(connection, settings, given.supervisor)
             _refuse_cycle(tree, key, supervisor)
@@ -77,7 +83,7 @@ def adopt(settings: Settings, name: str, given: Adoption) -> Role:
                 )
             role = replace(role, supervisor=supervisor)
         cwd = str(given.cwd.resolve()) if given.cwd else role.cwd
-        role = replace(role, role=given.role or role.role, pane=given.pane or role.pane, cwd=cwd)
+        role = replace(role, role=given.role or role.role, cwd=cwd)
         return was if was and role == replace(was, since=None) else roles.adopt(connection, role)
 
 
@@ -120,10 +126,20 @@ def session_or_role(connection: Connection, settings: Settings, name: str) -> st
         return session_among(connection, name, files_named(settings, name))
 
 
+def session_or_terminal(connection: Connection, settings: Settings, name: str) -> str:
+    """Callers also name a session by its pane."""
+    in_pane = [key for key, role in roles.at(connection).items() if role.pane == name]
+    return (
+        in_pane[-1]
+        if in_pane and name.startswith("%")
+        else session_or_role(connection, settings, name)
+    )
+
+
 def worker_named(connection: Connection, settings: Settings, name: str) -> Executor:
     """A session that takes work. It need not be adopted, if its transcript says where it works."""
     key = session_or_role(connection, settings, name)
-    agent = _agent(connection, settings, key, roles.at(connection).get(key), 0)
+    agent = agent_named(connection, settings, key)
     if agent.alive is False:
         raise Refusal(f"{key} has stopped; adopt it again with --pid if it was resumed")
     if agent.product is None:
@@ -133,6 +149,10 @@ def worker_named(connection: Connection, settings: Settings, name: str) -> Execu
         )
     # It is named as the one to act, which is as good as a sign of life.
     return Executor(key, Presence(True, agent.cwd), agent.product, agent.open_tasks)
+
+
+def agent_named(connection: Connection, settings: Settings, key: str) -> Agent:
+    return _agent(connection, settings, key, roles.at(connection).get(key), 0)
 
 
 def _agent(
@@ -174,6 +194,19 @@ def _adoptable(connection: Connection, settings: Settings, name: str) -> str:
         raise NotFound(
             f"no session is named {name}; give one that has no transcript yet as runtime:id"
         ) from None
+
+
+def _in_pane(role: Role, socket: str | None) -> Role:
+    """Where tmux cannot be read yet, the pane is checked by its age when it is first used."""
+    try:
+        pane = find_pane(socket, str(role.pane))
+    except Refusal:
+        if socket:
+            raise
+        return replace(role, pane_pid=None, pane_started=None)
+    started = _started(pane.pid)
+    role = replace(role, pane=pane.id, socket=pane.socket, pane_pid=pane.pid, pane_started=started)
+    return role if role.pid else replace(role, pid=pane.pid, process_started=started)
 
 
 def _started(pid: int) -> float:

@@ -6,6 +6,7 @@ from datetime import datetime
 from oko.labels import OPEN_DEFECT_STATES
 from oko.model.services import EMBEDDED
 from oko.questions.catalogue import QUESTIONS
+from oko.questions.instruction import Instruction
 from oko.questions.observation import Observation
 from oko.questions.reading import Reading
 from oko.questions.reflection import Reflection
@@ -29,7 +30,15 @@ from oko_store.planning import INTAKE, SETTLEMENT
 from oko_store.shape_lists import ShapeEntry
 from oko_store.task_lists import Task
 
-JUDGING = [Reading.name, Reflection.name, Observation.name, SETTLEMENT, *VERIFYING, *RECONCILING]
+JUDGING = [
+    Reading.name,
+    Reflection.name,
+    Observation.name,
+    Instruction.name,
+    SETTLEMENT,
+    *VERIFYING,
+    *RECONCILING,
+]
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-import psycopg
-
 from oko.masking import mask
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
-from oko.text import one_line
-from oko_api.operations.connection import changing, registers
+from oko_api.operations import executor_measures
+from oko_api.operations.connection import changing, read_or_explain, registers
 from oko_api.operations.defect_changes import register
 from oko_store import defect_lists, defects, measures, products, shapes, signals
 from oko_store.database import Connection
@@ -39,9 +37,11 @@ class Remaining(SignalReading):
 
 def declare(settings: Settings, given: Declaration) -> SignalReading:
     """Declaring a name again replaces it."""
-    if (measure := MEASURES.get(given.measure)) is None:
-        raise Refusal(f"no measure is named {given.measure}; Oko measures {', '.join(MEASURES)}")
-    if measure.has_window and given.window_hours is None:
+    has_window = {name: measure.has_window for name, measure in MEASURES.items()}
+    has_window |= dict.fromkeys(executor_measures.STATES, True)
+    if given.measure not in has_window:
+        raise Refusal(f"no measure is named {given.measure}; Oko measures {', '.join(has_window)}")
+    if has_window[given.measure] and given.window_hours is None:
         raise Refusal(f"{given.measure} needs --window-hours; Oko states no window itself")
     given = replace(
         given, title=mask(given.title), impact=mask(given.impact), mechanism=mask(given.mechanism)
@@ -56,7 +56,7 @@ def declare(settings: Settings, given: Declaration) -> SignalReading:
             given,
             known[0] if known else shapes.ensure(connection, product_id, given.shape),
         )
-        return _read(connection, _named(connection, given.name)[0])
+        return _read(connection, settings, _named(connection, given.name)[0])
 
 
 def remove(settings: Settings, name: str) -> Signal:
@@ -68,30 +68,32 @@ def remove(settings: Settings, name: str) -> Signal:
 
 def list_signals(settings: Settings) -> list[SignalReading]:
     with registers(settings) as connection:
-        return [_read(connection, signal) for signal in signals.declared(connection)]
+        return [_read(connection, settings, signal) for signal in signals.declared(connection)]
 
 
 def run_pass(settings: Settings) -> list[SignalReading]:
     with changing(settings) as connection:
-        return [_act(connection, _read(connection, s)) for s in signals.declared(connection)]
+        return [
+            _act(connection, _read(connection, settings, s)) for s in signals.declared(connection)
+        ]
 
 
 def remaining(settings: Settings, name: str | None, *, close: bool) -> list[Remaining]:
     """Closes each class defect whose signals are all readable, and within their levels."""
     with changing(settings) as connection:
         chosen = signals.declared(connection) if name is None else _named(connection, name)
-        readings, closed = [_read(connection, signal) for signal in chosen], set()
+        readings, closed = [_read(connection, settings, signal) for signal in chosen], set()
         for defect_id, shape_id in {(r.defect, r.shape_id) for r in readings if r.defect and close}:
-            if why_class_stands(connection, shape_id) is None:
+            if why_class_stands(connection, settings, shape_id) is None:
                 note = "no subject remains past the level"
                 defects.record(connection, defect_id, "closed", note, state="closed")
                 closed.add(defect_id)
         return [Remaining(**vars(reading), closed=reading.defect in closed) for reading in readings]
 
 
-def why_class_stands(connection: Connection, shape_id: str) -> str | None:
+def why_class_stands(connection: Connection, settings: Settings, shape_id: str) -> str | None:
     own = (signal for signal in signals.declared(connection) if signal.shape_id == shape_id)
-    readings = (_read(connection, signal) for signal in own)
+    readings = (_read(connection, settings, signal) for signal in own)
     return next(
         (r.unreadable or _evidence(r) for r in readings if r.unreadable or r.subjects), None
     )
@@ -107,13 +109,16 @@ def _named(connection: Connection, name: str, *, or_defect: bool = True) -> list
     raise NotFound(f"no signal is named {name}; `oko reflection signals list` shows them")
 
 
-def _read(connection: Connection, signal: Signal) -> SignalReading:
+def _read(connection: Connection, settings: Settings, signal: Signal) -> SignalReading:
     defect = defects.open_of_class(connection, signal.shape_id)
-    try:
-        with connection.transaction():
-            measured = measures.read(connection, signal)
-    except (Refusal, psycopg.ProgrammingError, psycopg.DataError) as error:
-        cause = f"{signal.name}: {signal.measure} cannot be read: {one_line(str(error), 300)}"
+    if signal.measure in executor_measures.STATES:
+        measured, cause = read_or_explain(
+            connection, lambda c: executor_measures.read(c, settings, signal)
+        )
+    else:
+        measured, cause = read_or_explain(connection, lambda c: measures.read(c, signal))
+    if cause:
+        cause = f"{signal.name}: {signal.measure} cannot be read: {cause}"
         return SignalReading(
             **vars(signal),
             value=None,

@@ -55,7 +55,9 @@ class Tally:
         self.unknown_types["(others)" if full else name] += 1
 
 
-def read_records(path: Path, tally: Tally, offset: int = 0) -> Generator[tuple[int, Record], None, None]:
+def read_records(
+    path: Path, tally: Tally, offset: int = 0
+) -> Generator[tuple[int, Record], None, None]:
     """Yields each record with its line number, counted from 1 at the offset."""
     with _opened(path) as file:
         file.seek(offset)

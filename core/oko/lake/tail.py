@@ -81,7 +81,11 @@ def unreadable(path: Path, error: Exception) -> Refusal:
 
 
 def _time_of(record: Record) -> datetime | None:
-    times = (record.get("timestamp"), record.get("time"), fields_of(record.get("message")).get("timestamp"))
+    times = (
+        record.get("timestamp"),
+        record.get("time"),
+        fields_of(record.get("message")).get("timestamp"),
+    )
     return next(filter(None, map(recorded_time, times)), None)
 
 
@@ -94,5 +98,10 @@ def _lines_backwards(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
         block, cut = os.pread(file.fileno(), size, position), size
         while (cut := block.rfind(b"\n", 0, cut)) >= 0:
             start = position + cut + 1
-            yield start, os.pread(file.fileno(), end - start, start) if end - start <= MAX_LINE_BYTES else b""
+            yield (
+                start,
+                os.pread(file.fileno(), end - start, start)
+                if end - start <= MAX_LINE_BYTES
+                else b"",
+            )
             end = start - 1

@@ -16,7 +16,16 @@ from oko.questions.verdict import Verdict
 
 QUESTIONS: dict[str, type[Question[Any, Any]]] = {
     question.name: question
-    for question in (Reading, Reflection, Observation, OneOff, Verdict, Shape, Construct, Instruction)
+    for question in (
+        Reading,
+        Reflection,
+        Observation,
+        OneOff,
+        Verdict,
+        Shape,
+        Construct,
+        Instruction,
+    )
 }
 
 

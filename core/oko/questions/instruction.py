@@ -4,14 +4,13 @@ import json
 from dataclasses import dataclass
 from typing import Literal
 
-from oko.events import EventType, StoredEvent
+from oko.events import SENDER_KEY, EventType, StoredEvent
 from oko.fields import Record
 from oko.model.failures import Unprovable, UnusableAnswer
 from oko.questions.exhibit import Exhibit
 from oko.questions.outline import Work, fitted, outline
 from oko.questions.question import Conclusion, Prompt, Question
 from oko.questions.schema import PHRASE, Answer, Citation, Offers
-from oko.sends import SENDER_KEY
 from oko.text import one_line, storable
 
 NOT_SUPERVISOR = "not_supervisor"
@@ -53,7 +52,9 @@ class Instruction(Question[InstructionContext, InstructionAnswer]):
             exhibit.say("The record does not say who sent this message.")
         else:
             other = "" if context.sender == context.supervisor else "a session other than "
-            exhibit.say(f"The record shows that {other}the executor's supervisor sent this message.")
+            exhibit.say(
+                f"The record shows that {other}the executor's supervisor sent this message."
+            )
         exhibit.say("\nThe message to judge:")
         text = fitted(context.turn.text, tokens // 3)
         asked = exhibit.offer(context.turn, text, by="sender")
@@ -63,7 +64,9 @@ class Instruction(Question[InstructionContext, InstructionAnswer]):
         offers: Offers = {_ASKED: [asked], _WORK: outline(exhibit, context.work, tokens // 2)}
         return Prompt(exhibit, offers, [{"reason": PHRASE}])
 
-    def lock(self, answer: InstructionAnswer, context: InstructionContext, prompt: Prompt) -> Conclusion:
+    def lock(
+        self, answer: InstructionAnswer, context: InstructionContext, prompt: Prompt
+    ) -> Conclusion:
         asked = prompt.exhibit.lock(answer.instruction_citation, prompt.offers[_ASKED])
         work = prompt.exhibit.lock(answer.work_citation, prompt.offers[_WORK])
         observed = f"{context.source}, whose extra is {json.dumps(context.extra)}"

@@ -12,7 +12,11 @@ _CALL_CHARACTERS = 180
 _FAILURE_CHARACTERS = 140
 _REMARK_CHARACTERS = 240
 TOKENS_AROUND_EVENT = 14
-_SPEAKERS = {Sender.OPERATOR: "operator", Sender.GESTURE: "interface", Sender.AGENT: "another session"}
+_SPEAKERS = {
+    Sender.OPERATOR: "operator",
+    Sender.GESTURE: "interface",
+    Sender.AGENT: "another session",
+}
 
 
 @dataclass(frozen=True)
