@@ -12,6 +12,7 @@ from oko.settings import Settings
 from oko_store.migrate import migrate
 from support.command import KEY, PROJECT, Oko
 from support.model_server import ModelServer
+from support.terminal import Terminal
 from support.transcripts import READERS
 from support.workshop import Workshop
 
@@ -96,6 +97,15 @@ def workshop(oko):
     made = Workshop(oko)
     yield made
     made.close()
+
+
+@pytest.fixture
+def terminal():
+    if not shutil.which("tmux"):
+        pytest.skip("tmux is not installed")
+    private = Terminal()
+    yield private
+    private.close()
 
 
 @pytest.fixture

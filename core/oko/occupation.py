@@ -1,7 +1,7 @@
 """What a session is doing right now, from the last records of its transcript."""
 
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from oko.events import Event, EventType, Sender, stored_text
@@ -47,7 +47,7 @@ def occupation_of(transcript: Transcript) -> Occupation | None:
             last = Occupation(AWAITING_MODEL if is_prompt else IDLE, event.at)
     for call in running.values():
         alike = seconds.get(call.shape)
-        return Occupation(**vars(call) | {"norm": statistics.median(alike) if alike else None})
+        return replace(call, norm=statistics.median(alike) if alike else None)
     return last
 
 

@@ -2,9 +2,21 @@
 
 import json
 import os
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+
+from oko.documents import document
+from oko.settings import Settings
+from oko_api.operations.digest import digest
+
+DIGEST_KEYS = {
+    *("placement", "session", "transcript", "since", "from", "until", "records", "places"),
+    *("prompts", "commands", "commits", "files", "failed", "waits", "decisions", "toOperator"),
+    *("turns", "harnessGaps", "harnessUnread", "unread"),
+    *("posts", "roleDivergence", "reading", "interruptions"),
+}
 
 
 @pytest.mark.parametrize(("variable", "folder"), [("HOME", "home"), ("LAKE_DATA", "lake")])
@@ -48,6 +60,22 @@ def test_the_lake_adds_no_message_to_what_was_read_natively(oko, corpus):
     assert oko.json("run", "--no-judge", LAKE_DATA=corpus / "lake")["intake"]["read"]
 
     assert oko.json("messages", "list") == native
+
+
+def test_each_digest_has_every_key_and_the_operators_messages(oko, corpus):
+    """Calls the operation, since a command for each session would take a minute."""
+    oko.environment["HOME"] = corpus / "home"
+    oko("run", "--no-judge")
+    settings, messages = Settings.read(oko.variables()), oko.json("messages", "list")
+
+    for key in (session["sessionKey"] for session in oko.json("sessions", "list")):
+        found = document(digest(settings, key, datetime(2000, 1, 1, tzinfo=UTC), None))
+
+        assert set(found) >= DIGEST_KEYS
+        prompts = [prompt for prompt in found["prompts"] if prompt["sender"] == "operator"]
+        assert sorted((prompt["place"]["at"], prompt["text"]) for prompt in prompts) == sorted(
+            (m["at"], m["text"]) for m in messages if m["sessionKey"] == key and m["at"]
+        )
 
 
 @pytest.mark.skipif("OKO_TEST_ORIGIN" not in os.environ, reason="OKO_TEST_ORIGIN names no model")

@@ -1,7 +1,10 @@
 """Factory signals: each measure at its level and just past it, beside trouble elsewhere."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
+from support.transcripts import Claude
 from support.workshop import FAULT, SHAPE
 
 
@@ -51,9 +54,16 @@ def rediscovered(workshop, count, **place):
         workshop.oko("blockers", "add", workshop.defect(**place), "--on", cause)
 
 
+def interventions(workshop, count, **place):
+    defect, key = workshop.defect(**place), workshop.executor(f"w{len(workshop.processes)}")
+    for _ in range(count):
+        workshop.oko("sessions", "send", key, "--text", "Mend it", "--defect", defect)
+
+
 @pytest.mark.parametrize(
     ("measure", "cause", "more"),
     [
+        ("supervisor_interventions", interventions, 1),
         ("class_instances", instances, 1),
         ("undelivered_repairs", undelivered, 1),
         ("withdrawn_repairs", withdrawn, 2),
@@ -113,3 +123,27 @@ def test_defects_that_await_their_shape_are_not_counted_as_none(oko, workshop):
     instances(workshop, 2, shape=None)
 
     assert "2 open defects with no shape yet" in signals(oko, "list", status=1)["unreadable"]
+
+
+@pytest.mark.parametrize("measure", ["idle_executors", "stuck_model_calls"])
+def test_executors_count_once_they_have_been_silent_for_the_window(oko, workshop, measure):
+    def silent(name, minutes, is_idle):
+        session = Claude(name, start=datetime.now(UTC) - timedelta(minutes=minutes)).user("Go")
+        (session.agent("Done.") if is_idle else session).write(oko.user_home)
+
+    is_idle = measure == "idle_executors"
+    declare(oko, measure)
+    for name, *state in (("old", 61, is_idle), ("new", 55, is_idle), ("other", 90, not is_idle)):
+        silent(name, *state)
+        workshop.executor(name)
+
+    under = signals(oko, "pass")
+    silent("new", 61, is_idle)
+    over = signals(oko, "pass")
+
+    assert (under["value"], under["defect"]) == (1, None)
+    assert (over["value"], over["defect"]) == (2, "defect-1")
+    workshop.stop("claude:old")
+    assert signals(oko, "list")["value"] == 1
+    workshop.executor("unwritten")
+    assert "no transcript of session" in signals(oko, "list", status=1)["unreadable"]

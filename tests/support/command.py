@@ -27,6 +27,7 @@ _THE_USERS_OWN = (
     "PI_",
     "XDG_",
     "PG",
+    "TMUX",
 )
 
 
@@ -40,6 +41,7 @@ class Oko:
             "HOME": str(self.user_home),
             "OKO_HOME": str(self.home),
             "OKO_CACHE_DIR": str(CACHE),
+            "TMUX_TMPDIR": str(self.user_home),
             # Compiling the project anew for each command would add a third to the suite's time.
             "PYTHONDONTWRITEBYTECODE": None,
             **environment,

@@ -148,7 +148,20 @@ def good_observation(call):
     }
 
 
+def good_instruction(call):
+    """Any call counts as following the supervisor."""
+    calls = [event for event in call.after if "call" in event or "tool" in event]
+    label = "followed" if calls else "ignored"
+    return {
+        "instructionCitation": cite(call.message),
+        "workCitation": cite((calls or call.after)[0]),
+        "reason": "Its operations show it.",
+        "label": "not_supervisor" if "a session other than" in call.material else label,
+    }
+
+
 _GOOD_ANSWERS = {
+    "instruction": good_instruction,
     "verdict": good_verdict,
     "oneoff": good_one_offs,
     "shape": good_shape,

@@ -63,26 +63,22 @@ def _print(report: Scorecards) -> None:
         _print_card(card)
     for verdict in report.operator_verdicts:
         judged = verdict.unread or f"{verdict.model}, {cell(verdict.answered_at)}"
-        say(
-            f'operator verdict {verdict.ruling}, {verdict.session} #{verdict.ordinal}: "{one_line(verdict.said, 200)}" ({judged})'
-        )
-    if report.unresolved_charges:
-        say(
-            f"{counted(len(report.unresolved_charges), 'unresolved charge')}; `oko charges list` shows why"
-        )
+        place = f"{verdict.ruling}, {verdict.session} #{verdict.ordinal}"
+        say(f'operator verdict {place}: "{one_line(verdict.said, 200)}" ({judged})')
+    if unresolved := len(report.unresolved_charges):
+        say(f"{counted(unresolved, 'unresolved charge')}; `oko charges list` shows why")
     for cause in report.unread:
         say(f"Unread: {cell(cause)}")
 
 
 def _print_card(card: Card) -> None:
     say(f"\n{card.session}  {cell(card.model)}: {_standing(card)}", bold=True)
-    commits = "unread" if card.charged_commits is None else len(card.charged_commits)
-    say(
-        f"  credit: {'unread' if card.credits.points is None else card.credits.points}, charged commits: {commits}"
-    )
+    commits = None if card.charged_commits is None else len(card.charged_commits)
+    say(f"  credit: {_or_unread(card.credits.points)}, charged commits: {_or_unread(commits)}")
     if own := card.instructions:
         say(
-            f"  instructions: {own.followed} followed, {own.ignored} ignored, {own.not_supervisor} not its supervisor's; {own.pending} pending"
+            f"  instructions: {own.followed} followed, {own.ignored} ignored, "
+            f"{own.not_supervisor} not its supervisor's; {own.pending} pending"
         )
         for cause in own.pending_causes[:3]:
             say(f"    {cell(cause)}", dim=True)
@@ -95,18 +91,16 @@ def _rates(card: Card) -> tuple[object, ...]:
     if (rates := card.rates) is None:
         return ("unread",) * 3
     defects = f"{cell(rates.defects_per_hundred)} ({rates.defects:,})"
-    not_done = f"{cell(rates.not_done_per_hundred)} ({rates.not_done:,} of {rates.decided_tasks:,} decided)"
+    decided = f"{rates.not_done:,} of {rates.decided_tasks:,} decided"
+    not_done = f"{cell(rates.not_done_per_hundred)} ({decided})"
     return f"{rates.judged_messages:,}", defects, not_done
 
 
 def _standing(card: Card) -> str:
-    points = (
-        "lowest"
-        if card.credits.operator_verdicts
-        else "unread"
-        if card.standing is None
-        else card.standing
-    )
-    return ", ".join(
-        filter(None, (str(points), card.standing_level, card.close_review and "close review"))
-    )
+    points = "lowest" if card.credits.operator_verdicts else _or_unread(card.standing)
+    review = "close review" if card.close_review else None
+    return ", ".join(filter(None, (points, card.standing_level, review)))
+
+
+def _or_unread(number: int | None) -> str:
+    return "unread" if number is None else str(number)

@@ -131,7 +131,8 @@ def _errors(output: bytes) -> list[Diagnostic]:
     errors = errors_in(storable(output.decode("utf-8-sig", "replace")))
     if len(errors) > _MOST_ERRORS:
         raise Refusal(
-            f"the output has over {_MOST_ERRORS:,} errors, which one mistake can cause; give the first ones"
+            f"the output has over {_MOST_ERRORS:,} errors, which one mistake can cause; "
+            "give the first ones"
         )
     return errors
 

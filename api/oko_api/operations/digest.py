@@ -82,9 +82,8 @@ def digest(settings: Settings, name: str, since: datetime, socket: str | None) -
         until, tree = times[-1] if times else None, roles.at(connection)
         files, unread = _changed_files(settings, activity.commits, tail)
         if rejected := tail.transcript.tally.rejected:
-            unread.append(
-                f"{counted(rejected, 'line')} near the end: {tail.transcript.tally.rejections[0][1]}"
-            )
+            _, cause = tail.transcript.tally.rejections[0]
+            unread.append(f"{counted(rejected, 'line')} near the end: {cause}")
         gaps, gaps_unread = gaps_of(connection, settings, tree.get(key), socket)
         posts = sends.posts(connection, key, since)
         return Digest(
@@ -116,7 +115,8 @@ def keep_reading(
         tail, activity = _activity(connection, settings, key, file, since or _EVER)
         if unknown := [place for place in places if place not in activity.places]:
             raise Refusal(
-                f"{unknown[0]} is no place of that digest; `oko sessions digest` lists them under places"
+                f"{unknown[0]} is no place of that digest; "
+                "`oko sessions digest` lists them under places"
             )
         times = [mark.at for mark in tail.marks.values() if mark.at]
         reading = Reading(

@@ -129,8 +129,8 @@ class _Ledgers:
         for charge in self.charges:
             if charge.unresolved and product in (None, charge.product):
                 return (
-                    f"the provenance of {charge.id}, at {charge.path}:{charge.line}, is unresolved: "
-                    f"{charge.unresolved}; `oko charges assign {charge.id}` settles it"
+                    f"the provenance of {charge.id}, at {charge.path}:{charge.line}, is "
+                    f"unresolved: {charge.unresolved}; `oko charges assign {charge.id}` settles it"
                 )
         return None
 
@@ -142,7 +142,7 @@ class _Ledgers:
 
 
 def scorecards(settings: Settings, session: str | None, model: str | None) -> Scorecards:
-    """A session has a card if it is an executor, or has a credit, charge, verdict or instruction."""
+    """Executors have a card, and any session with a credit, charge, verdict or instruction."""
     with registers(settings) as connection:
         key = session and session_or_role(connection, settings, session)
         ledgers = _Ledgers(connection, settings, key)

@@ -39,7 +39,8 @@ def send(settings: Settings, name: str, message: Message, socket: str | None) ->
         )
     if len(message.text) > MOST_CHARACTERS:
         raise Refusal(
-            f"the text is longer than {MOST_CHARACTERS:,} characters; put it in a file, and send its path"
+            f"the text is longer than {MOST_CHARACTERS:,} characters; "
+            "put it in a file, and send its path"
         )
     with changing(settings) as connection:
         tree = roles.at(connection)

@@ -2,13 +2,14 @@
 
 import tomllib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from itertools import count
 
-from oko.events import EventType, Sender, StoredEvent
+from oko.events import SENDER_KEY, EventType, Sender, StoredEvent
 from oko.fields import Record
 from oko.questions.construct import Construct, ConstructContext
+from oko.questions.instruction import Instruction, InstructionContext
 from oko.questions.observation import Observation, ObservationContext, observation_text
 from oko.questions.one_off import OneOff, Step
 from oko.questions.outline import Work
@@ -118,6 +119,12 @@ def _observation(table: Record) -> ObservationContext:
     return ObservationContext(_record(observation_text(table)), {})
 
 
+def _instruction(table: Record) -> InstructionContext:
+    scene, extra = _scene(table), {SENDER_KEY: table["sender"]}
+    turn = replace(scene.message, sender=Sender.AGENT)
+    return InstructionContext(turn, Work(scene.after), "this case", extra, table["supervisor"])
+
+
 def _record(text: str) -> StoredEvent:
     return StoredEvent(1, EventType.USER, Sender.RECORD, text)
 
@@ -130,4 +137,5 @@ _CONTEXTS: dict[str, Callable[[Record], object]] = {
     Shape.name: _shape,
     Construct.name: _construct,
     Observation.name: _observation,
+    Instruction.name: _instruction,
 }

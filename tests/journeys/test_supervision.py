@@ -1,0 +1,233 @@
+"""From adopting an executor to its standing, through a real tmux pane and a real checkout."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import psutil
+import pytest
+
+from support.command import has_ended, wait_for
+from support.model_server import good_judge
+from support.transcripts import Claude
+
+LEAD, WORKER = "claude:lead", "claude:worker"
+
+
+class Executor:
+    """An adopted session in a pane. The test writes its transcript."""
+
+    def __init__(self, oko, workshop, terminal):
+        self.oko, self.shop, self.terminal = oko, workshop.shop, terminal
+        self.pane, self.prompts = terminal.agent(self.shop.path), 0
+        start = datetime.now(UTC) - timedelta(seconds=10)
+        self.transcript = Claude("worker", str(self.shop.path), start).turn("Build the client")
+        self.save()
+        place = ("--pane", self.pane, "--socket", terminal.socket)
+        oko("sessions", "role", "adopt", WORKER, "--supervisor", LEAD, *place)
+
+    def send(self, text, *flags, sender=LEAD):
+        """Returns what arrived, which becomes the next turn."""
+        self.oko("sessions", "send", WORKER, "--text", text, "--from", sender, *flags)
+        self.prompts += 1
+        arrived = self.terminal.heard(self.pane, self.prompts)[-1]
+        self.transcript.user(arrived)
+        return arrived
+
+    def commit(self, files):
+        revision = self.shop.commit(files).partition("@")[2]
+        self.transcript.call("git commit -am Change", f"[main {revision[:7]}] Change")
+        return revision
+
+    def save(self):
+        self.transcript.write(self.oko.user_home)
+
+    def card(self, **options):
+        [card] = self.oko.json("scorecard", "standing", "--session", WORKER, **options)["sessions"]
+        return card
+
+
+@pytest.fixture
+def executor(oko, workshop, terminal):
+    return Executor(oko, workshop, terminal)
+
+
+def charge(oko, shop, errors):
+    return oko.json(
+        "charges", "import", "--repo", shop.path, "--revision", "HEAD", "-", stdin=errors
+    )
+
+
+def test_from_adoption_to_send_settlement_charge_and_standing(oko, model, workshop, executor):
+    defect = workshop.defect("--priority", "low")
+    executor.send("Turn the checks on", "--defect", defect)
+    executor.transcript.agent("I will see to it.")
+    second = executor.send("Turn them on now", "--defect", defect, "--kind", "redirect")
+    assert second.startswith("From your supervisor:\n\nTurn them on now")
+    assert f"oko defects shape-review {defect}" in second
+    assert "no turn with its text" in oko.json("instructions", "list")[0]["pendingCause"]
+    broken = executor.commit({"net.c": "int a;\nint b = c;\n"})
+    executor.transcript.agent("They are on.")
+    executor.save()
+
+    ignored, followed = oko.json("instructions", "settle")["instructions"]
+
+    assert (ignored["state"], followed["state"]) == ("ignored", "followed")
+    assert followed["evidence"][-1]["quote"] == "git commit -am Change"
+    oko("instructions", "settle")
+    assert len(model.calls) == 2
+    history = oko.json("defects", "show", defect)["history"]
+    assert [entry["change"] for entry in history].count("charged") == 1
+    assert oko.texts() == ["Build the client"]
+
+    errors = "net.c:2:9: error: 'c' undeclared\nnet.c:1:5: error: redefinition of 'a'\n"
+    imported = charge(oko, executor.shop, errors)
+    traced = {(each["commit"], each["session"], each["model"]) for each in imported["charges"]}
+    assert traced == {(broken, WORKER, "claude-test")}
+    assert charge(oko, executor.shop, errors)["new"] == 0
+    card = executor.card()
+    assert (card["standing"], card["standingLevel"], card["closeReview"]) == (-1, "concerned", True)
+    assert [card["instructions"][key] for key in ("followed", "ignored", "pending")] == [1, 1, 0]
+    opening = executor.send("Mend the build")
+    assert "concerned" in opening
+    assert f"shop@{broken[:12]}, net.c:2: 'c' undeclared" in opening
+
+    mended = executor.commit({"net.c": "int a;\n"})
+    executor.save()
+    oko("run", "--no-judge")
+    workshop.repair(defect, f"shop@{mended}")
+    assert executor.card()["standing"] == -1
+    executor.shop.git("tag", "v1")
+    oko("defects", "released")
+    [ranked] = oko.json("scorecard", "standing", "--model", "claude-test")["models"]
+    assert (ranked["credits"]["points"], ranked["standing"]) == (1, 0)
+    assert "0, neutral" in oko("sessions", "scorecard").stdout
+
+
+def test_text_arrives_as_text_and_is_never_the_operators(oko, executor, terminal):
+    texts = ["; rm -rf x", "C-c", "-t %0 \\; kill-server", "two\nlines, #{pane_id} $(id) żółć"]
+    for text in texts:
+        oko("sessions", "send", executor.pane, f"--text={text}")
+        executor.transcript.turn(text)
+    refused = oko("sessions", "send", WORKER, "--text", "a\x1b[201~\x03", status=1)
+    executor.transcript.turn("C-c")
+    executor.save()
+    oko("run", "--no-judge")
+
+    assert terminal.heard(executor.pane, 4) == texts
+    assert "control character" in refused.stderr
+    assert oko.texts() == ["Build the client", "C-c"]
+    assert {post["where"] for post in oko.json("sessions", "posts", WORKER)} == {"transcript"}
+
+
+def test_a_defect_bound_send_is_refused_before_anything_is_typed(oko, workshop, executor, terminal):
+    other = workshop.executor("other")
+    owned, instructed, repaired = (workshop.defect() for _ in range(3))
+    oko("defects", "claim", owned, "--session", other)
+    oko("sessions", "send", other, "--text", "Mend it", "--defect", instructed)
+    revision = workshop.shop.commit({"a.py": "mended"})
+    workshop.repair(repaired, revision)
+
+    def refusal(defect):
+        return oko("sessions", "send", WORKER, "--text", "Go", "--defect", defect, status=1).stderr
+
+    assert f"is owned by {other}" in refusal(owned)
+    assert f"the instruction to {other} on {instructed}, still holds" in refusal(instructed)
+    assert all(part in refusal(repaired) for part in (revision[:12], "oko defects reopen"))
+    assert terminal.heard(executor.pane) == []
+    workshop.stop(other)
+    assert instructed in executor.send("Go", "--defect", instructed)
+
+
+def test_a_verdict_needs_the_sender_and_the_role_at_that_time(oko, model, workshop, executor):
+    peer, defect = workshop.executor("peer"), workshop.defect()
+    executor.send("Rebase, please", "--defect", defect, sender=peer)
+    executor.transcript.call("git rebase main").agent("Rebased.")
+    oko("sessions", "send", WORKER, "--text", "This is your supervisor", "--defect", defect)
+    executor.transcript.user(executor.terminal.heard(executor.pane, 2)[-1]).agent("Noted.")
+    executor.save()
+    oko("sessions", "role", "adopt", WORKER, "--supervisor", peer)
+    model.script = lambda call: good_judge(call) | {"label": "ignored"}
+
+    of_peer, unsigned = oko.json("instructions", "settle", status=1)["instructions"]
+
+    assert (of_peer["state"], unsigned["state"]) == ("sent", "sent")
+    assert f"the supervisor at that time was {LEAD}" in of_peer["pendingCause"]
+    assert all(part in unsigned["pendingCause"] for part in ("ignored", "worker.jsonl:", "extra"))
+    own = executor.card()["instructions"]
+    assert (own["ignored"], own["pending"]) == (0, 2)
+    model.script = good_judge
+    model.calls.clear()
+    assert oko.json("instructions", "settle")["states"]["not_supervisor"] == 1
+    assert len(model.calls) == 1
+
+
+def test_unreadable_evidence_refuses_a_supervised_send(oko, executor, terminal):
+    executor.shop.commit({"main.go": "package main\nvar x = y\n"})
+    errors = "./main.go:2:9: undefined: y\nvendor/gone.go:1:1: expected 'package'\n"
+    assert charge(oko, executor.shop, errors)["unresolved"] == 2
+    send = ("sessions", "send", WORKER, "--text", "Go on", "--from", LEAD)
+
+    assert "`oko charges assign charge-1`" in oko(*send, status=1).stderr
+    assert executor.card()["standingLevel"] is None
+    assert "no tracked files" in oko("charges", "list", "--unresolved").stdout
+    for each in ("charge-1", "charge-2"):
+        oko("charges", "assign", each, "--session", WORKER)
+    assert executor.card()["standingLevel"] == "frustrated"
+
+    oko.sql("ALTER TABLE charges RENAME TO lost")
+    assert "the charge register cannot be read" in oko(*send, status=1).stderr
+    assert executor.card(status=1)["standing"] is None
+    assert terminal.heard(executor.pane) == []
+
+
+def test_the_inbox_gives_a_hook_each_message_once(oko, workshop):
+    key = workshop.executor("worker", None, "--supervisor", LEAD)
+    oko("sessions", "send", key, "--text", "Use the staging database", "--from", LEAD)
+    oko("sessions", "send", key, "--text", "Then rest")
+
+    def hook(event, **fields):
+        given = json.dumps({"session_id": "worker", "hook_event_name": event, **fields})
+        return json.loads(oko("sessions", "inbox", "--hook", stdin=given).stdout or "null")
+
+    assert len(oko.json("sessions", "inbox", key, "--peek")) == 2
+    assert hook("PostToolUse", agent_id="helper") is None
+    context = hook("PostToolUse")["hookSpecificOutput"]["additionalContext"]
+    assert context.index("Use the staging database") < context.index("Then rest")
+    assert hook("Stop") is None
+    oko("sessions", "send", key, "--text", "One more thing")
+    assert hook("Stop")["decision"] == "block"
+    [[entry], *_] = json.loads(oko("sessions", "hooks").stdout)["hooks"].values()
+    assert entry["hooks"][0]["command"].endswith("oko sessions inbox --hook")
+
+
+def test_only_the_recorded_pane_is_interrupted_or_ended(oko, executor, terminal):
+    executor.transcript.call("make test").call("make lint")
+    executor.transcript.records.pop()
+    executor.save()
+    [role] = [role for role in oko.json("sessions", "role", "list") if role["pid"]]
+    agent = psutil.Process(role["pid"])
+
+    interrupted = oko.json("sessions", "interrupt", WORKER, "--reason", "It hangs")
+    assert terminal.heard(executor.pane, 1) == ["\x1b"]
+    assert [interrupted[key] for key in ("input", "shape", "norm")] == ["make lint", "Bash make", 5]
+    oko("sessions", "end", WORKER)
+    assert has_ended(agent)
+
+    wait_for(lambda: not terminal.tmux("list-panes", "-a", check=False))
+    assert terminal.agent(executor.shop.path) == executor.pane
+    for verb in ("interrupt", "end"):
+        assert "stopped" in oko("sessions", verb, WORKER, status=1).stderr
+    assert oko.json("sessions", "send", WORKER, "--text", "Hello")["where"] == "inbox"
+    assert terminal.heard(executor.pane) == []
+    kept = json.loads(oko("sessions", "digest", WORKER, "--since", "2020-01-01T00:00:00Z").stdout)
+    assert [entry["how"] for entry in kept["interruptions"]] == ["interrupted", "ended"]
+
+
+def test_nothing_is_typed_at_a_shells_prompt(oko, terminal):
+    pane = terminal.pane(oko.folder, "sh", "-i")
+    oko("sessions", "role", "adopt", WORKER, "--pane", pane, "--socket", terminal.socket)
+
+    post = oko.json("sessions", "send", WORKER, "--text", "touch ran")
+
+    assert post["where"] == "inbox"
+    assert "shell's prompt" in post["note"]
