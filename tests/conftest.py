@@ -22,6 +22,10 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--cold", action="store_true", help="Start a new Python for every command.")
+
+
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path, monkeypatch):
     """Code that a test calls directly must not find the user's own folders either."""
@@ -50,13 +54,14 @@ def template(servers):
 
 
 @pytest.fixture
-def oko(tmp_path, servers, template):
+def oko(tmp_path, servers, template, pytestconfig):
     """The installed command, with an empty database of its own."""
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(servers["postgres"], autocommit=True) as admin:
         admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         url = servers["postgres"].replace("/postgres?", f"/{name}?")
         command = Oko(tmp_path, OKO_DATABASE_URL=url, OKO_REDIS_URL=servers["redis"])
+        command.is_warm = not pytestconfig.getoption("cold")
         command.sql("UPDATE store SET id = DEFAULT")
         yield command
         command.close()

@@ -70,7 +70,8 @@ def authors(connection: Connection, commits: list[str]) -> list[Author]:
                       WHERE session_id = e.session_id AND position < e.position
                         AND type = 'tool_call' AND call_id IS NOT DISTINCT FROM e.call_id
                       ORDER BY position DESC LIMIT 1) call
-        WHERE e.type = 'tool_result' AND e.text LIKE ANY(%(likes)s) AND starts_with(commit, reported[2])
+        WHERE e.type = 'tool_result' AND e.text LIKE ANY(%(likes)s)
+          AND starts_with(commit, reported[2])
           AND call.text ~ 'commit|cherry-pick|revert|rebase|merge'
         ORDER BY commit, e.at, e.copied NULLS FIRST, s.last_at
     """
@@ -84,6 +85,7 @@ def attribute(
     connection: Connection, charge_id: str, session: str | None, model: str | None, by: str | None
 ) -> None:
     query = """
-        UPDATE charges SET session = %s, model = %s, assigned_by = %s, unresolved = NULL WHERE id = %s
+        UPDATE charges SET session = %s, model = %s, assigned_by = %s, unresolved = NULL
+        WHERE id = %s
     """
     connection.execute(query, (session, model, by, charge_id))

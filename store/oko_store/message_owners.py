@@ -65,7 +65,8 @@ def _drop_copies_of_sends(connection: Connection, session_id: int) -> list[int]:
     query = """
         DELETE FROM messages m USING sends n, events sent, events copy
         WHERE sent.session_id = %s AND n.event_id = sent.id AND copy.replay_key = sent.replay_key
-          AND copy.session_id <> sent.session_id AND copy.copied IS NOT false AND m.event_id = copy.id
+          AND copy.session_id <> sent.session_id AND copy.copied IS NOT false
+          AND m.event_id = copy.id
           AND NOT EXISTS (SELECT FROM subjects q JOIN defect_evidence v ON v.subject_id = q.id
                           WHERE q.message_id = m.id)
         RETURNING m.session_id

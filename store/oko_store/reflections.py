@@ -50,8 +50,8 @@ def entries(
         JOIN sources f ON f.id = e.source_id
         LEFT JOIN judgments j ON j.id = q.judgment_id
         LEFT JOIN defect_evidence d ON d.subject_id = q.id AND d.stands
-        WHERE q.question IN ('reflection', 'observation', 'instruction') AND NOT q.retired AND {MESSAGE_IN_SCOPE}
-          AND (q.judgment_id IS NULL OR NOT %(only_pending)s)
+        WHERE q.question IN ('reflection', 'observation', 'instruction') AND NOT q.retired
+          AND {MESSAGE_IN_SCOPE} AND (q.judgment_id IS NULL OR NOT %(only_pending)s)
         ORDER BY s.active_at DESC, s.key, m.ordinal LIMIT %(limit)s
     """
     values = scope.values(only_pending=only_pending, limit=limit)

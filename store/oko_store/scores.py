@@ -74,7 +74,7 @@ def judged_turns(connection: Connection) -> list[JudgedTurn]:
 
 
 def counts(connection: Connection, session: str | None) -> list[Counts]:
-    """A message counts for the model that answered it, and a defect for the one whose act it quotes."""
+    """A message counts for the model that answered it; a defect, for the one that it quotes."""
     query = f"""
         WITH message AS (
             SELECT m.id, s.key, coalesce(
@@ -82,7 +82,8 @@ def counts(connection: Connection, session: str | None) -> list[Counts]:
                    AND {_MODEL_CALL} ORDER BY position LIMIT 1),
                 (SELECT model FROM events WHERE session_id = s.id AND position < e.position
                    AND {_MODEL_CALL} ORDER BY position DESC LIMIT 1)) AS model
-            FROM messages m JOIN events e ON e.id = m.event_id JOIN sessions s ON s.id = m.session_id
+            FROM messages m JOIN events e ON e.id = m.event_id
+            JOIN sessions s ON s.id = m.session_id
             WHERE s.key = coalesce(%(session)s, s.key))
         SELECT key AS session, model, count(*) FILTER (WHERE what = 'message') AS messages,
                count(*) FILTER (WHERE what = 'defect') AS defects,
@@ -113,7 +114,8 @@ def counts(connection: Connection, session: str | None) -> list[Counts]:
 def call_before(connection: Connection, message_id: str) -> ModelCall | None:
     query = f"""
         SELECT coalesce(call_id, 'on line ' || line) AS call, at, model FROM events
-        JOIN (SELECT e.session_id, e.position AS said FROM messages m JOIN events e ON e.id = m.event_id
+        JOIN (SELECT e.session_id, e.position AS said
+              FROM messages m JOIN events e ON e.id = m.event_id
               WHERE m.id = %(id)s) message USING (session_id)
         WHERE position < said AND {_MODEL_CALL}
         ORDER BY position DESC LIMIT 1

@@ -64,9 +64,10 @@ def add(connection: Connection, new: NewSend) -> str:
 
 
 def record_typed(connection: Connection, send_id: str, failure: str | None) -> None:
-    """After a failure it is still looked for in the transcript, since part of it may have arrived."""
+    """After a failure it is still looked for in the transcript: part of it may have arrived."""
     query = """
-        UPDATE sends SET note = %(cause)s, delivered_at = CASE WHEN %(cause)s::text IS NULL THEN now() END
+        UPDATE sends
+        SET note = %(cause)s, delivered_at = CASE WHEN %(cause)s::text IS NULL THEN now() END
         WHERE id = %(id)s
     """
     connection.execute(query, {"id": send_id, "cause": failure})
@@ -127,7 +128,8 @@ def instructions(
     """The sends that are bound to a defect, oldest first."""
     query = f"""
         SELECT {_POST}, coalesce(j.label, 'sent') AS state, j.details ->> 'reason' AS reason,
-               n.charged_at, j.author AS judged_by, j.id AS judgment_id, ARRAY[]::text[] AS evidence,
+               n.charged_at, j.author AS judged_by, j.id AS judgment_id,
+               ARRAY[]::text[] AS evidence,
                CASE WHEN q.id IS NOT NULL THEN {PENDING_CAUSE}
                     WHEN n.delivered_at IS NOT NULL THEN format(
                         'no turn with its text has been indexed after line %%s of %%s',

@@ -19,7 +19,7 @@ def is_supervised(connection: Connection, session_key: str) -> bool:
 
 
 def topics(connection: Connection, session_id: int) -> list[Topic]:
-    """Also ties each send to its turn. A turn's work lasts until the first prompt after it began."""
+    """Also ties each send to its turn, whose work lasts until the first prompt after it began."""
     connection.execute(
         f"""
         UPDATE sends n SET event_id = e.id FROM events e
@@ -45,7 +45,8 @@ def topics(connection: Connection, session_id: int) -> list[Topic]:
             WHERE session_id = s.id AND position > t.position AND {IS_WORK}
               AND position < coalesce(next.position, 2147483647)) work
         WHERE s.id = %s AND t.type = 'user' AND t.sender = 'agent' AND NOT t.sidechain
-          AND (n.defect_id IS NOT NULL OR role.id IS NOT NULL AND (n.id IS NULL OR n.sender IS NOT NULL))
+          AND (n.defect_id IS NOT NULL
+               OR role.id IS NOT NULL AND (n.id IS NULL OR n.sender IS NOT NULL))
           AND (n.id IS NOT NULL OR NOT coalesce(t.extra ? '{SEND_KEY}', false))
     """
     found = []

@@ -23,13 +23,14 @@ def test_a_digest_tells_what_was_done_in_its_window(oko, workshop, runtime):
     revision = workshop.shop.commit({"a.py": "", "b c.py": ""}).partition("@")[2][:7]
     session = runtime(directory=str(workshop.shop.path)).turns(80)
     since = stamp(session.now + timedelta(seconds=1))
+    failure = 1 if runtime is Codex else True
     session.user("Commit it").agent("Building first.")
-    session.call("cargo build\necho built", "Blocking waiting for file lock\nerror: no", True)
+    session.call("cargo build\necho built", "Blocking waiting for file lock\nerror: no", failure)
     session.call("git commit -am Mend", f"[main {revision}] Mend")
     session.call("cd /nowhere && git commit -am Lost", "[side 1234567] Lost")
     path = session.agent("Committed.").write(oko.user_home)
 
-    found = digest(oko, since=since)
+    found = digest(oko, "session_s-1" if runtime is Kimi else "s-1", since)
 
     assert texts(found["prompts"]) == ["Commit it"]
     assert texts(found["commands"], "input")[:2] == ["cargo build", "git commit -am Mend"]
@@ -109,7 +110,7 @@ def test_the_refusals_of_a_digest(oko):
     assert "2026-01-01T08:00:00Z; today is not one: " in refusal("s-1", "--since", "today")
     absent = refusal("s-1", "--since", EVER, status=1)
     assert "no transcript of session s-1 is on this machine (looked in " in absent
-    path = Claude().turn("Begin").write(oko.user_home)
-    packed = path.rename(path.with_name("s-1.jsonl.zst"))
+    path = Codex().turn("Begin").write(oko.user_home)
+    packed = path.rename(f"{path}.zst")
     unreadable = refusal("s-1", "--since", EVER, status=1)
     assert f"the end of the transcript {packed} cannot be read: " in unreadable

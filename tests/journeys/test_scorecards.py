@@ -60,5 +60,6 @@ def test_the_operators_verdict_gives_the_lowest_standing_until_it_is_superseded(
     post = oko.json("sessions", "send", "s-1", "--text", "Again", "--from", "claude:lead")
     assert 'The operator said: "The worst answer yet"' in post["text"]
 
-    oko("rulings", "supersede", judged["ruling"], "--session", "s-1", "--ordinal", 3)
+    rule(3, "tone")
+    oko("rulings", "supersede", judged["ruling"], "ruling-3")
     assert cards(oko)["model-a"]["standing"] == 0

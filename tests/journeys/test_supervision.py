@@ -97,7 +97,7 @@ def test_from_adoption_to_send_settlement_charge_and_standing(oko, model, worksh
     workshop.repair(defect, f"shop@{mended}")
     assert executor.card()["standing"] == -1
     executor.shop.git("tag", "v1")
-    oko("defects", "released")
+    oko("defects", "released", "--product", "shop")
     [ranked] = oko.json("scorecard", "standing", "--model", "claude-test")["models"]
     assert (ranked["credits"]["points"], ranked["standing"]) == (1, 0)
     assert "0, neutral" in oko("sessions", "scorecard").stdout
@@ -170,8 +170,11 @@ def test_unreadable_evidence_refuses_a_supervised_send(oko, executor, terminal):
     assert "`oko charges assign charge-1`" in oko(*send, status=1).stderr
     assert executor.card()["standingLevel"] is None
     assert "no tracked files" in oko("charges", "list", "--unresolved").stdout
-    for each in ("charge-1", "charge-2"):
-        oko("charges", "assign", each, "--session", WORKER)
+    oko("charges", "assign", "charge-1", "--session", WORKER)
+    assert executor.card()["standingLevel"] == "concerned"
+    executor.shop.commit({"main.go": "package main\nvar x = z\n"})
+    [later] = charge(oko, executor.shop, "./main.go:2:9: undefined: z")["charges"]
+    oko("charges", "assign", later["id"], "--session", WORKER)
     assert executor.card()["standingLevel"] == "frustrated"
 
     oko.sql("ALTER TABLE charges RENAME TO lost")

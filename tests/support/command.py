@@ -6,10 +6,13 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
 import psycopg
+
+from support import warm
 
 PROJECT = Path(__file__).parents[2]
 INSTALLED = Path(sys.executable).with_name("oko")
@@ -33,7 +36,7 @@ _THE_USERS_OWN = (
 
 class Oko:
     def __init__(self, folder, **environment):
-        self.program = [INSTALLED]
+        self.program, self.is_warm = [INSTALLED], False
         self.folder, self.user_home, self.home = folder, folder / "user", folder / "oko"
         self.user_home.mkdir(parents=True, exist_ok=True)
         self.environment = {
@@ -50,11 +53,10 @@ class Oko:
 
     def __call__(self, *arguments, status=0, stdin="", timeout=120, **environment):
         """Runs a command to its end, and checks its exit status."""
-        result = subprocess.run(
-            [*self.program, *map(str, arguments)],
+        cold = partial(subprocess.run, capture_output=True, encoding="utf-8")
+        result = (warm.run if self.is_warm and self.program == [INSTALLED] else cold)(
+            [*map(str, (*self.program, *arguments))],
             input=stdin,
-            capture_output=True,
-            encoding="utf-8",
             env=self.variables(**environment),
             cwd=self.folder,
             timeout=timeout,
