@@ -29,7 +29,7 @@ def connect_redis(url: str) -> redis.Redis:
         raise Refusal("OKO_REDIS_URL is not a Redis URL such as redis://host:6379/0") from None
     except redis.RedisError as error:
         raise Refusal(
-            f"Redis cannot be reached: {error} Check OKO_REDIS_URL, "
+            f"Redis cannot be reached: {str(error).rstrip('.')}; check OKO_REDIS_URL, "
             "or unset it to let Oko run its own"
         ) from None
     return client

@@ -1,5 +1,7 @@
 """Recording a failed job: its subject stays pending with the cause, and its pass may stop."""
 
+import logging
+
 from oko.model.failures import ServiceFailure
 from oko.refusals import Refusal
 from oko.text import storable
@@ -9,6 +11,8 @@ from oko_actors.workplace import Workplace
 from oko_store import jobs, passes, planning, subjects
 from oko_store.database import Connection, Lock, lock
 from oko_store.jobs import Job
+
+log = logging.getLogger(__name__)
 
 MOST_FAILURES_IN_A_ROW = 8
 
@@ -39,3 +43,7 @@ def fail(place: Workplace, job: Job, failure: Refusal) -> None:
             observe(connection, place.settings, work, cause)
 
     place.database.run(record)
+    # Without its cause, which can quote a transcript or a model.
+    log.warning(
+        "job %s failed", job.id, extra={"kind": job.kind, "failure": type(failure).__name__}
+    )

@@ -12,10 +12,12 @@ from oko.refusals import Refusal
 from oko.text import one_line, storable
 from oko_actors.failures import fail
 from oko_actors.intake.actor import read_transcript
+from oko_actors.intake.hosts import discover_files, report_presence
 from oko_actors.judge.actor import judge
 from oko_actors.linkage.actor import derive, survey
 from oko_actors.linkage.reconciliation import assign, reconcile
-from oko_actors.settlement.actor import settle
+from oko_actors.settlement.actor import prune, settle
+from oko_actors.settlement.signals import pass_signals
 from oko_actors.workplace import GiveBack, Workplace
 from oko_store import delivery, jobs, planning
 from oko_store.database import Connection, Lock, lock
@@ -25,6 +27,10 @@ log = logging.getLogger(__name__)
 
 _ACTORS: dict[str, Callable[[Workplace, Job], None]] = {
     planning.INTAKE: read_transcript,
+    planning.DISCOVERY: discover_files,
+    planning.PRESENCE: report_presence,
+    planning.SIGNALS: pass_signals,
+    planning.PRUNE: prune,
     planning.SURVEY: survey,
     planning.DERIVE: derive,
     planning.SETTLEMENT: settle,

@@ -2,6 +2,7 @@
 
 import logging
 
+from oko.fields import Record
 from oko.lake.discovery import Unread
 from oko.ledger import VERDICT_VERSION
 from oko.model.declaration import HOW_TO_CHOOSE
@@ -9,16 +10,27 @@ from oko.model.health import write_health_copy
 from oko.one_offs import Policy
 from oko.processes import Process
 from oko.questions.catalogue import QUESTIONS
-from oko.questions.reading import Reading
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors.backend import Backend
 from oko_actors.intake.steering import keep_answers
 from oko_actors.routes import intake_route, route_of
-from oko_store import control, health, passes, planning, subjects
+from oko_store import control, health, passes, planning, roles, routines, subjects, workers
 from oko_store.database import Connection, Lock, lock
+from oko_store.jobs import SETTLEMENT_ROUTE
 from oko_store.passes import Pass, PassRequest
-from oko_store.planning import DERIVE, INTAKE, RECONCILE, SETTLEMENT, SURVEY
+from oko_store.planning import (
+    DERIVE,
+    DISCOVERY,
+    INTAKE,
+    PRESENCE,
+    PRUNE,
+    RECONCILE,
+    SETTLEMENT,
+    SIGNALS,
+    SURVEY,
+)
+from oko_store.routines import Limits
 
 log = logging.getLogger(__name__)
 
@@ -31,24 +43,54 @@ def start(
     waiter: Process | None,
 ) -> Pass:
     """`files` are the intake jobs' inputs by path; `unread` were found but cannot be opened."""
-    host, answers = backend.settings.host, None
-    if Reading.name in request.stages:
-        answers = backend.database.run(
-            lambda connection: keep_answers(connection, backend.settings)
-        )
 
     def create(connection: Connection) -> Pass:
+        answers = _keep_answers(connection, backend.settings, request)
         lock(connection, Lock.PLANNING)
-        work = passes.create(connection, request, "running", host, waiter)
-        if answers:
-            passes.record_answers(connection, work.id, answers)
-        if INTAKE in work.stages:
+        last = passes.last_of_routine(connection, request.routine) if request.routine else None
+        if last and not last.ended_at:
+            raise Refusal(f"{last.routine} is already running as {last.id}; wait for it to end")
+        work, host = (
+            _create(connection, backend.settings, request, answers, waiter),
+            backend.settings.host,
+        )
+        if INTAKE in work.stages and not work.routine:
             passes.enter_stage(connection, work.id, INTAKE)
             planning.plan_intake(connection, work, intake_route(host), files)
             planning.record_unread(connection, work, intake_route(host), unread)
         return work
 
     return backend.database.run(create)
+
+
+def start_tick(backend: Backend, request: PassRequest) -> Pass | None:
+    """None if another worker has taken the routine's tick."""
+
+    def create(connection: Connection) -> Pass | None:
+        answers = _keep_answers(connection, backend.settings, request)
+        lock(connection, Lock.PLANNING)
+        if routines.claim_tick(connection, str(request.routine)):
+            return _create(connection, backend.settings, request, answers, None)
+        return None
+
+    return backend.database.run(create)
+
+
+def _keep_answers(connection: Connection, settings: Settings, request: PassRequest) -> Record:
+    return keep_answers(connection, settings) if "reading" in request.stages else {}
+
+
+def _create(
+    connection: Connection,
+    settings: Settings,
+    request: PassRequest,
+    answers: Record,
+    waiter: Process | None,
+) -> Pass:
+    work = passes.create(connection, request, "running", settings.host, waiter)
+    if answers:
+        passes.record_answers(connection, work.id, answers)
+    return work
 
 
 def queue(backend: Backend, request: PassRequest) -> Pass:
@@ -89,7 +131,16 @@ def advance(backend: Backend, pass_id: str) -> None:
 
 
 def _plan(connection: Connection, settings: Settings, work: Pass, stage: str) -> None:
-    if stage == SETTLEMENT:
+    if stage == INTAKE:  # a routine's; a command has looked for its own files
+        for host in _hosts(connection, work):
+            planning.plan_chore(connection, work, DISCOVERY, intake_route(host), host)
+    elif stage == PRESENCE:
+        if adopted_on := {role.host for role in roles.at(connection).values() if role.pid}:
+            for host in adopted_on & _hosts(connection, work):
+                planning.plan_chore(connection, work, stage, intake_route(host), host)
+    elif stage in (SIGNALS, PRUNE):
+        planning.plan_chore(connection, work, stage, SETTLEMENT_ROUTE, stage)
+    elif stage == SETTLEMENT:
         planning.plan_settlements(connection, work)
     elif stage == SURVEY:
         planning.plan_linkage(connection, work, stage, Policy.load(settings.home).detector)
@@ -106,6 +157,20 @@ def _plan(connection: Connection, settings: Settings, work: Pass, stage: str) ->
         raise Refusal(HOW_TO_CHOOSE)
 
 
+def _hosts(connection: Connection, work: Pass) -> set[str]:
+    """Those where a worker can look at files and processes for the pass."""
+    standing = (worker for worker in workers.alive(connection) if worker.standing)
+    served = {worker.host for worker in standing if intake_route(worker.host) in worker.routes}
+    return served if work.unattended else served | {work.host}
+
+
+def over_budget(limits: Limits) -> str:
+    return (
+        f"the daily budget of {limits.daily_tokens:,} tokens; "
+        "`oko routines set --daily-tokens` changes it"
+    )
+
+
 def stop(connection: Connection, work: Pass, state: str, cause: str) -> None:
     """Ends the pass early. Calls in flight still land. Hold `Lock.PLANNING`."""
     passes.end(connection, work.id, state, None if state == "capped" else cause)
@@ -114,6 +179,7 @@ def stop(connection: Connection, work: Pass, state: str, cause: str) -> None:
     reason = cause if work.service is None else f"{work.id} {_ENDINGS[state]}: {cause}"
     subjects.record_not_asked(connection, work.id, work.stages, work.scope, reason)
     control.keep(connection, work.id)
+    log.info("%s %s", work.id, _ENDINGS[state], extra={"pass": work.id})
 
 
 def end_early(backend: Backend, pass_id: str, state: str, cause: str) -> bool:
@@ -142,6 +208,7 @@ def _finish(connection: Connection, settings: Settings, work: Pass) -> None:
     failed = passes.failed_jobs(connection, work.id)
     passes.end(connection, work.id, "done", failed[0].cause if failed else None)
     control.keep(connection, work.id)
+    log.info("%s is done", work.id, extra={"pass": work.id, "failedJobs": len(failed)})
     if not failed:
         passes.end_queued_within(connection, work)
     # One bad message among good answers, or one known to be bad, says nothing against the service.

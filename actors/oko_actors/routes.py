@@ -3,13 +3,24 @@
 import hashlib
 
 from oko_store.jobs import LINKAGE_ROUTE, SETTLEMENT_ROUTE
-from oko_store.planning import DERIVE, INTAKE, RECONCILE, SETTLEMENT, SURVEY
+from oko_store.planning import (
+    DERIVE,
+    INTAKE,
+    PRESENCE,
+    PRUNE,
+    RECONCILE,
+    SETTLEMENT,
+    SIGNALS,
+    SURVEY,
+)
 
-_ROUTES = dict.fromkeys((SURVEY, DERIVE, RECONCILE), LINKAGE_ROUTE) | {SETTLEMENT: SETTLEMENT_ROUTE}
+_ROUTES = dict.fromkeys((SURVEY, DERIVE, RECONCILE), LINKAGE_ROUTE) | dict.fromkeys(
+    (SETTLEMENT, SIGNALS, PRUNE), SETTLEMENT_ROUTE
+)
 
 
 def intake_route(host: str) -> str:
-    """Only the host that has the files can read them."""
+    """Only the host that has the files and the processes can read them."""
     return f"intake.{hashlib.sha256(host.encode()).hexdigest()[:12]}"
 
 
@@ -20,7 +31,7 @@ def judge_route(model_route: str) -> str:
 
 def route_of(stage: str, host: str, model_route: str | None) -> str | None:
     """None for a question when no model was chosen."""
-    if stage == INTAKE:
+    if stage in (INTAKE, PRESENCE):
         return intake_route(host)
     return _ROUTES.get(stage) or (judge_route(model_route) if model_route else None)
 

@@ -2,7 +2,8 @@
 
 from oko_actors.backend import Backend
 from oko_actors.limiter import free_slots
-from oko_actors.passes import advance, end_early
+from oko_actors.passes import advance, end_early, stop
+from oko_actors.routes import intake_route, judge_route, queue_of
 from oko_store import delivery, jobs, passes, planning, workers
 from oko_store.database import Connection, Lock, lock
 
@@ -30,6 +31,21 @@ def recover(backend: Backend) -> None:
         if waiter.has_ended():
             end_early(backend, pass_id, "interrupted", "the command that waited for it was killed")
     run(planning.open_lanes, atomic=False)
+    run(_release_stranded)
+
+
+def _release_stranded(connection: Connection) -> None:
+    """A person's pass waits for its own host and model. Nothing waits for any other."""
+    lock(connection, Lock.PLANNING)
+    running = passes.in_state(connection, "running")
+    served = {route for worker in workers.alive(connection) for route in worker.routes}
+    awaited = {intake_route(work.host) for work in running if not work.unattended}
+    for route in {line.route for line in delivery.waiting_lines(connection)} - served:
+        if queue_of(route) == "intake" and route not in awaited:
+            planning.fail_queued(connection, route, "was left out: its host has no running worker")
+        for work in running:
+            if work.unattended and route == judge_route(str(work.model_route)):
+                stop(connection, work, "stopped", f"no running worker has {work.service}")
 
 
 def dismiss(backend: Backend, worker_ids: list[str], *, died: bool) -> None:

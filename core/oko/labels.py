@@ -16,3 +16,5 @@ OPEN_TASK_STATES = ("ready", "claimed", "not_done")
 
 PRIORITIES = ("low", "normal", "high")
 OPEN_DEFECT_STATES = ("open", "repaired")
+
+QUEUES = ("intake", "judge", "linkage", "settlement")

@@ -78,7 +78,7 @@ class Settings:
     @property
     def host(self) -> str:
         """Who can open this machine's transcripts: this user, here."""
-        return f"{os.getuid()}@{socket.gethostname()}"
+        return self.environment.get("OKO_HOST") or f"{os.getuid()}@{socket.gethostname()}"
 
     @property
     def demo_home(self) -> Path:

@@ -37,3 +37,14 @@ def one_line(text: str, limit: int) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def duration(seconds: float | None) -> str | None:
+    """In the largest unit that it has two of."""
+    if seconds is None:
+        return None
+    units = ((86_400, "day"), (3600, "hour"), (60, "minute"))
+    size, unit = next(
+        (each for each in units if seconds >= 2 * each[0] or seconds == each[0]), (1, "second")
+    )
+    return counted(int(seconds // size), unit)

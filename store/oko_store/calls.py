@@ -61,12 +61,14 @@ def add(
 
 
 def of_subjects(connection: Connection, key: str) -> list[StoredCall]:
+    """Without the pruned ones."""
     query = """
         SELECT at, question, judgment_id, url,
                sent_before || coalesce(i.text, '') || sent_after AS sent,
                status, answered, input_tokens, output_tokens, estimated
         FROM calls c LEFT JOIN instructions i ON i.digest = c.instructions
-        WHERE subject_id IN (SELECT id FROM subjects WHERE key = %s) ORDER BY id
+        WHERE subject_id IN (SELECT id FROM subjects WHERE key = %s) AND sent_before <> ''
+        ORDER BY id
     """
     return rows(connection, StoredCall, query, (key,))
 

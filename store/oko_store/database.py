@@ -115,6 +115,17 @@ def value(connection: Connection, query: str, values: Parameters = None) -> Any:
     return row[0] if row else None
 
 
+def read_or_explain(
+    connection: Connection, read: Callable[[Connection], list[T]]
+) -> tuple[list[T], str | None]:
+    """For a report that names an unreadable register, and goes on to the others."""
+    try:
+        with connection.transaction():
+            return read(connection), None
+    except (Refusal, psycopg.ProgrammingError, psycopg.DataError) as error:
+        return [], one_line(str(error).partition("\n")[0], 400)
+
+
 def any_word_of(expression: str) -> str:
     """A text-search query that matches any word of the text that the SQL expression gives."""
     return f"replace(plainto_tsquery('english', left({expression}, 2000))::text, '&', '|')::tsquery"

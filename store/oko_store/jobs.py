@@ -37,6 +37,13 @@ class Job:
     lapses: int
 
 
+@dataclass(frozen=True)
+class Wanter:
+    pass_id: str
+    has_limit: bool
+    unattended: bool
+
+
 def lease(connection: Connection, job_id: int, worker_id: str) -> Job | None:
     """None if the job is ended or taken, which makes a doubled message harmless."""
     row = connection.execute(
@@ -87,17 +94,14 @@ def give_back(connection: Connection, job: Job) -> None:
     )
 
 
-def wanted_by(connection: Connection, job: Job) -> dict[str, bool]:
-    """The running passes that want the job, and whether each has a limit on tokens.
-
-    Empty once the lease is lost.
-    """
+def wanted_by(connection: Connection, job: Job) -> list[Wanter]:
+    """The running passes that want the job. Empty once the lease is lost."""
     query = """
-        SELECT p.id, p.max_tokens IS NOT NULL
+        SELECT p.id, p.max_tokens IS NOT NULL, p.unattended
         FROM jobs j JOIN pass_jobs ON job_id = j.id JOIN passes p ON p.id = pass_id
         WHERE j.id = %s AND lease = %s AND j.state = 'running' AND p.state = 'running'
     """
-    return dict(connection.execute(query, (job.id, job.lease)).fetchall())
+    return [Wanter(*row) for row in connection.execute(query, (job.id, job.lease))]
 
 
 def take_back(connection: Connection, worker_ids: list[str], *, lapsed: bool) -> int:

@@ -1,7 +1,8 @@
 """Passes: requests for work, and how far each has come."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Self
 
 from psycopg.types.json import Jsonb
 
@@ -30,6 +31,8 @@ class Pass:
     rejudge: bool
     max_tokens: int | None
     answers: Record | None
+    routine: str | None
+    unattended: bool
     host: str
     refusal: str | None
     started_at: datetime
@@ -51,6 +54,13 @@ class PassRequest:
     model: str | None = None
     rejudge: bool = False
     max_tokens: int | None = None
+    routine: str | None = None
+    unattended: bool = False
+
+    def asking(self, service: Service | None) -> Self:
+        if service is None:
+            return self
+        return replace(self, service=service.name, model_route=service.route, model=service.asked)
 
 
 @dataclass(frozen=True)
@@ -78,10 +88,10 @@ def create(
     query = f"""
         INSERT INTO passes (command, state, stages, session_key, product, since, message_id,
                             job_limit, service, model_route, model, rejudge, max_tokens, host, pid,
-                            process_started)
+                            process_started, routine, unattended)
         VALUES (%(command)s, %(state)s, %(stages)s, %(session_key)s, %(product)s, %(since)s,
                 %(message_id)s, %(job_limit)s, %(service)s, %(model_route)s, %(model)s, %(rejudge)s,
-                %(max_tokens)s, %(host)s, %(pid)s, %(started)s)
+                %(max_tokens)s, %(host)s, %(pid)s, %(started)s, %(routine)s, %(unattended)s)
         RETURNING {_COLUMNS}
     """
     process = vars(waiter) if waiter else {"pid": None, "started": None}
@@ -95,6 +105,11 @@ def get(connection: Connection, pass_id: str) -> Pass | None:
 
 def newest_first(connection: Connection, limit: int | None) -> list[Pass]:
     return _where(connection, "true ORDER BY number DESC LIMIT %s", limit)
+
+
+def last_of_routine(connection: Connection, name: str, *, ended: bool = False) -> Pass | None:
+    condition = "routine = %s" + " AND ended_at IS NOT NULL" * ended
+    return next(iter(_where(connection, f"{condition} ORDER BY number DESC LIMIT 1", name)), None)
 
 
 def in_state(connection: Connection, state: str) -> list[Pass]:

@@ -16,6 +16,7 @@ from oko_store.scope import ACTIVE_IN_SCOPE, PRODUCT_ID
 
 INTAKE, SURVEY, DERIVE, SETTLEMENT = "intake", "survey", "derive", "settlement"
 RECONCILE, ASSIGNMENT = "reconcile", "assignment"
+DISCOVERY, PRESENCE, SIGNALS, PRUNE = "discovery", "presence", "signals", "prune"
 
 _OLDEST_FIRST = "m.at NULLS LAST, s.key, m.ordinal, q.id"
 _NEWEST_SESSION_FIRST = "s.active_at DESC, s.key, m.ordinal, q.id"
@@ -44,6 +45,20 @@ def plan_intake(connection: Connection, work: Pass, route: str, inputs: dict[str
     """
     values = {"paths": list(inputs), "inputs": list(inputs.values())}
     _plan(connection, work, INTAKE, route, wanted, values)
+
+
+def plan_chore(connection: Connection, work: Pass, kind: str, route: str, subject: str) -> None:
+    """A single job, about a host or about the whole store."""
+    wanted = "SELECT %(subject)s AS subject, '' AS input, NULL::bigint AS lane"
+    _plan(connection, work, kind, route, wanted, {"subject": subject})
+
+
+def fail_queued(connection: Connection, route: str, cause: str) -> None:
+    query = """
+        UPDATE jobs SET state = 'failed', cause = subject || ' ' || %s, ended_at = now()
+        WHERE state = 'queued' AND route = %s
+    """
+    connection.execute(query, (cause, route))
 
 
 def record_unread(connection: Connection, work: Pass, route: str, unread: list[Unread]) -> None:
@@ -84,7 +99,7 @@ def would_ask(
 
 def _in_order(work: Pass | PassRequest) -> str:
     """Subjects that failed before go last, so that they cannot starve the rest."""
-    order = _NEWEST_SESSION_FIRST if work.command == "run" else _OLDEST_FIRST
+    order = _NEWEST_SESSION_FIRST if work.command == "run" or work.routine else _OLDEST_FIRST
     return f"{subjects.to_ask(work.rejudge)} ORDER BY q.failures, {order} LIMIT %(limit)s"
 
 

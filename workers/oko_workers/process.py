@@ -15,6 +15,7 @@ import dramatiq
 import psycopg
 import redis
 
+from oko.model.services import Service
 from oko.processes import Process
 from oko.refusals import Refusal
 from oko.settings import Settings
@@ -28,6 +29,8 @@ from oko_store.database import Connection
 from oko_store.delivery import Line
 from oko_workers.clients import client_for
 from oko_workers.fleet import Orders
+from oko_workers.logs import start_logging
+from oko_workers.routines import fire_due
 
 log = logging.getLogger("oko.worker")
 
@@ -57,8 +60,10 @@ class WorkerProcess:
         threads = 2 * (self._judges + 1 + _LINKAGE_THREADS) + _SETTLEMENT_THREADS
         dramatiq.Worker(broker, worker_threads=threads).start()
         # A command that runs workers sweeps for them itself.
-        sweeps = [(self._sweep, _SWEEP_SECONDS)] if self._orders.standing else []
-        for chore, seconds in ((self._beat, _BEAT_SECONDS), *sweeps):
+        chores = {self._beat: _BEAT_SECONDS}
+        if self._orders.standing:
+            chores |= {self._sweep: _SWEEP_SECONDS, self._fire_routines: _BEAT_SECONDS}
+        for chore, seconds in chores.items():
             threading.Thread(target=self._repeat, args=(chore, seconds), daemon=True).start()
         log.info("worker %s is ready", self._place.id)
         while self._deadline == float("inf"):
@@ -91,7 +96,7 @@ class WorkerProcess:
             place.follow_declarations()
         except Refusal as refusal:
             self._complain("declarations", f"this worker judges nothing: {refusal}")
-        service = place.service if "judge" in self._orders.queues else None
+        service = self._judges_with()
         allowances = {} if place.stopping.is_set() else self._allowances()
         self._backend.broker.serve(allowances)
         heartbeat = workers.Heartbeat(
@@ -116,6 +121,13 @@ class WorkerProcess:
     def _sweep(self) -> None:
         sweep.sweep(self._backend)
 
+    def _fire_routines(self) -> None:
+        if not self._place.stopping.is_set():
+            fire_due(self._backend, self._judges_with())
+
+    def _judges_with(self) -> Service | None:
+        return self._place.service if "judge" in self._orders.queues else None
+
     def _allowances(self) -> dict[Line, int]:
         # Parsing holds the interpreter's lock, so intake scales by processes, not by threads.
         most = {intake_route(self._place.settings.host): 1, jobs.LINKAGE_ROUTE: _LINKAGE_THREADS}
@@ -133,8 +145,7 @@ class WorkerProcess:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the supervisor too, which decides
-    logging.basicConfig(format="%(asctime)s %(process)d %(levelname)s %(message)s")
-    log.setLevel(logging.INFO)
+    start_logging()
     # On standard input, since the addresses can hold passwords and arguments are public.
     orders = Orders(**json.loads(sys.stdin.readline() or sys.exit()))
     with open_backend(Settings.read(), orders.database_url, orders.redis_url, 8) as backend:

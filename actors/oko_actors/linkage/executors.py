@@ -1,10 +1,16 @@
 """The executors as they are right now, each with the product whose checkout it works in."""
 
-from oko.executors import EXECUTOR, Role, presence_of
+from dataclasses import replace
+
+from oko.executors import EXECUTOR, Presence, Role, presence_of
+from oko.lake.own_files import own_file
 from oko.mechanisms import Executor
+from oko.occupation import occupation_of
+from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_store import owners, products, roles
+from oko_store import owners, products, roles, sightings
 from oko_store.database import Connection
+from oko_store.sightings import Sighting
 
 
 def observe_executors(connection: Connection, settings: Settings) -> list[Executor]:
@@ -17,9 +23,25 @@ def observe_executors(connection: Connection, settings: Settings) -> list[Execut
 
 
 def observe(connection: Connection, settings: Settings, role: Role, tasks: int = 0) -> Executor:
+    if role.host != settings.host and (seen := sightings.recent(connection, role)):
+        presence = Presence(seen.alive, seen.cwd, seen.unreadable)
+        return Executor(role.session, presence, seen.product, tasks)
     presence = presence_of(role, settings.host)
     product = product_at(connection, settings, presence.cwd) if presence.cwd else None
     return Executor(role.session, presence, product, tasks)
+
+
+def sight(connection: Connection, settings: Settings, role: Role) -> Sighting:
+    """Also reads the end of a live one's transcript."""
+    if role.host != settings.host and (reported := sightings.recent(connection, role)):
+        return reported
+    executor = observe(connection, settings, role)
+    seen = Sighting(role.session, **vars(executor.presence), product=executor.product)
+    try:
+        doing = occupation_of(own_file(settings, role.session).open()) if seen.alive else None
+    except (OSError, Refusal) as error:
+        return replace(seen, transcript_unread=str(error))
+    return replace(seen, state=doing.state, since=doing.since) if doing else seen
 
 
 def product_at(connection: Connection, settings: Settings, directory: str) -> str:

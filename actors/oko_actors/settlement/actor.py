@@ -6,7 +6,7 @@ from oko_actors.settlement.defects import settle_defect
 from oko_actors.settlement.instructions import settle_instruction
 from oko_actors.settlement.shapes import settle_shape
 from oko_actors.workplace import Workplace
-from oko_store import jobs, judgments, subjects
+from oko_store import jobs, judgments, pruning, subjects
 from oko_store.database import Connection, Lock, lock
 from oko_store.jobs import Job
 
@@ -25,3 +25,7 @@ def settle(place: Workplace, job: Job) -> None:
         jobs.end(connection, job)
 
     place.database.run(apply)
+
+
+def prune(place: Workplace, job: Job) -> None:
+    place.database.run(lambda connection: jobs.end(connection, job, pruning.prune(connection)))

@@ -1,7 +1,8 @@
 """What a reflection or an observation does to the defect register. Hold `Lock.DEFECTS`."""
 
+from oko.masking import mask
 from oko_actors.settlement.shapes import follow_defect
-from oko_store import defects
+from oko_store import defects, records
 from oko_store.database import Connection
 from oko_store.defects import LockedDefect, NewDefect
 from oko_store.judgments import StoredJudgment
@@ -55,3 +56,16 @@ def _contradict(
         defects.record(connection, defect.id, "withdrawn", note, state="withdrawn")
     else:
         defects.record(connection, defect.id, "noted", note)
+
+
+def register(
+    connection: Connection, product_id: int, new: NewDefect, evidence: str, by: str
+) -> str:
+    """Stores the evidence as an event, and a defect that quotes it. Hold `Lock.DEFECTS`."""
+    masked = NewDefect(**{name: text and mask(text) for name, text in vars(new).items()})
+    judgment_id, subject_id = records.state(connection, "recorded", product_id, evidence, by)
+    defect_id = defects.create(connection, masked, subject_id)
+    defects.link(connection, defect_id, subject_id, judgment_id)
+    defects.record(connection, defect_id, "recorded", "with its evidence", by=by)
+    follow_defect(connection, defect_id)
+    return defect_id

@@ -1,14 +1,16 @@
-"""`oko status`, `oko passes`, `oko workers` and `oko services`."""
+"""`oko passes` and `oko workers`."""
 
 from __future__ import annotations
 
-import logging
 import signal
 import threading
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import click
 
+from oko.labels import QUEUES
+from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.options import Text, json_option, limit_option
@@ -16,18 +18,7 @@ from oko_api.cli.output import cell, facts, say, show, table
 
 if TYPE_CHECKING:
     from oko_api.operations.passes import PassDetail
-    from oko_api.operations.services import ServicesReport
-    from oko_api.operations.status import JudgeStatus, Status
     from oko_store.passes import Pass
-
-
-@click.command()
-@json_option
-def status(as_json: bool) -> None:
-    """Show the queues, what has been judged, the judge's health and the workers."""
-    from oko_api.operations import status as operation
-
-    show(operation.status(Settings.read()), as_json, _print_status)
 
 
 @click.group()
@@ -52,7 +43,7 @@ def show_pass(name: str, as_json: bool) -> None:
     """Show a pass's stages, jobs and failures."""
     from oko_api.operations import passes as operation
 
-    show(operation.show_pass(Settings.read(), name), as_json, _print_pass)
+    show(operation.show_pass(Settings.read(), name), as_json, print_pass)
 
 
 @passes.command("cancel")
@@ -62,7 +53,7 @@ def cancel_pass(name: str, as_json: bool) -> None:
     """Stop a pass. Calls in flight finish, and what was judged is kept."""
     from oko_api.operations import passes as operation
 
-    show(operation.cancel_pass(Settings.read(), name), as_json, _print_pass)
+    show(operation.cancel_pass(Settings.read(), name), as_json, print_pass)
 
 
 @click.group()
@@ -80,15 +71,55 @@ def workers() -> None:
     metavar="N",
     help="Judge jobs that each process takes at once.",
 )
-def run_workers(processes: int, threads: int) -> None:
-    """Run workers until stopped, replacing any that dies.
+@click.option(
+    "--queue",
+    "queues",
+    type=click.Choice(QUEUES),
+    multiple=True,
+    help="Take only this queue; can be repeated.",
+)
+@click.option(
+    "--metrics-port", type=click.IntRange(1, 65535), metavar="N", help="Serve Prometheus metrics."
+)
+@click.option("--metrics-host", default="127.0.0.1", show_default=True, metavar="ADDRESS")
+def run_workers(
+    processes: int,
+    threads: int,
+    queues: tuple[str, ...],
+    metrics_port: int | None,
+    metrics_host: str,
+) -> None:
+    """Run workers and routines until stopped, replacing any worker that dies.
 
     Ctrl-C or SIGTERM lets the calls in flight finish; a second one does not wait.
     """
     from oko_api.operations import workers as operation
+    from oko_workers.logs import start_logging
 
-    logging.basicConfig(format="%(asctime)s %(process)d %(levelname)s %(message)s")
-    logging.getLogger("oko").setLevel(logging.INFO)
+    start_logging()
+    settings = Settings.read()
+    with ExitStack() as serving:
+        if metrics_port:
+            from oko_api.operations.metrics import serving_metrics
+
+            serving.enter_context(serving_metrics(settings, metrics_host, metrics_port))
+        operation.run_workers(settings, processes, threads, queues, stop_on_signal())
+
+
+@workers.command("check")
+@json_option
+def check_workers(as_json: bool) -> None:
+    """Exit 1 unless a worker on this host is alive, as a health check needs."""
+    from oko_api.operations.status import local_workers
+
+    found = local_workers(Settings.read())
+    show(found, as_json, lambda _: say(f"{counted(len(found), 'worker')} on this host"))
+    if not found:
+        raise Refusal("no worker on this host is alive; `oko workers run` starts some")
+
+
+def stop_on_signal() -> threading.Event:
+    """Set by the first Ctrl-C or SIGTERM. A second one interrupts."""
     stop = threading.Event()
 
     def on_signal(*_: object) -> None:
@@ -99,66 +130,7 @@ def run_workers(processes: int, threads: int) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
-    operation.run_workers(Settings.read(), processes, threads, stop)
-
-
-@click.group()
-def services() -> None:
-    """Oko's own Postgres and Redis, which start when they are first needed."""
-
-
-@services.command("status")
-@json_option
-def services_status(as_json: bool) -> None:
-    """Show whether they are running, and where. Starts nothing."""
-    from oko_api.operations import services as operation
-
-    show(operation.services_status(Settings.read()), as_json, _print_services)
-
-
-@services.command("stop")
-@json_option
-def stop_services(as_json: bool) -> None:
-    """Stop them. Nothing is lost, and the next command starts them again."""
-    from oko_api.operations import services as operation
-
-    show(operation.stop_services(Settings.read()), as_json, _print_services)
-
-
-def _print_status(found: Status) -> None:
-    from oko_api.cli.cost import print_usage
-    from oko_api.cli.coverage import print_coverage
-
-    depths = [(name, d.pending, d.running, _age(d.oldest_age)) for name, d in found.queues.items()]
-    table(("queue", "pending", "running", "oldest"), depths, empty="")
-    say()
-    print_coverage(found.coverage)
-    say()
-    print_judge(found.judge)
-    print_usage(found.usage)
-    say(f"Workers: {len(found.workers) or 'none; commands run their own'}", bold=True)
-    for worker in found.workers:
-        takes = ", ".join(route.partition(".")[0] for route in worker.routes) or "stopping"
-        say(f"  process {worker.pid} on {worker.host}: {takes}")
-
-
-def print_judge(judge: JudgeStatus) -> None:
-    unchosen = judge.declaration_refusal or "none; choose one with `oko model-service`"
-    say(f"Judge: {judge.chosen or unchosen}", bold=True)
-    if judge.observed_at:
-        outcome = "answered" if judge.healthy else f"failed: {cell(judge.refusal)}"
-        say(f"  {cell(judge.observed_at)}, {judge.service} {outcome}")
-
-
-def _age(seconds: float | None) -> str | None:
-    if seconds is None:
-        return None
-    size, unit = next(
-        (size, unit)
-        for size, unit in ((86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
-        if seconds >= size or size == 1
-    )
-    return counted(int(seconds // size), unit)
+    return stop
 
 
 def _print_passes(found: list[Pass]) -> None:
@@ -169,11 +141,13 @@ def _print_passes(found: list[Pass]) -> None:
     )
 
 
-def _print_pass(work: PassDetail) -> None:
+def print_pass(work: PassDetail) -> None:
     facts(
         {
             work.id: f"oko {work.command}",
+            "routine": work.routine,
             "state": work.state,
+            "stage": work.stage,
             "session": work.session_key,
             "product": work.product,
             "since": work.since,
@@ -189,14 +163,3 @@ def _print_pass(work: PassDetail) -> None:
         )
     for failure in work.failures:
         say(f"  {failure.kind} {cell(failure.subject)}: {cell(failure.cause)}", dim=True)
-
-
-def _print_services(report: ServicesReport) -> None:
-    for name, service in vars(report).items():
-        if not service.embedded:
-            variable = "OKO_DATABASE_URL" if name == "postgres" else "OKO_REDIS_URL"
-            say(f"{name}: the outside service that {variable} names")
-        elif service.running:
-            say(f"{name}: running as process {service.pid} at {service.url}")
-        else:
-            say(f"{name}: stopped")

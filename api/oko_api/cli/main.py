@@ -4,79 +4,71 @@ import atexit
 import gc
 import signal
 import sys
+from pkgutil import resolve_name
 
 import click
 
 from oko.refusals import Refusal
-from oko_api.cli import (
-    asks,
-    blockers,
-    catalogue,
-    charges,
-    defects,
-    evaluation,
-    evidence,
-    fleet,
-    gateway,
-    instructions,
-    judgments,
-    lake,
-    model_service,
-    one_offs,
-    products,
-    reflection,
-    rulings,
-    run,
-    scorecards,
-    shapes,
-    snapshot,
-    tasks,
-)
 from oko_api.cli.output import complain
 
+# Each command's module and name there. Loading them all would be most of a short command's time.
+_COMMANDS = {
+    "run": "run:run",
+    "demo": "run:demo",
+    "defects": "defects:defects",
+    "shapes": "shapes:shapes",
+    "products": "products:products",
+    "blockers": "blockers:blockers",
+    "instructions": "instructions:instructions",
+    "charges": "charges:charges",
+    "scorecard": "scorecards:scorecard",
+    "sessions": "catalogue:sessions",
+    "messages": "catalogue:messages",
+    "tasks": "tasks:tasks",
+    "reflection": "reflection:reflection",
+    "asks": "asks:asks",
+    "rulings": "rulings:rulings",
+    "index": "one_offs:index",
+    "oneoff": "one_offs:oneoff",
+    "stats": "snapshot:stats",
+    "frustration": "snapshot:frustration",
+    "evidence": "evidence:evidence",
+    "judgments": "judgments:judgments",
+    "lake": "lake:lake",
+    "model-service": "model_service:model_service",
+    "gateway": "gateway:gateway",
+    "brama": "gateway:brama",
+    "eval": "evaluation:evaluate",
+    "status": "status:status",
+    "metrics": "status:metrics",
+    "doctor": "status:doctor",
+    "passes": "fleet:passes",
+    "workers": "fleet:workers",
+    "routines": "routines:routines",
+    "services": "services:services",
+    "backup": "services:backup",
+    "restore": "services:restore",
+}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return resolve_name(f"oko_api.cli.{_COMMANDS[cmd_name]}") if cmd_name in _COMMANDS else None
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="oko")
 def oko() -> None:
     """Turns coding-agent transcripts into facts, each locked to a quote.
 
     Start with `oko demo`, then `oko run`.
     """
-
-
-for command in (
-    run.run,
-    run.demo,
-    defects.defects,
-    shapes.shapes,
-    products.products,
-    blockers.blockers,
-    instructions.instructions,
-    charges.charges,
-    scorecards.scorecard,
-    catalogue.sessions,
-    catalogue.messages,
-    tasks.tasks,
-    reflection.reflection,
-    asks.asks,
-    rulings.rulings,
-    one_offs.index,
-    one_offs.oneoff,
-    snapshot.stats,
-    snapshot.frustration,
-    evidence.evidence,
-    judgments.judgments,
-    lake.lake,
-    model_service.model_service,
-    gateway.gateway,
-    gateway.brama,
-    evaluation.evaluate,
-    fleet.status,
-    fleet.passes,
-    fleet.workers,
-    fleet.services,
-):
-    oko.add_command(command)
 
 
 def main() -> None:

@@ -29,6 +29,9 @@ _STAGE_NAMES = {
     "instruction": "Checking instructions",
     "shape": "Finding shapes",
     "construct": "Reading the repair",
+    "presence": "Checking executors",
+    "signals": "Reading signals",
+    "prune": "Pruning",
     "reconcile": "Assigning mechanisms",
     "eval": "Scoring",
 }

@@ -82,7 +82,7 @@ def kind(
 @json_option
 def judge(probe: bool, as_json: bool) -> None:
     """Show the judge's last recorded health, or probe it."""
-    from oko_api.cli.fleet import print_judge
+    from oko_api.cli.status import print_judge
     from oko_api.operations import gateway, status
 
     if not probe:

@@ -1,23 +1,17 @@
 """Reaching the registers, for operations that start no pass and so need no Redis."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
-
-import psycopg
 
 from oko.lake.naming import session_named
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
-from oko.text import one_line
 from oko_api.filters import Filters
 from oko_store import forgetting, products, sessions
 from oko_store.database import Connection, Lock, connect, lock
 from oko_store.migrate import migrate
 from oko_store.scope import Scope
 from oko_workers.services.embedded import Services
-
-T = TypeVar("T")
 
 
 @contextmanager
@@ -33,17 +27,6 @@ def changing(settings: Settings, held: Lock = Lock.DEFECTS) -> Iterator[Connecti
     with registers(settings) as connection, connection.transaction():
         lock(connection, held)
         yield connection
-
-
-def read_or_explain(
-    connection: Connection, read: Callable[[Connection], list[T]]
-) -> tuple[list[T], str | None]:
-    """For a report that names an unreadable register, and goes on to the others."""
-    try:
-        with connection.transaction():
-            return read(connection), None
-    except (Refusal, psycopg.ProgrammingError, psycopg.DataError) as error:
-        return [], one_line(str(error).partition("\n")[0], 400)
 
 
 def scope_of(connection: Connection, filters: Filters) -> Scope:

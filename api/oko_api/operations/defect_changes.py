@@ -8,13 +8,14 @@ from oko.masking import mask
 from oko.questions.shape import Shape
 from oko.refusals import Refusal
 from oko.settings import Settings
+from oko_actors.settlement.defects import register
 from oko_actors.settlement.shapes import follow_defect, give_shape
 from oko_api.operations.connection import changing
 from oko_api.operations.defects import DefectDetail, detail_of
 from oko_api.operations.naming import defect_named, shape_named
 from oko_api.operations.revisions import revision_named
 from oko_api.operations.roles import session_or_role
-from oko_store import defects, judgments, products, records, repairs, shapes, subjects
+from oko_store import defects, judgments, products, repairs, shapes, subjects
 from oko_store.database import Connection
 from oko_store.defect_lists import Defect
 from oko_store.defects import NewDefect
@@ -36,19 +37,6 @@ def record_defect(
                 shape = shapes.name_of(connection, shape_named(connection, shape, product))
             _name_shape(connection, defect_id, mask(shape), by)
         return detail_of(connection, defect_id)
-
-
-def register(
-    connection: Connection, product_id: int, new: NewDefect, evidence: str, by: str
-) -> str:
-    """Stores the evidence as an event, and a defect that quotes it. Hold `Lock.DEFECTS`."""
-    masked = NewDefect(**{name: text and mask(text) for name, text in vars(new).items()})
-    judgment_id, subject_id = records.state(connection, "recorded", product_id, evidence, by)
-    defect_id = defects.create(connection, masked, subject_id)
-    defects.link(connection, defect_id, subject_id, judgment_id)
-    defects.record(connection, defect_id, "recorded", "with its evidence", by=by)
-    follow_defect(connection, defect_id)
-    return defect_id
 
 
 def note_defect(settings: Settings, name: str, text: str, by: str) -> DefectDetail:

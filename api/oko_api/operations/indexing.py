@@ -5,7 +5,7 @@ from pathlib import Path
 
 from oko.lake.discovery import Discovery, Unread, discover
 from oko.settings import Settings
-from oko_actors.intake.actor import job_input
+from oko_actors.intake.hosts import changed_files
 from oko_api.filters import Filters
 from oko_api.operations.named_session import find_session
 from oko_store import passes, sources
@@ -47,10 +47,7 @@ def plan_intake(
         found = discover(settings)
         if filters.since:  # an event is never newer than the file that holds it
             found.files = [f for f in found.files if f.modified >= filters.since.timestamp()]
-    stamps = database.run(lambda connection: sources.stamps(connection, settings.host))
-    changed = [file for file in found.files if stamps.get(str(file.path)) != file.stamp]
-    changed.sort(key=lambda file: file.modified, reverse=True)
-    return IntakePlan(found, {str(file.path): job_input(file) for file in changed}, session_key)
+    return IntakePlan(found, changed_files(database, settings.host, found), session_key)
 
 
 def intake_report(

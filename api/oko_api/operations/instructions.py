@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from oko.lake.discovery import discover_everywhere
 from oko.lake.own_files import key_of
-from oko.questions.instruction import Instruction as Question
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers
@@ -15,7 +14,6 @@ from oko_api.operations.roles import session_or_role
 from oko_api.operations.waiting import OnProgress
 from oko_store import calls, sends, sources
 from oko_store.calls import Usage
-from oko_store.planning import INTAKE, SETTLEMENT
 from oko_store.sends import Instruction
 
 _STATES = ("sent", "followed", "ignored", "not_supervisor")
@@ -51,9 +49,7 @@ def settle_order(settings: Settings, session: str | None) -> Order:
         found.files = [
             f for f in found.files if wanted and (known.get(str(f.path)) or key_of(f, "")) in wanted
         ]
-    return Order(
-        "instructions settle", [INTAKE, Question.name, SETTLEMENT], Filters(session), files=found
-    )
+    return Order.of("instructions settle", Filters(session), files=found)
 
 
 def settle(settings: Settings, order: Order, on_progress: OnProgress | None) -> Settled:

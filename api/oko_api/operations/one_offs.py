@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from oko.one_offs import ONE_OFF, Policy
+from oko.one_offs import Policy
 from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_api.filters import Filters
@@ -15,7 +15,6 @@ from oko_store import calls, one_offs
 from oko_store.calls import Usage
 from oko_store.database import Connection
 from oko_store.one_offs import OneOffFinding, PendingSession
-from oko_store.planning import INTAKE, SURVEY
 from oko_store.scope import Scope
 from oko_store.unread import Unread, unread_in
 
@@ -60,7 +59,7 @@ class SyncReport(OneOffReport):
 
 
 def sync_order(filters: Filters, *, rejudge: bool) -> Order:
-    return Order("index sync", [INTAKE, SURVEY, ONE_OFF], filters, rejudge=rejudge)
+    return Order.of("index sync", filters, rejudge=rejudge)
 
 
 def sync(settings: Settings, order: Order, on_progress: OnProgress | None) -> SyncReport:

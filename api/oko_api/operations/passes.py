@@ -1,4 +1,4 @@
-"""Looking at passes, and cancelling one."""
+"""Looking at passes, cancelling one, and running a routine's by hand."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,11 @@ from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_actors import sweep
 from oko_actors.passes import end_early
+from oko_api.filters import Filters
 from oko_api.operations.backend import backend_for
+from oko_api.operations.passing import Order, carried_out
+from oko_api.operations.routines import command_of
+from oko_api.operations.waiting import OnProgress
 from oko_store import calls, control, passes
 from oko_store.calls import Usage
 from oko_store.control import Control
@@ -41,6 +45,15 @@ def cancel_pass(settings: Settings, name: str) -> PassDetail:
         if not end_early(backend, work.id, "cancelled", "`oko passes cancel` ended it"):
             raise Refusal(f"{work.id} has already ended; `oko passes show {work.id}` says how")
         return backend.database.run(lambda connection: _detail(connection, name))
+
+
+def routine_order(name: str) -> Order:
+    return Order.of(command_of(name), Filters(), routine=name)
+
+
+def run_to_end(settings: Settings, order: Order, on_progress: OnProgress | None) -> PassDetail:
+    with carried_out(settings, order, on_progress) as ended:
+        return ended.backend.database.run(lambda connection: _detail(connection, ended.work.id))
 
 
 def _detail(connection: Connection, name: str) -> PassDetail:

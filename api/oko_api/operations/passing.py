@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from oko.lake.discovery import Discovery
 from oko.model.declaration import HOW_TO_CHOOSE, chosen_service
@@ -15,6 +16,7 @@ from oko.settings import Settings
 from oko_actors import passes, sweep
 from oko_actors.backend import Backend
 from oko_actors.routes import queue_of, route_of
+from oko_actors.stages import STAGES
 from oko_api.filters import Filters
 from oko_api.operations.backend import backend_for
 from oko_api.operations.connection import scope_of
@@ -39,6 +41,11 @@ class Order:
     """What intake reads, in place of every source."""
     rejudge: bool = False
     max_tokens: int | None = None
+    routine: str | None = None
+
+    @classmethod
+    def of(cls, command: str, filters: Filters, **others: Any) -> Self:
+        return cls(command, STAGES[command], filters, **others)
 
     @property
     def questions(self) -> list[str]:
@@ -50,12 +57,10 @@ class Order:
             stages=self.stages,
             scope=replace(scope, message_id=self.message_id),
             job_limit=self.limit,
-            service=service.name if service else None,
-            model_route=service.route if service else None,
-            model=service.asked if service else None,
             rejudge=self.rejudge,
             max_tokens=self.max_tokens,
-        )
+            routine=self.routine,
+        ).asking(service)
 
 
 @dataclass(frozen=True)
@@ -113,7 +118,7 @@ def _start(
     backend: Backend, order: Order, service: Service | None, waiter: Process | None
 ) -> tuple[Pass, IntakePlan]:
     filters, intake = order.filters, IntakePlan()
-    if INTAKE in order.stages:
+    if INTAKE in order.stages and not order.routine:
         intake = plan_intake(backend.database, backend.settings, filters, order.files)
         scope = Scope(intake.session_key, filters.product, filters.since)
     else:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from oko.fields import Record
-from oko.questions.reading import Reading
 from oko.settings import Settings
 from oko_actors.intake.steering import record_reading
 from oko_api.filters import Filters, MessageName
@@ -35,7 +34,7 @@ class ReadReport:
 
 
 def reading_order(filters: Filters, limit: int | None) -> Order:
-    return Order("tasks read", [Reading.name], filters, limit=limit)
+    return Order.of("tasks read", filters, limit=limit)
 
 
 def read_messages(settings: Settings, order: Order, on_progress: OnProgress | None) -> ReadReport:

@@ -20,11 +20,6 @@ from oko_store.defect_lists import Defect
 from oko_store.planning import INTAKE, SETTLEMENT
 
 _QUESTIONS = (Reflection.name, Observation.name, Instruction.name)
-_STAGES = {
-    "scan": [INTAKE],
-    "process": [*_QUESTIONS, SETTLEMENT],
-    "run": [INTAKE, *_QUESTIONS, SETTLEMENT],
-}
 
 
 @dataclass(frozen=True)
@@ -52,7 +47,7 @@ class ReflectionReport:
 def reflection_order(settings: Settings, verb: str, filters: Filters, source: str | None) -> Order:
     command = f"reflection {verb}"
     if source is None:
-        return Order(command, _STAGES[verb], filters)
+        return Order.of(command, filters)
     with registers(settings) as connection:
         for question in (Observation.name, Instruction.name):
             if session := subjects.session_of(connection, question, source):

@@ -6,39 +6,24 @@ from datetime import datetime
 from oko.labels import OPEN_DEFECT_STATES
 from oko.model.services import EMBEDDED
 from oko.questions.catalogue import QUESTIONS
-from oko.questions.instruction import Instruction
-from oko.questions.observation import Observation
-from oko.questions.reading import Reading
-from oko.questions.reflection import Reflection
 from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_actors.passes import queue
+from oko_actors.stages import JUDGING, STAGES
 from oko_api.filters import Filters
 from oko_api.operations.connection import product_named
 from oko_api.operations.coverage import Coverage, coverage_of
 from oko_api.operations.indexing import IntakeReport, intake_report
 from oko_api.operations.one_offs import OneOffReport, Selection, one_off_report
 from oko_api.operations.passing import Ended, Order, carried_out
-from oko_api.operations.shapes import RECONCILING
-from oko_api.operations.verdicts import VERIFYING
 from oko_api.operations.waiting import OnProgress
 from oko_store import calls, defect_lists, passes, shape_lists, task_lists
 from oko_store.calls import Usage
 from oko_store.database import Connection
 from oko_store.defect_lists import Defect
-from oko_store.planning import INTAKE, SETTLEMENT
+from oko_store.planning import INTAKE
 from oko_store.shape_lists import ShapeEntry
 from oko_store.task_lists import Task
-
-JUDGING = [
-    Reading.name,
-    Reflection.name,
-    Observation.name,
-    Instruction.name,
-    SETTLEMENT,
-    *VERIFYING,
-    *RECONCILING,
-]
 
 
 @dataclass(frozen=True)
@@ -69,7 +54,7 @@ class RunReport:
 
 
 def run_order(filters: Filters, *, judge: bool, rejudge: bool = False) -> Order:
-    return Order("run", [INTAKE, *JUDGING] if judge else [INTAKE], filters, rejudge=rejudge)
+    return Order("run", STAGES["run"] if judge else [INTAKE], filters, rejudge=rejudge)
 
 
 def run(settings: Settings, order: Order, on_progress: OnProgress | None) -> RunReport:

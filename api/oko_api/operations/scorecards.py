@@ -10,12 +10,12 @@ from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko.supervision import LOWEST_STANDING, Supervision, level_of
 from oko.text import one_line
-from oko_api.operations.connection import read_or_explain, registers
+from oko_api.operations.connection import registers
 from oko_api.operations.operator_verdicts import OperatorVerdict, standing_verdicts
 from oko_api.operations.roles import agent_named, session_or_role
 from oko_store import charges, roles, scores
 from oko_store.charges import Charge
-from oko_store.database import Connection
+from oko_store.database import Connection, read_or_explain
 from oko_store.scores import Counts, EarnedRepair, JudgedTurn
 
 T = TypeVar("T")

@@ -1,9 +1,13 @@
 """Oko's own Postgres and Redis."""
 
+import shutil
+import sys
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from oko.settings import Settings
 from oko_workers.judge.server import JudgeServer
+from oko_workers.services import units
 from oko_workers.services.embedded import Services, ServiceStatus
 
 
@@ -25,3 +29,9 @@ def stop_services(settings: Settings) -> ServicesReport:
         Services(replace(settings, home=home)).stop()
         JudgeServer(replace(settings, home=home)).stop()
     return services_status(settings)
+
+
+def service_unit(settings: Settings, kind: str | None) -> str:
+    program = Path(shutil.which(sys.argv[0]) or sys.argv[0]).absolute()
+    is_launchd = kind == "launchd" if kind else sys.platform == "darwin"
+    return (units.launchd_unit if is_launchd else units.systemd_unit)(settings, program)

@@ -17,13 +17,10 @@ from oko_store import calls, defect_lists, passes, repairs, shape_lists, shapes,
 from oko_store.calls import Usage
 from oko_store.database import Connection
 from oko_store.defect_lists import Defect
-from oko_store.planning import RECONCILE, SETTLEMENT
 from oko_store.repairs import Review
 from oko_store.scope import Scope
 from oko_store.shape_lists import ShapeEntry
 from oko_store.task_lists import Task
-
-RECONCILING = [Shape.name, RECONCILE]
 
 
 @dataclass(frozen=True)
@@ -73,7 +70,7 @@ def merge_shapes(settings: Settings, name: str, into_name: str, product: str | N
 
 
 def reconcile_order(product: str | None) -> Order:
-    return Order("shapes reconcile", [SETTLEMENT, *RECONCILING], Filters(product=product))
+    return Order.of("shapes reconcile", Filters(product=product))
 
 
 def reconcile(settings: Settings, order: Order, on_progress: OnProgress | None) -> Reconciliation:

@@ -39,15 +39,24 @@ class Status:
 
 def status(settings: Settings) -> Status:
     with registers(settings) as connection:
-        local = workers.processes(connection, settings.host)
-        ended = {name for name, process in local.items() if process.has_ended()}
         return Status(
             queues=queues.depths(connection),
             coverage=coverage_of(connection, Scope()),
             judge=_judge(connection, settings),
-            workers=[worker for worker in workers.alive(connection) if worker.id not in ended],
+            workers=live_workers(connection, settings),
             usage=calls.usage(connection),
         )
+
+
+def live_workers(connection: Connection, settings: Settings) -> list[Worker]:
+    local = workers.processes(connection, settings.host)
+    ended = {name for name, process in local.items() if process.has_ended()}
+    return [worker for worker in workers.alive(connection) if worker.id not in ended]
+
+
+def local_workers(settings: Settings) -> list[Worker]:
+    with registers(settings) as connection:
+        return [each for each in live_workers(connection, settings) if each.host == settings.host]
 
 
 def judge_status(settings: Settings) -> JudgeStatus:

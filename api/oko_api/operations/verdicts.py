@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 
 from oko.fields import Record
-from oko.one_offs import ONE_OFF
-from oko.questions.reading import Reading
 from oko.questions.verdict import Verdict
 from oko.refusals import Refusal
 from oko.settings import Settings
@@ -18,12 +16,8 @@ from oko_store import calls, control, passes, task_lists
 from oko_store.calls import Usage
 from oko_store.database import Connection
 from oko_store.passes import Pass
-from oko_store.planning import DERIVE, INTAKE, SURVEY
 from oko_store.task_lists import Task
 from oko_store.unread import Unread, unread_in
-
-# A verdict is shown the one-off repairs that followed its task, so those come first.
-VERIFYING = [SURVEY, ONE_OFF, DERIVE, Verdict.name]
 
 
 @dataclass(frozen=True)
@@ -60,11 +54,11 @@ def verify_order(settings: Settings, filters: Filters, task: str | None, *, reju
             if scope_of(connection, filters).session_key not in (None, named.session_key):
                 raise Refusal(f"{named.id} is a task of {named.session_key}; leave out --session")
         filters, message_id = Filters(named.session_key), named.message_id
-    return Order("tasks verify", [INTAKE, *VERIFYING], filters, message_id, rejudge=rejudge)
+    return Order.of("tasks verify", filters, message_id=message_id, rejudge=rejudge)
 
 
 def control_order(filters: Filters) -> Order:
-    return Order(control.CONTROL, [INTAKE, Reading.name, *VERIFYING], filters)
+    return Order.of(control.CONTROL, filters)
 
 
 def verify(settings: Settings, order: Order, on_progress: OnProgress | None) -> VerifyReport:

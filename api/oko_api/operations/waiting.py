@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import redis
 
 from oko.files import private_folder
+from oko.labels import QUEUES
 from oko.model.declaration import chosen_service
 from oko.refusals import Refusal
 from oko_actors import sweep
@@ -20,7 +21,6 @@ from oko_store import passes, workers
 from oko_store.database import Connection
 from oko_store.passes import Pass
 from oko_store.planning import INTAKE, SETTLEMENT
-from oko_store.queues import QUEUES
 from oko_workers.fleet import Fleet, Orders
 from oko_workers.services.embedded import Services
 

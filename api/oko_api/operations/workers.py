@@ -1,16 +1,19 @@
 """A standing fleet."""
 
 import threading
+from collections.abc import Sequence
 
+from oko.labels import QUEUES
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.operations.backend import backend_for
-from oko_store.queues import QUEUES
 from oko_workers.fleet import Fleet, Orders
 from oko_workers.services.embedded import Services
 
 
-def run_workers(settings: Settings, processes: int, threads: int, stop: threading.Event) -> None:
+def run_workers(
+    settings: Settings, processes: int, threads: int, queues: Sequence[str], stop: threading.Event
+) -> None:
     """Runs until `stop` is set, then lets the calls in flight finish."""
     with backend_for(settings):  # refuses a bad address here, once, instead of in every worker
         pass
@@ -18,7 +21,7 @@ def run_workers(settings: Settings, processes: int, threads: int, stop: threadin
     orders = Orders(
         database_url=services.url("postgres"),
         redis_url=services.url("redis"),
-        queues=list(QUEUES),
+        queues=list(queues or QUEUES),
         threads=threads,
         standing=True,
         grace_seconds=settings.limits.reply_seconds,

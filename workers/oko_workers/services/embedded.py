@@ -102,17 +102,22 @@ class Services:
             log=daemon.log,
         )
 
-    def stop(self) -> list[str]:
-        """Returns the ones that were running."""
-        if not self._root.exists():
-            return []
+    def stop(self) -> None:
+        if self._root.exists():
+            with self.held_stopped():
+                pass
+
+    @contextmanager
+    def held_stopped(self) -> Iterator[None]:
+        """Stops them, and lets no command start them meanwhile."""
         with self._locked():
             sockets = self._sockets()
             self._link.unlink(missing_ok=True)
-            stopped = [name for name, (daemon, _) in self._daemons.items() if daemon.stop()]
+            for daemon, _ in self._daemons.values():
+                daemon.stop()
             if sockets:
                 shutil.rmtree(sockets, ignore_errors=True)
-        return stopped
+            yield
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

@@ -74,12 +74,15 @@ class Postgres(Daemon):
             # still refuses to start while a killed server's children hold its shared memory.
             (self.folder / self.pid_file_name).unlink(missing_ok=True)
             (sockets / f"{self.socket_name}.lock").unlink(missing_ok=True)
-            if self.launch(command, sockets, self._environment()):
+            if self.launch(command, sockets, self.environment()):
                 return
             if "still in use" not in str(self.failure()):
                 break
             time.sleep(1)
         raise self.failure()
+
+    def program(self, name: str) -> Path:
+        return self._server().with_name(name)
 
     def _server(self) -> Path:
         wanted, given = self.version(), self.given_program("postgres")
@@ -116,7 +119,7 @@ class Postgres(Daemon):
             stdin=subprocess.DEVNULL,
             capture_output=True,
             cwd=draft.parent,
-            env=self._environment(),
+            env=self.environment(),
             check=False,
         )
         if result.returncode:
@@ -124,7 +127,7 @@ class Postgres(Daemon):
             raise Refusal(f"Postgres could not create {self.folder}: {cause}")
         draft.rename(self.folder)
 
-    def _environment(self) -> dict[str, str]:
+    def environment(self) -> dict[str, str]:
         """Nothing of the user's `PG*` settings or keys."""
         kept = ("PATH", "LD_LIBRARY_PATH")
         return {k: v for k, v in self.settings.environment.items() if k in kept} | {
