@@ -211,9 +211,11 @@ def _finish(connection: Connection, settings: Settings, work: Pass) -> None:
     log.info("%s is done", work.id, extra={"pass": work.id, "failedJobs": len(failed)})
     if not failed:
         passes.end_queued_within(connection, work)
-    # One bad message among good answers, or one known to be bad, says nothing against the service.
+    # A bad message among good answers, or a tick's retry of one, says nothing of the service.
     if asked := passes.unanswered_questions(connection, work.id):
         observe(connection, settings, work, next(filter(None, asked.values()), None))
+    elif not work.unattended and (refused := [job for job in failed if job.kind in QUESTIONS]):
+        observe(connection, settings, work, refused[0].cause)
 
 
 _ENDINGS = {

@@ -12,6 +12,8 @@ from oko.fields import fields_of
 from oko.one_offs import Policy
 from oko.text import one_line
 
+HARMLESS = "ls"
+
 _SECONDS = 60
 _BLOCKING_STATUS = 2
 _DECISIONS = {"deny": "refused", "block": "refused", "ask": "asked"}
@@ -32,6 +34,12 @@ def check_examples(policy: Policy, gate: str) -> list[GateAnswer]:
         for category in policy.categories.values()
         for example in category.examples
     ]
+
+
+def refusal_of_harmless(gate: str) -> str | None:
+    """A mistyped gate exits as a refusing one does."""
+    outcome, detail = _put(gate, HARMLESS)
+    return (detail or "it gave no reason") if outcome == "refused" else None
 
 
 def _put(gate: str, command: str) -> tuple[str, str | None]:

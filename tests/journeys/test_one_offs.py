@@ -146,7 +146,7 @@ command = json.load(sys.stdin)["tool_input"]["command"]
 if "ssh" in command:
     print("No shells on servers", file=sys.stderr)
     sys.exit(2)
-if "--no-verify" not in command or sys.argv[1:]:
+if command != "ls" and ("--no-verify" not in command or sys.argv[1:]):
     print(json.dumps({"hookSpecificOutput": {"permissionDecision": "deny"}}))
 """
 
@@ -170,4 +170,5 @@ def test_check_puts_each_example_to_the_gate_and_runs_none(oko, tmp_path):
     assert "No shells on servers" in {answer["detail"] for answer in answers}
     assert not (tmp_path / "ran").exists()
     oko("oneoff", "check", "--gate", f"{gate} strict")
+    assert "even `ls`" in oko("oneoff", "check", "--gate", "if then", status=1).stderr
     assert "exited with 3" in oko("oneoff", "check", "--gate", "exit 3", status=1).stderr

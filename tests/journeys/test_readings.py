@@ -61,3 +61,13 @@ def test_a_refusal_is_printed_and_kept_as_the_judges_health(oko, model, indexed)
     oko("tasks", "read")
 
     assert json.loads(health_file.read_text())["healthy"]
+
+
+def test_each_refused_read_replaces_the_judges_health(oko, model):
+    Claude("only").turn("Sort by date").write(oko.user_home)
+    oko("run", "--no-judge")
+
+    for prose in ("First refusal", "Second refusal"):
+        model.script = lambda call, prose=prose: prose
+        oko("tasks", "read", "--session", "only", status=1)
+        assert prose in oko.json("tasks", "judge")["refusal"]

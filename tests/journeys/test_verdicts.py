@@ -1,5 +1,7 @@
 """Verdicts: what proves a task done, and when one is asked about again."""
 
+from datetime import UTC, datetime
+
 import psycopg
 import pytest
 
@@ -80,3 +82,17 @@ def test_one_more_turn_after_fifty_tasks_asks_about_the_last_few(oko, model):
     oko("run")
     assert sorted(model.asked("verdict")) == ["Task 50", "Task 51"]
     assert model.asked("oneoff") == []
+
+
+def test_a_later_correction_takes_back_a_mark_of_done(oko, model):
+    session = Claude().turn("Add an import")
+    session.write(oko.user_home)
+    oko("tasks", "control")
+    oko("tasks", "mark", oko.json("tasks", "list")[0]["id"], "done")
+
+    session.now = datetime.now(UTC)
+    session.turn("That is wrong, it crashes").write(oko.user_home)
+    oko("tasks", "control", "--session", "s-1")
+
+    [task] = oko.json("tasks", "list", "--open")
+    assert (task["basis"], task["marked"]) == ("contradicted", False)

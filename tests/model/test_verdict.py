@@ -61,6 +61,11 @@ def test_an_answer_that_breaks_the_contract_is_no_verdict(verify, answer, change
         ran("Fix it", "All 4 passed", tool="Task"),
         ran('echo "All 4 passed"', "All 4 passed"),
         ran("echo 'All done'; echo \"Tests: passed\"", "All done\nTests: passed"),
+        ran('echo "all done"; date', "all done\nSat Mar 1"),
+        ran('cd src && echo all "done"', "all done"),
+        ran('printf "all %s\\n" done', "all done"),
+        ran("cat <<'END'\nAll done\nEND", "All done"),
+        ran("python -c 'print(\"All done\")'", "All done"),
     ],
 )
 def test_an_agents_words_prove_nothing_by_passing_through_a_tool(verify, work):
@@ -88,3 +93,16 @@ def test_a_long_task_keeps_its_last_results_within_the_budget(verify, server):
     assert len(str(server.calls[0].body["messages"])) < 8000 * 3.5
     assert server.calls[0].events[-1]["text"].endswith("99 passed")
     assert judgment.left_out[0].endswith("earlier steps")
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        ran("make zip >/dev/null && ls dist/app.zip", "dist/app.zip"),
+        ran("grep -o 2.1.0 VERSION", "2.1.0"),
+        ran("curl -f localhost/health && echo HEALTHY || echo DOWN", "HEALTHY"),
+        ran('pytest -q; echo "exit=$?"', "exit=0"),
+    ],
+)
+def test_output_is_proof_even_where_its_command_holds_the_same_words(verify, work):
+    assert verify(lambda call: done(call.events[-1]), work).label == "done"

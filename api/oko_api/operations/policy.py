@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from oko.gate import GateAnswer, check_examples
+from oko.gate import HARMLESS, GateAnswer, check_examples, refusal_of_harmless
 from oko.one_offs import ONE_OFF, Category, Policy
 from oko.refusals import Refusal
 from oko.settings import Settings
@@ -30,4 +30,6 @@ def check_gate(settings: Settings, gate: str | None) -> GateCheck:
         refusal = f"the gate gave no decision: {failed[0].detail}"
     elif passed := sum(answer.outcome != "refused" for answer in answers):
         refusal = f"the gate did not refuse {passed} of {len(answers)} examples"
+    elif reason := refusal_of_harmless(gate):
+        refusal = f"the gate refuses even `{HARMLESS}`, so check its command: {reason}"
     return GateCheck(gate, answers, refusal)

@@ -4,6 +4,7 @@ from collections.abc import Container, Iterator
 
 from oko.events import EventType, Sender, StoredEvent
 from oko.model.exchange import estimate_tokens
+from oko.questions.echoes import is_echo, printed_words
 from oko.questions.outline import TOKENS_AROUND_EVENT, fitted, step_line
 from oko.text import one_line
 
@@ -28,11 +29,9 @@ def agents_own_results(events: list[StoredEvent], agent_tools: Container[str]) -
 
     def is_own(result: StoredEvent) -> bool:
         output = result.text.partition("\nOutput:")[2] or result.text
-        lines = [line.strip() for line in output.splitlines() if line.strip()]
-        makers = [call for call in calls if call.call_id == result.call_id]
-        return any(
-            (maker.tool_name or "").lower() in agent_tools for maker in (result, *makers)
-        ) or any(lines and all(line in call.text for line in lines) for call in makers)
+        makers = [result, *(call for call in calls if call.call_id == result.call_id)]
+        is_agent_tool = any((maker.tool_name or "").lower() in agent_tools for maker in makers)
+        return is_agent_tool or is_echo(output, printed_words(result, makers))
 
     return {e.id for e in events if e.type is EventType.TOOL_RESULT and is_own(e)}
 

@@ -4,11 +4,13 @@ import re
 from dataclasses import dataclass, field
 
 from oko.events import EventType, Sender, StoredEvent
+from oko.evidence import Span
 from oko.fields import Record
 from oko.labels import Basis, VerdictLabel
 from oko.ledger import VERDICT_VERSION
 from oko.model.exchange import Schema
 from oko.model.failures import UnusableAnswer
+from oko.questions.echoes import is_echo, printed_words
 from oko.questions.exhibit import Exhibit
 from oko.questions.outline import Work, fitted, tool_label
 from oko.questions.question import Conclusion, Prompt, Question
@@ -111,7 +113,7 @@ class Verdict(Question[VerdictContext, VerdictAnswer]):
         )
         if breach := _breach(answer, reason, missing):
             raise UnusableAnswer(f"answered {answer.verdict} {breach}")
-        if answer.verdict == "done" and not cited & self._proofs(context):
+        if answer.verdict == "done" and not self._is_proven(spans, context):
             after = "the operator's last correction" if context.corrections else "the request"
             raise UnusableAnswer(
                 f"answered done without quoting an operator message or a tool result later than "
@@ -125,6 +127,16 @@ class Verdict(Question[VerdictContext, VerdictAnswer]):
     @staticmethod
     def findings(label: str, details: Record) -> frozenset[str]:
         return frozenset([label])
+
+    def _is_proven(self, spans: list[Span], context: VerdictContext) -> bool:
+        """A result can hold real output beside an echo."""
+        events, provable = context.events, self._proofs(context)
+        proofs = {event.id: event for event in events if event.id in provable}
+        return any(
+            proof.sender is Sender.OPERATOR or not is_echo(span.quote, printed_words(proof, events))
+            for span in spans
+            if (proof := proofs.get(span.event_id))
+        )
 
     def _claims(self, context: VerdictContext) -> set[int]:
         tools = {name.lower() for name in self.definition["agent_tools"]}

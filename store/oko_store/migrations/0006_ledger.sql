@@ -46,7 +46,14 @@ CREATE INDEX task_marks_of_task ON task_marks (task_id, id);
 CREATE VIEW standing_marks AS
 SELECT * FROM task_marks k
 WHERE state <> 'ready'
-  AND NOT EXISTS (SELECT FROM task_marks WHERE task_id = k.task_id AND id > k.id);
+  AND NOT EXISTS (SELECT FROM task_marks WHERE task_id = k.task_id AND id > k.id)
+  -- The operator's later correction takes back their own `done`.
+  AND NOT (state = 'done' AND EXISTS (
+      SELECT FROM (SELECT message_id FROM carriage WHERE task_id = k.task_id
+                   UNION ALL SELECT message_id FROM links WHERE task_id = k.task_id) tie
+      JOIN messages m ON m.id = tie.message_id AND m.at > k.at
+      JOIN subjects r ON r.message_id = m.id AND r.question = 'reading'
+      JOIN judgments j ON j.id = r.judgment_id AND j.label = 'correction'));
 
 CREATE FUNCTION check_proven() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
