@@ -10,6 +10,7 @@ COMMIT_LINE = r"^\[([^\]\n]+?) (?:\(root-commit\) )?([0-9a-f]{7,64})\] ([^\n]*)"
 """Postgres reads this pattern too."""
 
 _COMMIT = re.compile(COMMIT_LINE, re.MULTILINE)
+_SUMMARY = re.compile(r"\n (?:\d+ files? changed|Author:|Committer:|Date:)")
 _WORD = r"""("[^"\n]+"|'[^'\n]+'|[^\s;&|)]+)"""
 _OPTION = re.compile(r"^(?:workdir|cwd): (.+)$", re.MULTILINE)
 _CD = re.compile(rf"(?:^|[;&(]) *cd +{_WORD}", re.MULTILINE)
@@ -24,8 +25,14 @@ class Reported:
     subject: str
 
 
-def reported_commits(result: str) -> list[Reported]:
-    return [Reported(*found) for found in _COMMIT.findall(result.replace("\r", ""))]
+def reported_commits(call: str, result: str) -> list[Reported]:
+    """A log's line can look the same, so the call must commit, or git's summary must follow."""
+    text = result.replace("\r", "")
+    return [
+        Reported(*found.groups())
+        for found in _COMMIT.finditer(text)
+        if _COMMITTING.search(call[:20_000]) or _SUMMARY.match(text, found.end())
+    ]
 
 
 def directory_of(call: str, start: str | None) -> str | None:

@@ -80,7 +80,8 @@ class Digester:
     def __init__(self, marks: Mapping[int, Mark], since: datetime, waits: re.Pattern[str]) -> None:
         self._marks, self._since, self._waits = marks, since, waits
         self._activity = Activity()
-        self._calls: dict[str | None, tuple[str | None, str, str | None]] = {}
+        self._calls: dict[str | None, tuple[Event, str | None]] = {}
+        """Each with the directory that it names."""
         self._unspent: list[Said] = []
         """What the agent has said since its last call."""
         self._in_turn = False
@@ -89,8 +90,7 @@ class Digester:
         for event in events:
             mark = self._marks.get(event.line, Mark(None, None, None))
             if event.type is EventType.TOOL_CALL:  # its result may fall inside the window
-                named = directory_of(event.text, mark.directory)
-                self._calls[event.call_id] = event.tool_name, _first_line(event), named
+                self._calls[event.call_id] = event, directory_of(event.text, mark.directory)
             if event.at and event.at >= self._since and event.sender is not Sender.HARNESS:
                 self._add(
                     event, Place(mark.id or rfc3339(event.at), event.at, mark.id, event.call_id)
@@ -134,21 +134,20 @@ class Digester:
         elif is_call:
             own.decisions += self._unspent
             self._unspent = []
-            own.commands.append(Command(place, *self._calls[event.call_id][:2]))
+            own.commands.append(Command(place, event.tool_name, first_line(event)))
         elif event.type is EventType.TOOL_RESULT:
             self._result(event, place)
 
     def _result(self, event: Event, place: Place) -> None:
-        own, (tool, call, directory) = (
-            self._activity,
-            self._calls.get(event.call_id, (None, "", None)),
-        )
-        text = stored_text(event)
+        own, text = self._activity, stored_text(event)
+        call, directory = self._calls.pop(event.call_id, (Event(line=0), None))
         output = text.partition("\nOutput:")[2] or text
         if event.is_error:
-            own.failed.append(Failure(place, tool, call, one_line(output, _LINE_CHARACTERS)))
+            error = one_line(output, _LINE_CHARACTERS)
+            own.failed.append(Failure(place, call.tool_name, first_line(call), error))
         own.commits += [
-            Commit(**vars(c), place=place, directory=directory) for c in reported_commits(text)
+            Commit(**vars(reported), place=place, directory=directory)
+            for reported in reported_commits(call.text, text)
         ]
         announced = (
             line for line in output.splitlines() if self._waits.search(line[:_LINE_CHARACTERS])
@@ -165,5 +164,9 @@ class Digester:
         self._unspent, self._in_turn = [], False
 
 
-def _first_line(call: Event) -> str:
-    return one_line(stored_text(call).strip().partition("\n")[0], _LINE_CHARACTERS)
+def first_line(call: Event) -> str:
+    """An edit's arguments come in any order, and its file says the most."""
+    lines = stored_text(call).strip().splitlines() or [""]
+    files = (line for line in lines if line.startswith(("file_path: ", "path: ")))
+    is_named_argument = lines[0].partition(" ")[0].endswith(":")
+    return one_line(next(files, lines[0]) if is_named_argument else lines[0], _LINE_CHARACTERS)

@@ -4,10 +4,10 @@ import statistics
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from oko.events import Event, EventType, Sender, stored_text
+from oko.digest import first_line
+from oko.events import Event, EventType, Sender
 from oko.lake.tail import Tail
 from oko.lake.transcript import Transcript
-from oko.text import one_line
 
 IDLE, AWAITING_MODEL, IN_CALL = "idle", "awaiting the model", "in a call"
 
@@ -52,7 +52,7 @@ def occupation_of(transcript: Transcript) -> Occupation | None:
 
 
 def _call(event: Event, at: datetime) -> Occupation:
-    line = one_line(stored_text(event).strip().partition("\n")[0], 300)
+    line = first_line(event)
     word = line.partition(" ")[0]
     shape = " ".join(filter(None, (event.tool_name, None if word.endswith(":") else word)))
     return Occupation(IN_CALL, at, event.tool_name, line, shape)

@@ -49,6 +49,21 @@ def attributed(events: Iterable[Event], sends: Iterable[Sent], path: str | None)
                     yield own
         if rest:
             yield rest
+        if waiting and event.type is EventType.TOOL_RESULT:  # the agent read its inbox itself
+            for send in [send for send in waiting if _is_heard(event, send, path)]:
+                waiting.remove(send)
+                turn = Event(line=event.line, at=event.at, record_id=event.record_id)
+                yield replace(_as_sent(turn, send), text=send.text)
+
+
+def _is_heard(result: Event, send: Sent, path: str | None) -> bool:
+    is_printed = send.channel == "inbox" and inbox_heading(send.id, send.sender) in result.text
+    return is_printed and not result.sidechain and _follows(result, send, path)
+
+
+def _as_sent(event: Event, send: Sent) -> Event:
+    extra = event.extra | {SEND_KEY: send.id} | ({SENDER_KEY: send.sender} if send.sender else {})
+    return replace(event, sender=Sender.AGENT, extra=extra)
 
 
 def _follows(event: Event, send: Sent, path: str | None) -> bool:
@@ -59,8 +74,7 @@ def _follows(event: Event, send: Sent, path: str | None) -> bool:
 
 def _split(event: Event, send: Sent) -> tuple[Event, Event | None] | None:
     """The send's turn, and whatever else the harness joined to it."""
-    extra = event.extra | {SEND_KEY: send.id} | ({SENDER_KEY: send.sender} if send.sender else {})
-    own, text = replace(event, sender=Sender.AGENT, extra=extra), mask(event.text)
+    own, text = _as_sent(event, send), mask(event.text)
     if send.channel == "inbox":
         is_heard = event.sender is Sender.HARNESS and inbox_heading(send.id, send.sender) in text
         return (replace(own, text=send.text), event) if is_heard else None

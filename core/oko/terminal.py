@@ -1,8 +1,10 @@
 """An executor's tmux pane. Nothing is typed before the pane is known to be the recorded one."""
 
+import os
 import subprocess
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import psutil
@@ -59,39 +61,41 @@ def pane_of(role: Role, host: str, socket: str | None) -> Pane:
     if role.pane is None or role.host != host:
         raise Refusal(f"{role.session} has no recorded pane on this host")
     pane = find_pane(socket or role.socket, role.pane)
+    if role.pid and Process(role.pid, role.process_started or 0).has_ended():
+        raise Refusal(f"the process of {role.session} has stopped")
     try:
-        first = psutil.Process(pane.pid)
-        inside = {process.pid: process for process in (first, *first.children(recursive=True))}
-        if role.pid and Process(role.pid, role.process_started or 0).has_ended():
-            raise Refusal(f"the process of {role.session} has stopped")
-        if role.pid not in inside and not _is_recorded(role, first):
-            raise Refusal(
-                f"pane {role.pane} is no longer the one that {role.session} was adopted in"
-            )
-        if _is_at_prompt(first, [*inside.values()]):
+        first, typed_to = psutil.Process(pane.pid), programs_at_keyboard(pane)
+        if not typed_to:
             raise Refusal(f"pane {role.pane} is at a shell's prompt, which would run the text")
+        if role.pid is None:
+            raise Refusal(f"no agent ran in pane {role.pane} when {role.session} was adopted")
+        agent = psutil.Process(role.pid)
+        if first in (agent, *agent.parents()):
+            is_same = bool({agent, *agent.children(recursive=True)} & {*typed_to})
+        else:  # as in a container, or behind a relay
+            is_same = _is_recorded(role, first)
     except psutil.Error as error:
         raise Refusal(f"the process in pane {role.pane} cannot be read: {error}") from None
+    if not is_same:
+        raise Refusal(f"pane {role.pane} no longer takes the keys of {role.session}")
     return pane
 
 
+def programs_at_keyboard(pane: Pane) -> list[psutil.Process]:
+    """The pane's foreground processes that are not shells, the outermost first."""
+    listing = ("ps", "-o", "tpgid=", "-p", str(pane.pid))
+    group = subprocess.run(listing, capture_output=True, encoding="utf-8").stdout.strip()
+    first, found = psutil.Process(pane.pid), []
+    for process in (first, *first.children(recursive=True)):
+        with suppress(ProcessLookupError, psutil.NoSuchProcess):
+            if str(os.getpgid(process.pid)) == group and process.name().lstrip("-") not in _SHELLS:
+                found.append(process)
+    return found
+
+
 def _is_recorded(role: Role, process: psutil.Process) -> bool:
-    if role.pane_pid is not None:
-        return (
-            role.pane_pid == process.pid
-            and not Process(process.pid, role.pane_started or 0).has_ended()
-        )
-    return role.since is not None and process.create_time() <= role.since.timestamp() + 1
-
-
-def _is_at_prompt(first: psutil.Process, inside: list[psutil.Process]) -> bool:
-    """Whether an interactive shell has the keyboard, as after its agent ended or was suspended."""
-    listing = ("ps", "-o", "tpgid=", "-p", str(first.pid))
-    foreground = subprocess.run(listing, capture_output=True, encoding="utf-8").stdout.strip()
-    for process in inside:
-        if str(process.pid) == foreground and process.name().lstrip("-") in _SHELLS:
-            return all(word.startswith("-") for word in process.cmdline()[1:])
-    return False
+    recorded = Process(process.pid, role.pane_started or 0)
+    return role.pane_pid == process.pid and not recorded.has_ended()
 
 
 def _tmux(socket: str | None, *arguments: str, given: str = "") -> str:

@@ -60,22 +60,27 @@ def oldest_first(connection: Connection) -> list[Charge]:
 
 
 def authors(connection: Connection, commits: list[str]) -> list[Author]:
-    """The first session whose git reported each, in the result of a call that commits."""
+    """The first session whose git reported each, in the result of a call that commits.
+
+    After a quiet commit, that is the first one which the same call goes on to print.
+    """
     query = r"""
         SELECT DISTINCT ON (commit) commit, s.key AS session, call.model
         FROM events e JOIN sessions s ON s.id = e.session_id,
-             regexp_matches(e.text, %(line)s, 'gn') reported,
              unnest(%(commits)s::text[]) commit,
              LATERAL (SELECT model, text FROM events
                       WHERE session_id = e.session_id AND position < e.position
                         AND type = 'tool_call' AND call_id IS NOT DISTINCT FROM e.call_id
                       ORDER BY position DESC LIMIT 1) call
-        WHERE e.type = 'tool_result' AND e.text LIKE ANY(%(likes)s)
-          AND starts_with(commit, reported[2])
-          AND call.text ~ 'commit|cherry-pick|revert|rebase|merge'
+        WHERE e.type = 'tool_result' AND e.text LIKE ANY(%(likes)s) AND (
+            call.text ~ 'commit|cherry-pick|revert|rebase|merge' AND EXISTS (
+                SELECT FROM regexp_matches(e.text, %(line)s, 'gn') reported
+                WHERE starts_with(commit, reported[2]))
+            OR call.text ~ 'commit .*(-q|--quiet).*git .*(log|rev-parse|show)'
+            AND starts_with(commit, substring(e.text FROM '(?n)^(?:commit )?([0-9a-f]{7,64})\y')))
         ORDER BY commit, e.at, e.copied NULLS FIRST, s.last_at
     """
-    likes = [f"% {commit[:7]}%" for commit in commits]
+    likes = [f"%{commit[:7]}%" for commit in commits]
     return rows(
         connection, Author, query, {"line": COMMIT_LINE, "commits": commits, "likes": likes}
     )

@@ -28,6 +28,7 @@ def test_a_digest_tells_what_was_done_in_its_window(oko, workshop, runtime):
     session.call("cargo build\necho built", "Blocking waiting for file lock\nerror: no", failure)
     session.call("git commit -am Mend", f"[main {revision}] Mend")
     session.call("cd /nowhere && git commit -am Lost", "[side 1234567] Lost")
+    session.call("cat build.log", "[pid 4021337] listening")
     path = session.agent("Committed.").write(oko.user_home)
 
     found = digest(oko, "session_s-1" if runtime is Kimi else "s-1", since)
@@ -45,11 +46,11 @@ def test_a_digest_tells_what_was_done_in_its_window(oko, workshop, runtime):
     assert texts(found["decisions"]) == ["Building first."]
     assert texts(found["toOperator"]) == ["Committed."]
     [turn] = found["turns"]
-    assert (turn["calls"], turn["ended"]) == (3, True)
-    assert 40 <= turn["seconds"] <= 45
+    assert (turn["calls"], turn["ended"]) == (4, True)
+    assert 50 <= turn["seconds"] <= 55
     assert found["transcript"] == str(path)
     assert since < found["from"] < found["until"]
-    assert 9 <= found["records"] <= 10
+    assert 11 <= found["records"] <= 12
     assert found["commands"][0]["place"]["id"] in found["places"]
     assert len(set(found["places"])) == len(found["places"])
     assert "not adopted" in found["harnessUnread"]

@@ -62,4 +62,6 @@ def test_the_operators_verdict_gives_the_lowest_standing_until_it_is_superseded(
 
     rule(3, "tone")
     oko("rulings", "supersede", judged["ruling"], "ruling-3")
-    assert cards(oko)["model-a"]["standing"] == 0
+    assert [each["ordinal"] for each in oko.json("scorecard", "standing")["operatorVerdicts"]] == [
+        1
+    ]

@@ -97,7 +97,7 @@ def test_from_adoption_to_send_settlement_charge_and_standing(oko, model, worksh
     workshop.repair(defect, f"shop@{mended}")
     assert executor.card()["standing"] == -1
     executor.shop.git("tag", "v1")
-    oko("defects", "released", "--product", "shop")
+    oko("defects", "released", "--product", "shop", "--close")
     [ranked] = oko.json("scorecard", "standing", "--model", "claude-test")["models"]
     assert (ranked["credits"]["points"], ranked["standing"]) == (1, 0)
     assert "0, neutral" in oko("sessions", "scorecard").stdout
@@ -171,10 +171,12 @@ def test_unreadable_evidence_refuses_a_supervised_send(oko, executor, terminal):
     assert executor.card()["standingLevel"] is None
     assert "no tracked files" in oko("charges", "list", "--unresolved").stdout
     oko("charges", "assign", "charge-1", "--session", WORKER)
+    oko("charges", "assign", "charge-2", "--nobody")
     assert executor.card()["standingLevel"] == "concerned"
-    executor.shop.commit({"main.go": "package main\nvar x = z\n"})
-    [later] = charge(oko, executor.shop, "./main.go:2:9: undefined: z")["charges"]
-    oko("charges", "assign", later["id"], "--session", WORKER)
+    quiet = executor.shop.commit({"main.go": "package main\nvar x = z\n"}).partition("@")[2]
+    executor.transcript.call("git commit -qm x && git log --oneline -1", f"{quiet[:7]} x")
+    executor.save()
+    assert charge(oko, executor.shop, "./main.go:2:9: undefined: z")["unresolved"] == 0
     assert executor.card()["standingLevel"] == "frustrated"
 
     oko.sql("ALTER TABLE charges RENAME TO lost")
@@ -226,11 +228,41 @@ def test_only_the_recorded_pane_is_interrupted_or_ended(oko, executor, terminal)
     assert [entry["how"] for entry in kept["interruptions"]] == ["interrupted", "ended"]
 
 
-def test_nothing_is_typed_at_a_shells_prompt(oko, terminal):
-    pane = terminal.pane(oko.folder, "sh", "-i")
-    oko("sessions", "role", "adopt", WORKER, "--pane", pane, "--socket", terminal.socket)
+def test_nothing_is_typed_to_the_shell_or_the_program_that_follows_an_agent(oko, terminal):
+    pane = terminal.pane(oko.folder, "bash", "--rcfile", "/dev/null")
 
-    post = oko.json("sessions", "send", WORKER, "--text", "touch ran")
+    def run(keys, program):
+        terminal.tmux("send-keys", "-t", pane, *keys)
+        shown = ("display-message", "-p", "-t", pane, "#{pane_current_command}")
+        wait_for(lambda: terminal.tmux(*shown) == program)
 
-    assert post["where"] == "inbox"
-    assert "shell's prompt" in post["note"]
+    def adopt(key):
+        return oko.json(
+            "sessions", "role", "adopt", key, "--pane", pane, "--socket", terminal.socket
+        )
+
+    def note():
+        return oko.json("sessions", "send", WORKER, "--text", "touch ran")["note"]
+
+    assert adopt(WORKER)["pid"] is None
+    assert "shell's prompt" in note()
+    run(["sleep 600", "Enter"], "sleep")
+    assert psutil.Process(adopt(WORKER)["pid"]).name() == "sleep"
+    run(["C-z"], "bash")
+    assert "shell's prompt" in note()
+    run(["cat", "Enter"], "cat")
+    assert "no longer takes the keys" in note()
+    oko("sessions", "end", WORKER)
+    assert psutil.Process(adopt(WORKER)["pid"]).name() == "cat"
+    adopt("claude:next")
+    assert note() == "it is not adopted"
+
+
+def test_an_instruction_that_an_agent_reads_from_its_inbox_is_settled(oko, model, workshop):
+    key, defect = workshop.executor("worker", None, "--supervisor", LEAD), workshop.defect()
+    oko("sessions", "send", key, "--text", "Mend it", "--from", LEAD, "--defect", defect)
+    session = Claude("worker", start=datetime.now(UTC)).user("Go on")
+    session.call("oko sessions inbox worker", oko("sessions", "inbox", key).stdout)
+    session.call("sed -i s/False/True/ a.py").agent("Mended.").write(oko.user_home)
+
+    assert oko.json("instructions", "settle")["states"]["followed"] == 1

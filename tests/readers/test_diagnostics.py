@@ -7,6 +7,7 @@ import pytest
 from oko.diagnostics import Diagnostic, errors_in
 
 SPAN = {"file_name": "src/a", "line_start": 3, "is_primary": True}
+PLACE = {"file": "a", "line": 3}
 REPORT = {"level": "error", "message": "no x", "spans": [SPAN, SPAN | {"is_primary": False}]}
 
 
@@ -19,6 +20,17 @@ REPORT = {"level": "error", "message": "no x", "spans": [SPAN, SPAN | {"is_prima
         (json.dumps({"reason": "compiler-message", "message": REPORT}), "src/a", "no x"),
         ("a b.c: In function 'main':\na b.c:3:5: error: no x\n    3 | x;", "a b.c", "no x"),
         ("\x1b[01m\x1b[Ka.c:3:10:\x1b[m \x1b[01;31mfatal error: \x1b[mno x", "a.c", "no x"),
+        (
+            "/usr/bin/ld: /x/a.c:3: undefined reference to `f'",
+            "/x/a.c",
+            "undefined reference to `f'",
+        ),
+        (
+            json.dumps([{"kind": "error", "message": "no x", "locations": [{"caret": PLACE}]}]),
+            "a",
+            "no x",
+        ),
+        (json.dumps(PLACE | {"message": "no x", "severity": "error"}), "a", "no x"),
         ("src/a.ts(3,5): error TS2304: no x", "src/a.ts", "TS2304: no x"),
         ("src/a.ts:3:5 - error TS2304: no x\n\n3 x\n  ~", "src/a.ts", "TS2304: no x"),
         ("# shop/cmd\n./a.go:3:5: no x", "./a.go", "no x"),

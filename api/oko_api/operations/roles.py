@@ -13,7 +13,7 @@ from oko.mechanisms import Executor
 from oko.processes import Process
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
-from oko.terminal import find_pane
+from oko.terminal import find_pane, programs_at_keyboard
 from oko_actors.linkage.executors import observe
 from oko_api.operations.connection import changing, registers, session_among
 from oko_store import owners, roles, sessions
@@ -74,6 +74,7 @@ def adopt(settings: Settings, name: str, given: Adoption) -> Role:
             role = _in_pane(
                 replace(role, pane=given.pane or role.pane), given.socket or role.socket
             )
+            _take_pane(connection, tree, role)
         if given.supervisor:
             supervisor = _adoptable(connection, settings, given.supervisor)
             _refuse_cycle(tree, key, supervisor)
@@ -197,7 +198,7 @@ def _adoptable(connection: Connection, settings: Settings, name: str) -> str:
 
 
 def _in_pane(role: Role, socket: str | None) -> Role:
-    """Where tmux cannot be read yet, the pane is checked by its age when it is first used."""
+    """Its agent is what has the pane's keyboard, unless a running process is already recorded."""
     try:
         pane = find_pane(socket, str(role.pane))
     except Refusal:
@@ -206,7 +207,22 @@ def _in_pane(role: Role, socket: str | None) -> Role:
         return replace(role, pane_pid=None, pane_started=None)
     started = _started(pane.pid)
     role = replace(role, pane=pane.id, socket=pane.socket, pane_pid=pane.pid, pane_started=started)
-    return role if role.pid else replace(role, pid=pane.pid, process_started=started)
+    if role.pid and not Process(role.pid, role.process_started or 0).has_ended():
+        return role
+    for agent in programs_at_keyboard(pane):
+        return replace(role, pid=agent.pid, process_started=_started(agent.pid))
+    return role
+
+
+def _take_pane(connection: Connection, tree: dict[str, Role], role: Role) -> None:
+    """A session whose process now runs another has ended; any other only loses the pane."""
+    for other in tree.values():
+        is_same_pane = (other.host, other.pane_pid) == (role.host, role.pane_pid)
+        if role.pane_pid and is_same_pane and other.session != role.session:
+            if other.pid == role.pid:
+                roles.end(connection, other.session)
+            else:
+                roles.adopt(connection, replace(other, pane=None, pane_pid=None))
 
 
 def _started(pid: int) -> float:
