@@ -1,32 +1,22 @@
-"""Time and peak memory of indexing one very large session, and of reading it again.
+"""One very large session: a digest of its last hour, indexing it, and reading it again.
 
-python benchmarks/large_session.py [--megabytes 850] [--result-bytes 2000]
+python benchmarks/large_session.py [--megabytes 850] [--digest-only]
 """
 
 import argparse
 import json
-import os
-import subprocess
-import sys
-import tempfile
-import time
-from collections import Counter
-from contextlib import suppress
+import statistics
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from pathlib import Path
 
-import psutil
+from bench import measure, report_of, scratch
 
-OKO = Path(sys.executable).with_name("oko")
-CACHE = os.environ.get("OKO_CACHE_DIR") or str(Path(__file__).parents[1] / ".build" / "cache")
+RESULT_BYTES = 2000
 CALLS_A_TURN = 50
 
 
-def write_session(path, megabytes, result_bytes):
-    output = ("src/orders/views.py:42: def export(request, columns):\n" * result_bytes)[
-        :result_bytes
-    ]
+def write_session(path, megabytes):
+    output = ("src/orders/views.py:42: def export(request, columns):\n" * 100)[:RESULT_BYTES]
     numbers, began = count(), datetime(2025, 1, 1, tzinfo=UTC)
 
     def line(role, block):
@@ -50,53 +40,28 @@ def write_session(path, megabytes, result_bytes):
     return None
 
 
-def measure(environment):
-    """Peaks are the kernel's high-water marks, so Postgres's include its shared buffers."""
-    services = json.loads(oko(environment, "services", "status", "--json"))
-    began, peaks = time.monotonic(), Counter()
-    command = subprocess.Popen(
-        [OKO, "run", "--no-judge", "--json"], env=environment, stdout=subprocess.PIPE
-    )
-    roots = {"command": command.pid, "postgres": services["postgres"]["pid"]}
-    while command.poll() is None:
-        for name, pid in roots.items():
-            with suppress(psutil.Error, OSError, IndexError):
-                peaks[name] = max(peaks[name], high_water(pid))
-                for child in psutil.Process(pid).children():
-                    kind = "worker" if name == "command" else name
-                    peaks[kind] = max(peaks[kind], high_water(child.pid))
-        time.sleep(0.05)
-    events = json.load(command.stdout)["intake"]["events"]
-    return f"{events:,} new events in {time.monotonic() - began:.0f} s; peak MB {dict(peaks)}"
-
-
-def high_water(pid):
-    kibibytes = Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
-    return round(int(kibibytes) * 1024 / 10**6)
-
-
-def oko(environment, *arguments):
-    return subprocess.check_output([OKO, *arguments], env=environment)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=850)
-    parser.add_argument("--result-bytes", type=int, default=2000)
+    parser.add_argument("--digest-only", action="store_true")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home:
-        environment = {"PATH": os.environ["PATH"], "HOME": home, "OKO_HOME": f"{home}/oko"}
-        environment["OKO_CACHE_DIR"] = CACHE
-        path = Path(home, ".claude/projects/shop/large.jsonl")
-        next_line = write_session(path, options.megabytes, options.result_bytes)
-        try:
-            oko(environment, "status")
-            print("first read:", measure(environment), flush=True)
+    with scratch() as oko:
+        path = oko.user_home / ".claude/projects/shop/large.jsonl"
+        next_line = write_session(path, options.megabytes)
+        since = datetime.fromisoformat(json.loads(next_line)["timestamp"]) - timedelta(hours=1)
+        digests = [
+            measure(oko, "sessions", "digest", "large", "--since", since.isoformat())
+            for _ in range(5)
+        ]
+        seconds = statistics.median(cost.wall for cost in digests)
+        print(
+            f"digest of {report_of(digests[0])['records']:,} records: {seconds:.2f} s", flush=True
+        )
+        for read in () if options.digest_only else ("first read", "after one more line"):
+            cost = measure(oko, "run", "--no-judge", "--json")
+            print(f"{read}: {report_of(cost)['intake']['events']:,} new events, {cost}", flush=True)
             with path.open("a") as file:
                 file.write(next_line)
-            print("after one more line:", measure(environment))
-        finally:
-            oko(environment, "services", "stop")
 
 
 if __name__ == "__main__":

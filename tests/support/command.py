@@ -83,12 +83,12 @@ class Oko:
         assert process.wait() == status, shown
         return shown.decode()
 
-    def start(self, *arguments, **environment):
+    def start(self, *arguments, stderr=subprocess.PIPE, **environment):
         process = subprocess.Popen(
             [*self.program, *map(str, arguments)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=stderr,
             encoding="utf-8",
             env=self.variables(**environment),
             cwd=self.folder,
@@ -97,8 +97,9 @@ class Oko:
         return process
 
     def start_workers(self, processes=1, *arguments, **environment):
+        before = len(self.json("status")["workers"])
         fleet = self.start("workers", "run", "--processes", processes, *arguments, **environment)
-        wait_for(lambda: len(self.json("status")["workers"]) >= processes)
+        wait_for(lambda: self.sql("SELECT count(*) FROM workers")[0][0] >= before + processes)
         return fleet
 
     def choose(self, server, model="scripted", key=KEY):

@@ -1,0 +1,81 @@
+"""Commands on 100,000 judged messages in 10,000 sessions. Each time is the median of five.
+
+python benchmarks/large_store.py [--keep FOLDER]
+"""
+
+import argparse
+import statistics
+
+from bench import measure, scratch
+
+from support.histories import write_history
+from support.model_server import ModelServer
+
+MESSAGES = 100_000
+LISTS = ("messages", "sessions", "tasks", "defects", "shapes", "reflection", "oneoff", "passes")
+
+# Asking for these would take an hour. Complaints and shapes are left to real passes.
+_JUDGE_IN_BULK = """
+    WITH judged AS (
+        INSERT INTO judgments (subject_id, fingerprint, version, label, details, author, service)
+        SELECT q.id, q.fingerprint, 1, {label}, {details}, 'bulk', 'bulk'
+        FROM subjects q JOIN messages m ON m.id = q.message_id JOIN events e ON e.id = m.event_id
+        WHERE q.question = %s AND q.judgment_id IS NULL AND e.text NOT LIKE 'That is wrong%%'
+        RETURNING id, subject_id
+    ), current AS (
+        UPDATE subjects q SET judgment_id = j.id, settled_id = j.id FROM judged j
+        WHERE q.id = j.subject_id RETURNING q.id, j.id AS judgment, q.message_id, q.question
+    ), paid AS (
+        INSERT INTO calls (subject_id, judgment_id, job_id, question, url, sent_before, sent_after,
+                           answered, input_tokens, output_tokens, estimated)
+        SELECT id, judgment, 0, question, '', '{{', repeat(md5(message_id), 30), '', 900, 50, false
+        FROM current)
+    INSERT INTO citations SELECT judgment, e.id, 0, e.text
+    FROM current JOIN messages m ON m.id = message_id JOIN events e ON e.id = m.event_id
+"""
+_ANSWERS = {
+    "reading": (
+        "CASE left(e.text, 6) WHEN 'Rather' THEN 'steering' WHEN 'Thanks' THEN 'acknowledgement'"
+        " ELSE 'task' END",
+        """'{"frustrated": false}'""",
+    ),
+    "reflection": ("'aligned'", "'{}'"),
+    "verdict": (
+        "'not_done'",
+        """'{"basis": "unproven", "reason": "None", "missing": ["A test"]}'""",
+    ),
+}
+
+
+def fill(oko, server):
+    oko.choose(server)
+    if oko.sql("SELECT count(*) FROM messages") == [(MESSAGES,)]:
+        return
+    write_history(oko.user_home, MESSAGES, messages_a_session=10)
+    print("indexing:", measure(oko, "run", "--no-judge"), flush=True)
+    for question, (label, details) in _ANSWERS.items():
+        if question == "verdict":
+            oko("tasks", "read", timeout=3600, OKO_JUDGE_CONCURRENCY=32)
+            print("deriving:", measure(oko, "tasks", "derive", "--all", "--write"), flush=True)
+        oko.sql(_JUDGE_IN_BULK.format(label=label, details=details), question)
+        oko.sql("ANALYZE")
+    print("the rest:", measure(oko, "run", OKO_JUDGE_CONCURRENCY=32), flush=True)
+    oko.sql("VACUUM ANALYZE")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--keep", help="A folder to build the store in, or to find it in.")
+    server = ModelServer()
+    with scratch(parser.parse_args().keep) as oko:
+        fill(oko, server)
+        server.calls.clear()
+        pages = ((name, "list", "--limit", 50) for name in LISTS)
+        for command in (("--help",), ("status",), *pages, ("run",)):
+            seconds = statistics.median(measure(oko, *command).wall for _ in range(5))
+            print(f"oko {' '.join(map(str, command))}: {seconds:.2f} s", flush=True)
+        print(f"model calls: {len(server.calls)}")
+
+
+if __name__ == "__main__":
+    main()
