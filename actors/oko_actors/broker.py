@@ -1,9 +1,12 @@
 """Dramatiq on Redis. A message holds only a job's id, so losing or doubling one is harmless."""
 
+import copy
 import threading
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import dramatiq
 import redis
@@ -14,7 +17,8 @@ from oko.refusals import Refusal
 from oko_store.delivery import Line
 
 _ACTOR = "job"
-_POLL_SECONDS = 0.05
+_FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 0.005, 0.1
+_LINGER_SECONDS_A_JOB = 0.0001
 
 
 def connect_redis(url: str) -> redis.Redis:
@@ -43,8 +47,29 @@ class JobBroker(RedisBroker):
         self._allowances: dict[str, int] = {}
 
     def send(self, line: Line, job_ids: Iterable[int]) -> None:
-        for job_id in job_ids:
-            self.enqueue(dramatiq.Message(_queue_name(line), _ACTOR, (job_id,), {}, {}))
+        with self._pipelined() as batch:
+            for job_id in job_ids:
+                batch.enqueue(dramatiq.Message(_queue_name(line), _ACTOR, (job_id,), {}, {}))
+
+    def take(self, queue_name: str, most: int) -> list[MessageProxy]:
+        """Acknowledged at once: Postgres, and not Redis, sends a dead worker's jobs again."""
+        fetched = filter(None, self.do_fetch(queue_name, most))
+        messages = [MessageProxy(dramatiq.Message.decode(data)) for data in fetched]
+        if messages:
+            with self._pipelined() as batch:
+                for message in messages:
+                    batch.do_ack(queue_name, message.options["redis_message_id"])
+        return messages
+
+    @contextmanager
+    def _pipelined(self) -> Iterator[RedisBroker]:
+        """This broker, with all its commands sent in one trip."""
+        with self.client.pipeline(transaction=False) as pipeline:
+            batch = copy.copy(self)
+            dispatch = partial(self.scripts["dispatch"], client=pipeline)
+            batch.scripts = self.scripts | {"dispatch": dispatch}
+            yield batch
+            pipeline.execute()
 
     def waiting(self, line: Line) -> int:
         """Messages that no worker has fetched."""
@@ -80,37 +105,48 @@ class JobBroker(RedisBroker):
             self.emit_after("declare_queue", queue_name)
 
     def consume(self, queue_name: str, prefetch: int = 1, timeout: int = 5000) -> Consumer:
-        most = self._allowances.get(queue_name, 1)
-        fetcher = super().consume(queue_name, most, int(_POLL_SECONDS * 4 * 1000))
-        return _PromptConsumer(self, queue_name, fetcher, most)
+        return _PromptConsumer(self, queue_name, self._allowances.get(queue_name, 1))
 
 
 class _PromptConsumer(Consumer):
-    """Fetches as soon as a job ends. Dramatiq's own consumer would finish its sleep first."""
+    """Fetches as soon as jobs end. Dramatiq's own consumer would finish its sleep first."""
 
-    def __init__(self, broker: JobBroker, queue_name: str, fetcher: Consumer, most: int) -> None:
-        self._broker, self._queue_name, self._fetcher = broker, queue_name, fetcher
-        self._room = threading.Semaphore(most)
+    def __init__(self, broker: JobBroker, queue_name: str, most: int) -> None:
+        self._broker, self._queue_name, self._most = broker, queue_name, most
+        self._fetched: deque[MessageProxy] = deque()
+        self._under_way: set[str] = set()
+        self._ended = threading.Event()
+        self._pause = _FIRST_POLL_SECONDS
 
     def __next__(self) -> MessageProxy | None:
-        if not self._broker.serves(self._queue_name):
-            time.sleep(_POLL_SECONDS * 4)
-            return None
-        if not self._room.acquire(timeout=1):
-            return None
-        message = next(self._fetcher)
-        if message is None:
-            self._room.release()
-        return message
+        if not self._fetched:
+            self._fetch()
+        return self._fetched.popleft() if self._fetched else None
 
     def ack(self, message: MessageProxy) -> None:
-        # Dramatiq would retry until Redis is back. A message left behind does no harm.
-        with suppress(dramatiq.BrokerConnectionError, redis.RedisError):
-            self._fetcher.ack(message)
-        self._room.release()
+        self._under_way.discard(message.message_id)
+        self._ended.set()
 
     def nack(self, message: MessageProxy) -> None:
         self.ack(message)
+
+    def _fetch(self) -> None:
+        if len(self._under_way) >= self._most:
+            self._ended.wait(1)
+        self._ended.clear()
+        # Jobs end in batches, and a busy worker can wait for the rest of one.
+        time.sleep(len(self._under_way) * _LINGER_SECONDS_A_JOB)
+        if (room := self._most - len(self._under_way)) <= 0:
+            return
+        if self._broker.serves(self._queue_name):
+            with suppress(redis.RedisError):  # the sweep reports an outage
+                self._fetched += self._broker.take(self._queue_name, room)
+        self._under_way |= {message.message_id for message in self._fetched}
+        if self._fetched:
+            self._pause = _FIRST_POLL_SECONDS
+        else:
+            self._ended.wait(self._pause)  # a job that ends may have sent the next in its lane
+            self._pause = min(2 * self._pause, _LAST_POLL_SECONDS)
 
 
 def _queue_name(line: Line) -> str:

@@ -42,7 +42,7 @@ _ACTORS: dict[str, Callable[[Workplace, Job], None]] = {
 
 def perform(place: Workplace, job_id: int) -> None:
     try:
-        job = place.database.run(lambda c: jobs.lease(c, job_id, place.id), atomic=False)
+        job = place.batched(jobs.lease, (job_id, place.id), patience=0.1)
         if job is None:
             return
         place.held.add(job)

@@ -1,11 +1,13 @@
 """One limit on requests, tokens and calls in flight, across every process and host."""
 
-import heapq
+import bisect
+import json
+import math
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 import redis
 
@@ -14,27 +16,48 @@ from oko_store.jobs import LEASE_SECONDS
 
 _NOW = "local time = redis.call('TIME'); local now = time[1] * 1000 + time[2] / 1000"
 
+_SLOT_MILLISECONDS = LEASE_SECONDS * 1000
+# Longer than a worker takes to renew what it holds, or to ask again.
+_HOLD_MILLISECONDS = 1500
+
 # Requests and tokens each earn their turn at a steady rate, with no burst. A call in flight is an
-# entry that expires unless it is renewed, so a killed process cannot leak its slots.
-# Returns 0 when the call may start, else the milliseconds to wait.
-_ACQUIRE = f"""
+# entry that expires unless it is renewed, so a killed process cannot leak its slots. A Redis with
+# another epoch than the process knew has lost all this, and grants nothing until it is put back.
+# Returns how many of the calls may start, the milliseconds to wait for the next, and the epoch.
+_GRANT = f"""
 {_NOW}
-local slots, turn, pause = KEYS[1], KEYS[2], KEYS[3]
-local holder, most, cost = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
-local wait = math.max(redis.call('PTTL', pause), (redis.call('GET', turn) or 0) - now)
-if wait > 0 then return math.ceil(wait) end
+local slots, turn, pause, outage, named, epoch, hold = unpack(KEYS)
+local asked = cjson.decode(ARGV[1])
+redis.call('SET', epoch, time[1] .. '.' .. time[2], 'NX')
+local current = redis.call('GET', epoch)
+if asked.epoch ~= '' and asked.epoch ~= current then
+    redis.call('SET', hold, 1, 'PX', {_HOLD_MILLISECONDS})
+end
+if #asked.freed > 0 then redis.call('ZREM', slots, unpack(asked.freed)) end
+if asked.answered then redis.call('DEL', outage) end
+local wait = math.max(redis.call('PTTL', pause), redis.call('PTTL', hold))
+if wait > 0 then return {{0, wait, current}} end
 redis.call('ZREMRANGEBYSCORE', slots, 0, now)
-if redis.call('ZCARD', slots) >= most then return 10 end
-redis.call('ZADD', slots, now + {LEASE_SECONDS * 1000}, holder)
-if cost > 0 then redis.call('SET', turn, now + cost, 'PX', math.ceil(cost) + 1000) end
-return 0
+local room = asked.most - redis.call('ZCARD', slots)
+for number, call in ipairs(asked.calls) do
+    local holder, cost, urgent = unpack(call)
+    wait = (redis.call('GET', turn) or 0) - now
+    if wait > 0 or number > room or (not urgent and redis.call('EXISTS', named) == 1) then
+        if urgent then redis.call('SET', named, 1, 'PX', {_HOLD_MILLISECONDS}) end
+        return {{number - 1, wait > 0 and math.ceil(wait) or 20, current}}
+    end
+    if urgent then redis.call('DEL', named) end
+    redis.call('ZADD', slots, now + {_SLOT_MILLISECONDS}, holder)
+    if cost > 0 then redis.call('SET', turn, now + cost, 'PX', math.ceil(cost) + 1000) end
+end
+return {{#asked.calls, 0, current}}
 """
 
 _RENEW = f"""
 {_NOW}
-for _, holder in ipairs(ARGV) do
-    redis.call('ZADD', KEYS[1], now + {LEASE_SECONDS * 1000}, holder)
-end
+local slots, turn, owed = KEYS[1], KEYS[2], tonumber(ARGV[1])
+if owed > 0 then redis.call('SET', turn, now + owed, 'PX', owed + 1000, 'NX') end
+for number = 2, #ARGV do redis.call('ZADD', slots, now + {_SLOT_MILLISECONDS}, ARGV[number]) end
 """
 
 # Calls that fail together are one strike. Returns 0 once waiting would pass the bound.
@@ -58,7 +81,9 @@ redis.call('PEXPIRE', outage, math.ceil(math.max(delay, paused)) + 10000)
 return 1
 """
 
-_CHECK_SECONDS = 0.5
+_CHECK_SECONDS, _POLL_SECONDS = 1.0, 0.5
+# Slots that come free together take one trip. 128 calls of 500 ms lose 2% to the wait.
+_LINGER_SECONDS_A_SLOT, _MOST_LINGER_SECONDS = 0.00012, 0.015
 
 
 @dataclass(frozen=True)
@@ -67,62 +92,120 @@ class Caller:
     rank: tuple[int, ...]
     """Unique in its process. The lowest goes first."""
     most_calls: int | None
+    urgent: bool = False
+    """It also goes before other processes' bulk work."""
+
+
+@dataclass(eq=False)
+class _Wish:
+    caller: Caller
+    cost: float
+    """Milliseconds of the per-minute limits."""
+    granted: threading.Event = field(default_factory=threading.Event)
 
 
 class Limiter:
+    """One thread asks Redis for all of a process's calls: named work first, then in order."""
+
     def __init__(self, backend: Backend, worker_id: str) -> None:
         self._backend, self._worker_id = backend, worker_id
         self._limits = backend.settings.limits
         self.wait_seconds = self._limits.wait_seconds
-        self._acquire, self._renew, self._back_off = (
-            backend.redis.register_script(script) for script in (_ACQUIRE, _RENEW, _BACK_OFF)
+        self._grant, self._renew, self._back_off = (
+            backend.redis.register_script(script) for script in (_GRANT, _RENEW, _BACK_OFF)
         )
-        self._queue = _Queue()
-        self._freed = threading.Event()
+        self._lock, self._changed = threading.Lock(), threading.Event()
+        self._wishes: list[_Wish] = []
         self._holders: set[str] = set()
-        self._renewing = threading.Lock()
+        self._freed: list[str] = []
+        self._answered, self._epoch, self._next_turn = False, "", 0.0
+        self._exchanging = threading.Lock()
+        threading.Thread(target=self._serve, daemon=True).start()
 
     def acquire(self, caller: Caller, tokens: int, check: Callable[[], None]) -> None:
         """Waits until the caller may make a call. `check` runs meanwhile, and raises to give up."""
-        limits, key = self._limits, self._backend.key
+        limits = self._limits
         per_minute = ((1, limits.requests_per_minute), (tokens, limits.tokens_per_minute))
-        cost = max(60_000 * used / rate if rate else 0 for used, rate in per_minute)
-        most = min(limits.concurrency, caller.most_calls or limits.concurrency)
-        keys = [key("slots"), key("turn"), key(f"pause:{caller.route}")]
-        with self._queue.front_of(caller.rank):
-            began = checked = time.monotonic()
-            while True:
-                self._freed.clear()
-                try:
-                    wait = self._acquire(keys, [self._holder(caller), most, cost]) / 1000
-                except redis.RedisError:
-                    wait = _CHECK_SECONDS
-                if not wait:
-                    self._holders.add(self._holder(caller))
-                    return
-                # Polling takes time from a model on this machine, so a long wait polls less.
-                self._freed.wait(min(wait + (time.monotonic() - began) / 50, _CHECK_SECONDS))
-                if time.monotonic() - checked > _CHECK_SECONDS:
-                    check()
-                    checked = time.monotonic()
+        wish = _Wish(caller, max(60_000 * used / rate if rate else 0 for used, rate in per_minute))
+        with self._lock:
+            bisect.insort(self._wishes, wish, key=lambda each: each.caller.rank)
+        self._changed.set()
+        try:
+            while not wish.granted.wait(_CHECK_SECONDS):
+                check()
+        except BaseException:
+            with self._exchanging, self._lock, suppress(ValueError):
+                self._wishes.remove(wish)
+            raise
 
     def release(self, caller: Caller, *, answered: bool = False) -> None:
-        with self._renewing:
-            if self._holder(caller) not in self._holders:
+        with self._lock:
+            if (holder := self._holder(caller)) not in self._holders:
                 return
-            self._holders.remove(self._holder(caller))
-        with suppress(redis.RedisError), self._backend.redis.pipeline(transaction=False) as pipe:
-            pipe.zrem(self._backend.key("slots"), self._holder(caller))
-            if answered:
-                pipe.delete(self._backend.key(f"outage:{caller.route}"))
-            pipe.execute()
-        self._freed.set()
+            self._holders.remove(holder)
+            self._freed.append(holder)
+            self._answered |= answered
+        if self._wishes:
+            self._changed.set()
+        else:  # at once, since this process may be about to end
+            self._exchange(caller)
 
     def renew(self) -> None:
-        """Also puts the calls in flight back after Redis has lost them."""
-        with self._renewing:
-            if self._holders:
-                self._renew([self._backend.key("slots")], list(self._holders))
+        """Also puts back the calls in flight, and the next turn, after Redis has lost them."""
+        owed = math.ceil((self._next_turn - time.monotonic()) * 1000)
+        with self._exchanging:
+            if (holders := list(self._holders)) or owed > 0:
+                self._renew(
+                    [self._backend.key("slots"), self._backend.key("turn")], [owed, *holders]
+                )
+
+    def _serve(self) -> None:
+        timeout, granted_at, last = None, time.monotonic(), None
+        while True:
+            self._changed.wait(timeout)
+            time.sleep(min(_MOST_LINGER_SECONDS, len(self._holders) * _LINGER_SECONDS_A_SLOT))
+            self._changed.clear()
+            last = next((wish.caller for wish in self._wishes[:1]), last)
+            granted, wait = self._exchange(last) if last else (0, 0)
+            granted_at = time.monotonic() if granted or timeout is None else granted_at
+            # Polling takes time from a model on this machine, so a long wait polls less.
+            wait += (time.monotonic() - granted_at) / 50
+            timeout = min(wait, _POLL_SECONDS) if self._wishes else None
+
+    def _exchange(self, like: Caller) -> tuple[int, float]:
+        """Frees slots, and asks for those of its model. Returns the grants and the next wait."""
+        most = min(self._limits.concurrency, like.most_calls or self._limits.concurrency)
+        names = (
+            "slots",
+            "turn",
+            f"pause:{like.route}",
+            f"outage:{like.route}",
+            "named",
+            "epoch",
+            "hold",
+        )
+        with self._exchanging:
+            with self._lock:
+                own = [wish for wish in self._wishes if wish.caller.route == like.route]
+                wishes = own[: max(1, most - len(self._holders))]
+                asked = {"most": most, "freed": self._freed, "answered": self._answered}
+                self._freed, self._answered = [], False
+            asked["epoch"] = self._epoch
+            asked["calls"] = [(self._holder(w.caller), w.cost, w.caller.urgent) for w in wishes]
+            try:
+                granted, wait, epoch = self._grant(
+                    [*map(self._backend.key, names)], [json.dumps(asked)]
+                )
+            except redis.RedisError:  # what was freed expires by itself
+                return 0, _POLL_SECONDS
+            self._epoch = epoch.decode()
+            with self._lock:
+                for wish in wishes[:granted]:
+                    self._wishes.remove(wish)
+                    self._holders.add(self._holder(wish.caller))
+                    self._next_turn = time.monotonic() + wish.cost / 1000
+                    wish.granted.set()
+        return granted, wait / 1000 or _POLL_SECONDS / 10
 
     def back_off(self, caller: Caller, seconds: float | None) -> bool:
         """Pauses every call to the caller's model. False once it has waited long enough."""
@@ -143,30 +226,3 @@ def free_slots(backend: Backend, worker_ids: list[str]) -> None:
     for worker_id in worker_ids:
         for holder, _ in backend.redis.zscan_iter(backend.key("slots"), match=f"{worker_id} *"):
             backend.redis.zrem(backend.key("slots"), holder)
-
-
-class _Queue:
-    """Lets one thread at a time ask Redis for a slot: named work first, then in planned order."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._waiting: list[tuple[tuple[int, ...], threading.Event]] = []
-        self._busy = False
-
-    @contextmanager
-    def front_of(self, rank: tuple[int, ...]) -> Iterator[None]:
-        called = threading.Event()
-        with self._lock:
-            if self._busy:
-                heapq.heappush(self._waiting, (rank, called))
-            else:
-                self._busy = True
-                called.set()
-        called.wait()
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._busy = bool(self._waiting)
-                if self._waiting:
-                    heapq.heappop(self._waiting)[1].set()

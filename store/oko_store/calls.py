@@ -3,11 +3,13 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
+
+from psycopg.types.json import Json
 
 from oko.lake.timeline import digest
 from oko.model.exchange import Call
 from oko_store.database import Connection, rows
-from oko_store.jobs import Job
 
 
 @dataclass(frozen=True)
@@ -32,32 +34,53 @@ class Usage:
     output_tokens: int = 0
 
 
-def add(
-    connection: Connection, job: Job, judgment_id: int | None, made: list[Call], instructions: str
-) -> None:
-    """Stores nothing if the subject has been forgotten meanwhile."""
+@dataclass(frozen=True)
+class Paid:
+    """One job's calls."""
+
+    job_id: int
+    subject_id: int
+    calls: list[Call]
+    instructions: str
+    judgment_id: int | None = None
+
+
+def add(connection: Connection, paid: list[Paid]) -> None:
+    """Stores nothing of a subject that has been forgotten meanwhile."""
+    query = """
+        WITH shared AS (
+            INSERT INTO instructions SELECT key::bigint, value FROM json_each_text(%s)
+            ON CONFLICT DO NOTHING)
+        INSERT INTO calls (subject_id, judgment_id, job_id, question, url, sent_before,
+                           instructions, sent_after, status, answered, input_tokens, output_tokens,
+                           estimated)
+        SELECT subject_id, judgment_id, job_id, asked, url, sent_before, instructions,
+               sent_after, status, answered, input_tokens, output_tokens, estimated
+        FROM json_populate_recordset(NULL::calls, %s) WITH ORDINALITY call,
+             LATERAL (SELECT question AS asked FROM subjects WHERE id = subject_id FOR KEY SHARE) q
+        ORDER BY ordinality
+    """
+    records, shared = [], {}
+    for each in paid:
+        fixed, key = _as_sent(each.instructions)
+        shared[key] = fixed
+        for call in each.calls:
+            before, found, after = call.sent.partition(fixed)
+            input_tokens, output_tokens = call.tokens
+            records.append(
+                {"job_id": each.job_id, "subject_id": each.subject_id}
+                | {"judgment_id": each.judgment_id, "url": call.url, "status": call.status}
+                | {"sent_before": before, "instructions": key if found else None}
+                | {"sent_after": after, "answered": call.answered, "estimated": call.is_estimated}
+                | {"input_tokens": input_tokens, "output_tokens": output_tokens}
+            )
+    connection.execute(query, (Json(shared), Json(records)))
+
+
+@lru_cache(maxsize=32)
+def _as_sent(instructions: str) -> tuple[str, int]:
     fixed = json.dumps(instructions, ensure_ascii=False)
-    for call in made:
-        before, found, after = call.sent.partition(fixed)
-        input_tokens, output_tokens = call.tokens
-        connection.execute(
-            """
-            WITH shared AS (
-                INSERT INTO instructions SELECT %(digest)s, %(fixed)s
-                WHERE %(digest)s::bigint IS NOT NULL ON CONFLICT DO NOTHING)
-            INSERT INTO calls (subject_id, judgment_id, job_id, question, url, sent_before,
-                               instructions, sent_after, status, answered, input_tokens,
-                               output_tokens, estimated)
-            SELECT id, %(judgment)s, %(job)s, question, %(url)s, %(before)s, %(digest)s, %(after)s,
-                   %(status)s, %(answered)s, %(input)s, %(output)s, %(estimated)s
-            FROM subjects WHERE question = %(question)s AND key = %(subject)s FOR KEY SHARE
-            """,
-            vars(call)
-            | {"job": job.id, "question": job.kind, "subject": job.subject, "judgment": judgment_id}
-            | {"before": before, "fixed": found, "after": after}
-            | {"digest": digest(found) if found else None, "estimated": call.is_estimated}
-            | {"input": input_tokens, "output": output_tokens},
-        )
+    return fixed, digest(fixed)
 
 
 def of_subjects(connection: Connection, key: str) -> list[StoredCall]:

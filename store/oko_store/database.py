@@ -102,6 +102,11 @@ def column(connection: Connection, query: str, values: Parameters = None) -> lis
     return [row[0] for row in connection.execute(query, values)]
 
 
+def as_columns(records: Sequence[Sequence[Any]]) -> list[list[Any]]:
+    """For `unnest`."""
+    return [list(values) for values in zip(*records, strict=True)]
+
+
 def streamed(connection: Connection, query: str, values: Parameters) -> Iterator[TupleRow]:
     """A batch of rows at a time. Needs a transaction."""
     with connection.cursor("streamed") as cursor:

@@ -1,11 +1,12 @@
 """A job's life: leased by one worker, renewed while it works, and ended under that lease."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from psycopg.types.json import Jsonb
 
 from oko.fields import Record
-from oko_store.database import Connection
+from oko_store.database import Connection, as_columns
 
 LEASE_SECONDS = 15
 MOST_LAPSES = 5
@@ -44,18 +45,20 @@ class Wanter:
     unattended: bool
 
 
-def lease(connection: Connection, job_id: int, worker_id: str) -> Job | None:
-    """None if the job is ended or taken, which makes a doubled message harmless."""
-    row = connection.execute(
+def lease(connection: Connection, claims: list[tuple[int, str]]) -> list[Job | None]:
+    """Takes pairs of a job and a worker. None if it is ended or taken: a doubled message."""
+    found = connection.execute(
         f"""
-        UPDATE jobs SET state = 'running', lease = lease + 1, worker_id = %s,
+        UPDATE jobs SET state = 'running', lease = lease + 1, worker_id = claim.worker,
                         leased_until = now() + interval '{LEASE_SECONDS} seconds'
-        WHERE id = %s AND state = 'queued'
+        FROM unnest(%s::bigint[], %s::text[]) claim (job, worker)
+        WHERE id = claim.job AND state = 'queued'
         RETURNING id, kind, route, subject, input, urgent, lane, lease, lapses
         """,
-        (worker_id, job_id),
-    ).fetchone()
-    return Job(*row) if row else None
+        as_columns(claims),
+    )
+    leased = {row[0]: Job(*row) for row in found.fetchall()}
+    return [leased.pop(job_id, None) for job_id, _ in claims]
 
 
 def renew(connection: Connection, held: list[Job]) -> None:
@@ -86,6 +89,19 @@ def end(
         raise LeaseLost
 
 
+def end_answered(connection: Connection, labels: dict[Job, str]) -> set[Job]:
+    """As `end`, for many. Returns those whose leases still held."""
+    query = """
+        UPDATE jobs SET state = 'done', ended_at = clock_timestamp(),
+                        result = jsonb_build_object('label', label)
+        FROM unnest(%s::bigint[], %s::int[], %s::text[]) answered (job, held, label)
+        WHERE id = job AND lease = held AND state = 'running' RETURNING id, lease
+    """
+    values = as_columns([(job.id, job.lease, label) for job, label in labels.items()])
+    ended = set(connection.execute(query, values).fetchall())
+    return {job for job in labels if (job.id, job.lease) in ended}
+
+
 def give_back(connection: Connection, job: Job) -> None:
     connection.execute(
         "UPDATE jobs SET state = 'queued', sent_at = NULL"
@@ -94,14 +110,18 @@ def give_back(connection: Connection, job: Job) -> None:
     )
 
 
-def wanted_by(connection: Connection, job: Job) -> list[Wanter]:
-    """The running passes that want the job. Empty once the lease is lost."""
+def wanted_by(connection: Connection, held: list[Job]) -> list[list[Wanter]]:
+    """The running passes that want each job. There are none once its lease is lost."""
     query = """
-        SELECT p.id, p.max_tokens IS NOT NULL, p.unattended
+        SELECT j.id, j.lease, p.id, p.max_tokens IS NOT NULL, p.unattended
         FROM jobs j JOIN pass_jobs ON job_id = j.id JOIN passes p ON p.id = pass_id
-        WHERE j.id = %s AND lease = %s AND j.state = 'running' AND p.state = 'running'
+        WHERE j.id = ANY(%(ids)s::bigint[]) AND job_id = ANY(%(ids)s::bigint[])
+          AND j.state = 'running' AND p.state = 'running'
     """
-    return [Wanter(*row) for row in connection.execute(query, (job.id, job.lease))]
+    wanting = defaultdict(list)
+    for job_id, lease, *wanter in connection.execute(query, {"ids": [job.id for job in held]}):
+        wanting[job_id, lease].append(Wanter(*wanter))
+    return [wanting[job.id, job.lease] for job in held]
 
 
 def take_back(connection: Connection, worker_ids: list[str], *, lapsed: bool) -> int:

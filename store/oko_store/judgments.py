@@ -1,13 +1,13 @@
 """Judgments and their citations. Postgres refuses either without the other."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 
-from psycopg.types.json import Jsonb
+from psycopg.types.json import Json
 
 from oko.evidence import Span
 from oko.fields import Record
-from oko_store.database import Connection, rows, value
+from oko_store.database import Connection, rows
 from oko_store.subjects import Subject
 
 
@@ -23,6 +23,8 @@ class NewJudgment:
     input_tokens: int | None = None
     output_tokens: int | None = None
     left_out: list[str] = field(default_factory=list)
+    is_settled: bool = False
+    """It changes no register, and so needs no settlement."""
 
 
 @dataclass(frozen=True)
@@ -63,43 +65,45 @@ class Evidence:
 
 
 def add(connection: Connection, subject: Subject, new: NewJudgment) -> int | None:
-    """Stores the judgment, and makes it current unless the subject changed since it was read.
+    return add_many(connection, [(subject, new)])[0]
 
-    Returns its id if it is now current.
+
+def add_many(connection: Connection, judged: list[tuple[Subject, NewJudgment]]) -> list[int | None]:
+    """Stores each judgment, and makes it current unless its subject changed since it was read.
+
+    Returns the ids of those that are now current.
     """
-    current: int | None = value(
-        connection,
-        """
-        WITH judgment AS (
-            INSERT INTO judgments (subject_id, fingerprint, version, label, details, author,
+    query = """
+        WITH new AS MATERIALIZED (
+            SELECT nextval('judgments_id_seq') AS id, * FROM json_to_recordset(%s) AS new (
+                number int, subject bigint, fingerprint text, replaces bigint, version int,
+                label text, details jsonb, spans json, author text, service text, asked text,
+                input_tokens int, output_tokens int, left_out text[], is_settled boolean)
+        ), judgment AS (
+            INSERT INTO judgments (id, subject_id, fingerprint, version, label, details, author,
                                    service, asked, input_tokens, output_tokens, left_out)
-            VALUES (%(subject)s, %(fingerprint)s, %(version)s, %(label)s, %(details)s, %(author)s,
-                    %(service)s, %(asked)s, %(input_tokens)s, %(output_tokens)s, %(left_out)s)
-            RETURNING id
+            OVERRIDING SYSTEM VALUE
+            SELECT id, subject, fingerprint, version, label, details, author, service, asked,
+                   input_tokens, output_tokens, left_out FROM new
         ), cited AS (
-            INSERT INTO citations
-            SELECT judgment.id, span.* FROM judgment,
-                unnest(%(events)s::bigint[], %(starts)s::int[], %(quotes)s::text[]) span
-            ON CONFLICT DO NOTHING
-        )
-        UPDATE subjects q SET judgment_id = judgment.id, pending_cause = NULL, failures = 0
-        FROM judgment
-        WHERE q.id = %(subject)s AND q.fingerprint = %(fingerprint)s
-          AND q.judgment_id IS NOT DISTINCT FROM %(replaces)s
-        RETURNING judgment.id
-        """,
+            INSERT INTO citations SELECT id, span.* FROM new,
+                json_to_recordset(spans) AS span (event_id bigint, start int, quote text)
+            ON CONFLICT DO NOTHING)
+        UPDATE subjects q SET judgment_id = new.id, pending_cause = NULL, failures = 0,
+                              settled_id = CASE WHEN is_settled THEN new.id ELSE settled_id END
+        FROM new WHERE q.id = ANY(%s::bigint[]) AND q.id = new.subject
+          AND q.fingerprint = new.fingerprint AND q.judgment_id IS NOT DISTINCT FROM new.replaces
+        RETURNING number, new.id
+    """
+    records = [
         vars(new)
-        | {
-            "subject": subject.id,
-            "fingerprint": subject.fingerprint,
-            "replaces": subject.judgment_id,
-            "details": Jsonb(new.details),
-            "events": [span.event_id for span in new.spans],
-            "starts": [span.start for span in new.spans],
-            "quotes": [span.quote for span in new.spans],
-        },
-    )
-    return current
+        | {"number": number, "subject": subject.id, "fingerprint": subject.fingerprint}
+        | {"replaces": subject.judgment_id, "spans": [*map(asdict, new.spans)]}
+        for number, (subject, new) in enumerate(judged)
+    ]
+    values = (Json(records), [subject.id for subject, _ in judged])
+    current: dict[int, int] = dict(connection.execute(query, values).fetchall())
+    return [current.get(number) for number in range(len(judged))]
 
 
 def get(connection: Connection, judgment_id: int) -> StoredJudgment:

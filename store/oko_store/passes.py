@@ -173,14 +173,14 @@ def note_failure(connection: Connection, pass_id: str, cause: str) -> int:
     return int(value(connection, query, (cause, pass_id)))
 
 
-def note_success(connection: Connection, job_id: int) -> None:
+def note_success(connection: Connection, job_ids: list[int]) -> None:
     connection.execute(
         """
         UPDATE passes SET failures_in_a_row = 0
         WHERE state = 'running' AND failures_in_a_row > 0
-          AND id IN (SELECT pass_id FROM pass_jobs WHERE job_id = %s)
+          AND id IN (SELECT pass_id FROM pass_jobs WHERE job_id = ANY(%s::bigint[]))
         """,
-        (job_id,),
+        (job_ids,),
     )
 
 

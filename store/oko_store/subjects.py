@@ -125,6 +125,17 @@ def find(
     return Subject(*row) if row else None
 
 
+def find_many(connection: Connection, keys: list[str]) -> dict[tuple[str, str], Subject]:
+    """By question and key."""
+    query = """
+        SELECT question, id, key, fingerprint, judgment_id, settled_id FROM subjects
+        WHERE key = ANY(%s::text[])
+    """
+    return {
+        (row[0], row[2]): Subject(*row[1:]) for row in connection.execute(query, (keys,)).fetchall()
+    }
+
+
 def session_of(connection: Connection, question: str, key: str) -> str | None:
     query = """
         SELECT s.key FROM subjects q JOIN sessions s ON s.id = q.session_id

@@ -47,17 +47,23 @@ def spot_of(connection: Connection, message_id: str) -> Spot:
         SELECT e.id AS event_id, e.session_id, e.position
         FROM messages m JOIN events e ON e.id = m.event_id WHERE m.id = %s
     """
-    return rows(connection, Spot, query, (message_id,))[0]
+    return Spot(*connection.execute(query, (message_id,)).fetchall()[0])
 
 
-def previous_answer(connection: Connection, spot: Spot) -> str | None:
+def with_previous_answers(
+    connection: Connection, message_ids: list[str]
+) -> dict[str, tuple[StoredEvent, str | None]]:
+    """Each message, with the end of the answer before it."""
     query = f"""
-        SELECT right(text, 2000) FROM events e
-        WHERE session_id = %s AND position < %s AND type = 'assistant' AND {IS_WORK}
-        ORDER BY position DESC LIMIT 1
+        SELECT m.id, (SELECT right(text, 2000) FROM events e
+                      WHERE session_id = m.session_id AND position < said.position
+                        AND type = 'assistant' AND {IS_WORK} ORDER BY position DESC LIMIT 1),
+               {events.STORED_COLUMNS.replace("e.", "said.")}
+        FROM messages m JOIN events said ON said.id = m.event_id WHERE m.id = ANY(%s::text[])
     """
-    found: str | None = value(connection, query, (spot.session_id, spot.position))
-    return found
+    found = connection.execute(query, (message_ids,)).fetchall()
+    said = events.as_stored(row[2:] for row in found)
+    return {row[0]: (event, row[1]) for row, event in zip(found, said, strict=True)}
 
 
 def before(connection: Connection, spot: Spot) -> tuple[StoredEvent | None, Work]:

@@ -1,5 +1,6 @@
 """One worker process: `python -m oko_workers.process`, started only by the fleet."""
 
+import gc
 import json
 import logging
 import os
@@ -37,6 +38,8 @@ log = logging.getLogger("oko.worker")
 _BEAT_SECONDS = 1.0
 _SWEEP_SECONDS = 0.1
 _ORPHAN_GRACE_SECONDS = 2.0
+# How often an idle thread wakes to see if Dramatiq was stopped, which Oko never does.
+_IDLE_MILLISECONDS = 600_000
 _LINKAGE_THREADS = _SETTLEMENT_THREADS = 2
 
 
@@ -58,7 +61,7 @@ class WorkerProcess:
         self._beat()
         # Each queue but settlement has two lines: bulk work, and work for a named session.
         threads = 2 * (self._judges + 1 + _LINKAGE_THREADS) + _SETTLEMENT_THREADS
-        dramatiq.Worker(broker, worker_threads=threads).start()
+        dramatiq.Worker(broker, worker_threads=threads, worker_timeout=_IDLE_MILLISECONDS).start()
         # A command that runs workers sweeps for them itself.
         chores = {self._beat: _BEAT_SECONDS}
         if self._orders.standing:
@@ -67,7 +70,7 @@ class WorkerProcess:
             threading.Thread(target=self._repeat, args=(chore, seconds), daemon=True).start()
         log.info("worker %s is ready", self._place.id)
         while self._deadline == float("inf"):
-            time.sleep(0.02)
+            time.sleep(0.05)
         self._place.stopping.set()
         broker.serve({})
         # Dramatiq's own grace period collapses with many threads, so it is kept here.
@@ -146,6 +149,8 @@ class WorkerProcess:
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the supervisor too, which decides
     start_logging()
+    gc.freeze()
+    gc.set_threshold(20_000)  # jobs make many short-lived objects, and few cycles
     # On standard input, since the addresses can hold passwords and arguments are public.
     orders = Orders(**json.loads(sys.stdin.readline() or sys.exit()))
     with open_backend(Settings.read(), orders.database_url, orders.redis_url, 8) as backend:

@@ -15,9 +15,12 @@ from oko_store.database import Connection
 
 
 def _reading(connection: Connection, message_id: str) -> ReadingContext:
-    spot = turns.spot_of(connection, message_id)
-    message = events.load(connection, spot.event_id)
-    return ReadingContext(message, turns.previous_answer(connection, spot))
+    return _readings(connection, [message_id])[message_id]
+
+
+def _readings(connection: Connection, message_ids: list[str]) -> dict[str, ReadingContext]:
+    found = turns.with_previous_answers(connection, message_ids)
+    return {message_id: ReadingContext(*own) for message_id, own in found.items()}
 
 
 def _reflection(connection: Connection, message_id: str) -> ReflectionContext:
@@ -109,3 +112,13 @@ LOADERS: dict[str, Callable[[Connection, str], object]] = {
     Observation.name: _observation,
     Instruction.name: _instruction,
 }
+
+
+def load_contexts(connection: Connection, wanted: list[tuple[str, str]]) -> list[object]:
+    """For each question and key. Readings, the most numerous, take one query together."""
+    keys = [key for question, key in wanted if question == Reading.name]
+    readings = _readings(connection, keys) if keys else {}
+    return [
+        readings[key] if question == Reading.name else LOADERS[question](connection, key)
+        for question, key in wanted
+    ]

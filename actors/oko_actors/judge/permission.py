@@ -43,7 +43,7 @@ class JobPermission:
 
     def _wanted_by(self) -> list[Wanter]:
         place = self._place
-        wanted = place.database.run(lambda c: jobs.wanted_by(c, self._job), atomic=False)
+        wanted = place.batched(jobs.wanted_by, self._job, patience=0.02)  # it may hold a slot
         if place.stopping.is_set() or not wanted:
             raise GiveBack
         return wanted

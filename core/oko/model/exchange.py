@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 Schema = dict[str, Any]
@@ -36,7 +37,7 @@ class Request:
     grammar: Schema | None = None
     """A narrower schema to send in its place, to a service that never shows it to the model."""
 
-    @property
+    @cached_property
     def tokens(self) -> int:
         return estimate_tokens(self.instructions + self.material + json.dumps(self.schema))
 

@@ -3,9 +3,9 @@
 import json
 import re
 import ssl
-import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -23,9 +23,9 @@ _CONNECT_SECONDS = 10
 # Shorter keys are placeholders for local servers, and blanking them would mangle real words.
 _SECRET_KEY_LENGTH = 8
 
-# One client for each thread: httpx's pool rescans every connection on each request, and a
-# shared one collapses under load.
-_per_thread = threading.local()
+# One client for each call in flight: httpx's pool rescans every connection on each request, and a
+# shared one collapses under load. By whether the service is local.
+_idle_clients: dict[bool, list[httpx.Client]] = {True: [], False: []}
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,12 @@ class Transport:
         timeout = httpx.Timeout(self.reply_seconds, connect=_CONNECT_SECONDS)
         deadline = time.monotonic() + self.reply_seconds
         try:
-            with _client(is_loopback(self.origin)).stream(
-                method, url, content=content, headers=headers, timeout=timeout
-            ) as response:
+            with (
+                _client(is_loopback(self.origin)) as client,
+                client.stream(
+                    method, _parsed(url), content=content, headers=headers, timeout=timeout
+                ) as response,
+            ):
                 body = _read(response, deadline)
         except (httpx.ReadTimeout, httpx.WriteTimeout):
             raise TimedOut(
@@ -134,14 +137,24 @@ def _spellings(key: str) -> re.Pattern[str]:
 
 
 @cache
+def _parsed(url: str) -> httpx.URL:
+    return httpx.URL(url)
+
+
+@cache
 def _ssl_context() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def _client(is_local: bool) -> httpx.Client:
+@contextmanager
+def _client(is_local: bool) -> Iterator[httpx.Client]:
     """Redirects are not followed, so the key reaches no other origin."""
-    clients: dict[bool, httpx.Client] = _per_thread.__dict__.setdefault("clients", {})
-    if is_local not in clients:
+    try:
+        client = _idle_clients[is_local].pop()
+    except IndexError:
         # A proxy from the environment must not see plain HTTP meant for this machine.
-        clients[is_local] = httpx.Client(verify=_ssl_context(), trust_env=not is_local)
-    return clients[is_local]
+        client = httpx.Client(verify=_ssl_context(), trust_env=not is_local)
+    try:
+        yield client
+    finally:
+        _idle_clients[is_local].append(client)

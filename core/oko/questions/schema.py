@@ -40,7 +40,7 @@ def strict_schema(model: type[Answer]) -> Schema:
 
 def with_offers(schema: Schema, offers: Offers) -> Schema:
     """Narrows strings to this call's choices. A nullable field with none can only be null."""
-    root = copy.deepcopy(schema)
+    root = copy.deepcopy(schema) if offers else schema
     for path, choices in offers.items():
         node, nullable = root, None
         for name in path:
