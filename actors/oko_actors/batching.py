@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
@@ -13,6 +12,8 @@ from oko_store.database import Connection, Database
 
 ItemT = TypeVar("ItemT")
 ResultT = TypeVar("ResultT")
+# Far cheaper to wait on than a future.
+_Outcome = SimpleQueue[ResultT | Exception]
 
 
 class Batched(Generic[ItemT, ResultT]):
@@ -27,13 +28,15 @@ class Batched(Generic[ItemT, ResultT]):
         atomic: bool,
     ) -> None:
         self._database, self._work, self._linger, self._atomic = database, work, linger, atomic
-        self._waiting: SimpleQueue[tuple[ItemT, Future[ResultT]]] = SimpleQueue()
+        self._waiting: SimpleQueue[tuple[ItemT, _Outcome[ResultT]]] = SimpleQueue()
         threading.Thread(target=self._serve, daemon=True).start()
 
     def __call__(self, item: ItemT) -> ResultT:
-        outcome: Future[ResultT] = Future()
+        outcome: _Outcome[ResultT] = SimpleQueue()
         self._waiting.put((item, outcome))
-        return outcome.result()
+        if isinstance(result := outcome.get(), Exception):
+            raise result
+        return result
 
     def _serve(self) -> None:
         while True:
@@ -41,7 +44,7 @@ class Batched(Generic[ItemT, ResultT]):
             time.sleep(self._linger())
             self._run([first, *(self._waiting.get() for _ in range(self._waiting.qsize()))])
 
-    def _run(self, batch: list[tuple[ItemT, Future[ResultT]]]) -> None:
+    def _run(self, batch: list[tuple[ItemT, _Outcome[ResultT]]]) -> None:
         items = [item for item, _ in batch]
         try:
             results = self._database.run(lambda c: self._work(c, items), atomic=self._atomic)
@@ -49,9 +52,9 @@ class Batched(Generic[ItemT, ResultT]):
             is_shared = len(batch) == 1 or isinstance(error, psycopg.OperationalError)
             for entry in batch:
                 if is_shared:
-                    entry[1].set_exception(error)
+                    entry[1].put(error)
                 else:  # so that only the item at fault fails
                     self._run([entry])
             return
         for (_, outcome), result in zip(batch, results, strict=True):
-            outcome.set_result(result)
+            outcome.put(result)

@@ -88,7 +88,8 @@ class Fleet:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=self._log_file,
-            env=self._settings.environment,
+            # glibc would give its many threads a heap each, up to eight for each core.
+            env={"MALLOC_ARENA_MAX": "2", **self._settings.environment},
             bufsize=0,
         )
         # The pipe stays open: its closing tells the worker that its supervisor is gone.

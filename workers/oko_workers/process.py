@@ -10,6 +10,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import dramatiq
@@ -41,6 +42,7 @@ _ORPHAN_GRACE_SECONDS = 2.0
 # How often an idle thread wakes to see if Dramatiq was stopped, which Oko never does.
 _IDLE_MILLISECONDS = 600_000
 _LINKAGE_THREADS = _SETTLEMENT_THREADS = 2
+_NAMED_THREADS = 32
 
 
 class WorkerProcess:
@@ -59,8 +61,7 @@ class WorkerProcess:
         broker = self._backend.broker
         broker.perform_with(partial(perform, self._place))
         self._beat()
-        # Each queue but settlement has two lines: bulk work, and work for a named session.
-        threads = 2 * (self._judges + 1 + _LINKAGE_THREADS) + _SETTLEMENT_THREADS
+        threads = sum(self._allowances("any").values())
         dramatiq.Worker(broker, worker_threads=threads, worker_timeout=_IDLE_MILLISECONDS).start()
         # A command that runs workers sweeps for them itself.
         chores = {self._beat: _BEAT_SECONDS}
@@ -100,7 +101,9 @@ class WorkerProcess:
         except Refusal as refusal:
             self._complain("declarations", f"this worker judges nothing: {refusal}")
         service = self._judges_with()
-        allowances = {} if place.stopping.is_set() else self._allowances()
+        allowances = (
+            {} if place.stopping.is_set() else self._allowances(service.route if service else None)
+        )
         self._backend.broker.serve(allowances)
         heartbeat = workers.Heartbeat(
             id=place.id,
@@ -131,12 +134,14 @@ class WorkerProcess:
     def _judges_with(self) -> Service | None:
         return self._place.service if "judge" in self._orders.queues else None
 
-    def _allowances(self) -> dict[Line, int]:
+    def _allowances(self, model_route: str | None) -> dict[Line, int]:
         # Parsing holds the interpreter's lock, so intake scales by processes, not by threads.
         most = {intake_route(self._place.settings.host): 1, jobs.LINKAGE_ROUTE: _LINKAGE_THREADS}
-        if service := self._place.service:
-            most[judge_route(service.route)] = self._judges
-        lines = {Line(route, urgent): most[route] for route in most for urgent in (False, True)}
+        if model_route:
+            most[judge_route(model_route)] = self._judges
+        # Each queue but settlement has two lines: bulk work, and work for a named session.
+        lines = {Line(route, False): most[route] for route in most}
+        lines |= {Line(route, True): min(most[route], _NAMED_THREADS) for route in most}
         lines[Line(jobs.SETTLEMENT_ROUTE, False)] = _SETTLEMENT_THREADS
         return {line: n for line, n in lines.items() if queue_of(line.route) in self._orders.queues}
 
@@ -146,11 +151,19 @@ class WorkerProcess:
             log.warning("%s", complaint)
 
 
+def _tune() -> None:
+    gc.freeze()
+    gc.set_threshold(20_000)  # jobs make many short-lived objects, and few cycles
+    if sys.platform == "linux":
+        # A woken thread would push out the one that holds the interpreter's lock, only to wait.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the supervisor too, which decides
     start_logging()
-    gc.freeze()
-    gc.set_threshold(20_000)  # jobs make many short-lived objects, and few cycles
+    _tune()
     # On standard input, since the addresses can hold passwords and arguments are public.
     orders = Orders(**json.loads(sys.stdin.readline() or sys.exit()))
     with open_backend(Settings.read(), orders.database_url, orders.redis_url, 8) as backend:

@@ -128,7 +128,7 @@ class Waiter:
                 database_url=self._services.url("postgres"),
                 redis_url=self._services.url("redis"),
                 queues=list(QUEUES) if number < judges else [INTAKE],
-                threads=_CALLS_A_PROCESS * 2,
+                threads=_CALLS_A_PROCESS * 7 // 4,
                 standing=False,
                 grace_seconds=5,
             )
