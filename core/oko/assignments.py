@@ -3,7 +3,11 @@
 import re
 from collections.abc import Iterator
 
-_SECRET_NAME = re.compile(r"pass|secret|token|key|credential|pwd|_auth")
+from ahocorasick_rs import AhoCorasick
+
+from oko.text import storable
+
+_SECRET_NAME = AhoCorasick(["pass", "secret", "token", "key", "credential", "pwd", "_auth"])
 _ASSIGNMENT = re.compile(
     r"(?P<name>pass(?:word|wd|phrase)?|secret(?:_key_base)?|token|key|credentials?|pwd|_auth)"
     r"(?:\\?[\"'])?(?P<sign>[ \t]{0,8}(?::=|=>|=(?!=)|:(?!:))[ \t]{0,8}| (?=[^\s-]))"
@@ -32,9 +36,9 @@ _TYPE_OR_RULE = re.compile(r"(?i:str|string|text|bytes|required|optional|\w*secr
 def assigned_secrets(text: str) -> Iterator[tuple[int, int]]:
     """Where each one starts and ends, in order."""
     # U+0130 is the one character whose lower case is longer, which would shift the offsets.
-    lowered, done = text.replace("\u0130", "I").lower(), 0
-    for name in _SECRET_NAME.finditer(lowered):
-        hit = _ASSIGNMENT.match(text, name.start()) if name.start() >= done else None
+    lowered, done = storable(text).replace("\u0130", "I").lower(), 0
+    for _, name_start, _ in _SECRET_NAME.find_matches_as_indexes(lowered):
+        hit = _ASSIGNMENT.match(text, name_start) if name_start >= done else None
         if hit and _assigns_a_secret(hit):
             start, done = hit.span("quoted" if hit["quote"] else "bare")
             yield start, done

@@ -6,8 +6,12 @@ branch names, which evidence needs.
 
 import hashlib
 import re
+from functools import cache
+
+from ahocorasick_rs import AhoCorasick
 
 from oko.assignments import assigned_secrets, is_placeholder
+from oko.text import storable
 
 MASK_MARKER = re.compile(r"\[masked:[a-z_]+:\d+:[0-9a-f]{8}\]")
 
@@ -18,7 +22,7 @@ _PRIVATE_KEY = re.compile(
     re.DOTALL,
 )
 
-# Each form is found by its literal start, which is many times quicker than one alternation.
+# Each form has a literal start, and is tried only on a text that holds it.
 _TOKEN_FORMS = [
     (
         "sk-",
@@ -27,7 +31,7 @@ _TOKEN_FORMS = [
     ("sk_", r"(?:live|test)_[A-Za-z0-9]{16,}"),
     ("rk_", r"(?:live|test)_[A-Za-z0-9]{16,}"),
     ("whsec_", r"[A-Za-z0-9]{24,}"),
-    ("gh", r"[pousr]_[A-Za-z0-9]{30,}"),
+    *((f"gh{kind}_", r"[A-Za-z0-9]{30,}") for kind in "pousr"),
     ("github_pat_", r"\w{30,}"),
     ("glpat-", r"[\w-]{20,}"),
     ("xox", r"[abeprs]-[A-Za-z0-9-]{10,}"),
@@ -48,15 +52,8 @@ _TOKEN_FORMS = [
     ("AGE-SECRET-KEY-", r"[A-Z0-9]{40,}"),
     ("eyJ", r"[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
 ]
-_TOKENS = [
-    re.compile(
-        # A token starts a word, or follows an escape such as the `\n` of text that is still JSON.
-        rf"{literal}(?:(?<![A-Za-z0-9]{literal})|(?<=\\[nrt]{literal}))(?:{rest})",
-        re.ASCII,
-    )
-    for literal, rest in ((re.escape(start), rest) for start, rest in _TOKEN_FORMS)
-]
 
+_AUTHORIZATION_STARTS = {"earer", "uthorization"}
 _AUTHORIZATION = re.compile(
     r"(?:earer|uthorization\\?[\"']?: ?\\?[\"']?(?:Basic|[Tt]oken)) +"
     r"(?P<secret>(?=[\w.~+/-]{0,200}[0-9=]|[a-z]{0,200}+[A-Z])[\w.~+/-]{16,}=*)",
@@ -64,27 +61,53 @@ _AUTHORIZATION = re.compile(
 )
 
 _LOGINS = [
-    re.compile(form)
-    for form in (
+    (start, re.compile(start + rest))
+    for start, rest in (
         # A port and a path would look the same as a password with a slash.
-        r"://[^\s/:@\"']{0,200}:(?!\d*/)(?P<secret>[^\s\"',@]{1,400}(?:@[^\s\"'/,]{0,400})?)@",
-        r"://(?P<secret>(?=[\w-]{0,200}\d)[\w-]{20,400})@",
-        r"curl [^\n|]{0,400}?(?<= )(?:-u ?|--user[ =])[\"']?[^\s:\"']{0,200}:(?P<secret>[^\s\"']+)",
-        r"mysql(?:dump|admin)? [^\n|]{0,400}?(?<= )-p[\"']?(?P<secret>[^\s\"']+)",
-        r"Cookie: ?(?P<secret>[\w.-]+=[^\n\"'\\]{8,4000})",
+        (
+            "://",
+            r"[^\s/:@\"']{0,200}:(?!\d*/)(?P<secret>[^\s\"',@]{1,400}(?:@[^\s\"'/,]{0,400})?)@",
+        ),
+        ("://", r"(?P<secret>(?=[\w-]{0,200}\d)[\w-]{20,400})@"),
+        (
+            "curl ",
+            r"[^\n|]{0,400}?(?<= )(?:-u ?|--user[ =])[\"']?[^\s:\"']{0,200}:(?P<secret>[^\s\"']+)",
+        ),
+        ("mysql", r"(?:dump|admin)? [^\n|]{0,400}?(?<= )-p[\"']?(?P<secret>[^\s\"']+)"),
+        ("Cookie:", r" ?(?P<secret>[\w.-]+=[^\n\"'\\]{8,4000})"),
     )
 ]
+_STARTS = AhoCorasick(
+    {"PRIVATE KEY", *_AUTHORIZATION_STARTS, *(start for start, _ in (*_TOKEN_FORMS, *_LOGINS))}
+)
 
 
 def mask(text: str) -> str:
-    if "PRIVATE KEY" in text:
-        text = _PRIVATE_KEY.sub(lambda hit: _marker("token", hit[0]), text)
-    for form in _TOKENS:
-        text = form.sub(lambda hit: _marker("token", hit[0]), text)
-    text = _AUTHORIZATION.sub(lambda hit: _mask_secret(hit, "token"), text)
-    for login in _LOGINS:
-        text = login.sub(lambda hit: _mask_secret(hit, "assignment"), text)
+    if starts := set(_STARTS.find_matches_as_strings(storable(text), overlapping=True)):
+        text = _mask_forms(text, starts)
     return _mask_assignments(text)
+
+
+def _mask_forms(text: str, starts: set[str]) -> str:
+    if "PRIVATE KEY" in starts:
+        text = _PRIVATE_KEY.sub(lambda hit: _marker("token", hit[0]), text)
+    for start, rest in _TOKEN_FORMS:
+        if start in starts:
+            text = _token(start, rest).sub(lambda hit: _marker("token", hit[0]), text)
+    if starts & _AUTHORIZATION_STARTS:
+        text = _AUTHORIZATION.sub(lambda hit: _mask_secret(hit, "token"), text)
+    for start, login in _LOGINS:
+        if start in starts:
+            text = login.sub(lambda hit: _mask_secret(hit, "assignment"), text)
+    return text
+
+
+@cache
+def _token(start: str, rest: str) -> re.Pattern[str]:
+    """A token starts a word, or follows an escape such as the `\\n` of text that is still JSON."""
+    literal = re.escape(start)
+    begins = rf"(?:(?<![A-Za-z0-9]{literal})|(?<=\\[nrt]{literal}))"
+    return re.compile(f"{literal}{begins}(?:{rest})", re.ASCII)
 
 
 def _marker(kind: str, secret: str) -> str:

@@ -11,9 +11,18 @@ _TERMINAL_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-
 
 def storable(text: str) -> str:
     """Replaces what Postgres cannot hold, one character for one, so offsets still stand."""
-    if text.isascii() and "\x00" not in text:
+    if "\x00" not in text and (text.isascii() or _encodes(text)):
         return text
     return _UNSTORABLE.sub("\ufffd", text)
+
+
+def _encodes(text: str) -> bool:
+    """Finds a surrogate far sooner than a search does."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
 
 
 def printable(text: str) -> str:

@@ -93,9 +93,10 @@ def connect(url: str) -> Connection:
 
 
 def rows(connection: Connection, record: type[T], query: str, values: Parameters = None) -> list[T]:
-    """Unprepared, since a plan made for one set of optional filters suits no other."""
+    """A plan made for one set of optional filters, which come by name, suits no other."""
+    prepare = False if isinstance(values, Mapping) else None
     with connection.cursor(row_factory=class_row(record)) as cursor:
-        return cursor.execute(query, values, prepare=False).fetchall()
+        return cursor.execute(query, values, prepare=prepare).fetchall()
 
 
 def column(connection: Connection, query: str, values: Parameters = None) -> list[Any]:
@@ -134,6 +135,11 @@ def read_or_explain(
 def any_word_of(expression: str) -> str:
     """A text-search query that matches any word of the text that the SQL expression gives."""
     return f"replace(plainto_tsquery('english', left({expression}, 2000))::text, '&', '|')::tsquery"
+
+
+def commit_lazily(connection: Connection) -> None:
+    """The transaction's commit will not wait for the disk. Any later one that does covers it."""
+    connection.execute("SET LOCAL synchronous_commit = off")
 
 
 def lock(connection: Connection, name: Lock) -> None:

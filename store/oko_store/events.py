@@ -1,6 +1,5 @@
 """Events: written once by intake, then only read."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -26,8 +25,12 @@ _OUTCOME = f"""
 _COPY = """
     COPY events (session_id, source_id, key, at, position, line, type, sender, sidechain, is_error,
                  replay_key, copied, tool_name, call_id, model, extra, text)
-    FROM STDIN
+    FROM STDIN (FORMAT binary)
 """
+_COPY_TYPES = (
+    *("int8", "int8", "int8", "timestamptz", "int4", "int4", "text", "text", "bool", "bool"),
+    *("int8", "bool", "text", "text", "text", "jsonb", "text"),
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class ShownEvent:
 
 
 @contextmanager
-def known(connection: Connection, session_id: int) -> Iterator[KnownEvents]:
+def known(connection: Connection, session_id: int, *, is_new: bool) -> Iterator[KnownEvents]:
     stored = """
         SELECT row_number() OVER (ORDER BY e.position), e.id, e.key, e.position,
                date_part('epoch', e.at), e.type, f.origin,
@@ -64,7 +67,8 @@ def known(connection: Connection, session_id: int) -> Iterator[KnownEvents]:
         WHERE e.session_id = %s
     """
     with closing(KnownEvents()) as found:
-        found.load(*(streamed(connection, query, (session_id,)) for query in (stored, aliases)))
+        if not is_new:
+            found.load(*(streamed(connection, each, (session_id,)) for each in (stored, aliases)))
         yield found
 
 
@@ -99,7 +103,7 @@ def row_for(event: Event, placement: Placement) -> tuple[object, ...]:
         event.tool_name,
         event.call_id,
         event.model,
-        json.dumps(event.extra) if event.extra else None,
+        event.extra or None,
         stored_text(event),
     )
 
@@ -108,6 +112,7 @@ def add(
     connection: Connection, session_id: int, source_id: int, new: list[tuple[object, ...]]
 ) -> None:
     with connection.cursor() as cursor, cursor.copy(_COPY) as copy:
+        copy.set_types(_COPY_TYPES)
         for row in new:
             copy.write_row((session_id, source_id, *row))
 

@@ -7,7 +7,7 @@ from oko.refusals import Refusal
 from oko_actors.intake.storing import store
 from oko_actors.workplace import Workplace
 from oko_store import jobs
-from oko_store.database import Connection
+from oko_store.database import Connection, commit_lazily
 from oko_store.jobs import Job
 
 _READS = 3
@@ -27,6 +27,7 @@ def read_transcript(place: Workplace, job: Job) -> None:
     for reads_left in reversed(range(_READS)):
 
         def read(connection: Connection, is_last: bool = not reads_left) -> None:
+            commit_lazily(connection)  # whatever a crash loses of this is read again
             file = source_file(path, reader)
             result = store(connection, place.settings, file, file.open())
             now = source_file(path, reader)

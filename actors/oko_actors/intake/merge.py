@@ -8,6 +8,7 @@ from oko.lake.transcript import Transcript
 from oko.sends import attributed
 from oko_store import events, sends
 from oko_store.database import Connection
+from oko_store.sessions import Claimed
 
 _BATCH_EVENTS = 1000
 _BATCH_CHARACTERS = 4_000_000
@@ -41,11 +42,12 @@ class _Batch:
 
 
 def merge(
-    connection: Connection, transcript: Transcript, origin: str, session_id: int, source_id: int
+    connection: Connection, transcript: Transcript, origin: str, session: Claimed, source_id: int
 ) -> Merged:
+    session_id = session.id
     added, batch, relocates = 0, _Batch(), not transcript.is_spare_copy()
     sent = sends.awaited_in(connection, transcript.session_key)
-    with events.known(connection, session_id) as stored:
+    with events.known(connection, session_id, is_new=not session.events) as stored:
         timeline = Timeline(origin, stored, partial(events.load, connection))
         for event in attributed(transcript.events(), sent, str(transcript.path)):
             placement = timeline.place(event)

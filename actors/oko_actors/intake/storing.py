@@ -33,7 +33,7 @@ def store(
     session = sessions.claim(connection, key, transcript.runtime)
     merged, transcript.forgotten = None, set(forgetting.keys(connection))
     if key not in transcript.forgotten:
-        merged = merge(connection, transcript, file.origin, session.id, source_id)
+        merged = merge(connection, transcript, file.origin, session, source_id)
     if merged is None or not (merged.added or session.events):  # or it is all bookkeeping
         sessions.discard(connection, session.id)
         sources.record_read(connection, source_id, None, file.stamp, transcript.tally)

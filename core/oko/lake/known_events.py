@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 
@@ -22,6 +23,7 @@ class Known(NamedTuple):
     aliases: int
 
 
+_KEYS_IN_MEMORY = 50_000
 _SCHEMA = f"""
     PRAGMA journal_mode = OFF;
     PRAGMA cache_size = -32000;
@@ -34,12 +36,18 @@ _SELECT = f"SELECT {', '.join(f'known.{name}' for name in Known._fields)} FROM k
 
 class KnownEvents:
     def __init__(self) -> None:
-        self._tables = sqlite3.connect("")
-        self._tables.executescript(_SCHEMA)
+        self._given: set[int] = set()
         self.count = 0
 
+    @cached_property
+    def _tables(self) -> sqlite3.Connection:
+        tables = sqlite3.connect("")
+        tables.executescript(_SCHEMA)
+        return tables
+
     def close(self) -> None:
-        self._tables.close()
+        if "_tables" in vars(self):
+            self._tables.close()
 
     def load(
         self, stored: Iterable[tuple[object, ...]], aliases: Iterable[tuple[int, ...]]
@@ -55,6 +63,11 @@ class KnownEvents:
 
     def is_first_sight(self, key: int) -> bool:
         """Whether this read has not given the key before."""
+        if key in self._given:
+            return False
+        if len(self._given) < _KEYS_IN_MEMORY:
+            self._given.add(key)
+            return True
         return bool(self._tables.execute("INSERT OR IGNORE INTO given VALUES (?)", (key,)).rowcount)
 
     def with_key(self, key: int) -> Known | None:
@@ -79,7 +92,9 @@ class KnownEvents:
         return bool(self._select("WHERE origin = ? LIMIT 1", origin))
 
     def has_unmet(self, source_id: int) -> bool:
-        return bool(self._select("WHERE source_id = ? AND NOT met LIMIT 1", source_id))
+        return bool(
+            self.count and self._select("WHERE source_id = ? AND NOT met LIMIT 1", source_id)
+        )
 
     def _select(self, clauses: str, *values: object) -> list[Known]:
         return list(map(Known._make, self._tables.execute(f"{_SELECT} {clauses}", values)))

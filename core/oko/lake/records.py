@@ -110,7 +110,7 @@ def _lines(file: BinaryIO | zstd.ZstdFile) -> Iterator[str | None]:
                 line = file.readline(2**20)
             yield None
         else:
-            text, line = line.decode("utf-8-sig", "replace"), b""
+            text, line = line.decode("utf-8", "replace").removeprefix("\ufeff"), b""
             yield text
 
 
