@@ -138,7 +138,7 @@ def _workers(settings: Settings) -> str:
 
 def _routines(settings: Settings) -> str:
     for routine in list_routines(settings):
-        if (run := routine.last_run) and run.refusal and not routine.paused:
+        if (run := routine.last_run) and run.refusal:
             raise _Warning(
                 f"{routine.name} failed: {one_line(run.refusal, 200)}; "
                 f"`oko passes show {run.id}` has the rest"
