@@ -21,10 +21,11 @@ _JUDGE_IN_BULK = """
         SELECT q.id, q.fingerprint, 1, {label}, {details}, 'bulk', 'bulk'
         FROM subjects q JOIN messages m ON m.id = q.message_id JOIN events e ON e.id = m.event_id
         WHERE q.question = %s AND q.judgment_id IS NULL AND e.text NOT LIKE 'That is wrong%%'
-        RETURNING id, subject_id
+        RETURNING id, subject_id, outcome_of(label, details) AS outcome
     ), current AS (
-        UPDATE subjects q SET judgment_id = j.id, settled_id = j.id FROM judged j
-        WHERE q.id = j.subject_id RETURNING q.id, j.id AS judgment, q.message_id, q.question
+        UPDATE subjects q SET judgment_id = j.id, settled_id = j.id, outcome = j.outcome
+        FROM judged j WHERE q.id = j.subject_id
+        RETURNING q.id, j.id AS judgment, q.message_id, q.question
     ), paid AS (
         INSERT INTO calls (subject_id, judgment_id, job_id, question, url, sent_before, sent_after,
                            answered, input_tokens, output_tokens, estimated)
@@ -49,7 +50,7 @@ _ANSWERS = {
 
 def fill(oko, server):
     oko.choose(server)
-    if oko.sql("SELECT count(*) FROM messages") == [(MESSAGES,)]:
+    if oko.sql("SELECT count(*) FROM messages") >= [(MESSAGES,)]:
         return
     write_history(oko.user_home, MESSAGES, messages_a_session=10)
     print("indexing:", measure(oko, "run", "--no-judge"), flush=True)

@@ -9,6 +9,11 @@ class Filters:
     session: str | None = None
     product: str | None = None
     since: datetime | None = None
+    until: datetime | None = None
+    """This and the rest narrow lists only."""
+    runtime: str | None = None
+    model: str | None = None
+    skip: int = 0
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from oko.times import rfc3339
 def document(value: object) -> object:
     """Field names become camelCase; the keys of a mapping are data, and stay as they are."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {key: document(getattr(value, name)) for name, key in _keys(value.__class__)}
+        return {key: document(getattr(value, name)) for name, key in keys_of(value.__class__)}
     if isinstance(value, Mapping):
         return {key: document(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -23,7 +23,8 @@ def document(value: object) -> object:
 
 
 @cache
-def _keys(record: type) -> list[tuple[str, str]]:
+def keys_of(record: type) -> list[tuple[str, str]]:
+    """Each field's name, with its key."""
     return [
         (field.name, field.metadata.get("key") or _camel(field.name))
         for field in dataclasses.fields(record)

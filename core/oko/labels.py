@@ -13,6 +13,8 @@ Basis = Literal["contradicted", "interrupted", "unproven"]
 
 TASK_STATES = ("ready", "claimed", "done", "not_done", "dropped")
 OPEN_TASK_STATES = ("ready", "claimed", "not_done")
+# The halves of `not_done`: something speaks against the task, or only nothing for it.
+UNFINISHED, UNPROVEN = "unfinished", "unproven"
 
 PRIORITIES = ("low", "normal", "high")
 OPEN_DEFECT_STATES = ("open", "repaired")

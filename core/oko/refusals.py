@@ -7,3 +7,7 @@ class Refusal(Exception):
 
 class NotFound(Refusal):
     """The named thing is in no register."""
+
+
+class Unavailable(Refusal):
+    """A store that Oko needs cannot be reached."""

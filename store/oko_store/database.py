@@ -10,7 +10,7 @@ import psycopg
 from psycopg.rows import TupleRow, class_row
 from psycopg_pool import ConnectionPool
 
-from oko.refusals import Refusal
+from oko.refusals import Refusal, Unavailable
 from oko.text import one_line
 
 Connection = psycopg.Connection[TupleRow]
@@ -19,8 +19,8 @@ Parameters = Sequence[Any] | Mapping[str, Any] | None
 T = TypeVar("T")
 
 _OUTAGE_SECONDS = 30
-# Compiling a plan costs more than any of Oko's queries take to run.
-_SESSION = "SET jit = off; SET TIME ZONE 'UTC'"
+# Compiling a plan costs more than any of Oko's queries take to run, and no disk here has to seek.
+_SESSION = "SET jit = off; SET random_page_cost = 1.1; SET work_mem = '16MB'; SET TIME ZONE 'UTC'"
 _LOCK_SPACE = 0x6F6B6F  # "oko"
 
 
@@ -80,16 +80,18 @@ class Database:
 
 def connect(url: str) -> Connection:
     try:
-        return psycopg.connect(url, autocommit=True, client_encoding="UTF8", connect_timeout=10)
+        made = psycopg.connect(url, autocommit=True, client_encoding="UTF8", connect_timeout=10)
     except psycopg.ProgrammingError:  # its message would repeat the URL, password included
         raise Refusal(
             "OKO_DATABASE_URL is not a Postgres URL such as postgresql://host/db"
         ) from None
     except psycopg.OperationalError as error:
-        raise Refusal(
+        raise Unavailable(
             f"Postgres cannot be reached: {one_line(str(error), 300)}; check OKO_DATABASE_URL, "
             "or unset it to let Oko run its own"
         ) from None
+    _configure(made)
+    return made
 
 
 def rows(connection: Connection, record: type[T], query: str, values: Parameters = None) -> list[T]:

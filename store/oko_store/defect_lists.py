@@ -7,7 +7,7 @@ from datetime import datetime
 from oko_store import judgments
 from oko_store.database import Connection, rows
 from oko_store.judgments import Evidence
-from oko_store.scope import MESSAGE_IN_SCOPE, Scope
+from oko_store.scope import PAGE, Scope, fault_in_scope, quoted_model
 from oko_store.subjects import PENDING_CAUSE
 
 
@@ -69,28 +69,32 @@ def newest_first(
     query = f"""
         WITH shown AS (
             SELECT v.defect_id, v.judgment_id, v.stands, q.judgment_id IS NULL AS pending, q.id,
-                   m.id AS message_id, m.ordinal, s.key AS session_key,
-                   CASE WHEN m.id IS NULL THEN s.active_at ELSE m.at END AS at,
-                   coalesce(m.at, s.active_at) AS dated, ({MESSAGE_IN_SCOPE}) AS in_scope,
+                   q.session_id, q.message_id, m.ordinal, m.at,
+                   coalesce(m.dated, (SELECT active_at FROM sessions WHERE id = q.session_id)
+                   ) AS dated,
+                   ({fault_in_scope("v.judgment_id")}) AS in_scope,
                    bool_or(v.stands) OVER (PARTITION BY v.defect_id) AS any_stands
             FROM defect_evidence v
+            JOIN defects d ON d.id = v.defect_id
             JOIN subjects q ON q.id = v.subject_id
-            JOIN sessions s ON s.id = q.session_id
+            LEFT JOIN sessions s ON s.id = q.session_id
             LEFT JOIN messages m ON m.id = q.message_id
-            WHERE %(name)s::text IS NULL
-               OR v.defect_id IN (SELECT id FROM defects WHERE %(name)s IN (id, shape_id))
+            WHERE (%(name)s::text IS NULL OR %(name)s IN (d.id, d.shape_id))
+              AND (%(states)s::text[] IS NULL OR d.state = ANY(%(states)s))
         ), summary AS (
             SELECT defect_id, array_agg(judgment_id ORDER BY ordinal, id) AS judgment_ids,
-                   bool_and(pending) AS pending, max(dated) AS dated
+                   bool_and(pending) AS pending, max(dated) AS dated, min(id) AS subject_id,
+                   min(session_id) AS session_id, min(ordinal) AS ordinal
             FROM shown WHERE stands OR NOT any_stands GROUP BY defect_id HAVING bool_or(in_scope)
+            ORDER BY dated DESC, session_id, ordinal DESC, subject_id {PAGE}
         )
         SELECT d.id, p.name AS product, d.title, d.state, d.priority, h.name AS shape, d.shape_id,
                (SELECT {PENDING_CAUSE} FROM subjects q
                 WHERE q.key = d.id AND q.question = 'shape' AND NOT q.retired
                ) AS shape_pending_cause,
-               j.label, first.session_key, first.message_id, first.ordinal, first.at,
-               (SELECT e.model FROM citations c JOIN events e ON e.id = c.event_id
-                WHERE c.judgment_id = j.id AND e.sender = 'agent' LIMIT 1) AS model,
+               j.label, s.key AS session_key, first.message_id, first.ordinal,
+               CASE WHEN first.message_id IS NULL THEN s.active_at ELSE first.at END AS at,
+               {quoted_model("j.id")} AS model,
                j.author AS judged_by, coalesce(j.service = 'embedded', false) AS small_local_judge,
                summary.pending, d.owner, d.signal, d.surface, d.category, d.found_in, d.impact,
                d.repair, r.repository || '@' || r.commit AS repaired_in,
@@ -99,12 +103,12 @@ def newest_first(
         FROM summary
         JOIN defects d ON d.id = summary.defect_id
         JOIN shown first ON first.judgment_id = summary.judgment_ids[1]
+        JOIN sessions s ON s.id = first.session_id
         JOIN judgments j ON j.id = first.judgment_id
         LEFT JOIN products p ON p.id = d.product_id
         LEFT JOIN shapes h ON h.id = d.shape_id
         LEFT JOIN repairs r ON r.defect_id = d.id AND r.reopened_at IS NULL
-        WHERE %(states)s::text[] IS NULL OR d.state = ANY(%(states)s)
-        ORDER BY summary.dated DESC, first.session_key, first.ordinal DESC LIMIT %(limit)s
+        ORDER BY summary.dated DESC, summary.session_id, summary.ordinal DESC, summary.subject_id
     """
     values = scope.values(states=states and list(states), name=named, limit=limit)
     found = rows(connection, Defect, query, values)

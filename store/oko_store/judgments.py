@@ -90,6 +90,7 @@ def add_many(connection: Connection, judged: list[tuple[Subject, NewJudgment]]) 
                 json_to_recordset(spans) AS span (event_id bigint, start int, quote text)
             ON CONFLICT DO NOTHING)
         UPDATE subjects q SET judgment_id = new.id, pending_cause = NULL, failures = 0,
+                              outcome = outcome_of(new.label, new.details),
                               settled_id = CASE WHEN is_settled THEN new.id ELSE settled_id END
         FROM new WHERE q.id = ANY(%s::bigint[]) AND q.id = new.subject
           AND q.fingerprint = new.fingerprint AND q.judgment_id IS NOT DISTINCT FROM new.replaces
@@ -117,6 +118,10 @@ def record(connection: Connection, judgment_id: int) -> JudgmentRecord | None:
 
 def of_message(connection: Connection, message_id: str) -> list[JudgmentRecord]:
     return _records(connection, "q.message_id = %s", message_id)
+
+
+def current_of(connection: Connection, subject_key: str) -> list[JudgmentRecord]:
+    return _records(connection, "j.id = q.judgment_id AND q.key = %s", subject_key)
 
 
 def of_people(connection: Connection, question: str) -> list[JudgmentRecord]:

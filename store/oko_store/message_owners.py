@@ -52,7 +52,7 @@ def assign(connection: Connection, session_id: int) -> set[int]:
         (session_id, copies),
     )
     for changed_id in changed:
-        _renumber(connection, changed_id)
+        _locate_messages(connection, changed_id)
     return changed
 
 
@@ -116,13 +116,16 @@ def _move(connection: Connection, message_id: str, event_id: int) -> None:
     )
 
 
-def _renumber(connection: Connection, session_id: int) -> None:
+def _locate_messages(connection: Connection, session_id: int) -> None:
     connection.execute(
         """
-        UPDATE messages m SET ordinal = ordered.ordinal
-        FROM (SELECT m.id, row_number() OVER (ORDER BY e.position) AS ordinal
-              FROM messages m JOIN events e ON e.id = m.event_id WHERE m.session_id = %s) ordered
-        WHERE m.id = ordered.id AND m.ordinal <> ordered.ordinal
+        UPDATE messages m SET (ordinal, model, dated) = (now.ordinal, now.model, now.dated)
+        FROM (SELECT m.id, row_number() OVER (ORDER BY e.position) AS ordinal,
+                     model_near(e) AS model, coalesce(m.at, s.active_at) AS dated
+              FROM messages m JOIN events e ON e.id = m.event_id
+              JOIN sessions s ON s.id = m.session_id WHERE m.session_id = %s) now
+        WHERE m.id = now.id
+          AND (m.ordinal, m.model, m.dated) IS DISTINCT FROM (now.ordinal, now.model, now.dated)
         """,
         (session_id,),
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from oko_store.database import Connection, column, rows, value
-from oko_store.scope import MESSAGE_IN_SCOPE, Scope
+from oko_store.scope import ALWAYS_MESSAGE_IN_SCOPE, PAGE, WITH_SESSION, Scope
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,8 @@ class Message:
     product: str | None
     ordinal: int
     at: datetime | None
+    model: str | None
+    """The one that answered it, else the one that it follows."""
     text: str
     source: dict[str, str | int]
     kind: str | None
@@ -23,6 +25,8 @@ class Message:
     read_by: str | None
     read_at: datetime | None
     pending_cause: str | None
+    records: list[str]
+    """The tasks and defects that it belongs to."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,17 @@ class KindCount:
     frustrated: int
 
 
+# Folding only ASCII is several times faster, and is all that an ASCII search needs.
+SAYING = """
+    events WHERE sender = 'operator' AND CASE WHEN octet_length(%(search)s) = length(%(search)s)
+        THEN strpos(lower(text COLLATE "C"), lower(%(search)s))
+        ELSE strpos(lower(text), lower(%(search)s)) END > 0
+"""
+IS_REFLECTED_ON = """
+    NOT EXISTS (SELECT FROM subjects WHERE message_id = m.id AND question = 'reflection'
+                                       AND judgment_id IS NULL AND NOT retired)
+"""
+"""Every message has that subject, and the pending ones are the fewer to read."""
 _READINGS = "subjects r JOIN judgments j ON j.id = r.judgment_id AND r.question = 'reading'"
 _IS_FRUSTRATED = """j.details @> '{"frustrated": true}'"""
 
@@ -50,7 +65,7 @@ def count_readings(connection: Connection, scope: Scope) -> list[KindCount]:
                count(*) FILTER (WHERE {_IS_FRUSTRATED}) AS frustrated
         FROM {_READINGS}
         JOIN messages m ON m.id = r.message_id JOIN sessions s ON s.id = m.session_id
-        WHERE {MESSAGE_IN_SCOPE} GROUP BY 1
+        WHERE {ALWAYS_MESSAGE_IN_SCOPE} GROUP BY 1
     """
     return rows(connection, KindCount, query, scope.values())
 
@@ -76,18 +91,22 @@ def oldest_first(
     """With a limit, the newest that many. Messages keep their order within a session."""
     query = f"""
         SELECT m.id AS message_id, s.key AS session_key, s.runtime, p.name AS product, m.ordinal,
-               m.at, e.text, json_build_object('path', f.path, 'line', e.line) AS source,
+               m.at, m.model, e.text, json_build_object('path', f.path, 'line', e.line) AS source,
                j.label AS kind, j.details -> 'frustrated' AS frustrated,
                j.details -> 'confidence' AS confidence, j.author AS read_by,
-               j.judged_at AS read_at, r.pending_cause
+               j.judged_at AS read_at, r.pending_cause, ARRAY(
+                   SELECT task_id FROM carriage WHERE message_id = m.id
+                   UNION SELECT target FROM links WHERE message_id = m.id
+                   UNION SELECT defect_id FROM subjects q JOIN defect_evidence ON subject_id = q.id
+                         WHERE q.message_id = m.id AND stands ORDER BY 1) AS records
         FROM (
             SELECT m.* FROM messages m
             JOIN sessions s ON s.id = m.session_id
-            WHERE {MESSAGE_IN_SCOPE} AND (%(search)s::text IS NULL OR strpos(
-                lower((SELECT text FROM events WHERE id = m.event_id)), lower(%(search)s)) > 0)
+            WHERE {ALWAYS_MESSAGE_IN_SCOPE}
+              AND (%(search)s::text IS NULL OR m.event_id IN (SELECT id FROM {SAYING}))
               AND (NOT %(only_frustrated)s OR m.id IN (
                   SELECT r.message_id FROM {_READINGS} WHERE {_IS_FRUSTRATED}))
-            ORDER BY s.active_at DESC, s.key DESC, m.ordinal DESC LIMIT %(limit)s
+            ORDER BY s.active_at DESC, s.key DESC, m.ordinal DESC {PAGE}
         ) m
         JOIN sessions s ON s.id = m.session_id
         JOIN events e ON e.id = m.event_id
@@ -113,3 +132,19 @@ def id_at(connection: Connection, session_key: str, ordinal: int) -> str | None:
     """
     found: str | None = value(connection, query, (session_key, ordinal))
     return found
+
+
+def count(connection: Connection, scope: Scope) -> int:
+    query = f"SELECT count(*) FROM messages m {WITH_SESSION} WHERE {ALWAYS_MESSAGE_IN_SCOPE}"
+    return int(value(connection, query, scope.values()))
+
+
+def models(connection: Connection) -> list[str]:
+    query = """
+        WITH RECURSIVE known (model) AS (
+            SELECT min(model) FROM messages
+            UNION ALL SELECT (SELECT min(model) FROM messages WHERE model > known.model)
+            FROM known WHERE model IS NOT NULL)
+        SELECT model FROM known WHERE model IS NOT NULL
+    """
+    return column(connection, query)

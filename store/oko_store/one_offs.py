@@ -5,7 +5,7 @@ from datetime import datetime
 
 from oko_store.database import Connection, rows
 from oko_store.linkage import SURVEYED
-from oko_store.scope import ACTIVE_IN_SCOPE, Scope
+from oko_store.scope import ACTIVE_IN_SCOPE, Scope, in_period, of_model
 from oko_store.subjects import PENDING_CAUSE
 
 
@@ -37,11 +37,12 @@ class PendingSession:
     cause: str
 
 
+_WINDOWS_PENDING = "subjects q WHERE question = 'oneoff' AND NOT retired AND judgment_id IS NULL"
+_IS_PENDING = f"({SURVEYED.is_behind} OR s.id IN (SELECT session_id FROM {_WINDOWS_PENDING}))"
 _CAUSE = f"""
     CASE WHEN {SURVEYED.is_behind} THEN 'it, or the detector, has changed since the last sync'
-         ELSE (SELECT {PENDING_CAUSE} FROM subjects q
-               WHERE q.session_id = s.id AND q.question = 'oneoff' AND NOT q.retired
-                 AND q.judgment_id IS NULL ORDER BY q.failures DESC, q.id LIMIT 1) END
+         ELSE (SELECT {PENDING_CAUSE} FROM {_WINDOWS_PENDING} AND q.session_id = s.id
+               ORDER BY q.failures DESC, q.id LIMIT 1) END
 """
 
 
@@ -64,8 +65,8 @@ def newest_first(connection: Connection, scope: Scope, detector: str) -> list[On
         JOIN citations c ON (c.judgment_id, c.event_id, c.start) = (f.judgment_id, f.call, f.start)
         LEFT JOIN products p ON p.id = s.product_id
         LEFT JOIN last_commit ON last_commit.session_id = s.id
-        WHERE {ACTIVE_IN_SCOPE} AND {_CAUSE} IS NULL
-          AND (%(since)s::timestamptz IS NULL OR coalesce(e.at, s.active_at) >= %(since)s)
+        WHERE {ACTIVE_IN_SCOPE} AND NOT {_IS_PENDING}
+          AND {in_period("coalesce(e.at, s.active_at)")} AND {of_model("e.model")}
         ORDER BY coalesce(e.at, s.active_at) DESC, s.key, e.position DESC
     """
     return rows(connection, OneOffFinding, query, scope.values(rules=detector))
@@ -73,9 +74,7 @@ def newest_first(connection: Connection, scope: Scope, detector: str) -> list[On
 
 def pending_sessions(connection: Connection, scope: Scope, detector: str) -> list[PendingSession]:
     query = f"""
-        SELECT session_key, cause FROM (
-            SELECT s.key AS session_key, {_CAUSE} AS cause, s.active_at
-            FROM sessions s WHERE {ACTIVE_IN_SCOPE}) session
-        WHERE cause IS NOT NULL ORDER BY active_at DESC, session_key
+        SELECT s.key AS session_key, {_CAUSE} AS cause FROM sessions s
+        WHERE {ACTIVE_IN_SCOPE} AND {_IS_PENDING} ORDER BY s.active_at DESC, s.key
     """
     return rows(connection, PendingSession, query, scope.values(rules=detector))

@@ -103,8 +103,8 @@ def get(connection: Connection, pass_id: str) -> Pass | None:
     return next(iter(_where(connection, "id = %s", pass_id)), None)
 
 
-def newest_first(connection: Connection, limit: int | None) -> list[Pass]:
-    return _where(connection, "true ORDER BY number DESC LIMIT %s", limit)
+def newest_first(connection: Connection, limit: int | None, skip: int = 0) -> list[Pass]:
+    return _where(connection, f"true ORDER BY number DESC LIMIT %s OFFSET {skip:d}", limit)
 
 
 def last_of_routine(connection: Connection, name: str, *, ended: bool = False) -> Pass | None:

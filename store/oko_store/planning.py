@@ -11,6 +11,7 @@ from oko.lake.discovery import Unread
 from oko_store import linkage, subjects
 from oko_store.database import Connection, column
 from oko_store.jobs import IS_WANTED, LINKAGE_ROUTE, SETTLEMENT_ROUTE, Job
+from oko_store.mechanisms import NOT_RECONCILED
 from oko_store.passes import Pass, PassRequest
 from oko_store.scope import ACTIVE_IN_SCOPE, PRODUCT_ID
 
@@ -18,6 +19,7 @@ INTAKE, SURVEY, DERIVE, SETTLEMENT = "intake", "survey", "derive", "settlement"
 RECONCILE, ASSIGNMENT = "reconcile", "assignment"
 DISCOVERY, PRESENCE, SIGNALS, PRUNE = "discovery", "presence", "signals", "prune"
 
+_MANY_JOBS = 100
 _OLDEST_FIRST = "m.at NULLS LAST, s.key, m.ordinal, q.id"
 _NEWEST_SESSION_FIRST = "s.active_at DESC, s.key, m.ordinal, q.id"
 # A complaint can repeat an earlier one, and the judge can only say so once that one is recorded.
@@ -83,9 +85,10 @@ def plan_question(
                {_LANES.get(question, "NULL::bigint")} AS lane
         FROM {_in_order(work)}
     """
-    _plan(connection, work, question, route, wanted, _values(work, question, version))
+    planned = _plan(connection, work, question, route, wanted, _values(work, question, version))
     # Fresh rows have no statistics, and a plan for an empty table is hopeless for a full one.
-    connection.execute("ANALYZE (SKIP_LOCKED) jobs, pass_jobs")
+    if planned >= _MANY_JOBS:
+        connection.execute("ANALYZE (SKIP_LOCKED) jobs, pass_jobs")
     open_lanes(connection)
 
 
@@ -129,15 +132,24 @@ def plan_settlements(connection: Connection, work: Pass) -> None:
 
 
 def plan_reconciliation(connection: Connection, work: Pass) -> None:
-    """One job for each shape that has a mechanism task, or may need one."""
+    """One job for each shape that has a mechanism task, or may need one.
+
+    Until a session is adopted, a task that is known to have no owner has nothing to wait for.
+    """
     wanted = f"""
-        SELECT id AS subject, '' AS input, {_PRODUCT_LANE.format("h")} AS lane FROM shapes h
-        WHERE (%(product)s::text IS NULL OR product_id = {PRODUCT_ID}) AND (
-            EXISTS (SELECT FROM mechanisms WHERE shape_id = h.id)
-            OR (SELECT count(*) FROM defects WHERE shape_id = h.id) > 1)
+        SELECT h.id AS subject, '' AS input, {_PRODUCT_LANE.format("h")} AS lane
+        FROM shapes h LEFT JOIN mechanisms k ON k.shape_id = h.id
+        LEFT JOIN tasks t ON t.id = k.task_id
+        WHERE (%(product)s::text IS NULL OR product_id = {PRODUCT_ID}) AND CASE
+            WHEN t.id IS NULL THEN (SELECT count(DISTINCT session_id) > 1
+                                           AND bool_or(state <> 'closed')
+                                    FROM instances WHERE shape_id = h.id)
+            ELSE k.state = 'ready' AND (
+                t.owner IS NOT NULL OR k.pending_cause IS NULL OR k.pending_cause = %(new)s
+                OR EXISTS (SELECT FROM roles)) END
         ORDER BY number
     """
-    _plan(connection, work, RECONCILE, LINKAGE_ROUTE, wanted, work.scope.values())
+    _plan(connection, work, RECONCILE, LINKAGE_ROUTE, wanted, work.scope.values(new=NOT_RECONCILED))
     open_lanes(connection)
 
 
@@ -202,8 +214,8 @@ def cancel_unwanted(connection: Connection, job_id: int | None = None) -> None:
 
 def _plan(
     connection: Connection, work: Pass, kind: str, route: str, wanted: str, values: dict[str, Any]
-) -> None:
-    connection.execute(
+) -> int:
+    return connection.execute(
         f"""
         WITH planned AS (
             INSERT INTO jobs AS j (kind, route, urgent, subject, input, lane, state)
@@ -224,4 +236,4 @@ def _plan(
             "urgent": work.scope.is_named and route != SETTLEMENT_ROUTE,
         },
         prepare=False,
-    )
+    ).rowcount

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from oko.fields import Record
 from oko_store.database import Connection, rows
-from oko_store.scope import MESSAGE_IN_SCOPE, Scope
+from oko_store.scope import MESSAGE_IN_SCOPE, PAGE, Scope
 from oko_store.subjects import PENDING_CAUSE
 
 
@@ -52,7 +52,7 @@ def entries(
         LEFT JOIN defect_evidence d ON d.subject_id = q.id AND d.stands
         WHERE q.question IN ('reflection', 'observation', 'instruction') AND NOT q.retired
           AND {MESSAGE_IN_SCOPE} AND (q.judgment_id IS NULL OR NOT %(only_pending)s)
-        ORDER BY s.active_at DESC, s.key, m.ordinal LIMIT %(limit)s
+        ORDER BY s.active_at DESC, s.key, m.ordinal, q.id {PAGE}
     """
     values = scope.values(only_pending=only_pending, limit=limit)
     return rows(connection, ReflectionEntry, query, values)

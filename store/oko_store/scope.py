@@ -11,6 +11,11 @@ class Scope:
     product: str | None = None
     since: datetime | None = None
     message_id: str | None = None
+    until: datetime | None = None
+    """This and the rest narrow lists only."""
+    runtime: str | None = None
+    agent_model: str | None = None
+    skip: int = 0
 
     @property
     def is_named(self) -> bool:
@@ -31,18 +36,55 @@ PRODUCT_ID = (
 SESSION_IN_SCOPE = f"""
     (%(session_key)s::text IS NULL OR s.key = %(session_key)s)
     AND (%(product)s::text IS NULL OR s.product_id = {PRODUCT_ID})
+    AND (%(runtime)s::text IS NULL OR s.runtime = %(runtime)s)
 """
 """A condition on `sessions s`."""
 
+PAGE = "LIMIT %(limit)s OFFSET %(skip)s"
+
+
+def in_period(time: str) -> str:
+    return f"""
+        (%(since)s::timestamptz IS NULL OR {time} >= %(since)s)
+        AND (%(until)s::timestamptz IS NULL OR {time} < %(until)s)
+    """
+
+
+def of_model(model: str) -> str:
+    return f"(%(agent_model)s::text IS NULL OR {model} = %(agent_model)s)"
+
+
+def quoted_model(judgment: str) -> str:
+    """The model whose act the judgment quotes."""
+    return f"""(SELECT e.model FROM citations c JOIN events e ON e.id = c.event_id
+                WHERE c.judgment_id = {judgment} AND e.sender = 'agent' LIMIT 1)"""
+
+
 ACTIVE_IN_SCOPE = f"""
     {SESSION_IN_SCOPE} AND (%(since)s::timestamptz IS NULL OR s.active_at >= %(since)s)
+    AND (%(until)s::timestamptz IS NULL OR coalesce(s.first_at, s.active_at) < %(until)s)
+    AND (%(agent_model)s::text IS NULL
+         OR s.id IN (SELECT session_id FROM messages WHERE model = %(agent_model)s))
     AND ({IS_TRANSCRIPT} OR s.key = %(session_key)s)
 """
 """The same, for work that takes a session whole. A record counts as one only if it is named."""
 
-MESSAGE_IN_SCOPE = f"""
-    {SESSION_IN_SCOPE}
-    AND (%(since)s::timestamptz IS NULL OR coalesce(m.at, s.active_at) >= %(since)s)
+_MESSAGE_OF_ANY_MODEL = f"""
+    {SESSION_IN_SCOPE} AND {in_period("coalesce(m.dated, s.active_at)")}
     AND (%(message_id)s::text IS NULL OR m.id IS NULL OR m.id = %(message_id)s)
 """
-"""A condition on `messages m` and `sessions s`. With no time or no message, the session decides."""
+MESSAGE_IN_SCOPE = f"{_MESSAGE_OF_ANY_MODEL} AND {of_model('m.model')}"
+"""A condition on `messages m` and `sessions s`. With no message, the session decides."""
+
+# Postgres drops an outer join that nothing reads, which an unfiltered total depends on.
+WITH_SESSION = "LEFT JOIN sessions s ON s.id = m.session_id"
+ALWAYS_MESSAGE_IN_SCOPE = f"""
+    {SESSION_IN_SCOPE} AND {in_period("m.dated")} AND {of_model("m.model")}
+    AND (%(message_id)s::text IS NULL OR m.id = %(message_id)s)
+"""
+"""The same, where each row has a message. It can use the indexes of `messages`."""
+
+
+def fault_in_scope(judgment: str) -> str:
+    """The same, for a fault, whose model is the one that it quotes."""
+    return f"{_MESSAGE_OF_ANY_MODEL} AND {of_model(quoted_model(judgment))}"

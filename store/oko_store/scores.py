@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from oko.labels import UNFINISHED
 from oko_store.database import Connection, rows
+from oko_store.rates import FAULTS, JUDGED_MESSAGES
+from oko_store.scope import Scope, quoted_model
 from oko_store.subjects import PENDING_CAUSE
+from oko_store.task_lists import DECIDED, REQUESTS
 
 _MODEL_CALL = "sender = 'agent' AND type <> 'user' AND NOT sidechain"
 
@@ -29,7 +33,6 @@ class JudgedTurn:
 
 @dataclass(frozen=True)
 class Counts:
-    session: str
     model: str | None
     messages: int
     defects: int
@@ -73,42 +76,20 @@ def judged_turns(connection: Connection) -> list[JudgedTurn]:
     return rows(connection, JudgedTurn, query)
 
 
-def counts(connection: Connection, session: str | None) -> list[Counts]:
+def counts_by_model(connection: Connection, scope: Scope) -> list[Counts]:
     """A message counts for the model that answered it; a defect, for the one that it quotes."""
     query = f"""
-        WITH message AS (
-            SELECT m.id, s.key, coalesce(
-                (SELECT model FROM events WHERE session_id = s.id AND position > e.position
-                   AND {_MODEL_CALL} ORDER BY position LIMIT 1),
-                (SELECT model FROM events WHERE session_id = s.id AND position < e.position
-                   AND {_MODEL_CALL} ORDER BY position DESC LIMIT 1)) AS model
-            FROM messages m JOIN events e ON e.id = m.event_id
-            JOIN sessions s ON s.id = m.session_id
-            WHERE s.key = coalesce(%(session)s, s.key))
-        SELECT key AS session, model, count(*) FILTER (WHERE what = 'message') AS messages,
-               count(*) FILTER (WHERE what = 'defect') AS defects,
-               count(*) FILTER (WHERE what IN ('verdict', 'not done')) AS verdicts,
-               count(*) FILTER (WHERE what = 'not done') AS not_done
+        SELECT model, sum(messages)::int AS messages, sum(defects)::int AS defects,
+               sum(verdicts)::int AS verdicts, sum(not_done)::int AS not_done
         FROM (
-            SELECT m.key, m.model, 'message' AS what FROM message m
-            JOIN subjects q ON q.message_id = m.id AND q.question = 'reflection'
-            WHERE q.judgment_id IS NOT NULL
-            UNION ALL SELECT m.key, (
-                SELECT e.model FROM citations c JOIN events e ON e.id = c.event_id
-                WHERE c.judgment_id = i.judgment_id AND e.sender = 'agent' LIMIT 1), 'defect'
-            FROM instances i JOIN subjects q ON q.judgment_id = i.judgment_id
-            JOIN message m ON m.id = q.message_id
-            UNION ALL SELECT m.key, m.model,
-                CASE coalesce(k.state, j.label) WHEN 'not_done' THEN 'not done' ELSE 'verdict' END
-            FROM message m JOIN tasks t ON t.message_id = m.id AND NOT t.withdrawn
-            LEFT JOIN standing_marks k ON k.task_id = t.id
-            LEFT JOIN subjects q ON q.message_id = m.id AND q.question = 'verdict'
-            LEFT JOIN judgments j ON j.id = q.judgment_id AND k.id IS NULL
-            WHERE coalesce(k.state, j.label) IN ('done', 'not_done')
-              AND j.details ->> 'basis' IS DISTINCT FROM 'unproven'
-        ) counted GROUP BY 1, 2
+            SELECT m.model, count(*), 0, 0, 0 FROM {JUDGED_MESSAGES} GROUP BY 1
+            UNION ALL SELECT {quoted_model("i.judgment_id")}, 0, 1, 0, 0 FROM {FAULTS}
+            UNION ALL SELECT m.model, 0, 0, count(*),
+                             count(*) FILTER (WHERE {DECIDED} = '{UNFINISHED}')
+            FROM {REQUESTS} AND {DECIDED} IN ('done', '{UNFINISHED}') GROUP BY 1
+        ) counted (model, messages, defects, verdicts, not_done) GROUP BY 1
     """
-    return rows(connection, Counts, query, {"session": session})
+    return rows(connection, Counts, query, scope.values())
 
 
 def call_before(connection: Connection, message_id: str) -> ModelCall | None:

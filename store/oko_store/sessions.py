@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from oko_store.database import Connection, column, rows, value
-from oko_store.scope import ACTIVE_IN_SCOPE, Scope
+from oko_store.messages import SAYING
+from oko_store.scope import ACTIVE_IN_SCOPE, IS_TRANSCRIPT, PAGE, Scope
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,15 @@ def count(connection: Connection, scope: Scope) -> int:
     )
 
 
-def newest_first(connection: Connection, scope: Scope, limit: int | None = None) -> list[Session]:
+def runtimes(connection: Connection) -> list[str]:
+    query = f"SELECT DISTINCT runtime FROM sessions s WHERE {IS_TRANSCRIPT} ORDER BY 1"
+    return column(connection, query)
+
+
+def newest_first(
+    connection: Connection, scope: Scope, limit: int | None = None, search: str | None = None
+) -> list[Session]:
+    """`search` is looked for in a session's key and in the operator's words."""
     query = f"""
         SELECT s.key AS session_key, s.runtime, substr(s.key, length(s.runtime) + 2) AS session_id,
                p.name AS product, s.product_reason, s.directory, s.first_at, s.last_at, s.events,
@@ -121,6 +130,8 @@ def newest_first(connection: Connection, scope: Scope, limit: int | None = None)
                (SELECT left(e.text, 200) FROM messages m JOIN events e ON e.id = m.event_id
                 WHERE m.session_id = s.id AND m.ordinal = 1) AS opening
         FROM sessions s LEFT JOIN products p ON p.id = s.product_id
-        WHERE {ACTIVE_IN_SCOPE} ORDER BY s.active_at DESC, s.key LIMIT %(limit)s
+        WHERE {ACTIVE_IN_SCOPE} AND (%(search)s::text IS NULL OR strpos(s.key, %(search)s) > 0
+                                     OR s.id IN (SELECT session_id FROM {SAYING}))
+        ORDER BY s.active_at DESC, s.key {PAGE}
     """
-    return rows(connection, Session, query, scope.values(limit=limit))
+    return rows(connection, Session, query, scope.values(limit=limit, search=search))

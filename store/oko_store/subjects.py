@@ -16,7 +16,8 @@ SETTLED_QUESTIONS = ["reflection", "observation", "shape", "instruction"]
 _REFRESHED = ("session_id", "about", "fingerprint", "waits_for", "retired", "closes_at")
 
 IN_SCOPE = f"""
-    subjects q JOIN sessions s ON s.id = q.session_id LEFT JOIN messages m ON m.id = q.message_id
+    subjects q LEFT JOIN sessions s ON s.id = q.session_id
+    LEFT JOIN messages m ON m.id = q.message_id
     WHERE NOT q.retired AND {MESSAGE_IN_SCOPE}
 """
 # What no answer can settle is asked once, for the answer's sake, and then keeps its cause.
@@ -145,6 +146,16 @@ def session_of(connection: Connection, question: str, key: str) -> str | None:
     return found
 
 
+def event_of(connection: Connection, key: str) -> int | None:
+    """The message, observation or sent turn that has this key."""
+    query = """
+        SELECT coalesce(m.event_id, (q.about ->> 'event')::bigint)
+        FROM subjects q LEFT JOIN messages m ON m.id = q.message_id WHERE q.key = %s LIMIT 1
+    """
+    found: int | None = value(connection, query, (key,))
+    return found
+
+
 def about(connection: Connection, question: str, key: str) -> Record:
     query = "SELECT about FROM subjects WHERE question = %s AND key = %s"
     return fields_of(value(connection, query, (question, key)))
@@ -184,8 +195,12 @@ def mark_settled(connection: Connection, subject: Subject) -> None:
 
 
 def count_by_cause(connection: Connection, scope: Scope) -> list[CauseCount]:
+    """Leaves out the judged readings and reflections: each message has one of both."""
     query = f"""
-        SELECT q.question, {PENDING_CAUSE} AS cause, count(*) AS subjects FROM {IN_SCOPE}
-        GROUP BY 1, 2 ORDER BY 1, 3 DESC, 2
+        SELECT q.question, {PENDING_CAUSE} AS cause, count(*) AS subjects
+        FROM {IN_SCOPE} AND q.judgment_id IS NULL GROUP BY 1, 2
+        UNION ALL SELECT q.question, NULL, count(*) FROM {IN_SCOPE}
+          AND q.judgment_id IS NOT NULL AND q.question NOT IN ('reading', 'reflection') GROUP BY 1
+        ORDER BY 1, 3 DESC, 2
     """
     return rows(connection, CauseCount, query, scope.values())

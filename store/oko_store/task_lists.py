@@ -1,14 +1,22 @@
 """Tasks as people and programs read them, each with its quotes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from oko.labels import TASK_STATES
+from oko.labels import TASK_STATES, UNFINISHED, UNPROVEN
 from oko_store import judgments
 from oko_store.database import Connection, column, rows
 from oko_store.judgments import Evidence
-from oko_store.scope import MESSAGE_IN_SCOPE, PRODUCT_ID, Scope
+from oko_store.scope import (
+    ALWAYS_MESSAGE_IN_SCOPE,
+    PAGE,
+    PRODUCT_ID,
+    WITH_SESSION,
+    Scope,
+    in_period,
+)
 from oko_store.subjects import PENDING_CAUSE
 
 
@@ -58,40 +66,75 @@ class TaskChange:
     by: str
 
 
-def _state(otherwise: str) -> str:
+def _claimed_or(outcome: str) -> str:
     """A claim shows while the task is open."""
-    is_open = f"{otherwise} IN ('ready', 'not_done')"
-    return f"CASE WHEN t.claimed AND {is_open} THEN 'claimed' ELSE {otherwise} END"
+    is_open = f"{outcome} IN ('ready', '{UNFINISHED}', '{UNPROVEN}')"
+    return f"CASE WHEN t.claimed AND {is_open} THEN 'claimed' ELSE {outcome} END"
 
 
-_REQUESTS = f"""
-    SELECT t.id, 'request' AS kind, s.key AS session_key, s.product_id, m.id AS message_id,
-           m.ordinal, m.at, coalesce(m.at, s.active_at) AS dated, m.event_id, NULL AS wanted,
-           {_state("coalesce(k.state, j.label, 'ready')")} AS state, j.details ->> 'basis' AS basis,
-           coalesce(k.reason, j.details ->> 'reason') AS reason,
-           coalesce(to_jsonb(k.missing), j.details -> 'missing', '[]') AS missing, t.owner,
-           coalesce(k.marked_by, j.author) AS judged_by, k.id IS NOT NULL AS marked,
-           coalesce(j.service = 'embedded', false) AS small_local_judge,
-           CASE WHEN k.id IS NULL THEN {PENDING_CAUSE} END AS pending_cause, j.id AS judgment_id
-    FROM tasks t
-    JOIN messages m ON m.id = t.message_id
-    JOIN sessions s ON s.id = m.session_id
+REQUESTS = f"""
+    tasks t LEFT JOIN messages m ON m.id = t.message_id {WITH_SESSION}
     LEFT JOIN standing_marks k ON k.task_id = t.id
-    LEFT JOIN subjects q ON q.message_id = m.id AND q.question = 'verdict'
-    LEFT JOIN judgments j ON j.id = q.judgment_id AND k.id IS NULL
-    WHERE NOT t.withdrawn AND {MESSAGE_IN_SCOPE}
+    LEFT JOIN subjects q ON q.message_id = t.message_id AND q.question = 'verdict'
+                        AND q.judgment_id IS NOT NULL
+    WHERE t.message_id IS NOT NULL AND NOT t.withdrawn AND {ALWAYS_MESSAGE_IN_SCOPE}
 """
+DECIDED = f"coalesce(replace(k.state, 'not_done', '{UNFINISHED}'), q.outcome, 'ready')"
+"""Of `REQUESTS`: the state, with `not_done` in its two halves."""
+
 _MECHANISMS = f"""
-    SELECT t.id, 'mechanism', t.owner, h.product_id, NULL, NULL, k.opened_at, k.opened_at, NULL,
-           'Build a mechanism that prevents: ' || h.name, {_state("k.state")}, NULL, NULL,
-           to_jsonb(k.missing), t.owner, k.dropped_by, k.dropped_by IS NOT NULL, false,
-           k.pending_cause,
-           coalesce(k.journey_id, (SELECT max(judgment_id) FROM instances WHERE shape_id = h.id))
-    FROM mechanisms k JOIN tasks t ON t.id = k.task_id JOIN shapes h ON h.id = k.shape_id
-    WHERE %(message_id)s::text IS NULL
+    mechanisms k JOIN tasks t ON t.id = k.task_id JOIN shapes h ON h.id = k.shape_id
+    WHERE num_nonnulls(%(message_id)s::text, %(runtime)s::text, %(agent_model)s::text) = 0
       AND (%(session_key)s::text IS NULL OR t.owner = %(session_key)s)
       AND (%(product)s::text IS NULL OR h.product_id = {PRODUCT_ID})
-      AND (%(since)s::timestamptz IS NULL OR k.opened_at >= %(since)s)
+      AND {in_period("k.opened_at")}
+"""
+_IS_NAMED = "(%(id)s::text IS NULL OR t.id = %(id)s)"
+# Each tells the planner how to look: for the rare outcomes first, or down the dates for the rest.
+_RARE = {UNFINISHED, "dropped"}
+_HAS_RARE_OUTCOME = f"""
+    {_claimed_or(DECIDED)} = ANY(%(outcomes)s) AND t.id IN (
+        SELECT task_id FROM task_marks UNION ALL SELECT id FROM tasks WHERE message_id = ANY(ARRAY(
+            SELECT message_id FROM subjects WHERE question = 'verdict' AND judgment_id IS NOT NULL
+                                              AND outcome = ANY(%(outcomes)s))))
+"""
+_HAS_OUTCOME = f"array_position(%(outcomes)s::text[], {_claimed_or(DECIDED)}) > 0"
+
+
+def _page(outcomes: list[str]) -> str:
+    is_wanted = _HAS_RARE_OUTCOME if _RARE.issuperset(outcomes) else _HAS_OUTCOME
+    return f"""
+        (SELECT t.id, m.dated, m.session_id, m.ordinal, {_claimed_or(DECIDED)} AS outcome
+         FROM {REQUESTS} AND m.id IS NOT NULL AND {_IS_NAMED} AND {is_wanted}
+         ORDER BY dated DESC, session_id, ordinal DESC LIMIT %(limit)s::bigint + %(skip)s)
+        UNION ALL SELECT t.id, k.opened_at, NULL, NULL, {_claimed_or("k.state")}
+        FROM {_MECHANISMS} AND {_IS_NAMED} AND {_claimed_or("k.state")} = ANY(%(outcomes)s)
+        ORDER BY dated DESC, session_id, ordinal DESC, id {PAGE}
+    """
+
+
+_OF_REQUEST = f"""
+    SELECT 'request' AS kind, s.key AS session_key, s.product_id, m.ordinal, m.at,
+           (SELECT text FROM events WHERE id = m.event_id) AS request,
+           j.details ->> 'basis' AS basis, coalesce(k.reason, j.details ->> 'reason') AS reason,
+           coalesce(to_jsonb(k.missing), j.details -> 'missing', '[]') AS missing,
+           coalesce(k.marked_by, j.author) AS judged_by, k.id IS NOT NULL AS marked,
+           coalesce(j.service = 'embedded', false) AS small_local_judge,
+           CASE WHEN k.id IS NULL THEN {PENDING_CAUSE} END AS pending_cause,
+           coalesce(j.id, (SELECT judgment_id FROM subjects
+                           WHERE key = m.id AND question = 'reading')) AS judgment_id
+    FROM messages m JOIN sessions s ON s.id = m.session_id
+    LEFT JOIN standing_marks k ON k.task_id = t.id
+    LEFT JOIN subjects q ON q.key = m.id AND q.question = 'verdict'
+    LEFT JOIN judgments j ON j.id = q.judgment_id AND k.id IS NULL
+    WHERE m.id = t.message_id
+"""
+_OF_MECHANISM = """
+    SELECT 'mechanism', t.owner, h.product_id, NULL, k.opened_at,
+           'Build a mechanism that prevents: ' || h.name, NULL, NULL, to_jsonb(k.missing),
+           k.dropped_by, k.dropped_by IS NOT NULL, false, k.pending_cause,
+           coalesce(k.journey_id, (SELECT max(judgment_id) FROM instances WHERE shape_id = h.id))
+    FROM mechanisms k JOIN shapes h ON h.id = k.shape_id WHERE k.task_id = t.id
 """
 
 
@@ -102,29 +145,37 @@ def newest_first(
     limit: int | None = None,
     task_id: str | None = None,
 ) -> list[Task]:
+    """`states` can also name either half of `not_done`: `UNFINISHED` or `UNPROVEN`."""
+    outcomes = [*(states or TASK_STATES)]
+    outcomes += [UNFINISHED, UNPROVEN] if "not_done" in outcomes else []
     query = f"""
-        SELECT id, kind, session_key, message_id, ordinal, at, state, basis, reason, missing, owner,
-               judged_by, marked, small_local_judge, pending_cause, ARRAY[]::text[] AS evidence,
-               (SELECT name FROM products WHERE id = product_id) AS product,
-               coalesce(wanted, (SELECT text FROM events WHERE id = event_id)) AS request,
-               coalesce(judgment_id, (SELECT r.judgment_id FROM subjects r
-                                      WHERE r.message_id = task.message_id
-                                        AND r.question = 'reading')) AS judgment_id
-        FROM ({_REQUESTS} UNION ALL {_MECHANISMS}) task
-        WHERE state = ANY(%(states)s) AND (%(id)s::text IS NULL OR id = %(id)s)
-        ORDER BY dated DESC, session_key, ordinal DESC, id LIMIT %(limit)s
+        SELECT t.id, t.message_id, t.owner, kind, session_key, own.ordinal, at, request, basis,
+               reason, missing, judged_by, marked, small_local_judge, pending_cause, judgment_id,
+               CASE WHEN outcome IN ('{UNFINISHED}', '{UNPROVEN}') THEN 'not_done' ELSE outcome
+               END AS state, ARRAY[]::text[] AS evidence,
+               (SELECT name FROM products WHERE id = product_id) AS product
+        FROM ({_page(outcomes)}) page JOIN tasks t USING (id),
+             LATERAL ({_OF_REQUEST} UNION ALL {_OF_MECHANISM}) own
+        ORDER BY dated DESC, session_id, page.ordinal DESC, id
     """
-    values = scope.values(states=list(states or TASK_STATES), limit=limit, id=task_id)
-    found = rows(connection, Task, query, values)
+    found = rows(connection, Task, query, scope.values(outcomes=outcomes, limit=limit, id=task_id))
     cited = judgments.evidence(connection, [task.judgment_id for task in found if task.judgment_id])
     return [replace(task, evidence=cited.get(task.judgment_id or 0, [])) for task in found]
 
 
+def count_by_outcome(connection: Connection, scope: Scope) -> Counter[str]:
+    """The operator's requests by state, with `not_done` in its two halves."""
+    query = f"SELECT {_claimed_or(DECIDED)}, count(*) FROM {REQUESTS} GROUP BY 1"
+    return Counter(dict(connection.execute(query, scope.values(), prepare=False).fetchall()))
+
+
+def by_state(outcomes: Counter[str]) -> dict[str, int]:
+    not_done = {"not_done": outcomes[UNFINISHED] + outcomes[UNPROVEN]}
+    return {state: outcomes[state] for state in TASK_STATES} | not_done
+
+
 def count_by_state(connection: Connection, scope: Scope) -> dict[str, int]:
-    """Of the operator's requests."""
-    query = f"SELECT state, count(*) FROM ({_REQUESTS}) task GROUP BY 1"
-    counted = connection.execute(query, scope.values(), prepare=False).fetchall()
-    return dict.fromkeys(TASK_STATES, 0) | dict(counted)
+    return by_state(count_by_outcome(connection, scope))
 
 
 def ids_starting(connection: Connection, prefix: str) -> list[str]:

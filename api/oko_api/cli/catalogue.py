@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from oko.lake.naming import short_key
 from oko.settings import Settings
 from oko.text import counted, one_line, printable
 from oko_api.cli import digest, roles, scorecards, sending
 from oko_api.cli.options import Text, filter_options, json_option, limit_option
-from oko_api.cli.output import cell, facts, say, short_key, show, table
+from oko_api.cli.output import cell, facts, say, show, table
 from oko_api.filters import Filters
 
 if TYPE_CHECKING:

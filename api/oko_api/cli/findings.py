@@ -6,8 +6,9 @@ import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from oko.lake.naming import short_key
 from oko.text import counted, one_line
-from oko_api.cli.output import cell, place_of, say, short_key
+from oko_api.cli.output import cell, place_of, say
 
 if TYPE_CHECKING:
     from oko_api.operations.one_offs import OneOffReport

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from oko_api.operations.passes import PassDetail
     from oko_store.passes import Pass
 
+PROCESSES, THREADS = 2, 32
+
 
 @click.group()
 def passes() -> None:
@@ -62,11 +64,13 @@ def workers() -> None:
 
 
 @workers.command("run")
-@click.option("--processes", type=click.IntRange(1, 64), default=2, show_default=True, metavar="N")
+@click.option(
+    "--processes", type=click.IntRange(1, 64), default=PROCESSES, show_default=True, metavar="N"
+)
 @click.option(
     "--threads",
     type=click.IntRange(1, 256),
-    default=32,
+    default=THREADS,
     show_default=True,
     metavar="N",
     help="Judge jobs that each process takes at once.",

@@ -8,13 +8,14 @@ from pkgutil import resolve_name
 
 import click
 
-from oko.refusals import Refusal
 from oko_api.cli.output import complain
+from oko_api.failures import expected_cause
 
 # Each command's module and name there. Loading them all would be most of a short command's time.
 _COMMANDS = {
     "run": "run:run",
     "demo": "run:demo",
+    "serve": "serve:serve",
     "defects": "defects:defects",
     "shapes": "shapes:shapes",
     "products": "products:products",
@@ -80,23 +81,8 @@ def main() -> None:
     try:
         oko()
     except Exception as error:
-        cause = _expected(error)
+        cause = expected_cause(error)
         if cause is None:
             raise
         complain(cause)
         sys.exit(1)
-
-
-def _expected(error: Exception) -> str | None:
-    if isinstance(error, Refusal):
-        return str(error)
-    if isinstance(error, OSError):
-        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    # By name, since importing the drivers here would slow every command down.
-    for kind in type(error).__mro__:
-        library = kind.__module__.partition(".")[0]
-        if (library, kind.__name__) == ("psycopg", "Error"):
-            return f"the database refused: {error}; `oko services status` shows which one Oko uses"
-        if (library, kind.__name__) == ("redis", "RedisError"):
-            return f"Redis refused: {error}; `oko services status` shows which one Oko uses"
-    return None

@@ -10,6 +10,7 @@ from typing import TypeVar
 import click
 
 from oko.documents import document
+from oko.lake.naming import short_key
 from oko.text import one_line, printable
 
 T = TypeVar("T")
@@ -72,12 +73,6 @@ def cell(value: object) -> str:
     if isinstance(value, datetime):
         return value.astimezone().strftime("%Y-%m-%d %H:%M")
     return "-" if value is None else one_line(str(value), 2000)
-
-
-def short_key(session_key: str) -> str:
-    """Enough to name the session in a command. Codex ids begin with their time, so need more."""
-    runtime, _, session_id = session_key.partition(":")
-    return f"{runtime}:{session_id[:18]}"
 
 
 def place_of(session_key: str | None, ordinal: int | None) -> str | None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from oko.lake.naming import short_key
 from oko.settings import Settings
 from oko_api.cli.coverage import print_failed_sessions, print_unread
 from oko_api.cli.options import (
@@ -17,7 +18,7 @@ from oko_api.cli.options import (
     place_options,
     whole_or_one,
 )
-from oko_api.cli.output import facts, say, short_key, show, table
+from oko_api.cli.output import facts, say, show, table
 from oko_api.filters import Filters, MessageName
 
 if TYPE_CHECKING:

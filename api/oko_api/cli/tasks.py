@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from oko.labels import OPEN_TASK_STATES, TASK_STATES
+from oko.lake.naming import short_key
 from oko.settings import Settings
 from oko.text import one_line
 from oko_api.cli import ledger_passes, ownership, readings
@@ -21,7 +22,7 @@ from oko_api.cli.options import (
     one_message,
     place_options,
 )
-from oko_api.cli.output import cell, facts, note, say, short_key, show, table
+from oko_api.cli.output import cell, facts, note, say, show, table
 from oko_api.filters import Filters, MessageName
 
 if TYPE_CHECKING:

@@ -1,5 +1,6 @@
 """`oko lake adopt`: taking up one runtime's folder, and indexing what comes of it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,7 +58,10 @@ class _Indexed:
 def adopt(
     settings: Settings, runtime: str, root: Path, skip_malformed: bool, progress: OnProgress | None
 ) -> Receipt:
-    listed, root = sources_of(settings, runtime), root.expanduser().absolute()
+    listed = sources_of(settings, runtime)
+    with suppress(RuntimeError):  # `~name`, where no user has that name
+        root = root.expanduser()
+    root = root.absolute()
     lake = LakeCommand.find(settings)
     if lake is None:
         return _adopt_built_in(settings, listed, root, skip_malformed, progress)

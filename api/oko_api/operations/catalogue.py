@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers, scope_of
-from oko_store import events, messages, reflections, sessions, sources
+from oko_store import events, messages, products, reflections, sessions, sources
 from oko_store.events import ShownEvent
 from oko_store.messages import Message
 from oko_store.reflections import ReflectionEntry
@@ -19,9 +19,25 @@ class SessionDetail(Session):
     transcript: list[ShownEvent]
 
 
-def list_sessions(settings: Settings, filters: Filters, limit: int | None) -> list[Session]:
+@dataclass(frozen=True)
+class FilterChoices:
+    products: list[str]
+    runtimes: list[str]
+    models: list[str]
+
+
+def filter_choices(settings: Settings) -> FilterChoices:
     with registers(settings) as connection:
-        return sessions.newest_first(connection, scope_of(connection, filters), limit)
+        return FilterChoices(
+            products.names(connection), sessions.runtimes(connection), messages.models(connection)
+        )
+
+
+def list_sessions(
+    settings: Settings, filters: Filters, limit: int | None, search: str | None = None
+) -> list[Session]:
+    with registers(settings) as connection:
+        return sessions.newest_first(connection, scope_of(connection, filters), limit, search)
 
 
 def show_session(settings: Settings, name: str) -> SessionDetail:

@@ -7,7 +7,7 @@ from oko.lake.naming import session_named
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_api.filters import Filters
-from oko_store import forgetting, products, sessions
+from oko_store import forgetting, messages, products, sessions
 from oko_store.database import Connection, Lock, connect, lock
 from oko_store.migrate import migrate
 from oko_store.scope import Scope
@@ -33,8 +33,21 @@ def scope_of(connection: Connection, filters: Filters) -> Scope:
     """A name that matches nothing is refused, so that a typo does not look like a clean record."""
     if filters.product is not None:
         product_named(connection, filters.product)
-    key = None if filters.session is None else stored_session(connection, filters.session)
-    return Scope(key, filters.product, filters.since)
+    if filters.runtime is not None:
+        _require_known("runtime", filters.runtime, sessions.runtimes(connection))
+    if filters.model is not None:
+        _require_known("model", filters.model, messages.models(connection))
+    return Scope(
+        session_key=None
+        if filters.session is None
+        else stored_session(connection, filters.session),
+        product=filters.product,
+        since=filters.since,
+        until=filters.until,
+        runtime=filters.runtime,
+        agent_model=filters.model,
+        skip=filters.skip,
+    )
 
 
 def stored_session(connection: Connection, name: str) -> str:
@@ -53,6 +66,14 @@ def product_named(connection: Connection, name: str) -> tuple[int, str]:
     """The id and name of the product, or of the one that it was merged into."""
     if found := products.find(connection, name):
         return found
-    listed = ", ".join(products.names(connection)[:20])
-    listed = listed or "none yet; `oko run` indexes your sessions"
-    raise NotFound(f"no product is named {name}; Oko knows {listed}")
+    raise _unknown("product", name, products.names(connection))
+
+
+def _require_known(kind: str, name: str, known: list[str]) -> None:
+    if name not in known:
+        raise _unknown(kind, name, known)
+
+
+def _unknown(kind: str, name: str, known: list[str]) -> NotFound:
+    listed = ", ".join(known[:20]) or "none yet; `oko run` indexes your sessions"
+    return NotFound(f"no {kind} is named {name}; Oko knows {listed}")

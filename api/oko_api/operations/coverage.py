@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
-from oko_store import sessions, subjects
+from oko_store import messages, sessions, subjects
 from oko_store.database import Connection
 from oko_store.scope import Scope
+
+_OF_EACH_MESSAGE = ("reading", "reflection")
 
 
 @dataclass(frozen=True)
@@ -39,15 +41,14 @@ class Coverage:
 
 
 def coverage_of(connection: Connection, scope: Scope) -> Coverage:
-    counts = subjects.count_by_cause(connection, scope)
+    counts, total = subjects.count_by_cause(connection, scope), messages.count(connection, scope)
 
     def of(question: str) -> QuestionCoverage:
         own = [count for count in counts if count.question == question]
         causes = [PendingCause(count.cause, count.subjects) for count in own if count.cause]
-        judged = sum(count.subjects for count in own if count.cause is None)
-        return QuestionCoverage(judged, sum(cause.count for cause in causes), causes)
+        pending = sum(cause.count for cause in causes)
+        every = total if question in _OF_EACH_MESSAGE else sum(count.subjects for count in own)
+        return QuestionCoverage(max(0, every - pending), pending, causes)
 
-    reading = of("reading")
-    total = reading.judged + reading.pending
-    others = map(of, ("reflection", "oneoff", "verdict", "observation", "shape", "instruction"))
-    return Coverage(sessions.count(connection, scope), total, reading, *others)
+    others = ("oneoff", "verdict", "observation", "shape", "instruction")
+    return Coverage(sessions.count(connection, scope), total, *map(of, _OF_EACH_MESSAGE + others))

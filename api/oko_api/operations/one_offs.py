@@ -99,7 +99,7 @@ def one_off_report(
     outcomes = Counter(finding.outcome for finding in found)
     pending = one_offs.pending_sessions(connection, scope, policy.detector)
     return OneOffReport(
-        findings=found[: selection.limit],
+        findings=found[scope.skip :][: selection.limit],
         total=len(found),
         ran=outcomes["ran"],
         refused=outcomes["refused"],

@@ -21,6 +21,7 @@ class OperatorVerdict:
     model: str | None
     answered_at: datetime | None
     unread: str | None
+    message_id: str
 
 
 def standing_verdicts(connection: Connection) -> list[OperatorVerdict]:
@@ -45,7 +46,15 @@ def _attributed(connection: Connection, ruling: Ruling) -> OperatorVerdict:
         unread = f"session {key} model call {call.call} at {_time(call.at)} names no model"
     model, answered_at = (call.model, call.at) if call and not unread else (None, None)
     return OperatorVerdict(
-        ruling.id, key, ruling.ordinal, ruling.said, ruling.said_at, model, answered_at, unread
+        ruling.id,
+        key,
+        ruling.ordinal,
+        ruling.said,
+        ruling.said_at,
+        model,
+        answered_at,
+        unread,
+        ruling.message_id,
     )
 
 

@@ -27,10 +27,10 @@ class PassDetail(Pass):
     control: Control | None
 
 
-def list_passes(settings: Settings, limit: int | None) -> list[Pass]:
+def list_passes(settings: Settings, limit: int | None, skip: int = 0) -> list[Pass]:
     with backend_for(settings) as backend:
         sweep.recover(backend)  # or a killed command's pass would be listed as running
-        return backend.database.run(lambda connection: passes.newest_first(connection, limit))
+        return backend.database.run(lambda c: passes.newest_first(c, limit, skip))
 
 
 def show_pass(settings: Settings, name: str) -> PassDetail:

@@ -1,5 +1,6 @@
 """Starting a pass and seeing it through: what every command that does work has in common."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -26,6 +27,8 @@ from oko_store import health
 from oko_store.passes import Pass, PassRequest
 from oko_store.planning import INTAKE
 from oko_store.scope import Scope
+
+_FOLLOW_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -98,12 +101,23 @@ def detach(settings: Settings, order: Order) -> Detached:
     needed = set(filter(None, routes))
     with backend_for(settings) as backend:
         sweep.recover(backend)
-        if missing := sorted(map(queue_of, needed - backend.database.run(standing_routes))):
+        if missing := sorted(map(queue_of, _unserved(backend, needed))):
             raise Refusal(
                 f"no running worker can take this pass's {' and '.join(missing)} jobs; start "
-                "`oko workers run` on this host with the same model service, or leave out --detach"
+                "`oko workers run` on this host with the same model service, "
+                f"or run `oko {order.command}` without --detach"
             )
         return Detached(_start(backend, order, service, None)[0].id)
+
+
+def _unserved(backend: Backend, routes: set[str]) -> set[str]:
+    """Running workers take a moment to follow a model service that was just chosen."""
+    deadline = time.monotonic() + _FOLLOW_SECONDS
+    while (served := backend.database.run(standing_routes)) and not routes <= served:
+        if time.monotonic() > deadline:
+            break
+        time.sleep(0.1)
+    return routes - served
 
 
 def _service_for(settings: Settings, order: Order) -> Service | None:

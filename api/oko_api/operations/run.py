@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from oko.labels import OPEN_DEFECT_STATES
+from oko.labels import OPEN_DEFECT_STATES, UNFINISHED, UNPROVEN
 from oko.model.services import EMBEDDED
 from oko.questions.catalogue import QUESTIONS
 from oko.refusals import NotFound
@@ -77,8 +77,8 @@ def run_report(connection: Connection, ended: Ended) -> RunReport:
             product_named(connection, work.product)
     except NotFound as unknown:
         refusal = str(unknown)
-    not_done = task_lists.newest_first(connection, work.scope, ["not_done"])
-    unfinished = [task for task in not_done if task.basis != "unproven"]
+    unfinished = task_lists.newest_first(connection, work.scope, [UNFINISHED])
+    outcomes = task_lists.count_by_outcome(connection, work.scope)
     repairs = one_off_report(connection, ended.backend.settings, work.scope, Selection())
     ranked = shape_lists.ranked(connection, work.scope)
     pending = coverage.pending + repairs.pending_sessions
@@ -87,8 +87,8 @@ def run_report(connection: Connection, ended: Ended) -> RunReport:
         service=work.service,
         since=work.since,
         unfinished=unfinished,
-        unproven=len(not_done) - len(unfinished),
-        tasks=task_lists.count_by_state(connection, work.scope),
+        unproven=outcomes[UNPROVEN],
+        tasks=task_lists.by_state(outcomes),
         shapes=[s for s in ranked if (s.repeated and s.open_instances) or s.task_state == "ready"],
         defects=defects,
         new_defects=[defect.id for defect in defects if defect.recorded_at >= work.started_at],

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 from oko.executors import EXECUTOR, presence_of
@@ -12,10 +13,11 @@ from oko.supervision import LOWEST_STANDING, Supervision, level_of
 from oko.text import one_line
 from oko_api.operations.connection import registers
 from oko_api.operations.operator_verdicts import OperatorVerdict, standing_verdicts
-from oko_api.operations.roles import agent_named, session_or_role
+from oko_api.operations.roles import Agent, agent_named, session_or_role
 from oko_store import charges, roles, scores
 from oko_store.charges import Charge
 from oko_store.database import Connection, read_or_explain
+from oko_store.scope import Scope
 from oko_store.scores import Counts, EarnedRepair, JudgedTurn
 
 T = TypeVar("T")
@@ -77,10 +79,16 @@ class Scorecards:
     unread: list[str]
 
 
+@dataclass(frozen=True)
+class ExecutorCards:
+    cards: list[tuple[Agent, Card]]
+    unread: list[str]
+
+
 class _Ledgers:
     """Each register that a card draws on, read once."""
 
-    def __init__(self, connection: Connection, settings: Settings, session: str | None) -> None:
+    def __init__(self, connection: Connection, settings: Settings) -> None:
         self._connection, self._settings = connection, settings
         self.declared = Supervision.load(settings.home)
         self.failures: dict[str, str] = {}
@@ -88,7 +96,13 @@ class _Ledgers:
         self.charges = self._read("charge", charges.oldest_first)
         self.verdicts = self._read("rulings", standing_verdicts)
         self.turns = self._read("instruction", scores.judged_turns)
-        self.counts = self._read("judgment", lambda c: scores.counts(c, session))
+
+    @cached_property
+    def counts(self) -> list[Counts]:
+        return self._counts_in(Scope())
+
+    def _counts_in(self, scope: Scope) -> list[Counts]:
+        return self._read("judgment", lambda c: scores.counts_by_model(c, scope))
 
     def card(self, kind: str, name: str) -> Card:
         """`kind` is `session` or `model`."""
@@ -105,6 +119,7 @@ class _Ledgers:
         if kind == "session":
             agent = agent_named(self._connection, self._settings, name)
             model, failure = agent.model, unread or self._unresolved_in(agent.product)
+        counts = self._counts_in(Scope(name)) if kind == "session" else own(self.counts)
         level = (
             None
             if standing is None or (failure and not verdicts)
@@ -122,7 +137,7 @@ class _Ledgers:
             charged_commits=None if "charge" in self.failures else commits,
             charges=charged,
             instructions=None if "instruction" in self.failures else _instructions(own(self.turns)),
-            rates=None if "judgment" in self.failures else _rates(own(self.counts)),
+            rates=None if "judgment" in self.failures else _rates(counts),
         )
 
     def _unresolved_in(self, product: str | None) -> str | None:
@@ -145,7 +160,7 @@ def scorecards(settings: Settings, session: str | None, model: str | None) -> Sc
     """Executors have a card, and any session with a credit, charge, verdict or instruction."""
     with registers(settings) as connection:
         key = session and session_or_role(connection, settings, session)
-        ledgers = _Ledgers(connection, settings, key)
+        ledgers = _Ledgers(connection, settings)
         scored: list[EarnedRepair | Charge | OperatorVerdict | JudgedTurn] = [
             *ledgers.repairs,
             *ledgers.charges,
@@ -159,7 +174,7 @@ def scorecards(settings: Settings, session: str | None, model: str | None) -> Sc
         cards = [ledgers.card("session", each) for each in keys]
         known = {
             *(e.model for e in scored),
-            *(c.model for c in ledgers.counts),
+            *(c.model for c in (() if key else ledgers.counts)),
             *(c.model for c in cards),
         }
         models = sorted(filter(None, known))
@@ -184,11 +199,24 @@ def scorecards(settings: Settings, session: str | None, model: str | None) -> Sc
     )
 
 
+def executor_cards(settings: Settings) -> ExecutorCards:
+    """Of each session in the role tree, with its live state."""
+    with registers(settings) as connection:
+        if not (adopted := roles.at(connection)):
+            return ExecutorCards([], [])
+        ledgers = _Ledgers(connection, settings)
+        cards = [
+            (agent_named(connection, settings, key), ledgers.card("session", key))
+            for key in adopted
+        ]
+        return ExecutorCards(cards, [*ledgers.failures.values()])
+
+
 def opening_for(connection: Connection, settings: Settings, key: str) -> str:
     """How a supervised send to the session begins. Oko never guesses a neutral tone."""
     role, card = (
         roles.at(connection).get(key),
-        _Ledgers(connection, settings, key).card("session", key),
+        _Ledgers(connection, settings).card("session", key),
     )
     is_absent = role is not None and presence_of(role, settings.host).alive is False
     if failure := card.standing_level_failure or (

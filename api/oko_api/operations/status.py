@@ -37,6 +37,19 @@ class Status:
     usage: dict[str, Usage]
 
 
+@dataclass(frozen=True)
+class FleetState:
+    """The part of the status that is cheap enough to watch."""
+
+    queues: dict[str, Depth]
+    workers: list[Worker]
+
+
+def fleet_state(settings: Settings) -> FleetState:
+    with registers(settings) as connection:
+        return FleetState(queues.depths(connection), live_workers(connection, settings))
+
+
 def status(settings: Settings) -> Status:
     with registers(settings) as connection:
         return Status(

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from oko.labels import QUEUES
 from oko.refusals import Refusal
@@ -12,9 +13,17 @@ from oko_workers.services.embedded import Services
 
 
 def run_workers(
-    settings: Settings, processes: int, threads: int, queues: Sequence[str], stop: threading.Event
+    settings: Settings,
+    processes: int,
+    threads: int,
+    queues: Sequence[str],
+    stop: threading.Event,
+    beside: AbstractContextManager[object] | None = None,
 ) -> None:
-    """Runs until `stop` is set, then lets the calls in flight finish."""
+    """Runs until `stop` is set, then lets the calls in flight finish.
+
+    `beside` is entered once the workers are started, and left before they are stopped.
+    """
     with backend_for(settings):  # refuses a bad address here, once, instead of in every worker
         pass
     services = Services(settings)
@@ -26,7 +35,8 @@ def run_workers(
         standing=True,
         grace_seconds=settings.limits.reply_seconds,
     )
-    with services.kept_alive(), Fleet(settings, [orders] * processes, log_file=None) as fleet:
+    fleet = Fleet(settings, [orders] * processes, log_file=None)
+    with services.kept_alive(), fleet, beside or nullcontext():
         while not stop.wait(0.2):
             if services.were_stopped():
                 fleet.stop(at_once=True)

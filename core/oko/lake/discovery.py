@@ -1,8 +1,10 @@
 """Finding this machine's transcripts: the Lake's exports if there is one, else native files."""
 
+import fnmatch
 import os
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 from stat import S_ISREG
 
@@ -63,23 +65,31 @@ class Discovery:
     roots: list[Path] = field(default_factory=list)
     files: list[SourceFile] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)
+    holding: str = ""
+    """Only files whose path holds this are found."""
 
     def search(self, root: Path, reader: str, patterns: tuple[str, ...]) -> None:
+        for path in self.paths_in(root, patterns):
+            if self.holding in path:
+                self._add(Path(path), reader)
+
+    def paths_in(self, root: Path, patterns: tuple[str, ...]) -> Iterator[str]:
+        """Nothing for a root that has been searched."""
         if os.path.realpath(root) in map(os.path.realpath, self.roots):
             return
         self.roots.append(root)
-        visited = set()
+        visited, is_wanted = set(), re.compile("|".join(map(fnmatch.translate, patterns))).match
         for folder, subfolders, names in os.walk(root, onerror=self._fail, followlinks=True):
             if (real := os.path.realpath(folder)) in visited:
                 subfolders.clear()
                 continue
             visited.add(real)
             subfolders.sort()
-            for path in (Path(folder, name) for name in sorted(names)):
-                inside = str(path)[len(str(root)) + 1 :]
+            inside = f"{folder}/"[len(str(root)) + 1 :]
+            for name in sorted(names):
                 # macOS leaves `._` files beside the real ones on foreign disks.
-                if any(fnmatchcase(inside, p) for p in patterns) and path.name[:2] != "._":
-                    self._add(path, reader)
+                if is_wanted(inside + name) and name[:2] != "._":
+                    yield f"{folder}/{name}"
 
     def _add(self, path: Path, reader: str) -> None:
         try:
@@ -139,8 +149,8 @@ def discover_everywhere(settings: Settings) -> Discovery:
     return discover_roots(([(LAKE, exports)] if exports else []) + native_roots(settings))
 
 
-def discover_roots(roots: list[Root]) -> Discovery:
-    found = Discovery()
+def discover_roots(roots: list[Root], holding: str = "") -> Discovery:
+    found = Discovery(holding=holding)
     for reader, root in roots:
         if reader == LAKE:
             found.search(root, LAKE, ("runtime=*/*.jsonl",))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from oko.fields import Record, fields_of, name_of
 from oko.lake.adopted import adopted_roots, source_id
 from oko.lake.command import PROGRAM, UPGRADE, LakeCommand, LakeRefusal
-from oko.lake.discovery import NATIVE_READERS, discover_roots, native_roots
+from oko.lake.discovery import NATIVE_READERS, Discovery, native_roots
 from oko.refusals import Refusal
 from oko.settings import Settings
 
@@ -53,7 +53,9 @@ def sources_of(settings: Settings, runtime: str) -> RuntimeSources:
 
 
 def _built_in(settings: Settings, runtime: str) -> RuntimeSources:
-    found = discover_roots([root for root in native_roots(settings) if root[0] == runtime])
+    found, patterns = Discovery(), NATIVE_READERS[runtime].patterns
+    own = (root for reader, root in native_roots(settings) if reader == runtime)
+    files = sum(1 for root in own for _ in found.paths_in(root, patterns))
     roots = [root for root in found.roots if root.exists()]
     error = next((f"{unread.path}: {unread.cause}" for unread in found.unread), None)
     return RuntimeSources(
@@ -63,7 +65,7 @@ def _built_in(settings: Settings, runtime: str) -> RuntimeSources:
         roots=list(map(str, roots)),
         source_ids=[source_id(runtime, root) for root in roots],
         selected=runtime in dict(adopted_roots(settings)),
-        files=len(found.files),
+        files=files,
         error=error,
         reader=BUILT_IN,
     )

@@ -16,3 +16,9 @@ def session_named(name: str, keys: Iterable[str]) -> str:
         some = ", ".join(matches[:5]) + (", …" if len(matches) > 5 else "")
         raise Refusal(f"{name} names {len(matches)} sessions ({some}); give more of the key")
     return matches[0]
+
+
+def short_key(session_key: str) -> str:
+    """Enough to name the session in a command. Codex ids begin with their time, so need more."""
+    runtime, _, session_id = session_key.partition(":")
+    return f"{runtime}:{session_id[:18]}"

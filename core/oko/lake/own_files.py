@@ -12,9 +12,8 @@ from oko.settings import Settings
 def files_named(settings: Settings, name: str) -> dict[str, SourceFile]:
     """By session key: the runtimes' own files whose path holds the id."""
     session_id = name.rpartition(":")[2]
-    files = discover_roots(native_roots(settings)).files if session_id else []
-    likely = sorted((file for file in files if session_id in str(file.path)), key=_preference)
-    return {key: file for file in likely if (key := key_of(file, name))}
+    files = discover_roots(native_roots(settings), session_id).files if session_id else []
+    return {key: file for file in sorted(files, key=_preference) if (key := key_of(file, name))}
 
 
 def own_file(settings: Settings, key: str) -> SourceFile:

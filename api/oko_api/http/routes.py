@@ -1,0 +1,71 @@
+"""`POST /api/<operation>`, `/healthz` and `/metrics`."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Request, Response, Security
+from fastapi.responses import PlainTextResponse
+from fastapi.security import HTTPBearer
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import TypeAdapter, ValidationError
+
+from oko_api.http.calls import register_all
+from oko_api.http.errors import CODES, ErrorDocument, json_response
+from oko_api.http.registry import OPERATIONS, Operation
+from oko_api.http.schemas import described
+from oko_api.operations.metrics import metrics_text
+
+# Only for the document: the guard has checked the token before any route is reached.
+_BEARER = [Security(HTTPBearer(auto_error=False))]
+
+
+@dataclass(frozen=True)
+class Health:
+    status: str
+
+
+def api_routes() -> APIRouter:
+    register_all()
+    errors: dict[int | str, dict[str, Any]] = {
+        status: {"model": described(ErrorDocument), "description": code}
+        for status, code in CODES.items()
+    }
+    router = APIRouter(responses=errors)
+    router.add_api_route("/healthz", health, response_model=described(Health))
+    router.add_api_route(
+        "/metrics", metrics, response_class=PlainTextResponse, dependencies=_BEARER
+    )
+    for name, each in sorted(OPERATIONS.items()):
+        router.add_api_route(
+            f"/api/{name}",
+            _endpoint(each),
+            methods=["POST"],
+            operation_id=name,
+            summary=each.summary,
+            tags=[name.partition(".")[0]],
+            response_model=described(each.result),
+            dependencies=_BEARER,
+        )
+    return router
+
+
+async def health() -> Response:
+    """The server answers. This needs no token, and reads no store."""
+    return json_response(Health("ok"))
+
+
+def metrics(request: Request) -> Response:
+    """The fleet's metrics, in Prometheus's text format."""
+    return Response(metrics_text(request.app.state.settings), media_type=CONTENT_TYPE_LATEST)
+
+
+def _endpoint(called: Operation) -> Callable[..., Response]:
+    def endpoint(request: Request, given: object) -> Response:
+        return json_response(called.call(request.app.state.settings, given))
+
+    endpoint.__annotations__["given"] = Annotated[called.given, Body()]
+    with suppress(ValidationError):  # one whose fields are all optional needs no body
+        endpoint.__defaults__ = (TypeAdapter(called.given).validate_python({}),)
+    return endpoint

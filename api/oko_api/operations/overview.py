@@ -1,0 +1,73 @@
+"""What most needs the operator's eye, and how much of the history that rests on."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from oko.labels import OPEN_DEFECT_STATES, UNFINISHED
+from oko.settings import Settings
+from oko_api.filters import Filters
+from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.coverage import Coverage, coverage_of
+from oko_store import defect_lists, rates, shape_lists, task_lists
+from oko_store.database import Connection
+from oko_store.defect_lists import Defect
+from oko_store.rates import WeekRate
+from oko_store.scope import Scope
+from oko_store.shape_lists import ShapeEntry
+from oko_store.task_lists import Task
+
+T = TypeVar("T")
+
+_SHOWN = 4
+_MOST_WEEKS = 16
+
+
+@dataclass(frozen=True)
+class Overview:
+    coverage: Coverage
+    tasks: dict[str, int]
+    """By state, with `not_done` as `unfinished` and `unproven`."""
+    unfinished: list[Task]
+    shapes: list[ShapeEntry]
+    """The most repeated that are still open."""
+    defects: list[Defect]
+    """The newest open ones, while there are few repeated shapes."""
+    weeks: list[datetime]
+    rates: list[WeekRate]
+
+
+def overview(settings: Settings, filters: Filters) -> Overview:
+    """Its reads are independent, and each goes through much of the store, so they run together."""
+
+    def read(reader: Callable[[Connection, Scope], T]) -> T:
+        with registers(settings) as connection:
+            return reader(connection, scope_of(connection, filters))
+
+    with ThreadPoolExecutor() as pool:
+        tasks, mistakes = pool.submit(read, _tasks), pool.submit(read, _mistakes)
+        chart = pool.submit(read, _chart)
+        return Overview(read(coverage_of), *tasks.result(), *mistakes.result(), *chart.result())
+
+
+def _tasks(connection: Connection, scope: Scope) -> tuple[dict[str, int], list[Task]]:
+    unfinished = task_lists.newest_first(connection, scope, [UNFINISHED], _SHOWN)
+    return dict(task_lists.count_by_outcome(connection, scope)), unfinished
+
+
+def _mistakes(connection: Connection, scope: Scope) -> tuple[list[ShapeEntry], list[Defect]]:
+    shapes = shape_lists.ranked(connection, scope, limit=_SHOWN, only_repeated=True)
+    room = _SHOWN - 2 * len(shapes)
+    if room <= 0:
+        return shapes, []
+    return shapes, defect_lists.newest_first(connection, scope, OPEN_DEFECT_STATES, limit=room)
+
+
+def _chart(connection: Connection, scope: Scope) -> tuple[list[datetime], list[WeekRate]]:
+    if (last := rates.last_week(connection, scope)) is None:
+        return [], []
+    weeks = [last - timedelta(weeks=n) for n in reversed(range(_MOST_WEEKS))]
+    charted = replace(scope, since=max(weeks[0], scope.since or weeks[0]))
+    return weeks, rates.by_week(connection, charted)

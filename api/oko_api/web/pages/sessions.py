@@ -1,0 +1,64 @@
+"""Sessions, their transcripts and digests, instructions, executors and scorecards."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from fastapi import Response
+
+from oko.refusals import NotFound
+from oko_api.filters import Filters
+from oko_api.operations import digest as digests
+from oko_api.operations.catalogue import list_sessions
+from oko_api.operations.instructions import list_instructions
+from oko_api.operations.passages import PASSAGE_EVENTS, read_passage
+from oko_api.operations.scorecards import executor_cards, scorecards
+from oko_api.web.highlights import pieces
+from oko_api.web.visit import Visit
+from oko_store.sends import Instruction
+
+_DIGEST_WINDOW = timedelta(hours=1)
+
+
+def catalogue(visit: Visit) -> Response:
+    found = visit.read(list_sessions, visit.settings, *visit.window, visit.query.search)
+    return visit.filtered_page("sessions", found=found)
+
+
+def transcript(visit: Visit, name: str) -> Response:
+    passage = read_passage(visit.settings, name, visit.query.first)
+    unquoted = partial(pieces, quotes=(), chosen=None)
+    return visit.page("transcript", passage=passage, pieces=unquoted, step=PASSAGE_EVENTS)
+
+
+def digest(visit: Visit, name: str) -> Response:
+    since = visit.query.since or _last_seen(visit, name) - _DIGEST_WINDOW
+    found = visit.read(digests.digest, visit.settings, name, since, None)
+    return visit.page("digest", key=name, since=since, found=found)
+
+
+def _last_seen(visit: Visit, name: str) -> datetime:
+    with suppress(NotFound):  # an executor can be adopted before it is indexed
+        [session] = list_sessions(visit.settings, Filters(name), 1)
+        return session.last_at or datetime.now(UTC)
+    return datetime.now(UTC)
+
+
+def instructions(visit: Visit) -> Response:
+    def newest_first() -> list[Instruction]:
+        filters, limit = visit.window
+        return list_instructions(visit.settings, filters.session, None)[::-1][filters.skip :][
+            :limit
+        ]
+
+    return visit.page("instructions", found=visit.read(newest_first))
+
+
+def executors(visit: Visit) -> Response:
+    return visit.page("executors", found=visit.read(executor_cards, visit.settings))
+
+
+def scorecard(visit: Visit) -> Response:
+    query = visit.query
+    found = visit.read(scorecards, visit.settings, query.session, query.model)
+    return visit.page("scorecard", found=found)

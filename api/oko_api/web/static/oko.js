@@ -1,0 +1,50 @@
+// Every page works without this. It adds keys, scrolling to the quote, and live sections.
+
+const pane = document.querySelector(".pane");
+const quote = document.getElementById("quote") ?? document.querySelector(".focus");
+if (pane && quote) {
+  const distance = quote.getBoundingClientRect().top - pane.getBoundingClientRect().top;
+  pane.scrollTop += distance - pane.clientHeight / 3;
+}
+document.querySelectorAll(".rail nav, .tabs").forEach((bar) => {
+  bar.scrollLeft = (bar.querySelector("[aria-current]")?.offsetLeft ?? 0) - bar.clientWidth / 3;
+});
+
+// A form's outcome is no part of an address that is worth keeping.
+const address = new URL(location);
+address.searchParams.delete("notice");
+history.replaceState(null, "", address);
+
+document.querySelector(".filters")?.addEventListener("formdata", ({ formData }) => {
+  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+});
+
+addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.matches("input, select, textarea")) return;
+  const target = [...document.querySelectorAll("[data-key]")].find((e) => e.dataset.key === event.key);
+  if (!target) return;
+  event.preventDefault();
+  target.matches("input") ? target.focus() : target.click();
+});
+
+addEventListener("pagehide", () => {
+  document.querySelectorAll("[type=password]").forEach((field) => (field.value = ""));
+});
+
+async function refresh() {
+  const then = document.querySelector("[data-then]");
+  if (then) return location.replace(then.href);
+  const live = document.querySelector("[data-live]");
+  if (!live) return;
+  setTimeout(async () => {
+    if (!document.hidden) {
+      const text = await fetch(location).then((reply) => reply.text(), () => "");
+      const fresh = new DOMParser().parseFromString(text, "text/html").getElementById(live.id);
+      document.getElementById("stale").hidden = Boolean(fresh);
+      if (fresh && !fresh.isEqualNode(live)) live.replaceWith(fresh);
+    }
+    refresh();
+  }, 1000);
+}
+refresh();

@@ -1,0 +1,59 @@
+"""The template environment. Everything that a template prints is text, never markup."""
+
+from datetime import datetime
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from oko.lake.naming import short_key
+from oko.text import counted, duration, one_line, printable
+from oko.times import rfc3339
+from oko_api.http.errors import Failure
+
+_TONES = {
+    "bad": "unfinished not_done contradicted interrupted open ignored refused stopped failed "
+    "repeated correction refusal frustration divergence defect frustrated concerned error",
+    "good": "done closed followed aligned live healthy ran",
+    "wait": "pending unproven unrecorded repaired capped paused sent unknown stale",
+    "busy": "ready claimed running queued task",
+}
+_TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
+_SPEAKERS = {"operator": "You", "gesture": "You"}
+
+
+def _shown(value: object) -> object:
+    if value is None:
+        return "\N{EN DASH}"
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _local(moment: datetime, layout: str = "%Y-%m-%d %H:%M") -> str:
+    try:
+        return moment.astimezone().strftime(layout)
+    except (ValueError, OverflowError):  # at the very end of the calendar
+        return rfc3339(moment)
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader("oko_api.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_shown,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.filters |= {
+    "counted": counted,
+    "duration": duration,
+    "line": one_line,
+    "local": _local,
+    "number": "{:,}".format,
+    "rfc3339": rfc3339,
+    "segment": lambda name: quote(str(name), safe=":"),
+    "short_key": short_key,
+    "speaker": lambda sender: _SPEAKERS.get(sender, sender.capitalize()),
+    "tone": lambda state: _TONE_OF.get(state, "plain"),
+}
+TEMPLATES.tests["failure"] = lambda value: isinstance(value, Failure)

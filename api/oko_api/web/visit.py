@@ -1,0 +1,146 @@
+"""One request for a page: what it asks for, its reads, and its links."""
+
+import secrets
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Annotated, Generic, ParamSpec, TypeVar
+from urllib.parse import quote, urlencode
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+from pydantic import ConfigDict, Field
+
+from oko.settings import Settings
+from oko_api.filters import Filters
+from oko_api.http.errors import Failure, failure_of
+from oko_api.http.requests import Count, Filtered, Id, Offset, Serial, Words
+from oko_api.operations.catalogue import filter_choices
+from oko_api.operations.model_service import Choice
+from oko_api.web.templating import TEMPLATES
+from oko_store.judgments import Evidence
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+PAGE_ROWS = 50
+FILTERS = ("product", "runtime", "model", "since", "until", "session")
+
+
+class Query(Filtered):
+    """Everything that a page's address can say."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    page: Annotated[int, Field(ge=1, le=10**7)] = 1
+    search: Words | None = None
+    show: Id | None = None
+    first: Count = 1
+    event: Serial | None = None
+    start: Offset = 0
+    among: Id | None = None
+    """With `row`, the list that an evidence view was reached from."""
+    row: Offset | None = None
+
+
+@dataclass(frozen=True)
+class Notice:
+    """What came of a form, for the page that follows it."""
+
+    operation: str
+    result: object
+    said: str | None
+    typed: dict[str, str]
+    id: str = field(default_factory=lambda: secrets.token_urlsafe(9))
+
+
+@dataclass
+class Memory:
+    notices: deque[Notice] = field(default_factory=lambda: deque(maxlen=50))
+    last_choice: tuple[Choice, datetime] | None = None
+
+
+@dataclass(frozen=True)
+class Rows(Generic[T]):
+    shown: Sequence[T]
+    first: int
+    has_more: bool
+
+
+class Visit:
+    def __init__(self, request: Request) -> None:
+        self.settings: Settings = request.app.state.settings
+        self.memory: Memory = request.app.state.memory
+        self.form_key: str = request.app.state.access.form_key
+        self.path = quote(request.scope["path"], "/:")
+        self.given: dict[str, str] = {
+            name: value for name, value in request.query_params.items() if value.strip()
+        }
+        notice_id = self.given.pop("notice", None)
+        self.notice = next((n for n in [*self.memory.notices] if n.id == notice_id), None)
+        self.query, self._status = Query(), 200
+
+    def read(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Failure:
+        """A failed read takes its section's place, and gives the page its status."""
+        try:
+            return call(*args, **kwargs)
+        except Exception as error:
+            if (failure := failure_of(error)) is None:
+                raise
+            self._status = max(self._status, failure.status)
+            return failure
+
+    @property
+    def window(self) -> tuple[Filters, int]:
+        """The filters and the limit of this page of a list. One row more shows a next page."""
+        return replace(self.query.filters, skip=(self.query.page - 1) * PAGE_ROWS), PAGE_ROWS + 1
+
+    def rows(self, found: Sequence[T]) -> Rows[T]:
+        return Rows(found[:PAGE_ROWS], (self.query.page - 1) * PAGE_ROWS, len(found) > PAGE_ROWS)
+
+    def page(self, template: str, status: int | None = None, /, **values: object) -> Response:
+        text = TEMPLATES.get_template(f"{template}.html").render(visit=self, **values)
+        return HTMLResponse(text, status or self._status)
+
+    def filtered_page(self, template: str, **values: object) -> Response:
+        return self.page(template, choices=self.read(filter_choices, self.settings), **values)
+
+    @property
+    def scope(self) -> dict[str, str]:
+        """What a pass started from this page covers."""
+        return {k: v for k, v in self.given.items() if k in ("session", "product", "since")}
+
+    @property
+    def is_filtered(self) -> bool:
+        return any(name in self.given for name in (*FILTERS, "search"))
+
+    def here(self, **changes: object) -> str:
+        return address(self.path, **self.given | changes)
+
+    def to(self, path: str, **changes: object) -> str:
+        """Another page, under the same filters."""
+        return address(path, **{k: v for k, v in self.given.items() if k in FILTERS} | changes)
+
+    def evidence(self, fact: str, cited: Evidence | None = None, **changes: object) -> str:
+        place = {"event": cited.event_id, "start": cited.start} if cited else {}
+        kept = self.given | {"page": None} if changes.get("among") else {}
+        return address(f"/evidence/{quote(fact, ':')}", **{**kept, **place, **changes})
+
+    def outcome_of(self, operation: str) -> object:
+        return self.notice.result if self.notice and self.notice.operation == operation else None
+
+    def typed(self, operation: str, name: str, otherwise: str = "") -> str:
+        """What a refused form held, so that it need not be typed again."""
+        notice: Notice | None = self.notice
+        is_refused = isinstance(self.outcome_of(operation), Failure)
+        return notice.typed.get(name, otherwise) if notice and is_refused else otherwise
+
+
+def address(path: str, /, **query: object) -> str:
+    given = urlencode({name: value for name, value in query.items() if value is not None})
+    return path + (given and f"?{given}")
+
+
+def refusal_page(request: Request, failure: Failure) -> Response:
+    return Visit(request).page("refusal", failure.status, failure=failure)

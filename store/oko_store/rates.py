@@ -1,0 +1,58 @@
+"""Defects against the messages that were judged, by week and model."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from oko_store.database import Connection, rows, value
+from oko_store.messages import IS_REFLECTED_ON
+from oko_store.scope import (
+    ALWAYS_MESSAGE_IN_SCOPE,
+    WITH_SESSION,
+    Scope,
+    fault_in_scope,
+    quoted_model,
+)
+
+
+@dataclass(frozen=True)
+class WeekRate:
+    week: datetime
+    """Its Monday, in UTC."""
+    model: str | None
+    judged_messages: int
+    defects: int
+
+
+_WEEK = "date_bin('7 days', m.dated, '2001-01-01Z')"
+
+JUDGED_MESSAGES = f"""
+    messages m {WITH_SESSION} WHERE {IS_REFLECTED_ON} AND {ALWAYS_MESSAGE_IN_SCOPE}
+"""
+# Joined from the first evidence, which is few rows, whatever the planner thinks of the filters.
+FAULTS = f"""
+    instances i JOIN LATERAL (SELECT * FROM messages WHERE id = i.message_id OFFSET 0) m ON true
+    {WITH_SESSION} WHERE i.is_judged AND {fault_in_scope("i.judgment_id")}
+"""
+"""The defects that a judged message showed first."""
+
+
+def last_week(connection: Connection, scope: Scope) -> datetime | None:
+    """That of the newest message."""
+    query = f"""
+        SELECT {_WEEK} FROM messages m {WITH_SESSION} WHERE {ALWAYS_MESSAGE_IN_SCOPE}
+        ORDER BY m.dated DESC LIMIT 1
+    """
+    found: datetime | None = value(connection, query, scope.values())
+    return found
+
+
+def by_week(connection: Connection, scope: Scope) -> list[WeekRate]:
+    """A message counts for the model that answered it; a defect, for the one that it quotes."""
+    query = f"""
+        SELECT week, model, sum(judged)::int AS judged_messages, sum(defects)::int AS defects FROM (
+            SELECT {_WEEK} AS week, m.model, count(*) AS judged, 0 AS defects
+            FROM {JUDGED_MESSAGES} GROUP BY 1, 2
+            UNION ALL SELECT {_WEEK}, {quoted_model("i.judgment_id")}, 0, 1 FROM {FAULTS}
+        ) counted GROUP BY 1, 2 ORDER BY 1, 2
+    """
+    return rows(connection, WeekRate, query, scope.values())
