@@ -1,4 +1,4 @@
-# Postgres, Redis and workers. docs/scaling.md says how to start it.
+# Postgres, Redis, workers and the web view. docs/scaling.md says how to start it.
 name: oko
 
 x-oko: &oko
@@ -66,6 +66,19 @@ services:
     stop_grace_period: 310s
     healthcheck:
       test: [CMD, oko, workers, check]
+      interval: 30s
+      start_period: 20s
+
+  web:
+    <<: *oko
+    command: [serve, --no-workers, --host, 0.0.0.0, --port, "7717"]
+    environment:
+      <<: *settings
+      OKO_API_TOKEN: "${OKO_API_TOKEN:?set OKO_API_TOKEN}"
+    ports:
+      - "127.0.0.1:${OKO_WEB_PORT:-7717}:7717"
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:7717/healthz')"]
       interval: 30s
       start_period: 20s
 

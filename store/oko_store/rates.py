@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from oko_store.database import Connection, rows, value
+from oko_store.database import Connection, column, rows
 from oko_store.messages import IS_REFLECTED_ON
 from oko_store.scope import (
     ALWAYS_MESSAGE_IN_SCOPE,
@@ -36,14 +36,19 @@ FAULTS = f"""
 """The defects that a judged message showed first."""
 
 
-def last_week(connection: Connection, scope: Scope) -> datetime | None:
-    """That of the newest message."""
-    query = f"""
-        SELECT {_WEEK} FROM messages m {WITH_SESSION} WHERE {ALWAYS_MESSAGE_IN_SCOPE}
-        ORDER BY m.dated DESC LIMIT 1
+def last_weeks(connection: Connection, scope: Scope, count: int) -> list[datetime]:
+    """The latest that have a message, oldest first."""
+    newest_before = f"""(
+        SELECT {_WEEK} FROM messages m {WITH_SESSION}
+        WHERE {ALWAYS_MESSAGE_IN_SCOPE} AND m.dated < week ORDER BY m.dated DESC LIMIT 1)
     """
-    found: datetime | None = value(connection, query, scope.values())
-    return found
+    query = f"""
+        WITH RECURSIVE found (week, number) AS (
+            SELECT 'infinity'::timestamptz, 0 UNION ALL SELECT {newest_before}, number + 1
+            FROM found WHERE week IS NOT NULL AND number < %(count)s)
+        SELECT week FROM found WHERE isfinite(week) ORDER BY 1
+    """
+    return column(connection, query, scope.values(count=count))
 
 
 def by_week(connection: Connection, scope: Scope) -> list[WeekRate]:

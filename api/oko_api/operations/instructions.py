@@ -7,6 +7,7 @@ from oko.lake.discovery import discover_everywhere
 from oko.lake.own_files import key_of
 from oko.settings import Settings
 from oko_api.filters import Filters
+from oko_api.operations.catalogue import list_sessions
 from oko_api.operations.connection import registers
 from oko_api.operations.naming import defect_named
 from oko_api.operations.passing import Order, carried_out
@@ -34,6 +35,21 @@ def list_instructions(
     with registers(settings) as connection:
         key = session and session_or_role(connection, settings, session)
         return sends.instructions(connection, key, defect and defect_named(connection, defect).id)
+
+
+def newest_instructions(settings: Settings, filters: Filters, limit: int) -> list[Instruction]:
+    """The dates are those of the sends; the product, runtime and model, their recipients'."""
+    found = [
+        each
+        for each in reversed(list_instructions(settings, filters.session, None))
+        if (filters.since is None or each.sent_at >= filters.since)
+        and (filters.until is None or each.sent_at < filters.until)
+    ]
+    recipients = Filters(product=filters.product, runtime=filters.runtime, model=filters.model)
+    if recipients != Filters():
+        keys = {session.session_key for session in list_sessions(settings, recipients, None)}
+        found = [each for each in found if each.session in keys]
+    return found[filters.skip :][:limit]
 
 
 def settle_order(settings: Settings, session: str | None) -> Order:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import TypeVar
 
 from oko.labels import OPEN_DEFECT_STATES, UNFINISHED
@@ -66,8 +66,7 @@ def _mistakes(connection: Connection, scope: Scope) -> tuple[list[ShapeEntry], l
 
 
 def _chart(connection: Connection, scope: Scope) -> tuple[list[datetime], list[WeekRate]]:
-    if (last := rates.last_week(connection, scope)) is None:
+    if not (weeks := rates.last_weeks(connection, scope, _MOST_WEEKS)):
         return [], []
-    weeks = [last - timedelta(weeks=n) for n in reversed(range(_MOST_WEEKS))]
     charted = replace(scope, since=max(weeks[0], scope.since or weeks[0]))
     return weeks, rates.by_week(connection, charted)

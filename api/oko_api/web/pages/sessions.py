@@ -10,12 +10,11 @@ from oko.refusals import NotFound
 from oko_api.filters import Filters
 from oko_api.operations import digest as digests
 from oko_api.operations.catalogue import list_sessions
-from oko_api.operations.instructions import list_instructions
+from oko_api.operations.instructions import newest_instructions
 from oko_api.operations.passages import PASSAGE_EVENTS, read_passage
 from oko_api.operations.scorecards import executor_cards, scorecards
 from oko_api.web.highlights import pieces
 from oko_api.web.visit import Visit
-from oko_store.sends import Instruction
 
 _DIGEST_WINDOW = timedelta(hours=1)
 
@@ -45,13 +44,8 @@ def _last_seen(visit: Visit, name: str) -> datetime:
 
 
 def instructions(visit: Visit) -> Response:
-    def newest_first() -> list[Instruction]:
-        filters, limit = visit.window
-        return list_instructions(visit.settings, filters.session, None)[::-1][filters.skip :][
-            :limit
-        ]
-
-    return visit.page("instructions", found=visit.read(newest_first))
+    found = visit.read(newest_instructions, visit.settings, *visit.window)
+    return visit.filtered_page("instructions", found=found)
 
 
 def executors(visit: Visit) -> Response:

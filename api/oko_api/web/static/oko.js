@@ -6,9 +6,6 @@ if (pane && quote) {
   const distance = quote.getBoundingClientRect().top - pane.getBoundingClientRect().top;
   pane.scrollTop += distance - pane.clientHeight / 3;
 }
-document.querySelectorAll(".rail nav, .tabs").forEach((bar) => {
-  bar.scrollLeft = (bar.querySelector("[aria-current]")?.offsetLeft ?? 0) - bar.clientWidth / 3;
-});
 
 // A form's outcome is no part of an address that is worth keeping.
 const address = new URL(location);
