@@ -16,6 +16,7 @@ from support.web import Served
 
 LISTS = ("/tasks", "/messages", "/defects", "/shapes", "/reflection", "/activity", "/sessions")
 OTHERS = ("/signals", "/instructions", "/executors", "/scorecard", "/model", "/fleet", "/passes")
+OTHERS += ("/approvals", "/lessons", "/effects")
 
 
 def add_long_session(oko):

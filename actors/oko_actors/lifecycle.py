@@ -17,6 +17,7 @@ from oko_actors.judge.actor import judge
 from oko_actors.linkage.actor import derive, survey
 from oko_actors.linkage.reconciliation import assign, reconcile
 from oko_actors.settlement.actor import prune, settle
+from oko_actors.settlement.proposals import dispatch
 from oko_actors.settlement.signals import pass_signals
 from oko_actors.workplace import GiveBack, Workplace
 from oko_store import delivery, jobs, planning
@@ -31,6 +32,7 @@ _ACTORS: dict[str, Callable[[Workplace, Job], None]] = {
     planning.PRESENCE: report_presence,
     planning.SIGNALS: pass_signals,
     planning.PRUNE: prune,
+    planning.DISPATCH: dispatch,
     planning.SURVEY: survey,
     planning.DERIVE: derive,
     planning.SETTLEMENT: settle,

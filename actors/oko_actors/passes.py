@@ -22,6 +22,7 @@ from oko_store.passes import Pass, PassRequest
 from oko_store.planning import (
     DERIVE,
     DISCOVERY,
+    DISPATCH,
     INTAKE,
     PRESENCE,
     PRUNE,
@@ -138,7 +139,7 @@ def _plan(connection: Connection, settings: Settings, work: Pass, stage: str) ->
         if adopted_on := {role.host for role in roles.at(connection).values() if role.pid}:
             for host in adopted_on & _hosts(connection, work):
                 planning.plan_chore(connection, work, stage, intake_route(host), host)
-    elif stage in (SIGNALS, PRUNE):
+    elif stage in (SIGNALS, DISPATCH, PRUNE):
         planning.plan_chore(connection, work, stage, SETTLEMENT_ROUTE, stage)
     elif stage == SETTLEMENT:
         planning.plan_settlements(connection, work)

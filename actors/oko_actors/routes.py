@@ -5,6 +5,7 @@ import hashlib
 from oko_store.jobs import LINKAGE_ROUTE, SETTLEMENT_ROUTE
 from oko_store.planning import (
     DERIVE,
+    DISPATCH,
     INTAKE,
     PRESENCE,
     PRUNE,
@@ -15,7 +16,7 @@ from oko_store.planning import (
 )
 
 _ROUTES = dict.fromkeys((SURVEY, DERIVE, RECONCILE), LINKAGE_ROUTE) | dict.fromkeys(
-    (SETTLEMENT, SIGNALS, PRUNE), SETTLEMENT_ROUTE
+    (SETTLEMENT, SIGNALS, DISPATCH, PRUNE), SETTLEMENT_ROUTE
 )
 
 

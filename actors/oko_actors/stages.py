@@ -4,6 +4,7 @@ from oko.one_offs import ONE_OFF
 from oko_store.control import CONTROL
 from oko_store.planning import (
     DERIVE,
+    DISPATCH,
     INTAKE,
     PRESENCE,
     PRUNE,
@@ -31,6 +32,8 @@ STAGES = {
     "instructions settle": [INTAKE, "instruction", SETTLEMENT],
     "shapes reconcile": [SETTLEMENT, *RECONCILING],
     "reflection signals pass": [PRESENCE, SIGNALS],
+    "lessons propose": ["lesson", SETTLEMENT],
+    "routines run dispatch": [DISPATCH],
     "routines run prune": [PRUNE],
 }
 """By command."""
@@ -42,6 +45,7 @@ ROUTINES = {
     "instruction-settlement": "instructions settle",
     "shape-reconciliation": "shapes reconcile",
     "signals": "reflection signals pass",
+    "dispatch": "routines run dispatch",
     "prune": "routines run prune",
 }
 """The command whose pass each one starts."""

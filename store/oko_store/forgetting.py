@@ -17,17 +17,25 @@ class Forgotten:
 
 
 _MESSAGES = "SELECT id FROM messages WHERE session_id = %(session)s"
-# Also the verdicts of other sessions' tasks that were shown one of its messages.
+# Also the lessons, and the verdicts of other sessions' tasks, that were shown one of its messages.
 _SUBJECTS = f"""
     subjects WHERE session_id = %(session)s OR question = 'verdict' AND message_id IN (
         SELECT t.message_id FROM tasks t JOIN links l ON l.task_id = t.id
         WHERE l.message_id IN ({_MESSAGES}))
+    OR question = 'lesson' AND EXISTS (
+        SELECT FROM jsonb_to_recordset(about -> 'incidents') AS incident (event bigint)
+        JOIN events shown ON shown.id = incident.event WHERE shown.session_id = %(session)s)
 """
 # A message that moved here from a copy, or away to its original, took its judgments along.
 _JUDGMENTS = f"""
     SELECT judgment_id FROM citations c JOIN events e ON e.id = c.event_id
     WHERE e.session_id = %(session)s
     UNION SELECT id FROM judgments WHERE subject_id IN (SELECT id FROM {_SUBJECTS})
+"""
+_DROP_DRAFTS = """
+    WITH draft AS (DELETE FROM lessons WHERE judgment_id IS NULL
+                                         AND state IN ('proposed', 'ignored') RETURNING id)
+    DELETE FROM approvals WHERE subject IN (SELECT id FROM draft)
 """
 
 
@@ -56,6 +64,7 @@ def forget(connection: Connection, session_key: str) -> Forgotten:
     messages = change("DELETE FROM messages WHERE session_id = %(session)s")
     defects = change("DELETE FROM defects WHERE id NOT IN (SELECT defect_id FROM defect_evidence)")
     change("DELETE FROM subjects WHERE question = 'shape' AND key NOT IN (SELECT id FROM defects)")
+    change(_DROP_DRAFTS)
     change("DELETE FROM blockers WHERE waiting = %(key)s")
     for register in ("sends", "session_readings", "interruptions"):
         change(f"DELETE FROM {register} WHERE session = %(key)s")

@@ -18,6 +18,7 @@ from oko_store.scope import ACTIVE_IN_SCOPE, PRODUCT_ID
 INTAKE, SURVEY, DERIVE, SETTLEMENT = "intake", "survey", "derive", "settlement"
 RECONCILE, ASSIGNMENT = "reconcile", "assignment"
 DISCOVERY, PRESENCE, SIGNALS, PRUNE = "discovery", "presence", "signals", "prune"
+DISPATCH = "dispatch"
 
 _MANY_JOBS = 100
 _OLDEST_FIRST = "m.at NULLS LAST, s.key, m.ordinal, q.id"

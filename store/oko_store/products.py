@@ -91,6 +91,8 @@ def merge(connection: Connection, product_id: int, into: int) -> None:
         "UPDATE product_map SET product_id = %(into)s WHERE product_id = %(id)s",
         "UPDATE sessions SET product_id = %(into)s WHERE product_id = %(id)s",
         "UPDATE defects SET product_id = %(into)s WHERE product_id = %(id)s",
+        "UPDATE lessons SET product_id = %(into)s WHERE product_id = %(id)s",
+        "UPDATE approvals SET product_id = %(into)s WHERE product_id = %(id)s",
         "UPDATE charges SET product_id = %(into)s WHERE product_id = %(id)s",
     ):
         connection.execute(statement, {"id": product_id, "into": into})

@@ -1,5 +1,6 @@
 """Defects against the messages that were judged, by week and model."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -61,3 +62,8 @@ def by_week(connection: Connection, scope: Scope) -> list[WeekRate]:
         ) counted GROUP BY 1, 2 ORDER BY 1, 2
     """
     return rows(connection, WeekRate, query, scope.values())
+
+
+def by_shape(connection: Connection, scope: Scope) -> Counter[str | None]:
+    query = f"SELECT i.shape_id, count(*) FROM {FAULTS} GROUP BY 1"
+    return Counter(dict(connection.execute(query, scope.values(), prepare=False).fetchall()))

@@ -51,11 +51,17 @@ def add(connection: Connection, name: str, product_id: int, text: str) -> tuple[
 
 
 def ask_about(
-    connection: Connection, question: str, name: str, product_id: int, text: str, about: Record
+    connection: Connection,
+    question: str,
+    name: str,
+    product_id: int,
+    text: str,
+    about: Record,
+    also_covers: str = "",
 ) -> Subject:
-    """Makes the record's text a subject, which is pending if that text has changed."""
+    """Makes the record's text a subject, which is pending if that or `also_covers` has changed."""
     session_id, event = add(connection, name, product_id, text)
-    topic = Topic(name, str(event.id), about=about | {"event": event.id})
+    topic = Topic(name, f"{event.id}{also_covers}", about=about | {"event": event.id})
     subjects.refresh(connection, question, session_id, [topic])
     subject = subjects.find(connection, question, name, for_update=True)
     assert subject is not None

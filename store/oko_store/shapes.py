@@ -93,6 +93,7 @@ def merge(connection: Connection, shape_id: str, into: str) -> None:
     for statement in (
         "UPDATE shapes SET merged_into = %(into)s WHERE %(id)s IN (id, merged_into)",
         "UPDATE defects SET shape_id = %(into)s WHERE shape_id = %(id)s",
+        "UPDATE lessons SET shape_id = %(into)s WHERE shape_id = %(id)s",
         "UPDATE signals SET shape_id = %(into)s WHERE shape_id = %(id)s",
         """UPDATE mechanisms SET shape_id = %(into)s WHERE shape_id = %(id)s
            AND NOT EXISTS (SELECT FROM mechanisms WHERE shape_id = %(into)s)""",

@@ -10,7 +10,7 @@ from oko_store.database import Connection, rows, value
 from oko_store.scope import MESSAGE_IN_SCOPE, Scope
 
 QUIET_MINUTES = 10
-SETTLED_QUESTIONS = ["reflection", "observation", "shape", "instruction"]
+SETTLED_QUESTIONS = ["reflection", "observation", "shape", "instruction", "lesson"]
 """Those whose answers change a register."""
 
 _REFRESHED = ("session_id", "about", "fingerprint", "waits_for", "retired", "closes_at")
@@ -187,6 +187,15 @@ def record_not_asked(
         """,
         scope.values(cause=cause, questions=questions, pass_id=pass_id),
     )
+
+
+def retire_unanswered(connection: Connection, question: str, but: list[str]) -> None:
+    """For a question that is asked only on request, and only about what was requested."""
+    query = """
+        UPDATE subjects SET retired = true
+        WHERE question = %s AND judgment_id IS NULL AND NOT retired AND key <> ALL(%s::text[])
+    """
+    connection.execute(query, (question, but))
 
 
 def mark_settled(connection: Connection, subject: Subject) -> None:

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.command import KEY
+from support.corrections import RULE, corrected
 from support.model_server import good_judge
 from support.transcripts import Claude, Codex
 from support.web import CHROMIUM, Served, chromium
@@ -120,6 +121,26 @@ def test_a_provider_is_saved_probed_and_then_verifies_a_task(oko, server, page):
     assert oko.json("tasks", "list")[0]["missing"] == ["The header", "The footer"]
 
 
+def test_a_lesson_is_proposed_edited_and_approved_and_the_overview_draws_it(
+    oko, model, workshop, page
+):
+    for name in ("one", "two"):
+        corrected(oko, workshop.shop.path, name)
+    oko("run")
+    page.goto(Served(oko).link.replace("/?", "/approvals?"))
+
+    page.get_by_role("button", name="Propose lessons").click()
+    page.get_by_role("link", name="Decide").click()
+    expect(page.locator(".change")).to_contain_text(f"+- {RULE}")
+    page.get_by_label("The text").fill("Run the tests first.")
+    page.get_by_role("button", name="Approve").click()
+
+    expect(page.get_by_text("is approved and applied")).to_be_visible()
+    assert "- Run the tests first." in (workshop.shop.path / "CLAUDE.md").read_text()
+    page.get_by_role("link", name="Overview").click()
+    expect(page.locator("section", has_text="Did it help?")).to_contain_text("2 in 6")
+
+
 def test_hostile_text_runs_nothing_and_loads_nothing_on_any_page(oko, model, workshop, page):
     for name in ("one", "<b>two"):
         session = Claude(name, "/work/<i>shop").user(f"Add {HOSTILE}")
@@ -129,6 +150,8 @@ def test_hostile_text_runs_nothing_and_loads_nothing_on_any_page(oko, model, wor
     observed = (f"--{name}={HOSTILE}" for name in ("machine", "operation", "cause", "state"))
     oko("reflection", "observe", "--service", "<u>db", *observed)
     oko("run")
+    (rules := oko.folder / "AGENTS.md").write_text("Top\n")
+    oko("lessons", "propose", "--file", rules)
     oko("sessions", "role", "adopt", "claude:one")
     oko("sessions", "send", "claude:one", "--text", HOSTILE[:-20], "--defect", "defect-1")
     oko("rulings", "record", "--subject", "verdict:worst:claude:one#2")
@@ -142,7 +165,7 @@ def test_hostile_text_runs_nothing_and_loads_nothing_on_any_page(oko, model, wor
     while waiting:
         address = waiting.pop()
         # One page of each kind, and the evidence of each kind of fact.
-        kind = re.sub(r"(?<=[a-z]/)((task|defect|shape|oneoff)-)?.*|\?.*", r"\1", address)
+        kind = re.sub(r"(?<=[a-z]/)((task|defect|shape|oneoff|lesson)-)?.*|\?.*", r"\1", address)
         if kind in kinds or re.search("/(next|previous)", address):
             continue
         kinds.add(kind)
@@ -155,7 +178,7 @@ def test_hostile_text_runs_nothing_and_loads_nothing_on_any_page(oko, model, wor
         assert all(link.startswith(("/", "#")) for link in links)
         waiting += [link for link in links if link.startswith("/")]
 
-    assert len(kinds) >= 26, sorted(kinds)
+    assert len(kinds) >= 30, sorted(kinds)
     assert all(url.startswith(served.origin) and "/loaded" not in url for url in requested)
     assert complaints == []
     page.goto(f"{served.origin}/sessions/claude:one")

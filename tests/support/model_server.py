@@ -11,7 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 _EVENT = re.compile(r"<(event\d*)([^>]*)>(.*?)</\1>", re.DOTALL)
 _SUBJECT = re.compile(
-    r"^The (?:message|request|calls|defect|repair|observation) to (?:read|judge):$", re.MULTILINE
+    r"^The (?:message|request|calls|defect|repair|observation|mistake) to (?:read|judge):$",
+    re.MULTILINE,
 )
 _KIND_BY_OPENING = {"Hello": "remark", "Thanks": "acknowledgement", "Rather": "steering"}
 
@@ -160,7 +161,24 @@ def good_instruction(call):
     }
 
 
+def good_lesson(call):
+    """A file's line that begins "Always" already says it."""
+    said = [cite(event) for event in call.after if event["by"] == "operator"]
+    for file in call.before:
+        if stated := re.search("Always .+", file["text"]):
+            existing = {"ref": file["ref"], "quote": stated[0]}
+            return {
+                "citations": said,
+                "existingRule": existing,
+                "label": "already_stated",
+                "rule": None,
+            }
+    rule = f"Check your work, so that none of it {call.text.lower()}."
+    return {"citations": said, "existingRule": None, "label": "new_rule", "rule": rule}
+
+
 _GOOD_ANSWERS = {
+    "lesson": good_lesson,
     "instruction": good_instruction,
     "verdict": good_verdict,
     "oneoff": good_one_offs,

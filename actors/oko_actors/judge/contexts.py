@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from oko.questions.construct import Construct, ConstructContext
 from oko.questions.instruction import Instruction, InstructionContext
+from oko.questions.lesson import Incident, Lesson, LessonContext
 from oko.questions.observation import Observation, ObservationContext
 from oko.questions.one_off import OneOff, Step
 from oko.questions.reading import Reading, ReadingContext
@@ -94,6 +95,13 @@ def _instruction(connection: Connection, key: str) -> InstructionContext:
     )
 
 
+def _lesson(connection: Connection, key: str) -> LessonContext:
+    about = subjects.about(connection, Lesson.name, key)
+    said = events.by_id(connection, [each["event"] for each in about["incidents"]])
+    incidents = [Incident(each["title"], said[each["event"]]) for each in about["incidents"]]
+    return LessonContext(about["name"], incidents, events.load(connection, about["event"]))
+
+
 def as_if_a_task(connection: Connection, message_id: str) -> VerdictContext:
     """What a verdict would see if this message opened a task, and the next one another."""
     spot = turns.spot_of(connection, message_id)
@@ -111,6 +119,7 @@ LOADERS: dict[str, Callable[[Connection, str], object]] = {
     Construct.name: _construct,
     Observation.name: _observation,
     Instruction.name: _instruction,
+    Lesson.name: _lesson,
 }
 
 

@@ -1,16 +1,22 @@
 """Brings the registers in line with a subject's current judgment."""
 
 from oko.questions.instruction import Instruction
+from oko.questions.lesson import Lesson
 from oko.questions.shape import Shape
 from oko_actors.settlement.defects import settle_defect
 from oko_actors.settlement.instructions import settle_instruction
+from oko_actors.settlement.proposals import settle_lesson
 from oko_actors.settlement.shapes import settle_shape
 from oko_actors.workplace import Workplace
 from oko_store import jobs, judgments, pruning, subjects
 from oko_store.database import Connection, Lock, lock
 from oko_store.jobs import Job
 
-_CHANGES = {Shape.name: settle_shape, Instruction.name: settle_instruction}
+_CHANGES = {
+    Shape.name: settle_shape,
+    Instruction.name: settle_instruction,
+    Lesson.name: settle_lesson,
+}
 
 
 def settle(place: Workplace, job: Job) -> None:

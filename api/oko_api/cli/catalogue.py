@@ -12,8 +12,8 @@ from oko.lake.naming import short_key
 from oko.settings import Settings
 from oko.text import counted, one_line, printable
 from oko_api.cli import digest, roles, scorecards, sending
-from oko_api.cli.options import Text, filter_options, json_option, limit_option
-from oko_api.cli.output import cell, facts, say, show, table
+from oko_api.cli.options import Text, filter_options, json_option, limit_option, list_format
+from oko_api.cli.output import cell, facts, say, show, show_list, table
 from oko_api.filters import Filters
 
 if TYPE_CHECKING:
@@ -40,12 +40,14 @@ def sessions() -> None:
 @sessions.command("list")
 @filter_options
 @limit_option
-@json_option
-def list_sessions(filters: Filters, limit: int | None, as_json: bool) -> None:
+@list_format
+def list_sessions(filters: Filters, limit: int | None, form: str) -> None:
     """List sessions, newest first."""
     from oko_api.operations import catalogue
+    from oko_store.sessions import Session
 
-    show(catalogue.list_sessions(Settings.read(), filters, limit), as_json, _print_sessions)
+    found = catalogue.list_sessions(Settings.read(), filters, limit)
+    show_list(found, Session, form, _print_sessions)
 
 
 @sessions.command("show")
@@ -92,12 +94,14 @@ def messages() -> None:
 @filter_options
 @click.option("--search", type=Text(), help="Only messages that contain this, in any case.")
 @limit_option
-@json_option
-def list_messages(filters: Filters, search: str | None, limit: int | None, as_json: bool) -> None:
+@list_format
+def list_messages(filters: Filters, search: str | None, limit: int | None, form: str) -> None:
     """List operator messages, session by session, with the newest last."""
     from oko_api.operations import catalogue
+    from oko_store.messages import Message
 
-    show(catalogue.list_messages(Settings.read(), filters, search, limit), as_json, print_messages)
+    found = catalogue.list_messages(Settings.read(), filters, search, limit)
+    show_list(found, Message, form, print_messages)
 
 
 def print_messages(found: list[Message]) -> None:

@@ -10,8 +10,8 @@ from oko.labels import OPEN_DEFECT_STATES
 from oko.settings import Settings
 from oko_api.cli import defect_changes, repairs
 from oko_api.cli.findings import print_quotes
-from oko_api.cli.options import Text, filter_options, json_option, limit_option
-from oko_api.cli.output import cell, facts, say, show, table
+from oko_api.cli.options import Text, filter_options, json_option, limit_option, list_format
+from oko_api.cli.output import cell, facts, say, show, show_list, table
 from oko_api.filters import Filters
 
 if TYPE_CHECKING:
@@ -29,17 +29,19 @@ def defects() -> None:
 @click.option("--open", "only_open", is_flag=True, help="Only those not closed or dismissed.")
 @click.option("--all", "everything", is_flag=True, help="Also those a later judgment withdrew.")
 @limit_option
-@json_option
+@list_format
 def list_defects(
-    filters: Filters, only_open: bool, everything: bool, limit: int | None, as_json: bool
+    filters: Filters, only_open: bool, everything: bool, limit: int | None, form: str
 ) -> None:
     """List defects, newest first."""
     from oko_api.operations import defects as operation
+    from oko_store.defect_lists import Defect
 
     if only_open and everything:
         raise click.UsageError("give --open or --all, not both")
     states = OPEN_DEFECT_STATES if only_open else None if everything else operation.STANDING_STATES
-    show(operation.list_defects(Settings.read(), filters, states, limit), as_json, _print_list)
+    found = operation.list_defects(Settings.read(), filters, states, limit)
+    show_list(found, Defect, form, _print_list)
 
 
 @defects.command("show")

@@ -8,68 +8,38 @@ from pkgutil import resolve_name
 
 import click
 
-from oko_api.cli.output import complain
+from oko_api.cli.contents import GROUPS, PLACES
+from oko_api.cli.examples import add_examples, examples_of
 from oko_api.failures import expected_cause
-
-# Each command's module and name there. Loading them all would be most of a short command's time.
-_COMMANDS = {
-    "run": "run:run",
-    "demo": "run:demo",
-    "serve": "serve:serve",
-    "defects": "defects:defects",
-    "shapes": "shapes:shapes",
-    "products": "products:products",
-    "blockers": "blockers:blockers",
-    "instructions": "instructions:instructions",
-    "charges": "charges:charges",
-    "scorecard": "scorecards:scorecard",
-    "sessions": "catalogue:sessions",
-    "messages": "catalogue:messages",
-    "tasks": "tasks:tasks",
-    "reflection": "reflection:reflection",
-    "asks": "asks:asks",
-    "rulings": "rulings:rulings",
-    "index": "one_offs:index",
-    "oneoff": "one_offs:oneoff",
-    "stats": "snapshot:stats",
-    "frustration": "snapshot:frustration",
-    "evidence": "evidence:evidence",
-    "judgments": "judgments:judgments",
-    "lake": "lake:lake",
-    "model-service": "model_service:model_service",
-    "gateway": "gateway:gateway",
-    "brama": "gateway:brama",
-    "eval": "evaluation:evaluate",
-    "status": "status:status",
-    "metrics": "status:metrics",
-    "doctor": "status:doctor",
-    "passes": "fleet:passes",
-    "workers": "fleet:workers",
-    "routines": "routines:routines",
-    "services": "services:services",
-    "backup": "services:backup",
-    "restore": "services:restore",
-}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(_COMMANDS)
+        return sorted(PLACES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return resolve_name(f"oko_api.cli.{_COMMANDS[cmd_name]}") if cmd_name in _COMMANDS else None
+        if cmd_name not in PLACES:
+            return None
+        return add_examples(resolve_name(f"oko_api.cli.{PLACES[cmd_name]}"), cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, PLACES))
+        for number, (heading, group) in enumerate(GROUPS.items()):
+            with formatter.section(heading):
+                for name, (_, line) in group.items():
+                    formatter.write(f"  {name:{width}}  {line}\n")
+                    if number == 0:
+                        formatter.write(f"  {'':{width}}    $ {examples_of(name)[0]}\n")
 
 
 @click.group(
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="`oko COMMAND --help` gives a command's flags and an example.",
 )
 @click.version_option(package_name="oko")
 def oko() -> None:
-    """Turns coding-agent transcripts into facts, each locked to a quote.
-
-    Start with `oko demo`, then `oko run`.
-    """
+    """Turns coding-agent transcripts into facts, each locked to a quote."""
 
 
 def main() -> None:
@@ -81,6 +51,8 @@ def main() -> None:
     try:
         oko()
     except Exception as error:
+        from oko_api.cli.output import complain
+
         cause = expected_cause(error)
         if cause is None:
             raise

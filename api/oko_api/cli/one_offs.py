@@ -8,6 +8,7 @@ import click
 
 from oko.refusals import Refusal
 from oko.settings import Settings
+from oko.text import counted
 from oko_api.cli.cost import print_usage
 from oko_api.cli.coverage import print_unread
 from oko_api.cli.findings import print_one_offs
@@ -17,10 +18,12 @@ from oko_api.cli.options import (
     filter_options,
     json_option,
     limit_option,
+    list_format,
     pass_options,
     rejudge_option,
 )
-from oko_api.cli.output import cell, say, show, table
+from oko_api.cli.output import cell, note, say, show, table, write_document
+from oko_api.cli.spreadsheet import as_csv
 from oko_api.filters import Filters
 
 if TYPE_CHECKING:
@@ -59,21 +62,28 @@ def oneoff() -> None:
 @click.option("--category", type=Text(), metavar="NAME", help="Only this category.")
 @filter_options
 @limit_option
-@json_option
+@list_format
 def list_one_offs(
     everything: bool,
     without_commit: bool,
     category: str | None,
     filters: Filters,
     limit: int | None,
-    as_json: bool,
+    form: str,
 ) -> None:
     """List one-off repairs, the most repeated category first."""
     from oko_api.operations import one_offs
+    from oko_store.one_offs import OneOffFinding
 
     selection = one_offs.Selection(category, without_commit, limit)
     report = one_offs.list_one_offs(Settings.read(), filters, selection)
-    show(report, as_json, lambda _: print_one_offs(report, None if everything else _EACH_CATEGORY))
+    if form == "csv":
+        write_document(as_csv(OneOffFinding, report.findings))
+        if report.pending:
+            note(f"This leaves out {counted(report.pending_sessions, 'pending session')}.")
+    else:
+        each = None if everything else _EACH_CATEGORY
+        show(report, form == "json", lambda _: print_one_offs(report, each))
 
 
 @oneoff.command()

@@ -99,6 +99,31 @@ session_option = click.option("--session", type=Text(), metavar="ID", help="Only
 limit_option = click.option("--limit", metavar="N", callback=_limit, help="At most this many.")
 
 
+def format_options(*others: str) -> Callable[[Command], Command]:
+    """Gives the command `--format` and `--json` as one `form` argument."""
+
+    def add(command: Command) -> Command:
+        @click.option(
+            "--format",
+            "form",
+            type=click.Choice(["text", *others, "json"]),
+            help="Text by default.",
+        )
+        @json_option
+        @wraps(command)
+        def with_form(form: str | None, as_json: bool, **given: Any) -> None:
+            if as_json and form not in (None, "json"):
+                raise click.UsageError("give --json or --format, not both")
+            command(form="json" if as_json else form or "text", **given)
+
+        return with_form
+
+    return add
+
+
+list_format = format_options("csv")
+
+
 def filter_options(command: Command) -> Command:
     """Gives the command `--session`, `--product` and `--since` as one `filters` argument."""
 

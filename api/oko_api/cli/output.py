@@ -12,6 +12,7 @@ import click
 from oko.documents import document
 from oko.lake.naming import short_key
 from oko.text import one_line, printable
+from oko_api.cli.spreadsheet import as_csv
 
 T = TypeVar("T")
 
@@ -21,6 +22,20 @@ def show(result: T, as_json: bool, as_text: Callable[[T], None]) -> None:
         print_json(result)
     else:
         as_text(result)
+
+
+def show_list(
+    found: list[T], record: type[T], form: str, as_text: Callable[[list[T]], None]
+) -> None:
+    if form == "csv":
+        write_document(as_csv(record, found))
+    else:
+        show(found, form == "json", as_text)
+
+
+def write_document(text: str) -> None:
+    """A file's contents, in UTF-8 whatever the locale. It must have no control character."""
+    click.echo(text.encode(), nl=False)
 
 
 def print_json(result: object) -> None:

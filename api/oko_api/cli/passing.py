@@ -31,6 +31,8 @@ _STAGE_NAMES = {
     "construct": "Reading the repair",
     "presence": "Checking executors",
     "signals": "Reading signals",
+    "lesson": "Drafting lessons",
+    "dispatch": "Proposing sends",
     "prune": "Pruning",
     "reconcile": "Assigning mechanisms",
     "eval": "Scoring",

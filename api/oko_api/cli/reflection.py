@@ -16,9 +16,10 @@ from oko_api.cli.options import (
     filter_options,
     json_option,
     limit_option,
+    list_format,
     pass_options,
 )
-from oko_api.cli.output import place_of, say, show, table
+from oko_api.cli.output import place_of, say, show, show_list, table
 from oko_api.cli.signals import signals
 from oko_api.filters import Filters
 
@@ -77,12 +78,14 @@ def observe(product: str | None, as_json: bool, **fields: str) -> None:
 @click.option("--pending", is_flag=True, help="Only those with no judgment, and why.")
 @filter_options
 @limit_option
-@json_option
-def list_entries(pending: bool, filters: Filters, limit: int | None, as_json: bool) -> None:
+@list_format
+def list_entries(pending: bool, filters: Filters, limit: int | None, form: str) -> None:
     """List each message with its judgment, its defect, or why it is pending."""
     from oko_api.operations.catalogue import list_reflections
+    from oko_store.reflections import ReflectionEntry
 
-    show(list_reflections(Settings.read(), filters, pending, limit), as_json, _print_entries)
+    found = list_reflections(Settings.read(), filters, pending, limit)
+    show_list(found, ReflectionEntry, form, _print_entries)
 
 
 def _carry_out(verb: str, filters: Filters, source: str | None, options: PassOptions) -> None:

@@ -26,7 +26,8 @@ def print_run(report: RunReport) -> None:
     if report.shapes:
         say(counted(len(report.shapes), "repeated mistake"), bold=True)
         print_shapes(report.shapes[:SHOWN])
-        say("\n  `oko shapes list` shows the rest.\n" if report.shapes[SHOWN:] else "")
+        rest = "`oko shapes list` shows the rest. " if report.shapes[SHOWN:] else ""
+        say(f"\n  {rest}`oko lessons propose` drafts a rule against each.\n")
     _print_defects(report)
     if report.one_offs.total:
         print_one_offs(report.one_offs, each=2)

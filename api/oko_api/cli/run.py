@@ -56,6 +56,6 @@ def demo(as_json: bool) -> None:
     show(report, as_json, print_run)
     if not as_json:
         home = shlex.quote(str(settings.demo_home))
-        say(f"\nThese sessions are made up. To look around: OKO_HOME={home} oko sessions list")
+        say(f"\nThese sessions are made up. To look around: OKO_HOME={home} oko serve --open")
     if report.refusal:
         raise Refusal(report.refusal)

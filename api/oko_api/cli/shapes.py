@@ -16,10 +16,11 @@ from oko_api.cli.options import (
     filter_options,
     json_option,
     limit_option,
+    list_format,
     pass_options,
     product_option,
 )
-from oko_api.cli.output import cell, say, show
+from oko_api.cli.output import cell, say, show, show_list
 from oko_api.filters import Filters
 
 if TYPE_CHECKING:
@@ -35,12 +36,13 @@ def shapes() -> None:
 @shapes.command("list")
 @filter_options
 @limit_option
-@json_option
-def list_shapes(filters: Filters, limit: int | None, as_json: bool) -> None:
+@list_format
+def list_shapes(filters: Filters, limit: int | None, form: str) -> None:
     """List shapes, those with the most open instances first."""
     from oko_api.operations import shapes as operation
+    from oko_store.shape_lists import ShapeEntry
 
-    show(operation.list_shapes(Settings.read(), filters, limit), as_json, _print_list)
+    show_list(operation.list_shapes(Settings.read(), filters, limit), ShapeEntry, form, _print_list)
 
 
 @shapes.command("show")

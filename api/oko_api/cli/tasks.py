@@ -19,10 +19,11 @@ from oko_api.cli.options import (
     filter_options,
     json_option,
     limit_option,
+    list_format,
     one_message,
     place_options,
 )
-from oko_api.cli.output import cell, facts, note, say, show, table
+from oko_api.cli.output import cell, facts, note, say, show, show_list, table
 from oko_api.filters import Filters, MessageName
 
 if TYPE_CHECKING:
@@ -63,19 +64,20 @@ def tasks() -> None:
     help="Only these; can be repeated.",
 )
 @limit_option
-@json_option
+@list_format
 def list_tasks(
-    filters: Filters, only_open: bool, states: tuple[str, ...], limit: int | None, as_json: bool
+    filters: Filters, only_open: bool, states: tuple[str, ...], limit: int | None, form: str
 ) -> None:
     """List tasks, newest first."""
     from oko_api.operations import tasks as operation
+    from oko_store.task_lists import Task
 
     if only_open and states:
         raise click.UsageError("give --open or --state, not both")
     wanted = OPEN_TASK_STATES if only_open else states
     found = operation.list_tasks(Settings.read(), filters, wanted, limit)
-    show(found.tasks, as_json, _print_owed if only_open else _print_list)
-    print_unread(found.coverage, note if as_json else say)
+    show_list(found.tasks, Task, form, _print_owed if only_open else _print_list)
+    print_unread(found.coverage, say if form == "text" else note)
 
 
 @tasks.command("show")

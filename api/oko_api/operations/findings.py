@@ -8,9 +8,10 @@ from oko.one_offs import Policy
 from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_api.operations.connection import registers
+from oko_api.operations.lessons import lesson_named
 from oko_api.operations.naming import defect_named, shape_named, task_named
 from oko_api.operations.passages import Passage, passage_around
-from oko_store import judgments, one_offs, passages, shape_lists, subjects
+from oko_store import judgments, mechanisms, one_offs, passages, shape_lists, subjects
 from oko_store.database import Connection
 from oko_store.judgments import Evidence
 from oko_store.passages import Focus
@@ -23,7 +24,7 @@ _INSTANCES_OF_SHAPE = 10
 class Finding:
     id: str
     kind: str
-    """`task`, `defect`, `shape`, `oneoff` or `message`, which includes an observation."""
+    """`task`, `defect`, `shape`, `lesson`, `oneoff` or `message` (or an observation)."""
     title: str
     state: str
     evidence: list[Evidence]
@@ -54,14 +55,16 @@ def exhibit(settings: Settings, name: str, wanted: Focus | None) -> Exhibited:
         return Exhibited(finding, quote, passage_around(connection, focus) if focus else None)
 
 
-def _task(connection: Connection, _settings: Settings, name: str) -> Finding:
+def _task(connection: Connection, settings: Settings, name: str) -> Finding:
     task = task_named(connection, name)
+    mechanism = mechanisms.find(connection, task.id)
+    instances = _shape(connection, settings, mechanism.shape_id).evidence if mechanism else []
     return Finding(
         task.id,
         "task",
         task.request,
         task.basis if task.state == "not_done" and task.basis else task.state,
-        task.evidence,
+        task.evidence + [cited for cited in instances if cited not in task.evidence],
         task.judged_by,
         task.small_local_judge,
         task.reason,
@@ -92,6 +95,12 @@ def _shape(connection: Connection, _settings: Settings, name: str) -> Finding:
     return Finding(
         shape.id, "shape", shape.name, "repeated" if shape.repeated else "single", quotes
     )
+
+
+def _lesson(connection: Connection, _settings: Settings, name: str) -> Finding:
+    lesson = lesson_named(connection, name)
+    judge = lesson.judged_by, lesson.small_local_judge
+    return Finding(lesson.id, "lesson", lesson.rule, lesson.state, lesson.evidence, *judge)
 
 
 def _one_off(connection: Connection, settings: Settings, name: str) -> Finding:
@@ -134,5 +143,6 @@ _FINDERS: dict[str, Callable[[Connection, Settings, str], Finding]] = {
     "task": _task,
     "defect": _defect,
     "shape": _shape,
+    "lesson": _lesson,
     "oneoff": _one_off,
 }

@@ -11,7 +11,8 @@ from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers, scope_of
 from oko_api.operations.coverage import Coverage, coverage_of
-from oko_store import defect_lists, rates, shape_lists, task_lists
+from oko_api.operations.effects import Effect, effects_in
+from oko_store import approvals, defect_lists, rates, shape_lists, task_lists
 from oko_store.database import Connection
 from oko_store.defect_lists import Defect
 from oko_store.rates import WeekRate
@@ -37,6 +38,9 @@ class Overview:
     """The newest open ones, while there are few repeated shapes."""
     weeks: list[datetime]
     rates: list[WeekRate]
+    effects: list[Effect]
+    """The latest."""
+    pending_approvals: int
 
 
 def overview(settings: Settings, filters: Filters) -> Overview:
@@ -49,7 +53,8 @@ def overview(settings: Settings, filters: Filters) -> Overview:
     with ThreadPoolExecutor() as pool:
         tasks, mistakes = pool.submit(read, _tasks), pool.submit(read, _mistakes)
         chart = pool.submit(read, _chart)
-        return Overview(read(coverage_of), *tasks.result(), *mistakes.result(), *chart.result())
+        coverage, remedies = read(lambda *given: (coverage_of(*given), _remedies(*given)))
+        return Overview(coverage, *tasks.result(), *mistakes.result(), *chart.result(), *remedies)
 
 
 def _tasks(connection: Connection, scope: Scope) -> tuple[dict[str, int], list[Task]]:
@@ -70,3 +75,8 @@ def _chart(connection: Connection, scope: Scope) -> tuple[list[datetime], list[W
         return [], []
     charted = replace(scope, since=max(weeks[0], scope.since or weeks[0]))
     return weeks, rates.by_week(connection, charted)
+
+
+def _remedies(connection: Connection, scope: Scope) -> tuple[list[Effect], int]:
+    pending = approvals.newest_first(connection, scope, only_pending=True)
+    return effects_in(connection, scope, _SHOWN), len(pending)

@@ -32,7 +32,23 @@ class Message:
     kind: str
 
 
+@dataclass(frozen=True)
+class Outgoing:
+    id: str
+    text: str
+    pane: Pane | None
+
+
 def send(settings: Settings, name: str, message: Message, socket: str | None) -> Post:
+    with changing(settings) as connection:
+        outgoing = record_send(connection, settings, name, message, socket)
+    return deliver(settings, outgoing)
+
+
+def record_send(
+    connection: Connection, settings: Settings, name: str, message: Message, socket: str | None
+) -> Outgoing:
+    """Hold `Lock.DEFECTS`, and commit before delivering it."""
     if printable(message.text) != message.text.replace("\r\n", "\n"):
         raise Refusal(
             "the text holds a control character, which a terminal would take as a key; remove it"
@@ -42,31 +58,31 @@ def send(settings: Settings, name: str, message: Message, socket: str | None) ->
             f"the text is longer than {MOST_CHARACTERS:,} characters; "
             "put it in a file, and send its path"
         )
-    with changing(settings) as connection:
-        tree = roles.at(connection)
-        key = session_or_terminal(connection, settings, name)
-        sender = message.sender and session_or_role(connection, settings, message.sender)
-        defect = detail_of(connection, message.defect) if message.defect else None
-        if defect:
-            _check_dispatch(connection, settings, tree, defect, key)
-        is_supervised = sender and (defect or _supervises(tree, sender, key))
-        parts = (
-            opening_for(connection, settings, key) if is_supervised else None,
-            message.text,
-            _dispatch(connection, defect) if defect else None,
-        )
-        text = printable("\n\n".join(filter(None, parts)))
-        pane, note = _pane(settings, tree.get(key), socket)
-        path, position = _position(settings, key)
-        channel, defect_id = "pane" if pane else "inbox", defect.id if defect else None
-        new = NewSend(
-            key, sender, message.kind, defect_id, mask(text), channel, note, path, position
-        )
-        send_id = sends.add(connection, new)
+    tree = roles.at(connection)
+    key = session_or_terminal(connection, settings, name)
+    sender = message.sender and session_or_role(connection, settings, message.sender)
+    defect = detail_of(connection, message.defect) if message.defect else None
+    if defect:
+        _check_dispatch(connection, settings, tree, defect, key)
+    is_supervised = sender and (defect or _supervises(tree, sender, key))
+    parts = (
+        opening_for(connection, settings, key) if is_supervised else None,
+        message.text,
+        _dispatch(connection, defect) if defect else None,
+    )
+    text = printable("\n\n".join(filter(None, parts)))
+    pane, note = _pane(settings, tree.get(key), socket)
+    path, position = _position(settings, key)
+    channel, defect_id = "pane" if pane else "inbox", defect.id if defect else None
+    new = NewSend(key, sender, message.kind, defect_id, mask(text), channel, note, path, position)
+    return Outgoing(sends.add(connection, new), text, pane)
+
+
+def deliver(settings: Settings, outgoing: Outgoing) -> Post:
     with registers(settings) as connection:
-        if pane:
-            _type(connection, pane, send_id, text)
-        return sends.post(connection, send_id)
+        if outgoing.pane:
+            _type(connection, outgoing.pane, outgoing.id, outgoing.text)
+        return sends.post(connection, outgoing.id)
 
 
 def read_inbox(settings: Settings, name: str, *, peek: bool, is_key: bool = False) -> list[Post]:

@@ -22,6 +22,9 @@ _SAID = {
     "defects.dismiss": "{0.id} is dismissed.",
     "defects.reopen": "{0.id} is open again.",
     "defects.note": "Noted on {0.id}.",
+    "approvals.approve": "{0.id} is approved and applied.",
+    "approvals.reject": "{0.id} is rejected.",
+    "lessons.retire": "{0.id} is retired.",
     "tasks.mark": "{0.id} is marked.",
     "tasks.link": "The link between message {0.message_id} and {0.target} is saved.",
     "tasks.kind": "The message now reads as {0.kind}.",
@@ -35,9 +38,10 @@ _SAID = {
     "{0.conflicting} conflicting; {0.rejected} lines rejected, {0.pending} pending.",
     **dict.fromkeys(("run", "tasks.verify", "tasks.control", "tasks.read", "index.sync")),
     **dict.fromkeys(("reflection.scan", "reflection.process", "instructions.settle")),
-    **dict.fromkeys(("shapes.reconcile", "routines.run")),
+    **dict.fromkeys(("shapes.reconcile", "routines.run", "lessons.propose")),
 }
-_NEED_CONFIRMING = ("tasks.judge_provider", "lake.adopt")
+_AFTERWARDS = {"lessons.propose": "/lessons"}
+_NEED_CONFIRMING = ("tasks.judge_provider", "lake.adopt", "lessons.retire")
 
 
 async def submit(request: Request, name: str) -> Response:
@@ -50,6 +54,7 @@ async def submit(request: Request, name: str) -> Response:
     result = await run_in_threadpool(visit.read, _call, visit, OPERATIONS[name], form)
     back = own_address(form.get("_back", ""))
     if isinstance(result, Detached):
+        back = _AFTERWARDS.get(name, back)
         return RedirectResponse(
             address(f"/passes/{result.pass_id}", back=back), HTTPStatus.SEE_OTHER
         )

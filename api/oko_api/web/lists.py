@@ -7,7 +7,9 @@ from oko.labels import OPEN_DEFECT_STATES, OPEN_TASK_STATES, UNFINISHED, UNPROVE
 from oko.refusals import NotFound
 from oko_api.filters import Filters
 from oko_api.operations import catalogue, one_offs
+from oko_api.operations.approvals import Approval, list_approvals
 from oko_api.operations.defects import STANDING_STATES, list_defects
+from oko_api.operations.lessons import Lesson, list_lessons
 from oko_api.operations.one_offs import OneOffReport, Selection
 from oko_api.operations.shapes import list_shapes
 from oko_api.operations.tasks import TaskList, list_tasks
@@ -31,6 +33,7 @@ DEFECT_VIEWS: dict[str, Sequence[str]] = {
     "all": STANDING_STATES,
 }
 REFLECTION_VIEWS = {"all": False, "pending": True}
+APPROVAL_VIEWS = {"pending": True, "all": False}
 ACTIVITY_VIEWS = {"all": False, "without-commit": True}
 
 
@@ -61,10 +64,19 @@ def activity(visit: Visit, filters: Filters, limit: int | None) -> OneOffReport:
     return one_offs.list_one_offs(visit.settings, filters, selection)
 
 
+def approvals(visit: Visit, filters: Filters, limit: int | None) -> list[Approval]:
+    return list_approvals(visit.settings, filters, limit, only_pending=_view(visit, APPROVAL_VIEWS))
+
+
+def lessons(visit: Visit, filters: Filters, limit: int | None) -> list[Lesson]:
+    return list_lessons(visit.settings, filters, limit)
+
+
 IDS: dict[str, Callable[[Visit, Filters, int | None], list[str]]] = {
     "tasks": lambda *window: [each.id for each in tasks(*window).tasks],
     "defects": lambda *window: [each.id for each in defects(*window)],
     "shapes": lambda *window: [each.id for each in shapes(*window)],
+    "lessons": lambda *window: [each.id for each in lessons(*window)],
     "messages": lambda *window: [each.message_id for each in messages(*window)],
     "reflection": lambda *window: [each.id for each in reflection(*window)],
     "activity": lambda *window: [each.id for each in activity(*window).findings],

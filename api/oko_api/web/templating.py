@@ -13,10 +13,11 @@ from oko_api.http.errors import Failure
 
 _TONES = {
     "bad": "unfinished not_done contradicted interrupted open ignored refused stopped failed "
-    "repeated correction refusal frustration divergence defect frustrated concerned error",
-    "good": "done closed followed aligned live healthy ran",
+    "repeated correction refusal frustration divergence defect frustrated concerned error "
+    "more recurred",
+    "good": "done closed followed aligned live healthy ran applied approved fewer",
     "wait": "pending unproven unrecorded repaired capped paused sent unknown stale",
-    "busy": "ready claimed running queued task",
+    "busy": "ready claimed running queued task proposed",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 _SPEAKERS = {"operator": "You", "gesture": "You"}

@@ -10,6 +10,7 @@ from oko.events import SENDER_KEY, EventType, Sender, StoredEvent
 from oko.fields import Record
 from oko.questions.construct import Construct, ConstructContext
 from oko.questions.instruction import Instruction, InstructionContext
+from oko.questions.lesson import Incident, Lesson, LessonContext
 from oko.questions.observation import Observation, ObservationContext, observation_text
 from oko.questions.one_off import OneOff, Step
 from oko.questions.outline import Work
@@ -125,6 +126,12 @@ def _instruction(table: Record) -> InstructionContext:
     return InstructionContext(turn, Work(scene.after), "this case", extra, table["supervisor"])
 
 
+def _lesson(table: Record) -> LessonContext:
+    ids = count(2)
+    incidents = [Incident(table["mistake"], _event(f"you: {said}", ids)) for said in table["said"]]
+    return LessonContext(table["mistake"], incidents, _record(table["file"]))
+
+
 def _record(text: str) -> StoredEvent:
     return StoredEvent(1, EventType.USER, Sender.RECORD, text)
 
@@ -138,4 +145,5 @@ _CONTEXTS: dict[str, Callable[[Record], object]] = {
     Construct.name: _construct,
     Observation.name: _observation,
     Instruction.name: _instruction,
+    Lesson.name: _lesson,
 }

@@ -6,6 +6,7 @@ from typing import Any
 from oko.questions.construct import Construct
 from oko.questions.definitions import load_definition
 from oko.questions.instruction import Instruction
+from oko.questions.lesson import Lesson
 from oko.questions.observation import Observation
 from oko.questions.one_off import OneOff
 from oko.questions.question import Question
@@ -25,6 +26,7 @@ QUESTIONS: dict[str, type[Question[Any, Any]]] = {
         Shape,
         Construct,
         Instruction,
+        Lesson,
     )
 }
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from oko.text import storable
 from oko_api.http.errors import Failure
 from oko_api.web.forms import submit
-from oko_api.web.pages import defects, evidence, fleet, model, overview, sessions, tasks
+from oko_api.web.pages import defects, evidence, fleet, lessons, model, overview, sessions, tasks
 from oko_api.web.visit import Query, Visit, refusal_page
 
 _PAGES: dict[str, Callable[..., Response]] = {
@@ -24,6 +24,9 @@ _PAGES: dict[str, Callable[..., Response]] = {
     "/shapes/{name}": defects.shape,
     "/reflection": defects.reflection,
     "/signals": defects.signals,
+    "/approvals": lessons.approvals,
+    "/lessons": lessons.lessons,
+    "/effects": lessons.effects,
     "/activity": defects.activity,
     "/sessions": sessions.catalogue,
     "/sessions/{name:path}": sessions.transcript,

@@ -20,6 +20,7 @@ _LIST_OF_KIND = {
     "task": "tasks",
     "defect": "defects",
     "shape": "shapes",
+    "lesson": "lessons",
     "oneoff": "activity",
     "message": "messages",
 }

@@ -1,0 +1,141 @@
+"""An agent's instruction file, and the one block in it that is Oko's."""
+
+import difflib
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from oko.masking import mask
+from oko.refusals import Refusal
+from oko.text import printable
+
+AGENTS, CLAUDE = "AGENTS.md", "CLAUDE.md"
+RULE_CHARACTERS = 300
+
+_BEGIN, _END = "<!-- oko:lessons:begin -->", "<!-- oko:lessons:end -->"
+_HEADING = "## Lessons"
+_MOST_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class RuleFile:
+    path: Path
+    text: str
+    """It encodes to the file's very bytes, byte order mark and line ends included."""
+    exists: bool
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            if not path.exists():
+                return cls(path, "", False)
+            if not path.is_file() or path.stat().st_size > _MOST_BYTES:
+                raise Refusal(f"{path} is not a file of at most 1 MiB; name another with --file")
+            return cls(path, path.read_bytes().decode(), True)
+        except UnicodeDecodeError:
+            raise Refusal(f"{path} is not UTF-8; save it as UTF-8, as agents read it") from None
+        except OSError as error:
+            raise Refusal(f"{path} cannot be read: {error.strerror}") from None
+
+    @property
+    def digest(self) -> str:
+        """Also of where the path leads, since a link can be put in a file's place."""
+        state = f"{os.path.realpath(self.path)} {self.exists} {self.text}"
+        return hashlib.sha256(state.encode(errors="replace")).hexdigest()
+
+    def with_rule(self, rule: str, mark: str) -> "RuleFile":
+        newline, line = self._newline, f"- {rule} <!-- oko:{mark} -->"
+        if end := self._block_end():
+            text = self.text[: end.start()] + line + newline + self.text[end.start() :]
+        else:
+            block = newline.join((_BEGIN, _HEADING, "", line, _END))
+            # It ends as the file did, so that taking it out can restore the file.
+            is_ended = self.text.endswith("\n") or not self.text
+            before = newline * (bool(self.text) + (not is_ended))
+            text = self.text + before + block + newline * is_ended
+        return RuleFile(self.path, text, True)
+
+    def has_rule(self, mark: str) -> bool:
+        return f"<!-- oko:{mark} -->" in self.text
+
+    def without_rule(self, mark: str) -> "RuleFile":
+        """The last rule takes the block with it."""
+        text = re.sub(rf"(?m)^.*<!-- oko:{re.escape(mark)} -->[ \t]*\r?\n", "", self.text)
+        if text != self.text:
+            empty = rf"{_BEGIN}\s+{_HEADING}\s+{_END}"
+            text = re.sub(
+                rf"(?m)(?:^\r?\n)?{empty}\r?\n|(?:\r?\n){{2}}{empty}\Z", "", text, count=1
+            )
+        return RuleFile(self.path, text, self.exists)
+
+    def diff(self, changed: "RuleFile") -> str:
+        """With no context, which could hold the file's secrets."""
+        before = str(self.path) if self.exists else "/dev/null"
+        old, new = self.text.splitlines(), changed.text.splitlines()
+        return "\n".join(difflib.unified_diff(old, new, before, str(self.path), n=0, lineterm=""))
+
+    def replace_with(self, changed: "RuleFile") -> None:
+        """Whole or not at all, through a link, with its mode, and only if it is still as read."""
+        real = Path(os.path.realpath(self.path))
+        try:
+            if self.exists and not real.stat().st_mode & 0o200:
+                raise Refusal(f"{self.path} is read-only; make it writable, and try again")
+            with tempfile.TemporaryDirectory(prefix=".oko-", dir=real.parent) as folder:
+                draft = Path(folder, real.name)
+                draft.write_bytes(changed.text.encode())
+                if self.exists:
+                    shutil.copymode(real, draft)
+                owner = (real if self.exists else real.parent).stat()
+                with suppress(PermissionError):
+                    os.chown(draft, owner.st_uid, owner.st_gid)
+                if RuleFile.read(self.path) != self:
+                    raise Refusal(f"{self.path} changed just now, and was left as it is")
+                if self.exists and real.stat().st_nlink > 1:  # a rename would part its names
+                    shutil.copyfile(draft, real)
+                else:
+                    draft.replace(real)
+        except OSError as error:
+            raise Refusal(f"{self.path} cannot be written: {error.strerror}") from None
+
+    @property
+    def _newline(self) -> str:
+        return "\r\n" if 2 * self.text.count("\r\n") > self.text.count("\n") else "\n"
+
+    def _block_end(self) -> re.Match[str] | None:
+        begins, ends = (
+            [*re.finditer(rf"(?m)^\ufeff?{marker}[ \t\r]*$", self.text)]
+            for marker in (_BEGIN, _END)
+        )
+        if not (begins or ends):
+            return None
+        if len(begins) != 1 or len(ends) != 1 or ends[0].start() < begins[0].start():
+            raise Refusal(f"{self.path} must have {_BEGIN} and then {_END}, once each; mend it")
+        return ends[0]
+
+
+def checked_rule(text: str) -> str:
+    """One line that cannot leave its block, with any secret masked."""
+    rule = mask(" ".join(text.split())).removeprefix("- ")
+    if not 0 < len(rule) <= RULE_CHARACTERS:
+        raise Refusal(f"a rule is one line of 1 to {RULE_CHARACTERS} characters")
+    if "<!--" in rule or "-->" in rule or printable(rule) != rule or not rule.isprintable():
+        raise Refusal("a rule holds no HTML comment and no invisible character")
+    return rule
+
+
+def files_of(checkout: Path, runtimes: set[str]) -> list[RuleFile]:
+    """The checkout's instruction files, with the one that these runtimes would read first."""
+    for path in (checkout / AGENTS, checkout / CLAUDE):
+        if not Path(os.path.realpath(path)).is_relative_to(checkout.resolve()):
+            raise Refusal(f"{path} is a link to a file outside its checkout; name one with --file")
+    agents, claude = RuleFile.read(checkout / AGENTS), RuleFile.read(checkout / CLAUDE)
+    if agents.exists != claude.exists:
+        return [agents if agents.exists else claude]
+    is_imported = agents.exists and f"@{AGENTS}" in claude.text
+    return [claude, agents] if runtimes == {"claude"} and not is_imported else [agents, claude]

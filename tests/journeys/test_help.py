@@ -1,0 +1,59 @@
+"""The help, the completion, and the docs that must agree with them."""
+
+import re
+import shlex
+import subprocess
+
+import click
+import pytest
+
+from oko_api.cli.contents import PLACES
+from oko_api.cli.examples import examples_of
+from oko_api.cli.main import oko as root
+from oko_api.cli.reference import leaves, reference
+from support.command import INSTALLED, PROJECT
+
+ROOT = click.Context(root, info_name="oko")
+COMMANDS = [leaf for name in PLACES for leaf in leaves(ROOT, name)]
+PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+
+
+def test_every_command_has_an_example_that_it_accepts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "oko.backup").touch()
+    for context in COMMANDS:
+        path = context.command_path.split()[1:]
+        [example] = examples_of(" ".join(path))
+        arguments = shlex.split(re.split(" [<>] ", example)[0])[1 + len(path) :]
+        context.command.make_context(path[-1], arguments, context.parent)
+        assert example in context.get_help()
+
+
+def test_the_help_leads_with_five_commands_and_the_shell_completes_the_rest(oko):
+    first = oko("--help").stdout.partition("Start here:")[2].partition("\n\n")[0]
+    assert re.findall(r"\$ oko (\w+)", first) == ["demo", "run", "serve", "report", "lessons"]
+
+    script = f"""{oko("completion", "bash").stdout}
+        COMP_WORDS=(oko lessons pro); COMP_CWORD=2; _oko_completion {INSTALLED}
+        COMP_WORDS=(oko report --format m); COMP_CWORD=3; _oko_completion {INSTALLED}
+        echo "${{COMPREPLY[@]}}"
+    """
+    shell = subprocess.run(
+        ["bash", "-c", script], env=oko.variables(), capture_output=True, text=True
+    )
+    assert shell.stdout.split() == ["propose", "markdown"]
+
+
+def test_the_reference_is_current():
+    assert (PROJECT / "docs" / "reference.md").read_text("utf-8") == reference()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_of_the_docs_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text("utf-8")):
+        name, _, anchor = target.partition("#")
+        path = page.parent / name if name else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", path.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], target
