@@ -8,7 +8,7 @@ from oko_store.scope import SESSION_IN_SCOPE, Scope
 
 
 @dataclass(frozen=True)
-class Audited:
+class Excerpt:
     message_id: str
     session_key: str
     ordinal: int
@@ -16,6 +16,10 @@ class Audited:
     kind: str | None
     text: str
     """Only its start."""
+
+
+@dataclass(frozen=True)
+class Audited(Excerpt):
     is_tied: bool
     """Carried by a task, or linked to a task or a registered defect."""
     reflected: str | None

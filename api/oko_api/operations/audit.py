@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import groupby
 
 from oko.lake.discovery import discover_roots, lake_exports
@@ -22,7 +21,7 @@ from oko_api.operations.indexing import intake_report
 from oko_api.operations.passing import Order, carried_out
 from oko_api.operations.waiting import OnProgress
 from oko_store import audit
-from oko_store.audit import Audited
+from oko_store.audit import Audited, Excerpt
 from oko_store.planning import INTAKE
 from oko_store.unread import Unread, unread_in
 
@@ -35,19 +34,9 @@ class AuditCounts:
 
 
 @dataclass(frozen=True)
-class Uncovered:
-    message_id: str
-    session_key: str
-    ordinal: int
-    at: datetime | None
-    kind: str | None
-    text: str
-
-
-@dataclass(frozen=True)
 class Audit(AuditCounts):
     by_runtime: dict[str, AuditCounts]
-    uncovered: list[Uncovered]
+    uncovered: list[Excerpt]
     failed_sessions: list[FailedSession]
     coverage: Unread
     refusal: str | None
@@ -78,7 +67,7 @@ def audit_links(settings: Settings, order: Order, on_progress: OnProgress | None
     left_out = {session.session_key for session in failed}
     audited = [message for message in found if message.session_key not in left_out]
     uncovered = [
-        Uncovered(m.message_id, m.session_key, m.ordinal, m.at, m.kind, m.text)
+        Excerpt(m.message_id, m.session_key, m.ordinal, m.at, m.kind, m.text)
         for m in audited
         if not m.is_covered
     ]
