@@ -27,6 +27,8 @@ class Message:
     pending_cause: str | None
     records: list[str]
     """The tasks and defects that it belongs to."""
+    links: list[str]
+    """Those of them that someone linked it to."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,8 @@ def oldest_first(
                    SELECT task_id FROM carriage WHERE message_id = m.id
                    UNION SELECT target FROM links WHERE message_id = m.id
                    UNION SELECT defect_id FROM subjects q JOIN defect_evidence ON subject_id = q.id
-                         WHERE q.message_id = m.id AND stands ORDER BY 1) AS records
+                         WHERE q.message_id = m.id AND stands ORDER BY 1) AS records,
+               ARRAY(SELECT target FROM links WHERE message_id = m.id ORDER BY 1) AS links
         FROM (
             SELECT m.* FROM messages m
             JOIN sessions s ON s.id = m.session_id

@@ -1,6 +1,7 @@
 """The pages, in a real browser."""
 
 import re
+from datetime import timedelta
 
 import pytest
 from playwright.sync_api import expect
@@ -8,7 +9,7 @@ from playwright.sync_api import expect
 from support.command import KEY
 from support.corrections import RULE, corrected
 from support.model_server import good_judge
-from support.transcripts import Claude, Codex
+from support.transcripts import LONG_AGO, Claude, Codex
 from support.web import CHROMIUM, Served, chromium
 
 HOSTILE = (
@@ -201,6 +202,12 @@ def test_lists_filter_and_page_by_their_address(oko, model):
     assert "no product is named shpo" in served.get("/messages?product=shpo", 404).text
     assert "is not an age" in served.get("/messages?since=soon", 422).text
     assert "61 unread messages" in served.get("/tasks").text
+
+    fifth, sixth = re.findall(r"/evidence/(\w+)", served.get("/messages").text)[4:6]
+    Claude("newer", start=LONG_AGO + timedelta(days=1)).turns(3).write(oko.user_home)
+    oko("run", "--no-judge")
+    onwards = served.get(f"/evidence/{fifth}/next?among=messages&row=4", 303)
+    assert onwards.headers["location"] == f"/evidence/{sixth}?among=messages&row=8"
 
 
 def test_a_form_needs_its_key_and_its_confirmation_and_returns_only_to_oko(oko, model):

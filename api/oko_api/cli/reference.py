@@ -12,8 +12,8 @@ from oko_api.cli.main import oko
 _OPENING = """\
 # Command reference
 
-`python -m oko_api.cli.reference` generates this page. [Another](commands.md) has the filters, the exit
-statuses and the shapes of the JSON."""
+`python -m oko_api.cli.reference` generates this page.
+[Another](commands.md) has the filters, the exit statuses and the shapes of the JSON."""
 # Explained once, and only named under each command.
 _SHARED = ("--json", "--by", "--limit", "--dry-run", "--detach", "--socket")
 

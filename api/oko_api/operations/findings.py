@@ -11,9 +11,10 @@ from oko_api.operations.connection import registers
 from oko_api.operations.lessons import lesson_named
 from oko_api.operations.naming import defect_named, shape_named, task_named
 from oko_api.operations.passages import Passage, passage_around
-from oko_store import judgments, mechanisms, one_offs, passages, shape_lists, subjects
+from oko_store import judgments, mechanisms, messages, one_offs, passages, shape_lists, subjects
 from oko_store.database import Connection
 from oko_store.judgments import Evidence
+from oko_store.messages import Message
 from oko_store.passages import Focus
 from oko_store.scope import Scope
 
@@ -35,6 +36,7 @@ class Finding:
     pending_cause: str | None = None
     event_id: int | None = None
     """What it is about, for one that has no quote yet."""
+    message: Message | None = None
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,7 @@ def _message(connection: Connection, _settings: Settings, name: str) -> Finding:
             filter(None, (j.details.get("reason") or j.details.get("title") for j in current)), None
         ),
         event_id=event_id,
+        message=next(iter(messages.oldest_first(connection, Scope(message_id=name))), None),
     )
 
 

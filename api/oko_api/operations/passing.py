@@ -104,8 +104,8 @@ def detach(settings: Settings, order: Order) -> Detached:
         if missing := sorted(map(queue_of, _unserved(backend, needed))):
             raise Refusal(
                 f"no running worker can take this pass's {' and '.join(missing)} jobs; start "
-                "`oko workers run` on this host with the same model service, "
-                f"or run `oko {order.command}` without --detach"
+                "`oko workers run` on this host with the same model service. In a terminal, "
+                "the command runs its own workers unless it is given --detach"
             )
         return Detached(_start(backend, order, service, None)[0].id)
 

@@ -15,6 +15,7 @@ from oko_api.http.access import same
 from oko_api.http.errors import Failure
 from oko_api.http.registry import OPERATIONS, Operation
 from oko_api.operations.passing import Detached
+from oko_api.operations.tasks import Link
 from oko_api.web.visit import Notice, Visit, address
 
 # The operations that pages offer, each with what is said of its result.
@@ -26,7 +27,7 @@ _SAID = {
     "approvals.reject": "{0.id} is rejected.",
     "lessons.retire": "{0.id} is retired.",
     "tasks.mark": "{0.id} is marked.",
-    "tasks.link": "The link between message {0.message_id} and {0.target} is saved.",
+    "tasks.link": "Message {0.message_id} is linked to {0.target}.",
     "tasks.kind": "The message now reads as {0.kind}.",
     "tasks.judge_provider": "Oko now asks {0.model} ({0.provider}). No model was called.",
     "tasks.judge_probe": "{0.service} answered.",
@@ -59,6 +60,8 @@ async def submit(request: Request, name: str) -> Response:
             address(f"/passes/{result.pass_id}", back=back), HTTPStatus.SEE_OTHER
         )
     said = None if isinstance(result, Failure) else (_SAID[name] or "").format(result)
+    if isinstance(result, Link) and not result.linked:
+        said = f"Message {result.message_id} is no longer linked to {result.target}."
     form.pop("key", None)
     visit.memory.notices.append(notice := Notice(name, result, said, form))
     joint = "&" if "?" in back else "?"

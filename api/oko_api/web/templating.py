@@ -1,5 +1,6 @@
 """The template environment. Everything that a template prints is text, never markup."""
 
+import re
 from datetime import datetime
 from urllib.parse import quote
 
@@ -20,13 +21,16 @@ _TONES = {
     "busy": "ready claimed running queued task proposed",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
+# Only colours: whatever else a terminal would act on stays visible.
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _SPEAKERS = {"operator": "You", "gesture": "You"}
 
 
 def _shown(value: object) -> object:
     if value is None:
         return "\N{EN DASH}"
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return printable(_COLOUR.sub("", str(value))) if is_text else value
 
 
 def _local(moment: datetime, layout: str = "%Y-%m-%d %H:%M") -> str:

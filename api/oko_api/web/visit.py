@@ -112,6 +112,10 @@ class Visit:
         return {k: v for k, v in self.given.items() if k in ("session", "product", "since")}
 
     @property
+    def is_narrower_than_a_pass(self) -> bool:
+        return any(name in self.given for name in ("runtime", "model", "until"))
+
+    @property
     def is_filtered(self) -> bool:
         return any(name in self.given for name in (*FILTERS, "search"))
 

@@ -9,7 +9,7 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.http.calls.defects import Reasoned
 from oko_api.http.registry import operation
-from oko_api.http.requests import Given, Id, Named, OfSession, Time, Words
+from oko_api.http.requests import Given, Id, Named, OfSession, Paged, Time, Words
 from oko_api.operations import (
     charges,
     digest,
@@ -51,7 +51,7 @@ class PostListing(OfSession):
     since: Time | None = None
 
 
-class InstructionListing(OfSession):
+class InstructionListing(Paged, OfSession):
     defect: Id | None = None
 
 
@@ -112,7 +112,8 @@ def end(settings: Settings, given: Reasoned) -> Interruption:
 @operation("instructions.list")
 def list_instructions(settings: Settings, given: InstructionListing) -> list[Instruction]:
     """List the defect-bound sends, and whether each was followed."""
-    return instructions.list_instructions(settings, given.session, given.defect)
+    found = instructions.list_instructions(settings, given.session, given.defect)
+    return found[given.offset :][: given.limit]
 
 
 @operation("scorecard")

@@ -15,6 +15,7 @@ from oko_api.web.highlights import pieces
 from oko_api.web.lists import IDS
 from oko_api.web.visit import Visit, address
 from oko_store.passages import Focus
+from oko_store.scope import RECORD_RUNTIME
 
 _LIST_OF_KIND = {
     "task": "tasks",
@@ -24,16 +25,21 @@ _LIST_OF_KIND = {
     "oneoff": "activity",
     "message": "messages",
 }
+# How far a row may have moved since its list was drawn.
+_DRIFT = 100
 _STEPS = {"next": 1, "previous": -1}
 
 
 def evidence(visit: Visit, name: str) -> Response:
     query = visit.query
     shown = exhibit(visit.settings, name, Focus(query.event, query.start) if query.event else None)
-    among = visit.given | {"event": None, "start": None}
+    among: dict[str, object] = {**visit.given, "event": None, "start": None}
     if query.among not in IDS:  # reached from no list, so its neighbours are those of its session
         session = shown.passage.session.session_key if shown.passage else None
         among = {"among": _LIST_OF_KIND[shown.finding.kind], "session": session, "show": "all"}
+        if session and session.startswith(f"{RECORD_RUNTIME}:"):  # which holds nothing else
+            own = "reflection" if shown.finding.kind == "message" else among["among"]
+            among = {"among": own, "show": "all", "row": 0}
     quoted = partial(pieces, quotes=shown.finding.evidence, chosen=shown.quote)
     ways = {way: address(f"{visit.path}/{way}", **among) for way in _STEPS}
     return visit.page("evidence", **vars(shown), pieces=quoted, ways=ways, among=among, kinds=KINDS)
@@ -44,7 +50,7 @@ def neighbour(visit: Visit, name: str, way: str) -> Response:
     among, row = visit.query.among, visit.query.row
     if among not in IDS or way not in _STEPS:
         raise NotFound("that address names no list to step through")
-    skip, limit = (0, None) if row is None else (max(0, row - 1), 3)
+    skip, limit = (0, None) if row is None else (max(0, row - _DRIFT), 2 * _DRIFT)
     ids = IDS[among](visit, replace(visit.query.filters, skip=skip), limit)
     if name in ids:
         wanted = ids.index(name) + _STEPS[way]

@@ -5,6 +5,8 @@ const quote = document.getElementById("quote") ?? document.querySelector(".focus
 if (pane && quote) {
   const distance = quote.getBoundingClientRect().top - pane.getBoundingClientRect().top;
   pane.scrollTop += distance - pane.clientHeight / 3;
+  // On a narrow screen the pane lies below the finding.
+  if (quote.getBoundingClientRect().top > innerHeight - 60) pane.scrollIntoView({ block: "end" });
 }
 
 // A form's outcome is no part of an address that is worth keeping.
