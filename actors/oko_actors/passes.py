@@ -155,7 +155,8 @@ def _plan(connection: Connection, settings: Settings, work: Pass, stage: str) ->
         planning.would_ask(connection, work, stage, QUESTIONS[stage].version)
         or work.command == "run"
     ):
-        raise Refusal(HOW_TO_CHOOSE)
+        unserved = "no running worker takes `judge` jobs with a model; start one, unless "
+        raise Refusal(unserved * work.unattended + HOW_TO_CHOOSE)
 
 
 def _hosts(connection: Connection, work: Pass) -> set[str]:

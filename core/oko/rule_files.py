@@ -20,7 +20,8 @@ RULE_CHARACTERS = 300
 
 _BEGIN, _END = "<!-- oko:lessons:begin -->", "<!-- oko:lessons:end -->"
 _HEADING = "## Lessons"
-_MOST_BYTES = 1 << 20
+_IMPORT = re.compile(r"(?<!\S)@([\w./-]{1,200}\.md)\b")
+_MOST_BYTES, _MOST_IMPORTS = 1 << 20, 20
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,9 @@ class RuleFile:
 
     def without_rule(self, mark: str) -> "RuleFile":
         """The last rule takes the block with it."""
-        text = re.sub(rf"(?m)^.*<!-- oko:{re.escape(mark)} -->[ \t]*\r?\n", "", self.text)
+        # A formatter may have wrapped the item over several lines.
+        item = rf"(?m)^[-*+] (?:.*\n(?![-*+] |\s*$|#))*?.*<!-- oko:{re.escape(mark)} -->.*\n"
+        text = re.sub(item, "", self.text)
         if text != self.text:
             empty = rf"{_BEGIN}\s+{_HEADING}\s+{_END}"
             text = re.sub(
@@ -96,7 +99,9 @@ class RuleFile:
                     os.chown(draft, owner.st_uid, owner.st_gid)
                 if RuleFile.read(self.path) != self:
                     raise Refusal(f"{self.path} changed just now, and was left as it is")
-                if self.exists and real.stat().st_nlink > 1:  # a rename would part its names
+                if not changed.exists:
+                    real.unlink()
+                elif self.exists and real.stat().st_nlink > 1:  # a rename would part its names
                     shutil.copyfile(draft, real)
                 else:
                     draft.replace(real)
@@ -130,12 +135,23 @@ def checked_rule(text: str) -> str:
 
 
 def files_of(checkout: Path, runtimes: set[str]) -> list[RuleFile]:
-    """The checkout's instruction files, with the one that these runtimes would read first."""
-    for path in (checkout / AGENTS, checkout / CLAUDE):
-        if not Path(os.path.realpath(path)).is_relative_to(checkout.resolve()):
+    """The checkout's instruction files and their imports. The first is the one for a new rule."""
+    nested = checkout / ".claude" / CLAUDE
+    paths = [checkout / AGENTS, checkout / CLAUDE, *([nested] if nested.exists() else [])]
+    for path in paths:
+        if not _is_inside(path, checkout):
             raise Refusal(f"{path} is a link to a file outside its checkout; name one with --file")
-    agents, claude = RuleFile.read(checkout / AGENTS), RuleFile.read(checkout / CLAUDE)
+    agents, *of_claude = map(RuleFile.read, paths)
+    claude = next((file for file in of_claude if file.exists), of_claude[0])
     if agents.exists != claude.exists:
-        return [agents if agents.exists else claude]
-    is_imported = agents.exists and f"@{AGENTS}" in claude.text
-    return [claude, agents] if runtimes == {"claude"} and not is_imported else [agents, claude]
+        is_for_claude = claude.exists
+    else:
+        is_for_claude = runtimes == {"claude"} and f"@{AGENTS}" not in claude.text
+    found = [claude if is_for_claude else agents, agents, *of_claude]
+    named = (file.path.parent / name for file in found for name in _IMPORT.findall(file.text))
+    imported = [path for path in named if _is_inside(path, checkout) and path.is_file()]
+    return [*found, *map(RuleFile.read, imported[:_MOST_IMPORTS])]
+
+
+def _is_inside(path: Path, checkout: Path) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(checkout.resolve())

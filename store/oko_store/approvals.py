@@ -117,6 +117,11 @@ def follow_own_edit(connection: Connection, before: str, after: str) -> None:
     connection.execute(query, (after, before))
 
 
+def has_created(connection: Connection, path: str) -> bool:
+    query = "SELECT true FROM approvals WHERE target = %s AND starts_with(change, '--- /dev/null')"
+    return bool(value(connection, query, (path,)))
+
+
 def assignments(connection: Connection) -> list[Assignment]:
     """The open mechanism tasks that have an owner who has not taken them up."""
     query = f"""

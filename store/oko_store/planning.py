@@ -104,7 +104,8 @@ def would_ask(
 def _in_order(work: Pass | PassRequest) -> str:
     """Subjects that failed before go last, so that they cannot starve the rest."""
     order = _NEWEST_SESSION_FIRST if work.command == "run" or work.routine else _OLDEST_FIRST
-    return f"{subjects.to_ask(work.rejudge)} ORDER BY q.failures, {order} LIMIT %(limit)s"
+    rested = f"AND {subjects.HAS_RESTED}" if work.unattended else ""
+    return f"{subjects.to_ask(work.rejudge)} {rested} ORDER BY q.failures, {order} LIMIT %(limit)s"
 
 
 def _values(work: Pass | PassRequest, question: str, version: int) -> dict[str, Any]:

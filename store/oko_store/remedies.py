@@ -54,11 +54,14 @@ def newest_first(
 
 
 def occurrences(connection: Connection, shape_id: str) -> list[Occurrence]:
+    """Each time that an instance showed. A later complaint can be filed under an earlier defect."""
     query = """
         SELECT i.id AS defect, coalesce(m.dated, s.first_at) AS at,
-               m.id IS NOT NULL AND i.is_judged AS is_counted
-        FROM instances i JOIN sessions s ON s.id = i.session_id
-        LEFT JOIN messages m ON m.id = i.message_id WHERE i.shape_id = %s ORDER BY 2, i.number
+               m.id IS NOT NULL AND q.judgment_id IS NOT NULL AS is_counted
+        FROM instances i
+        JOIN defect_evidence v ON v.defect_id = i.id AND (v.stands OR v.judgment_id = i.judgment_id)
+        JOIN subjects q ON q.id = v.subject_id JOIN sessions s ON s.id = q.session_id
+        LEFT JOIN messages m ON m.id = q.message_id WHERE i.shape_id = %s ORDER BY 2, i.number
     """
     return rows(connection, Occurrence, query, (shape_id,))
 

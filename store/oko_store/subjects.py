@@ -32,6 +32,11 @@ _IS_STALE = """
     EXISTS (SELECT FROM judgments j WHERE j.id = q.judgment_id AND j.service IS NOT NULL
             AND (j.asked IS DISTINCT FROM %(model)s OR j.version < %(version)s))
 """
+# An hour after its first failure, four times as long after each next, and at once if it changes.
+HAS_RESTED = """
+    (q.failures = 0 OR q.failed_at IS NULL OR q.changed_at > q.failed_at
+     OR q.failed_at < now() - interval '1 hour' * 4 ^ least(q.failures - 1, 4))
+"""
 PENDING_CAUSE = f"""
     CASE WHEN q.judgment_id IS NOT NULL THEN NULL
          WHEN q.waits_for IS NOT NULL THEN q.waits_for
@@ -166,10 +171,12 @@ def record_failure(
 ) -> int:
     """Returns how many failures were the subject's own. Those send it to the back."""
     query = """
-        UPDATE subjects SET pending_cause = %s, failures = failures + %s
-        WHERE question = %s AND key = %s AND judgment_id IS NULL RETURNING failures
+        UPDATE subjects SET pending_cause = %(cause)s, failures = failures + %(own)s::int,
+                            failed_at = CASE WHEN %(own)s THEN now() ELSE failed_at END
+        WHERE question = %(question)s AND key = %(key)s AND judgment_id IS NULL RETURNING failures
     """
-    return int(value(connection, query, (cause, int(its_own), question, key)) or 0)
+    values = {"cause": cause, "own": its_own, "question": question, "key": key}
+    return int(value(connection, query, values) or 0)
 
 
 def record_not_asked(

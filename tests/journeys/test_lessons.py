@@ -35,7 +35,7 @@ def test_three_corrections_become_a_rule_whose_effect_is_measured(oko, model, fi
 
     assert (lesson["state"], lesson["rule"], lesson["path"]) == ("proposed", RULE, str(file))
     assert sorted(cited["quote"] for cited in lesson["evidence"]) == [
-        f"That is wrong in {name}" for name in ("one", "three", "two")
+        f"That is wrong in {name}, shape: Skips the tests" for name in ("one", "three", "two")
     ]
     assert "evil.example" not in model.calls[-1].material
     assert f"+- {RULE}" in oko("approvals", "show", lesson["approval"]).stdout
@@ -99,9 +99,45 @@ def test_a_rejected_lesson_comes_back_only_with_a_new_instance(oko, model, file)
     assert oko.json("approvals", "show", "1")["reason"] == "Too vague"
 
 
+def test_a_complaint_that_joins_an_earlier_defect_is_a_recurrence(oko, file):
+    oko("lessons", "propose")
+    oko("approvals", "approve", "1")
+
+    def complain_again(at):
+        session = corrected(oko, file.parent, "one", others=4)
+        session.now = at
+        session.turn("It is still wrong").turn("It is still wrong").write(oko.user_home)
+
+    effect = later_sessions(oko, complain_again)
+
+    assert (effect["recurred"], effect["before"]["instances"], effect["after"]["instances"]) == (
+        True,
+        3,
+        1,
+    )
+
+
+def test_a_rule_needs_standing_incidents_and_one_that_was_lost_can_be_put_back(oko, file):
+    oko("lessons", "propose")
+    for defect in ("1", "2"):
+        oko("defects", "dismiss", defect)
+    assert "fewer than two" in oko("approvals", "approve", "1", status=1).stderr
+    oko("defects", "reopen", "1")
+    oko("approvals", "approve", "1")
+
+    file.write_bytes(ORIGINAL)
+
+    assert "no longer in" in oko("lessons", "list").stdout
+    oko("lessons", "retire", "1")
+    assert oko.json("lessons", "propose")["lessons"] == []
+    assert oko.json("lessons", "propose", "shape-1")["lessons"][0]["approval"] == "approval-2"
+
+
 def test_a_rule_that_the_file_has_is_reported_as_ignored(oko, file):
     filler = "".join(f"- Convention number {number} is about naming.\n" for number in range(3000))
-    (file.parent / "CLAUDE.md").write_text(f"{filler}- Always run the tests.\n{filler}")
+    (file.parent / ".claude").mkdir()
+    (file.parent / ".claude" / "CLAUDE.md").write_text("See @../rules.md\n")
+    (file.parent / "rules.md").write_text(f"{filler}- Always run the tests.\n{filler}")
 
     [lesson] = oko.json("lessons", "propose")["lessons"]
 

@@ -146,7 +146,9 @@ def test_hostile_text_runs_nothing_and_loads_nothing_on_any_page(oko, model, wor
     for name in ("one", "<b>two"):
         session = Claude(name, "/work/<i>shop").user(f"Add {HOSTILE}")
         session.call(f"psql prod {HOSTILE}", f"failed {HOSTILE}", tool=HOSTILE[:60])
-        session.agent(HOSTILE, model=HOSTILE[:80]).turn(f"{HOSTILE[:30]} wrong\nshape: {HOSTILE}")
+        session.agent(HOSTILE, model=HOSTILE[:80]).turn(
+            f"wrong, shape: <i>it</i> is <u>so</u>\n{HOSTILE}"
+        )
         session.write(oko.user_home)
     observed = (f"--{name}={HOSTILE}" for name in ("machine", "operation", "cause", "state"))
     oko("reflection", "observe", "--service", "<u>db", *observed)

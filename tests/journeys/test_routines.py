@@ -162,3 +162,22 @@ def test_logs_are_json_and_hold_no_transcript_text(oko, model):
     entries = [json.loads(line) for line in log.splitlines()]
     assert {entry.get("failure") for entry in entries} == {None, "ItemFailure"}
     assert "Confidential" not in log
+
+
+def test_ticks_leave_alone_for_a_while_what_the_model_could_not_answer(oko, model):
+    Claude().turn("Add the export").write(oko.user_home)
+    model.script = lambda call: "No JSON"
+    oko("routines", "set", "task-control", "--every", "1s")
+    oko.start_workers()
+
+    def runs_after(count):
+        ended = "SELECT count(*) FROM passes WHERE routine IS NOT NULL AND ended_at IS NOT NULL"
+        return wait_for(lambda: (runs := oko.sql(ended)[0][0]) >= count and runs)
+
+    runs = runs_after(3)
+    assert len(model.calls) == 3
+    oko.sql(
+        "UPDATE subjects SET failed_at = failed_at - interval '2 hours', changed_at = '2000-1-1'"
+    )
+    runs_after(runs + 3)
+    assert len(model.calls) == 6

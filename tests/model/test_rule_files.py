@@ -33,6 +33,13 @@ def test_a_rule_joins_a_block_that_has_been_moved(tmp_path):
         RuleFile(tmp_path, block * 2, True).with_rule("Two", "b")
 
 
+def test_a_rule_that_was_wrapped_is_taken_out_whole_and_alone(tmp_path):
+    one = RuleFile(tmp_path, "Top\n", True).with_rule("One", "a")
+    wrapped = one.with_rule("Two and three", "b").text.replace(" and ", "\n  and\n  ")
+
+    assert RuleFile(tmp_path, wrapped, True).without_rule("b").text == one.text
+
+
 def test_links_and_modes_are_kept_and_a_link_out_of_the_checkout_is_refused(tmp_path):
     (checkout := tmp_path / "shop").mkdir()
     (agents := checkout / "AGENTS.md").write_text("Top\n")

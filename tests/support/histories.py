@@ -25,7 +25,9 @@ def write_history(home, messages, messages_a_session):
                 if luck > 0.28:
                     session.call(f"psql prod -c 'update {prose(2)}'", "UPDATE 1, passed")
             elif luck < 0.32:
-                session.user(f"That is wrong, {prose(8)}\nshape: Flaw {chance.randrange(_FLAWS)}")
+                session.user(
+                    f"That is wrong, shape: Has flaw {chance.randrange(_FLAWS)}\n{prose(8)}"
+                )
             else:
                 session.user(f"{'Rather' if luck < 0.9 else 'Thanks,'} {prose(15)}")
             session.agent(prose(60), model=f"model-{number % 3}")

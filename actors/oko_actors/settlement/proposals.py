@@ -35,12 +35,15 @@ def settle_lesson(connection: Connection, subject: Subject, judgment: StoredJudg
             approvals.supersede(connection, lesson_id, "the file now says it")
 
 
-def why_no_lesson(earlier: list[lessons.StoredLesson], defects: list[str]) -> str | None:
-    """Given the shape's lessons and its instances."""
+def why_no_lesson(
+    earlier: list[lessons.StoredLesson], defects: list[str], *, is_named: bool = True
+) -> str | None:
+    """Given the shape's lessons and its instances. Naming the shape brings a retired one back."""
     for lesson in earlier:
         if lesson.state == "applied":
             return f"{lesson.id} is its rule already; `oko lessons show {lesson.id}` measures it"
-    declined = [lesson for lesson in earlier if lesson.state in ("rejected", "retired")]
+    final = ("rejected",) if is_named else ("rejected", "retired")
+    declined = [lesson for lesson in earlier if lesson.state in final]
     if declined and {*defects} <= {defect for lesson in declined for defect in lesson.defects}:
         return f"{declined[0].id} was {declined[0].state}, and no instance is new since"
     return None

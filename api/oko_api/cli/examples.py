@@ -1,5 +1,6 @@
 """Giving each command's help its line of `examples.txt`."""
 
+from copy import copy
 from functools import cache
 from pathlib import Path
 
@@ -12,13 +13,15 @@ def examples_of(path: str) -> list[str]:
     return [line for line in _all() if f"{line} ".startswith(f"oko {path} ")]
 
 
-def add_examples(command: click.Command, path: str) -> click.Command:
-    own = examples_of(path)[:_SHOWN_FOR_A_GROUP]
+def with_examples(command: click.Command, path: str) -> click.Command:
+    """On a copy, since one command can stand at two paths."""
+    shown = copy(command)
     # `\b` keeps click from wrapping the paragraph.
-    command.epilog = "\n  ".join(["\b\nFor example:", *own])
-    for name, inner in command.commands.items() if isinstance(command, click.Group) else ():
-        add_examples(inner, f"{path} {name}")
-    return command
+    shown.epilog = "\n  ".join(["\b\nFor example:", *examples_of(path)[:_SHOWN_FOR_A_GROUP]])
+    if isinstance(shown, click.Group):
+        inner = shown.commands.items()
+        shown.commands = {name: with_examples(each, f"{path} {name}") for name, each in inner}
+    return shown
 
 
 @cache

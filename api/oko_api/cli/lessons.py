@@ -141,6 +141,9 @@ def _print_list(found: list[Lesson]) -> None:
 
 
 def _standing(lesson: Lesson) -> str:
+    if lesson.in_file is False:
+        again = f"`oko lessons propose {lesson.shape_id}`"
+        return f"applied, but no longer in {lesson.path}; to put it back, retire it and run {again}"
     return {
         "proposed": f"proposed for {lesson.path}; `oko approvals show {lesson.approval}`",
         "ignored": f"the instructions of {lesson.product} say this already, and it is ignored",

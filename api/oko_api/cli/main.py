@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 import click
 
 from oko_api.cli.contents import GROUPS, PLACES
-from oko_api.cli.examples import add_examples, examples_of
+from oko_api.cli.examples import examples_of, with_examples
 from oko_api.failures import expected_cause
 
 
@@ -20,7 +20,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in PLACES:
             return None
-        return add_examples(resolve_name(f"oko_api.cli.{PLACES[cmd_name]}"), cmd_name)
+        return with_examples(resolve_name(f"oko_api.cli.{PLACES[cmd_name]}"), cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, PLACES))

@@ -50,9 +50,11 @@ def title_of(report: Report) -> str:
 
 
 def sections_of(report: Report) -> list[Section]:
+    effects = [[f"{e.shape} ({e.id}, {e.product})", *effect_lines(e)] for e in report.effects]
+    helped = [_listed("Did it help?", effects)] if effects else []
     if not report.period.messages and not report.defects:
         hint = "`oko run` indexes what is new, and --since looks further back."
-        return [_totals(report), Section("Nothing in this period", note=hint)]
+        return [_totals(report), Section("Nothing in this period", note=hint), *helped]
     mistakes = [
         [
             f"{each.name} ({each.id}, {each.product})",
@@ -67,14 +69,13 @@ def sections_of(report: Report) -> list[Section]:
         for defect in report.defects
         if defect.shape_id not in in_shapes and not defect.pending
     ]
-    effects = [[f"{e.shape} ({e.id}, {e.product})", *effect_lines(e)] for e in report.effects]
     return [
         _totals(report),
         _listed("Left open", [*map(_task, report.left_open)]),
         _listed("Finished", [*map(_task, report.finished)]),
         _listed("What keeps going wrong", mistakes),
         *([_listed("Other defects", others)] if others else []),
-        *([_listed("Did it help?", effects)] if effects else []),
+        *helped,
         _coverage(report.coverage),
     ]
 

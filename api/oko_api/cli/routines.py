@@ -129,7 +129,8 @@ def _next(routine: Routine) -> object:
 def _last(routine: Routine) -> str | None:
     if (run := routine.last_run) is None:
         return None
-    failure = f" at {run.stage}: {run.refusal}" if run.refusal else ""
+    stage = ", with a failure" if run.state == "done" else f" at {run.stage}"
+    failure = f"{stage}: {run.refusal}" if run.refusal else ""
     return f"{run.id}, {cell(run.ended_at)}, {run.state}{failure}"
 
 

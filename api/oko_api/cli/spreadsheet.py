@@ -3,22 +3,41 @@
 import csv
 import io
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import is_dataclass
+from functools import reduce
+from types import UnionType
+from typing import get_args, get_type_hints
 
 from oko.documents import document, keys_of
+from oko.fields import fields_of
 from oko.text import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def as_csv(record: type, found: Sequence[object]) -> str:
-    # A key in snake case repeats another, for older callers.
-    columns = [(name, key) for name, key in keys_of(record) if "_" not in key]
-    text = io.StringIO()
+    columns, text = [*_columns(record)], io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerow(key for _, key in columns)
-    writer.writerows([_cell(document(getattr(row, name))) for name, _ in columns] for row in found)
+    writer.writerow(".".join(keys) for keys in columns)
+    for row in map(document, found):
+        writer.writerow(_cell(reduce(_inside, keys, row)) for keys in columns)
     return text.getvalue()
+
+
+def _columns(record: type) -> Iterator[tuple[str, ...]]:
+    """A record within it has columns of its own. A key in snake case only repeats another."""
+    hints = get_type_hints(record)
+    for name, key in keys_of(record):
+        kind = get_args(hints[name])[0] if isinstance(hints[name], UnionType) else hints[name]
+        if isinstance(kind, type) and is_dataclass(kind):
+            yield from ((key, *keys) for keys in _columns(kind))
+        elif "_" not in key:
+            yield (key,)
+
+
+def _inside(value: object, key: str) -> object:
+    return fields_of(value).get(key)
 
 
 def _cell(value: object) -> str:

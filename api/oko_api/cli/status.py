@@ -13,7 +13,8 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import duration
 from oko_api.cli.options import json_option
-from oko_api.cli.output import cell, say, show, table
+from oko_api.cli.output import cell, complain, say, show, table
+from oko_api.failures import expected_cause
 
 if TYPE_CHECKING:
     from oko_api.operations.doctor import Diagnosis
@@ -30,16 +31,20 @@ def status(watch: bool, as_json: bool) -> None:
     from oko_api.operations import status as operation
 
     settings = Settings.read()
-    if not watch:
-        show(operation.status(settings), as_json, _print_status)
-        return
+    show(operation.status(settings), as_json, _print_status)
     with suppress(KeyboardInterrupt):
-        while True:
-            found = operation.status(settings)
+        while watch:
+            time.sleep(_WATCH_SECONDS)
+            try:
+                found = operation.status(settings)
+            except Exception as error:  # an outage is when it is most watched
+                if (cause := expected_cause(error)) is None:
+                    raise
+                complain(cause)
+                continue
             if sys.stdout.isatty():
                 click.clear()
             show(found, as_json, _print_status)
-            time.sleep(_WATCH_SECONDS)
 
 
 @click.command()

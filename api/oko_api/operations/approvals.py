@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 
 from oko.masking import mask
+from oko.questions.lesson import LEAST_INCIDENTS
 from oko.refusals import NotFound, Refusal
 from oko.rule_files import RuleFile, checked_rule
 from oko.settings import Settings
+from oko_actors.settlement.proposals import why_no_lesson
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, registers, scope_of
 from oko_api.operations.lessons import file_of, lesson_named
@@ -74,12 +76,23 @@ def _apply_lesson(
     connection: Connection, settings: Settings, pending: StoredApproval, text: str, by: str
 ) -> None:
     lesson, rule = lesson_named(connection, pending.subject), checked_rule(text)
+    _require_grounds(connection, lesson)
     now, before = _file_as_proposed(settings, pending, lesson)
     after = before.with_rule(rule, lesson.mark)
     approvals.decide(connection, pending.id, Decision("approved", by, change=before.diff(after)))
     approvals.follow_own_edit(connection, before.digest, after.digest)
     lessons.apply(connection, lesson.id, rule)
     now.replace_with(after)  # last, so that its failure undoes the rest
+
+
+def _require_grounds(connection: Connection, lesson: StoredLesson) -> None:
+    """Its defects can have been dismissed, or its shape merged, since it was drafted."""
+    siblings = lessons.newest_first(connection, Scope(), named=lesson.shape_id or lesson.id)
+    cause = why_no_lesson([each for each in siblings if each.state == "applied"], [])
+    if len(lessons.incidents_of(connection, lesson.defects)) < LEAST_INCIDENTS:
+        cause = "fewer than two of its incidents still stand"
+    if cause:
+        raise Refusal(f"{lesson.id} is no longer needed, so reject it: {cause}")
 
 
 def _file_as_proposed(
@@ -127,6 +140,7 @@ def _shown(
         rule = checked_rule(text) if lesson else text
         try:
             if lesson:
+                _require_grounds(connection, lesson)
                 _, before = _file_as_proposed(settings, stored, lesson)
                 change = before.diff(before.with_rule(rule, lesson.mark))
             else:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import psycopg
 import redis
 
+from oko.labels import QUEUES
 from oko.lake.discovery import discover
 from oko.model.declaration import required_service
 from oko.questions.catalogue import load_questions
@@ -132,6 +133,14 @@ def _workers(settings: Settings) -> str:
         raise _Warning(
             f"no worker can take the waiting {' and '.join(stuck)} jobs; start `oko workers run` "
             "on the pass's host and with its model, or end it with `oko passes cancel`"
+        )
+    taken = {queue_of(route) for worker in live if worker.standing for route in worker.routes}
+    if taken and (idle := [queue for queue in QUEUES if queue not in taken]):
+        raise _Warning(
+            f"no worker takes {' or '.join(idle)}, so routines leave that work undone; start "
+            f"`oko workers run --queue {idle[0]}`"
+            + " where the transcripts are"
+            * (idle[0] == "intake")
         )
     return f"{len(live)} running" if live else "none, so no routine runs"
 

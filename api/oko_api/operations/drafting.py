@@ -7,7 +7,7 @@ from oko.lake.timeline import digest
 from oko.masking import mask
 from oko.products import main_checkout
 from oko.questions import lesson as question
-from oko.refusals import Refusal
+from oko.refusals import NotFound, Refusal
 from oko.rule_files import RuleFile, files_of
 from oko.settings import Settings
 from oko.text import storable
@@ -63,6 +63,8 @@ def prepare(
     settings: Settings, shape: str | None, product: str | None, file: Path | None
 ) -> Drafting:
     """Reads each product's instruction file here, so that a judge on any host can see it."""
+    if file and not file.parent.is_dir():
+        raise Refusal(f"{file.parent} is no folder; create it first")
     with changing(settings) as connection:
         scope = scope_of(connection, Filters(product=product))
         shape_id = None if shape is None else shape_named(connection, shape, product)
@@ -72,9 +74,11 @@ def prepare(
         drafting = Drafting(Order.of(_COMMAND, Filters()))
         for each in chosen:
             try:
-                cause = _ask_about(connection, settings, each, file)
+                cause = _ask_about(connection, settings, each, file, is_named=bool(shape))
             except Refusal as refusal:
-                drafting.skipped.append(Skipped(each.id, str(refusal), is_failure=True))
+                # An old product's checkout is often gone, which should not fail the others.
+                is_failure = bool(shape or product) or not isinstance(refusal, NotFound)
+                drafting.skipped.append(Skipped(each.id, str(refusal), is_failure))
                 continue
             if cause:
                 drafting.skipped.append(Skipped(each.id, cause))
@@ -97,7 +101,7 @@ def propose(
         )
         return Proposed(
             pass_id=ended.work.id,
-            lessons=[measured(connection, lesson) for lesson in undecided],
+            lessons=[measured(connection, settings, lesson) for lesson in undecided],
             skipped=drafting.skipped,
             usage=calls.usage(connection, ended.work.id),
             refusal=ended.work.refusal or drafting.refusal,
@@ -105,7 +109,12 @@ def propose(
 
 
 def _ask_about(
-    connection: Connection, settings: Settings, shape: ShapeEntry, named: Path | None
+    connection: Connection,
+    settings: Settings,
+    shape: ShapeEntry,
+    named: Path | None,
+    *,
+    is_named: bool,
 ) -> str | None:
     """Returns why the shape gets no lesson, if it does not."""
     incidents = lessons.incidents_of(connection, shape.defects)[: question.MOST_INCIDENTS]
@@ -114,7 +123,7 @@ def _ask_about(
         return "it has been seen in only one session"
     if len(incidents) < question.LEAST_INCIDENTS:
         return "fewer than two of its instances quote your own words"
-    if cause := why_no_lesson(earlier, shape.defects):
+    if cause := why_no_lesson(earlier, shape.defects, is_named=is_named):
         return cause
     for lesson in earlier:
         is_wanted = lesson.state == "proposed" and named in (None, Path(lesson.path))
@@ -129,7 +138,8 @@ def _ask_about(
     files[0].with_rule("", "")  # refuses a broken block before a model is paid
     said = mask("\n".join(dict.fromkeys(file.text.removeprefix("\ufeff") for file in files)))
     words = " ".join([shape.name, *(incident.title for incident in incidents)])
-    outdated = [str(lesson.approval) for lesson in earlier if lesson.state == "proposed"]
+    # So that an answer whose proposal is outdated, or was decided, is not taken for a new one.
+    outdated = [str(lesson.approval) for lesson in earlier if lesson.state != "ignored"]
     about = {
         "shape": shape.id,
         "name": shape.name,
@@ -160,7 +170,7 @@ def _checkout(connection: Connection, settings: Settings, product: str) -> Path:
         checkout = main_checkout(directory, settings.user_home)
         if checkout and product_at(connection, settings, str(directory)) == product:
             return checkout
-    raise Refusal(
+    raise NotFound(
         f"no git checkout of {product} is known on this machine; run this inside it, "
         "or name its instruction file with --file"
     )

@@ -40,7 +40,7 @@ def _measured(connection: Connection, remedy: Remedy) -> Effect:
     earlier = [each for each in seen if each.at < remedy.since]
     later = [each for each in seen[len(earlier) :] if not remedy.until or each.at < remedy.until]
     before, after = (
-        Rate.of(sum(each.is_counted for each in own), judged)
+        Rate.of(len({each.defect for each in own if each.is_counted}), judged)
         for own, judged in zip(
             (earlier, later), remedies.judged_messages(connection, remedy), strict=True
         )
@@ -52,6 +52,6 @@ def _measured(connection: Connection, remedy: Remedy) -> Effect:
         after=after,
         verdict=TOO_EARLY if unshaped and said != MORE else said,
         recurred=bool(later),
-        recurrences=[each.defect for each in later],
+        recurrences=[*dict.fromkeys(each.defect for each in later)],
         unshaped=unshaped,
     )

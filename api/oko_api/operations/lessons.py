@@ -1,6 +1,7 @@
 """Reading lessons, and taking one out of its file again."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oko.masking import mask
@@ -18,18 +19,20 @@ from oko_store.scope import Scope
 
 @dataclass(frozen=True)
 class Lesson(StoredLesson):
+    in_file: bool | None
+    """Whether an applied one's line is still there. None if that cannot be read here."""
     effect: Effect | None
 
 
 def list_lessons(settings: Settings, filters: Filters, limit: int | None) -> list[Lesson]:
     with registers(settings) as connection:
         found = lessons.newest_first(connection, scope_of(connection, filters), limit)
-        return [measured(connection, lesson) for lesson in found]
+        return [measured(connection, settings, lesson) for lesson in found]
 
 
 def show_lesson(settings: Settings, name: str) -> Lesson:
     with registers(settings) as connection:
-        return measured(connection, lesson_named(connection, name))
+        return measured(connection, settings, lesson_named(connection, name))
 
 
 def retire_lesson(settings: Settings, name: str, reason: str | None, by: str) -> Lesson:
@@ -45,9 +48,11 @@ def retire_lesson(settings: Settings, name: str, reason: str | None, by: str) ->
             without = file.without_rule(lesson.mark)
             if without.has_rule(lesson.mark):
                 raise Refusal(f"its line in {lesson.path} was rewritten; remove it by hand first")
+            if not without.text and approvals.has_created(connection, lesson.path):
+                without = replace(without, exists=False)
             approvals.follow_own_edit(connection, file.digest, without.digest)
             file.replace_with(without)
-        return measured(connection, lesson_named(connection, lesson.id))
+        return measured(connection, settings, lesson_named(connection, lesson.id))
 
 
 def lesson_named(connection: Connection, name: str) -> StoredLesson:
@@ -64,6 +69,10 @@ def file_of(settings: Settings, lesson: StoredLesson) -> RuleFile:
     return RuleFile.read(Path(lesson.path))
 
 
-def measured(connection: Connection, lesson: StoredLesson) -> Lesson:
+def measured(connection: Connection, settings: Settings, lesson: StoredLesson) -> Lesson:
     own = effects_in(connection, Scope(), named=lesson.id) if lesson.applied_at else []
-    return Lesson(**vars(lesson), effect=next(iter(own), None))
+    in_file = None
+    if lesson.state == "applied":
+        with suppress(Refusal):
+            in_file = file_of(settings, lesson).has_rule(lesson.mark)
+    return Lesson(**vars(lesson), in_file=in_file, effect=next(iter(own), None))

@@ -83,7 +83,11 @@ def _of_status(found: Status) -> Iterator[Metric]:
 
 
 def _of_routines(found: Sequence[Routine]) -> Iterator[Metric]:
-    runs = {routine.name: routine.last_run for routine in found if routine.last_run}
+    runs = {
+        routine.name: routine.last_run
+        for routine in found
+        if routine.last_run and not routine.paused
+    }
     failed = {name: float(bool(run.refusal)) for name, run in runs.items()}
     due = {routine.name: routine.due_at.timestamp() for routine in found if routine.due_at}
     yield _gauge("routine_failed", "Whether its last run had a failure.", "routine", failed)

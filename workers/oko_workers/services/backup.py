@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import tempfile
 import zipfile
+import zlib
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -47,9 +48,7 @@ def back_up(settings: Settings, file: Path) -> Backup:
     if Postgres(settings).version() is None:
         raise Refusal(f"{settings.home} has no store yet; check OKO_HOME")
     url = Services(settings).url("postgres")
-    names = [
-        str(p.relative_to(settings.home)) for g in _DECLARATIONS for p in settings.home.glob(g)
-    ]
+    names = _declared_in(settings.home)
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".oko-backup-") as folder:
         counts, dump, draft = _counts(url), Path(folder, _DUMP), Path(folder, "draft")
         _run(settings, "pg_dump", "--format=custom", f"--file={dump}", f"--dbname={url}")
@@ -83,7 +82,8 @@ def restore(settings: Settings, file: Path, *, replacing: bool) -> Restored:
             Services(aside).stop()
         replaced = settings.home / f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
         with Services(settings).held_stopped():
-            for moved in (*names, str(current.relative_to(settings.home))):
+            stale = _declared_in(settings.home) if replacing else []
+            for moved in {*names, *stale, str(current.relative_to(settings.home))}:
                 _move(settings.home / moved, replaced / moved)
                 _move(aside.home / moved, settings.home / moved)
     return Restored(file, *counts, names, replaced if replaced.exists() else None)
@@ -96,9 +96,13 @@ def _unpack(file: Path, folder: Path) -> list[str]:
             for name in archive.namelist():
                 if name in _DECLARATIONS or Path("/", name).match(f"/{_DECLARATIONS[1]}"):
                     archive.extract(name, folder)
-    except (zipfile.BadZipFile, KeyError, EOFError):
+    except (zipfile.BadZipFile, KeyError, EOFError, zlib.error, RuntimeError):
         raise Refusal(f"{file} is no whole backup of Oko's; nothing was changed") from None
-    return [str(path.relative_to(folder)) for each in _DECLARATIONS for path in folder.glob(each)]
+    return _declared_in(folder)
+
+
+def _declared_in(home: Path) -> list[str]:
+    return [str(path.relative_to(home)) for each in _DECLARATIONS for path in home.glob(each)]
 
 
 def _move(source: Path, target: Path) -> None:
