@@ -38,6 +38,8 @@ def servers(tmp_path_factory):
     """One real Postgres and one real Valkey, started as Oko starts them."""
     owner = Oko(tmp_path_factory.mktemp("servers"))
     owner("passes", "list", timeout=900)
+    owner.sql("ALTER SYSTEM SET fsync = off")  # making and dropping a database would wait for it
+    owner.sql("SELECT pg_reload_conf()")
     yield {name: service["url"] for name, service in owner.json("services", "status").items()}
     owner.close()
 

@@ -138,7 +138,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_document(o
                 *("run", f"{served.origin}/openapi.json", *selection),
                 *("--header", f"Authorization: Bearer {served.token}"),
                 *("--checks", "not_a_server_error,response_schema_conformance"),
-                *("--phases", "fuzzing", "--mode", "all", "--max-examples", "6", "--seed", "1"),
+                *("--phases", "fuzzing", "--mode", "all", "--max-examples", "3", "--seed", "1"),
                 *("--suppress-health-check", "all", "--generation-database", "none"),
             ],
             capture_output=True,

@@ -162,7 +162,7 @@ def test_two_lessons_for_one_file_are_both_approved_and_a_forgotten_draft_goes(o
     assert (text.count("lessons:begin"), text.count("- Check your work")) == (1, 2)
     assert [each["state"] for each in oko.json("lessons", "list")] == ["applied", "applied"]
     assert oko.json("approvals", "list") == []
-    assert oko.sql("SELECT FROM calls WHERE sent_after LIKE '%wrong in a2%'") == []
+    assert oko.sql("SELECT id FROM calls WHERE sent_after LIKE '%wrong in a2%'") == []
 
 
 @pytest.mark.parametrize(

@@ -82,16 +82,9 @@ class Fleet:
 
     def _start(self, post: _Post) -> None:
         post.since = time.monotonic()
-        post.process = subprocess.Popen(
-            # -P keeps the current directory's own modules off the import path.
-            [sys.executable, "-P", "-m", "oko_workers.process"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=self._log_file,
-            # glibc would give its many threads a heap each, up to eight for each core.
-            env={"MALLOC_ARENA_MAX": "2", **self._settings.environment},
-            bufsize=0,
-        )
+        # glibc would give its many threads a heap each, up to eight for each core.
+        environment = {"MALLOC_ARENA_MAX": "2", **self._settings.environment}
+        post.process = launch(environment, self._log_file)
         # The pipe stays open: its closing tells the worker that its supervisor is gone.
         assert post.process.stdin is not None
         with suppress(BrokenPipeError):
@@ -107,6 +100,18 @@ class Fleet:
             where = self._log_file.name if self._log_file else "standard error"
             raise Refusal(f"worker processes keep failing as they start; their log is {where}")
         post.process, post.since = None, time.monotonic() + min(post.failed_starts, 10)
+
+
+def launch(environment: dict[str, str], log_file: IO[bytes] | None) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        # -P keeps the current directory's own modules off the import path.
+        [sys.executable, "-P", "-m", "oko_workers.process"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=log_file,
+        env=environment,
+        bufsize=0,
+    )
 
 
 def _hang_up(process: subprocess.Popen[bytes]) -> None:

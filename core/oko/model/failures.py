@@ -24,7 +24,7 @@ class TooLong(ItemFailure):
 
 
 class TimedOut(ItemFailure):
-    """The reply never ended. Asking again would hold a slot, and be paid for, as long again."""
+    """The reply never ended. It is asked for once more only, since each holds a slot that long."""
 
 
 class Unprovable(ItemFailure):

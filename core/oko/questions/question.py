@@ -125,9 +125,12 @@ class Question(ABC, Generic[ContextT, AnswerT]):
             except UnusableAnswer as unusable:
                 complaint = str(unusable)
                 failures.append(ItemFailure(f"{reply.model} {unusable}"))
-            except (TimedOut, Unprovable) as failure:
+            except Unprovable as failure:
                 failures.append(failure)
                 break
+            except TimedOut as failure:
+                failures.append(failure)
+                attempts = 0 if sum(isinstance(f, TimedOut) for f in failures) > 1 else attempts
             except ItemFailure as failure:
                 failures.append(failure)
                 if isinstance(failure, TooLong) and min(tokens, request.tokens) > _LEAST_BUDGET:
