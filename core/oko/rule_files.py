@@ -73,7 +73,7 @@ class RuleFile:
         if text != self.text:
             empty = rf"{_BEGIN}\s+{_HEADING}\s+{_END}"
             text = re.sub(
-                rf"(?m)(?:^\r?\n)?{empty}\r?\n|(?:\r?\n){{2}}{empty}\Z", "", text, count=1
+                rf"(?m)(?:^\r?\n)?{empty}\r?\n|(\r?\n)\1{empty}\Z", "", text, count=1
             )
         return RuleFile(self.path, text, self.exists)
 
