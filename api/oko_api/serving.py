@@ -87,9 +87,12 @@ def _answer(request: Request, error: Exception) -> Response:
 def _listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except (OSError, UnicodeError, TypeError) as error:
         cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
         raise Refusal(
             f"{host}:{port} cannot be served: {cause}; give another --host or --port"
         ) from None
+    # asyncio does this only for a socket of its own, and without it each answer waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

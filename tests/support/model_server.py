@@ -219,7 +219,8 @@ def good_judge(call):
 def completion(content, finish_reason="stop", **usage):
     text = content if isinstance(content, str) else json.dumps(content)
     choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
-    return {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 10} | usage}
+    counts = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+    return {"choices": [choice], "usage": counts | usage}
 
 
 class ModelServer(ThreadingHTTPServer):

@@ -27,7 +27,7 @@ from oko_workers.services.embedded import Services
 _POLL_SECONDS = 0.05
 _CHECK_SECONDS = 0.5
 _REDIS_OUTAGE_SECONDS = 60
-_CALLS_A_PROCESS = 64
+_CALLS_A_PROCESS = 128
 _FILES_A_PROCESS = 8
 _MOST_PROCESSES = 8
 
