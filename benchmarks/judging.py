@@ -11,7 +11,7 @@ from pathlib import Path
 from bench import measure, measure_program, report_of, scratch
 
 from support.histories import write_history
-from support.model_server import ModelServer, good_judge
+from support.model_server import Http, ModelServer, completion, good_judge
 
 IN_FLIGHT, SECONDS, SLOW_SECONDS = 128, 0.5, 3
 
@@ -27,7 +27,9 @@ def main():
     def paced(call):
         time.sleep(SLOW_SECONDS if chance.random() < options.slow_share else SECONDS)
         server.calls.clear()
-        return good_judge(call) if call.question == "reading" else "It is a task.\n\nANSWER: A"
+        if call.question == "reading":
+            return good_judge(call)
+        return Http(200, completion("It is a task.\n\nANSWER: A") | {"model": "scripted"})
 
     server.script = paced
     ceiling = IN_FLIGHT / (SECONDS + options.slow_share * (SLOW_SECONDS - SECONDS))

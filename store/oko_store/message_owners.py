@@ -119,11 +119,12 @@ def _move(connection: Connection, message_id: str, event_id: int) -> None:
 def _locate_messages(connection: Connection, session_id: int) -> None:
     connection.execute(
         """
-        UPDATE messages m SET (ordinal, model, dated) = (now.ordinal, now.model, now.dated)
-        FROM (SELECT m.id, row_number() OVER (ORDER BY e.position) AS ordinal,
-                     model_near(e) AS model, coalesce(m.at, s.active_at) AS dated
-              FROM messages m JOIN events e ON e.id = m.event_id
-              JOIN sessions s ON s.id = m.session_id WHERE m.session_id = %s) now
+        WITH now AS MATERIALIZED (
+            SELECT m.id, row_number() OVER (ORDER BY e.position) AS ordinal,
+                   model_near(e) AS model, coalesce(m.at, s.active_at) AS dated
+            FROM messages m JOIN events e ON e.id = m.event_id
+            JOIN sessions s ON s.id = m.session_id WHERE m.session_id = %s)
+        UPDATE messages m SET (ordinal, model, dated) = (now.ordinal, now.model, now.dated) FROM now
         WHERE m.id = now.id
           AND (m.ordinal, m.model, m.dated) IS DISTINCT FROM (now.ordinal, now.model, now.dated)
         """,

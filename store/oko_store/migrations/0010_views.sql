@@ -12,7 +12,9 @@ CREATE FUNCTION outcome_of(label text, details jsonb) RETURNS text LANGUAGE sql 
                 WHEN details ->> 'basis' = 'unproven' THEN 'unproven' ELSE 'unfinished' END
 $$;
 
-CREATE FUNCTION model_near(said events) RETURNS text LANGUAGE sql STABLE AS $$
+-- A session that is being read has no statistics yet, and sorting it for each message is hopeless.
+CREATE FUNCTION model_near(said events) RETURNS text LANGUAGE sql STABLE
+SET enable_sort = off AS $$
     SELECT coalesce(
         (SELECT model FROM events WHERE session_id = said.session_id AND position > said.position
            AND sender = 'agent' AND type <> 'user' AND NOT sidechain ORDER BY position LIMIT 1),
