@@ -1,6 +1,6 @@
 """One very large session: a digest of its last hour, indexing it, and reading it again.
 
-python benchmarks/large_session.py [--megabytes 850] [--digest-only]
+python benchmarks/large_session.py [--megabytes 500] [--digest-only]
 """
 
 import argparse
@@ -42,7 +42,7 @@ def write_session(path, megabytes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--megabytes", type=int, default=850)
+    parser.add_argument("--megabytes", type=int, default=500)
     parser.add_argument("--digest-only", action="store_true")
     options = parser.parse_args()
     with scratch() as oko:

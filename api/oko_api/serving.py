@@ -65,7 +65,14 @@ class Server:
 
 
 def _application(settings: Settings, access: Access) -> FastAPI:
-    app = FastAPI(title="Oko", version=version("oko"), docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="Oko",
+        version=version("oko"),
+        docs_url=None,  # these two load scripts from elsewhere
+        redoc_url=None,
+        # The environment could otherwise have addresses and errors exported.
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
+    )
     app.state.settings, app.state.access, app.state.memory = settings, access, Memory()
     app.include_router(api_routes())
     app.include_router(page_routes(), include_in_schema=False)

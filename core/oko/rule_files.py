@@ -72,9 +72,7 @@ class RuleFile:
         text = re.sub(item, "", self.text)
         if text != self.text:
             empty = rf"{_BEGIN}\s+{_HEADING}\s+{_END}"
-            text = re.sub(
-                rf"(?m)(?:^\r?\n)?{empty}\r?\n|(\r?\n)\1{empty}\Z", "", text, count=1
-            )
+            text = re.sub(rf"(?m)(?:^\r?\n)?{empty}\r?\n|(\r?\n)\1{empty}\Z", "", text, count=1)
         return RuleFile(self.path, text, self.exists)
 
     def diff(self, changed: "RuleFile") -> str:
