@@ -14,7 +14,7 @@ from dramatiq.broker import Consumer, MessageProxy
 from dramatiq.brokers.redis import RedisBroker
 
 from oko.refusals import Refusal
-from oko_store.delivery import Line
+from oko_store.fleet.delivery import Line
 
 _ACTOR = "job"
 _FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 0.005, 0.1

@@ -8,9 +8,10 @@ from oko.text import storable
 from oko_actors.passes import observe, stop
 from oko_actors.routes import queue_of
 from oko_actors.workplace import Workplace
-from oko_store import jobs, passes, planning, subjects
 from oko_store.database import Connection, Lock, lock
-from oko_store.jobs import Job
+from oko_store.fleet import jobs, passes, planning
+from oko_store.fleet.jobs import Job
+from oko_store.judging import subjects
 
 log = logging.getLogger(__name__)
 

@@ -20,9 +20,9 @@ from oko_actors.settlement.actor import prune, settle
 from oko_actors.settlement.proposals import dispatch
 from oko_actors.settlement.signals import pass_signals
 from oko_actors.workplace import GiveBack, Workplace
-from oko_store import delivery, jobs, planning
 from oko_store.database import Connection, Lock, lock
-from oko_store.jobs import MOST_LAPSES, Job, LeaseLost
+from oko_store.fleet import delivery, jobs, planning
+from oko_store.fleet.jobs import MOST_LAPSES, Job, LeaseLost
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import redis
 
 from oko_actors.backend import Backend
-from oko_store.jobs import LEASE_SECONDS
+from oko_store.fleet.jobs import LEASE_SECONDS
 
 _NOW = "local time = redis.call('TIME'); local now = time[1] * 1000 + time[2] / 1000"
 

@@ -15,11 +15,11 @@ from oko.settings import Settings
 from oko_actors.backend import Backend
 from oko_actors.intake.steering import keep_answers
 from oko_actors.routes import intake_route, route_of
-from oko_store import control, health, passes, planning, roles, routines, subjects, workers
 from oko_store.database import Connection, Lock, lock
-from oko_store.jobs import SETTLEMENT_ROUTE
-from oko_store.passes import Pass, PassRequest
-from oko_store.planning import (
+from oko_store.fleet import passes, planning, routines, workers
+from oko_store.fleet.jobs import SETTLEMENT_ROUTE
+from oko_store.fleet.passes import Pass, PassRequest
+from oko_store.fleet.planning import (
     DERIVE,
     DISCOVERY,
     DISPATCH,
@@ -31,7 +31,10 @@ from oko_store.planning import (
     SIGNALS,
     SURVEY,
 )
-from oko_store.routines import Limits
+from oko_store.fleet.routines import Limits
+from oko_store.judging import health, subjects
+from oko_store.supervision import roles
+from oko_store.tasks import control
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@
 
 import hashlib
 
-from oko_store.jobs import LINKAGE_ROUTE, SETTLEMENT_ROUTE
-from oko_store.planning import (
+from oko_store.fleet.jobs import LINKAGE_ROUTE, SETTLEMENT_ROUTE
+from oko_store.fleet.planning import (
     DERIVE,
     DISPATCH,
     INTAKE,

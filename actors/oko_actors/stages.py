@@ -1,8 +1,7 @@
 """The stages of each kind of pass, whether a command starts it or a routine."""
 
 from oko.one_offs import ONE_OFF
-from oko_store.control import CONTROL
-from oko_store.planning import (
+from oko_store.fleet.planning import (
     DERIVE,
     DISPATCH,
     INTAKE,
@@ -13,6 +12,7 @@ from oko_store.planning import (
     SIGNALS,
     SURVEY,
 )
+from oko_store.tasks.control import CONTROL
 
 REFLECTING = ["reflection", "observation", "instruction", SETTLEMENT]
 # A verdict is shown the one-off repairs that followed its task, so those come first.

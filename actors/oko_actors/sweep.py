@@ -4,8 +4,8 @@ from oko_actors.backend import Backend
 from oko_actors.limiter import free_slots
 from oko_actors.passes import advance, end_early, stop
 from oko_actors.routes import intake_route, judge_route, queue_of
-from oko_store import delivery, jobs, passes, planning, workers
 from oko_store.database import Connection, Lock, lock
+from oko_store.fleet import delivery, jobs, passes, planning, workers
 
 # Redis holds only the next jobs, so a cancelled pass leaves little in front of the one after it.
 _WINDOW = 512

@@ -14,7 +14,7 @@ from oko_actors.backend import Backend
 from oko_actors.batching import Batched, ItemT, ResultT
 from oko_actors.limiter import Limiter
 from oko_store.database import Connection
-from oko_store.jobs import Job
+from oko_store.fleet.jobs import Job
 
 _LINGER_SECONDS_A_JOB, _MOST_LINGER_SECONDS = 0.0004, 0.08
 

@@ -9,7 +9,7 @@ import pytest
 
 from oko.documents import document
 from oko.settings import Settings
-from oko_api.operations.digest import digest
+from oko_api.operations.supervision.digest import digest
 
 DIGEST_KEYS = {
     *("placement", "session", "transcript", "since", "from", "until", "records", "places"),

@@ -10,7 +10,7 @@ from contextlib import suppress
 import psutil
 import redis
 
-from oko_store.jobs import LEASE_SECONDS
+from oko_store.fleet.jobs import LEASE_SECONDS
 from support.command import wait_for, workers_of
 from support.histories import write_history
 from support.model_server import Http, good_judge

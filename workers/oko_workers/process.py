@@ -26,9 +26,9 @@ from oko_actors.backend import Backend, open_backend
 from oko_actors.lifecycle import perform
 from oko_actors.routes import intake_route, judge_route, queue_of
 from oko_actors.workplace import Workplace
-from oko_store import jobs, passes, workers
 from oko_store.database import Connection
-from oko_store.delivery import Line
+from oko_store.fleet import jobs, passes, workers
+from oko_store.fleet.delivery import Line
 from oko_workers.clients import client_for
 from oko_workers.fleet import Orders
 from oko_workers.logs import start_logging

@@ -6,8 +6,8 @@ from oko.model.services import Service
 from oko_actors.backend import Backend
 from oko_actors.passes import start_tick
 from oko_actors.stages import ROUTINES, STAGES
-from oko_store import routines, workers
-from oko_store.passes import PassRequest
+from oko_store.fleet import routines, workers
+from oko_store.fleet.passes import PassRequest
 from oko_store.scope import Scope
 
 log = logging.getLogger(__name__)

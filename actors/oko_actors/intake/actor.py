@@ -6,9 +6,9 @@ from oko.lake.discovery import SourceFile, source_file
 from oko.refusals import Refusal
 from oko_actors.intake.storing import store
 from oko_actors.workplace import Workplace
-from oko_store import jobs
 from oko_store.database import Connection, commit_lazily
-from oko_store.jobs import Job
+from oko_store.fleet import jobs
+from oko_store.fleet.jobs import Job
 
 _READS = 3
 

@@ -4,9 +4,11 @@ from oko.lake.discovery import Discovery, discover
 from oko_actors.intake.actor import job_input
 from oko_actors.linkage.executors import sight
 from oko_actors.workplace import Workplace
-from oko_store import jobs, passes, planning, roles, sightings, sources
 from oko_store.database import Connection, Database, Lock, lock
-from oko_store.jobs import Job
+from oko_store.fleet import jobs, passes, planning
+from oko_store.fleet.jobs import Job
+from oko_store.sessions import sources
+from oko_store.supervision import roles
 
 
 def changed_files(database: Database, host: str, found: Discovery) -> dict[str, str]:
@@ -35,7 +37,7 @@ def report_presence(place: Workplace, job: Job) -> None:
     def report(connection: Connection) -> None:
         for role in roles.at(connection).values():
             if role.host == place.settings.host:
-                sightings.keep(connection, sight(connection, place.settings, role))
+                roles.keep_sighting(connection, sight(connection, place.settings, role))
         jobs.end(connection, job)
 
     place.database.run(report)

@@ -6,9 +6,10 @@ from functools import partial
 from oko.lake.timeline import Timeline
 from oko.lake.transcript import Transcript
 from oko.sends import attributed
-from oko_store import events, sends
 from oko_store.database import Connection
-from oko_store.sessions import Claimed
+from oko_store.sessions import events
+from oko_store.sessions.sessions import Claimed
+from oko_store.supervision import sends
 
 _BATCH_EVENTS = 1000
 _BATCH_CHARACTERS = 4_000_000

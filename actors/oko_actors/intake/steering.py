@@ -10,10 +10,12 @@ from oko.questions.reading import Reading
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors.intake.storing import store
-from oko_store import asks, events, judgments, messages, subjects, turns
-from oko_store.asks import Ask
 from oko_store.database import Connection
-from oko_store.judgments import NewJudgment
+from oko_store.judging import judgments, subjects
+from oko_store.judging.judgments import NewJudgment
+from oko_store.sessions import events, messages, turns
+from oko_store.tasks import asks
+from oko_store.tasks.asks import Ask
 
 
 def keep_answers(connection: Connection, settings: Settings) -> Record:

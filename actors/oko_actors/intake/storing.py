@@ -11,17 +11,10 @@ from oko.questions.reflection import Reflection
 from oko.settings import Settings
 from oko_actors.intake.merge import merge
 from oko_actors.linkage.verdicts import refresh_verdicts
-from oko_store import (
-    forgetting,
-    message_owners,
-    products,
-    sent_turns,
-    sessions,
-    sources,
-    subjects,
-    turns,
-)
 from oko_store.database import Connection
+from oko_store.judging import subjects
+from oko_store.sessions import forgetting, message_owners, products, sessions, sources, turns
+from oko_store.supervision import sends
 
 
 def store(
@@ -40,9 +33,9 @@ def store(
         return {"events": 0}
     sources.record_read(connection, source_id, session.id, file.stamp, transcript.tally)
     sessions.recount(connection, session.id, datetime.fromtimestamp(file.modified, UTC))
-    if sent_turns.is_supervised(connection, key):
+    if sends.is_supervised(connection, key):
         subjects.refresh(
-            connection, Instruction.name, session.id, sent_turns.topics(connection, session.id)
+            connection, Instruction.name, session.id, sends.topics(connection, session.id)
         )
     for changed in message_owners.assign(connection, session.id):
         _refresh_subjects(connection, changed)

@@ -13,12 +13,14 @@ from oko_actors.judge.permission import JobPermission
 from oko_actors.limiter import Caller
 from oko_actors.routes import judge_route
 from oko_actors.workplace import GiveBack, Workplace
-from oko_store import calls, defects, jobs, judgments, passes, planning, subjects
-from oko_store.calls import Paid
 from oko_store.database import Connection
-from oko_store.jobs import Job
-from oko_store.judgments import NewJudgment
-from oko_store.subjects import Subject
+from oko_store.defects import defects
+from oko_store.fleet import jobs, passes, planning
+from oko_store.fleet.jobs import Job
+from oko_store.judging import calls, judgments, subjects
+from oko_store.judging.calls import Paid
+from oko_store.judging.judgments import NewJudgment
+from oko_store.judging.subjects import Subject
 
 
 @dataclass(frozen=True)

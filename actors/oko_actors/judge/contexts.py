@@ -11,8 +11,10 @@ from oko.questions.reading import Reading, ReadingContext
 from oko.questions.reflection import Reflection, ReflectionContext
 from oko.questions.shape import CANDIDATES, Shape, ShapeContext
 from oko.questions.verdict import Verdict, VerdictContext
-from oko_store import defects, events, shapes, subjects, turns, windows
 from oko_store.database import Connection
+from oko_store.defects import defects, shapes, windows
+from oko_store.judging import subjects
+from oko_store.sessions import events, turns
 
 
 def _reading(connection: Connection, message_id: str) -> ReadingContext:

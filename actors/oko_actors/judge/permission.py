@@ -4,9 +4,9 @@ from datetime import date
 
 from oko_actors.passes import over_budget, stop
 from oko_actors.workplace import GiveBack, Workplace
-from oko_store import jobs, passes, routines
 from oko_store.database import Connection, Lock, lock
-from oko_store.jobs import Job, Wanter
+from oko_store.fleet import jobs, passes, routines
+from oko_store.fleet.jobs import Job, Wanter
 
 
 class JobPermission:

@@ -4,9 +4,12 @@ from oko.ledger import VERDICT_VERSION, carriage
 from oko.one_offs import ONE_OFF, Policy
 from oko_actors.linkage.verdicts import refresh_verdicts
 from oko_actors.workplace import Workplace
-from oko_store import jobs, ledger, linkage, subjects, windows
 from oko_store.database import Connection, Lock, lock
-from oko_store.jobs import Job
+from oko_store.defects import windows
+from oko_store.fleet import jobs
+from oko_store.fleet.jobs import Job
+from oko_store.judging import subjects
+from oko_store.tasks import ledger, linkage
 
 
 def survey(place: Workplace, job: Job) -> None:

@@ -8,9 +8,11 @@ from oko.mechanisms import Executor
 from oko.occupation import occupation_of
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_store import owners, products, roles, sightings
 from oko_store.database import Connection
-from oko_store.sightings import Sighting
+from oko_store.sessions import products
+from oko_store.supervision import roles
+from oko_store.supervision.roles import Sighting
+from oko_store.tasks import owners
 
 
 def observe_executors(connection: Connection, settings: Settings) -> list[Executor]:
@@ -23,7 +25,7 @@ def observe_executors(connection: Connection, settings: Settings) -> list[Execut
 
 
 def observe(connection: Connection, settings: Settings, role: Role, tasks: int = 0) -> Executor:
-    if role.host != settings.host and (seen := sightings.recent(connection, role)):
+    if role.host != settings.host and (seen := roles.recent_sighting(connection, role)):
         presence = Presence(seen.alive, seen.cwd, seen.unreadable)
         return Executor(role.session, presence, seen.product, tasks)
     presence = presence_of(role, settings.host)
@@ -33,7 +35,7 @@ def observe(connection: Connection, settings: Settings, role: Role, tasks: int =
 
 def sight(connection: Connection, settings: Settings, role: Role) -> Sighting:
     """Also reads the end of a live one's transcript."""
-    if role.host != settings.host and (reported := sightings.recent(connection, role)):
+    if role.host != settings.host and (reported := roles.recent_sighting(connection, role)):
         return reported
     executor = observe(connection, settings, role)
     seen = Sighting(role.session, **vars(executor.presence), product=executor.product)

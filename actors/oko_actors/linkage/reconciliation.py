@@ -9,10 +9,12 @@ from oko.refusals import Refusal
 from oko_actors.linkage.executors import observe_executors
 from oko_actors.settlement.shapes import refresh_mechanism
 from oko_actors.workplace import Workplace
-from oko_store import jobs, mechanisms, owners, planning, shapes
 from oko_store.database import Connection, Lock, lock
-from oko_store.jobs import Job
-from oko_store.owners import Holding, OwnerChanged
+from oko_store.defects import mechanisms, shapes
+from oko_store.fleet import jobs, planning
+from oko_store.fleet.jobs import Job
+from oko_store.tasks import owners
+from oko_store.tasks.owners import Holding, OwnerChanged
 
 
 def reconcile(place: Workplace, job: Job) -> None:

@@ -3,8 +3,10 @@
 from collections import defaultdict
 
 from oko.ledger import verdict_topics
-from oko_store import ledger, subjects, turns
 from oko_store.database import Connection
+from oko_store.judging import subjects
+from oko_store.sessions import turns
+from oko_store.tasks import ledger
 
 VERDICT = "verdict"
 

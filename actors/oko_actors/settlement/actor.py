@@ -8,9 +8,10 @@ from oko_actors.settlement.instructions import settle_instruction
 from oko_actors.settlement.proposals import settle_lesson
 from oko_actors.settlement.shapes import settle_shape
 from oko_actors.workplace import Workplace
-from oko_store import jobs, judgments, pruning, subjects
 from oko_store.database import Connection, Lock, lock
-from oko_store.jobs import Job
+from oko_store.fleet import jobs, routines
+from oko_store.fleet.jobs import Job
+from oko_store.judging import judgments, subjects
 
 _CHANGES = {
     Shape.name: settle_shape,
@@ -34,4 +35,4 @@ def settle(place: Workplace, job: Job) -> None:
 
 
 def prune(place: Workplace, job: Job) -> None:
-    place.database.run(lambda connection: jobs.end(connection, job, pruning.prune(connection)))
+    place.database.run(lambda connection: jobs.end(connection, job, routines.prune(connection)))

@@ -2,11 +2,12 @@
 
 from oko.masking import mask
 from oko_actors.settlement.shapes import follow_defect
-from oko_store import defects, records
 from oko_store.database import Connection
-from oko_store.defects import LockedDefect, NewDefect
-from oko_store.judgments import StoredJudgment
-from oko_store.subjects import Subject
+from oko_store.defects import defects
+from oko_store.defects.defects import LockedDefect, NewDefect
+from oko_store.judging.judgments import StoredJudgment
+from oko_store.judging.subjects import Subject
+from oko_store.sessions import records
 
 
 def settle_defect(connection: Connection, subject: Subject, judgment: StoredJudgment) -> None:

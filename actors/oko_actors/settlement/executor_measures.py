@@ -7,10 +7,10 @@ from oko.occupation import AWAITING_MODEL, IDLE
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors.linkage.executors import sight
-from oko_store import roles
 from oko_store.database import Connection
-from oko_store.measures import Measured
-from oko_store.signals import Signal
+from oko_store.defects.measures import Measured
+from oko_store.defects.signals import Signal
+from oko_store.supervision import roles
 
 STATES = {"idle_executors": IDLE, "stuck_model_calls": AWAITING_MODEL}
 

@@ -1,9 +1,10 @@
 """Charging an ignored instruction to its defect and its executor, once."""
 
-from oko_store import defects, sends
 from oko_store.database import Connection
-from oko_store.judgments import StoredJudgment
-from oko_store.subjects import Subject
+from oko_store.defects import defects
+from oko_store.judging.judgments import StoredJudgment
+from oko_store.judging.subjects import Subject
+from oko_store.supervision import sends
 
 
 def settle_instruction(connection: Connection, subject: Subject, judgment: StoredJudgment) -> None:

@@ -3,14 +3,17 @@
 from oko.questions.lesson import NEW_RULE, Lesson
 from oko.text import printable
 from oko_actors.workplace import Workplace
-from oko_store import approvals, jobs, lessons, shapes, subjects
-from oko_store.approvals import LESSON, SEND, Assignment, Proposal
 from oko_store.database import Connection, Lock, lock
-from oko_store.jobs import Job
-from oko_store.judgments import StoredJudgment
-from oko_store.lessons import Draft
+from oko_store.defects import shapes
+from oko_store.fleet import jobs
+from oko_store.fleet.jobs import Job
+from oko_store.judging import subjects
+from oko_store.judging.judgments import StoredJudgment
+from oko_store.judging.subjects import Subject
+from oko_store.lessons import approvals, lessons
+from oko_store.lessons.approvals import LESSON, SEND, Assignment, Proposal
+from oko_store.lessons.lessons import Draft
 from oko_store.scope import Scope
-from oko_store.subjects import Subject
 
 _NAMED_INSTANCES = 10
 

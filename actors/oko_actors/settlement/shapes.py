@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from oko_store import defects, mechanisms, owners, shapes
 from oko_store.database import Connection
-from oko_store.judgments import StoredJudgment
-from oko_store.mechanisms import NOT_RECONCILED, Mechanism
-from oko_store.subjects import Subject
+from oko_store.defects import defects, mechanisms, shapes
+from oko_store.defects.mechanisms import NOT_RECONCILED, Mechanism
+from oko_store.judging.judgments import StoredJudgment
+from oko_store.judging.subjects import Subject
+from oko_store.tasks import owners
 
 
 def settle_shape(connection: Connection, subject: Subject, judgment: StoredJudgment) -> None:

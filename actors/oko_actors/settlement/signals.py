@@ -6,12 +6,13 @@ from oko.settings import Settings
 from oko_actors.settlement import executor_measures
 from oko_actors.settlement.defects import register
 from oko_actors.workplace import Workplace
-from oko_store import defect_lists, defects, jobs, measures, signals
 from oko_store.database import Connection, Lock, lock, read_or_explain
-from oko_store.defects import NewDefect
-from oko_store.jobs import Job
-from oko_store.measures import Measured
-from oko_store.signals import Signal
+from oko_store.defects import defect_lists, defects, measures, signals
+from oko_store.defects.defects import NewDefect
+from oko_store.defects.measures import Measured
+from oko_store.defects.signals import Signal
+from oko_store.fleet import jobs
+from oko_store.fleet.jobs import Job
 
 _SHOWN = 20
 

@@ -15,7 +15,7 @@ from oko_api.http.calls import register_all
 from oko_api.http.errors import CODES, ErrorDocument, json_response
 from oko_api.http.registry import OPERATIONS, Operation
 from oko_api.http.schemas import described
-from oko_api.operations.metrics import metrics_text
+from oko_api.operations.fleet.metrics import metrics_text
 
 # Only for the document: the guard has checked the token before any route is reached.
 _BEARER = [Security(HTTPBearer(auto_error=False))]

@@ -7,10 +7,10 @@ from oko.lake.naming import session_named
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_api.filters import Filters
-from oko_store import forgetting, messages, products, sessions
 from oko_store.database import Connection, Lock, connect, lock
 from oko_store.migrate import migrate
 from oko_store.scope import Scope
+from oko_store.sessions import forgetting, messages, products, sessions
 from oko_workers.services.embedded import Services
 
 

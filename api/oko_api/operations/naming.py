@@ -3,11 +3,13 @@
 from oko.refusals import NotFound, Refusal
 from oko_api.filters import MessageName
 from oko_api.operations.connection import product_named, stored_session
-from oko_store import defect_lists, messages, shapes, task_lists
 from oko_store.database import Connection
-from oko_store.defect_lists import Defect
+from oko_store.defects import defect_lists, shapes
+from oko_store.defects.defect_lists import Defect
 from oko_store.scope import Scope
-from oko_store.task_lists import Task
+from oko_store.sessions import messages
+from oko_store.tasks import task_lists
+from oko_store.tasks.task_lists import Task
 
 
 def message_named(connection: Connection, name: str) -> str:

@@ -14,8 +14,8 @@ from oko.refusals import Refusal
 from oko_api.http.access import same
 from oko_api.http.errors import Failure
 from oko_api.http.registry import OPERATIONS, Operation
-from oko_api.operations.passing import Detached
-from oko_api.operations.tasks import Link
+from oko_api.operations.fleet.starting import Detached
+from oko_api.operations.tasks.tasks import Link
 from oko_api.web.visit import Notice, Visit, address
 
 # The operations that pages offer, each with what is said of its result.

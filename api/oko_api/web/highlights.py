@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from oko_store.judgments import Evidence
-from oko_store.passages import PassageEvent
+from oko_store.judging.judgments import Evidence
+from oko_store.sessions.passages import PassageEvent
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,19 @@ from typing import TypeVar
 from oko.labels import OPEN_DEFECT_STATES, OPEN_TASK_STATES, UNFINISHED, UNPROVEN
 from oko.refusals import NotFound
 from oko_api.filters import Filters
-from oko_api.operations import catalogue, one_offs
-from oko_api.operations.approvals import Approval, list_approvals
-from oko_api.operations.defects import STANDING_STATES, list_defects
-from oko_api.operations.lessons import Lesson, list_lessons
-from oko_api.operations.one_offs import OneOffReport, Selection
-from oko_api.operations.shapes import list_shapes
-from oko_api.operations.tasks import TaskList, list_tasks
+from oko_api.operations.defects import one_offs
+from oko_api.operations.defects.defects import STANDING_STATES, list_defects
+from oko_api.operations.defects.one_offs import OneOffReport, Selection
+from oko_api.operations.defects.shapes import list_shapes
+from oko_api.operations.lessons.approvals import Approval, list_approvals
+from oko_api.operations.lessons.lessons import Lesson, list_lessons
+from oko_api.operations.sessions import catalogue
+from oko_api.operations.tasks.tasks import TaskList, list_tasks
 from oko_api.web.visit import Visit
-from oko_store.defect_lists import Defect
-from oko_store.messages import Message
-from oko_store.reflections import ReflectionEntry
-from oko_store.shape_lists import ShapeEntry
+from oko_store.defects.defect_lists import Defect
+from oko_store.defects.reflections import ReflectionEntry
+from oko_store.defects.shapes import ShapeEntry
+from oko_store.sessions.messages import Message
 
 T = TypeVar("T")
 

@@ -16,10 +16,10 @@ from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.http.errors import Failure, failure_of
 from oko_api.http.requests import Count, Filtered, Id, Offset, Serial, Words
-from oko_api.operations.catalogue import filter_choices
-from oko_api.operations.model_service import Choice
+from oko_api.operations.judging.model_service import Choice
+from oko_api.operations.sessions.catalogue import filter_choices
 from oko_api.web.templating import TEMPLATES
-from oko_store.judgments import Evidence
+from oko_store.judging.judgments import Evidence
 
 T = TypeVar("T")
 P = ParamSpec("P")

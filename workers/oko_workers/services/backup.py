@@ -13,9 +13,9 @@ from oko.files import private_folder
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import one_line
-from oko_store import sessions
 from oko_store.database import connect
 from oko_store.migrate import migrate
+from oko_store.sessions import sessions
 from oko_workers.services.embedded import Services
 from oko_workers.services.postgres import Postgres
 

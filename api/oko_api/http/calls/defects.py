@@ -6,19 +6,14 @@ from oko.settings import Settings
 from oko_api.http.calls.tasks import Claim, Release
 from oko_api.http.registry import operation
 from oko_api.http.requests import Given, Id, Listing, Name, Named, Signed, Words
-from oko_api.operations import (
-    blockers,
-    defect_changes,
-    defects,
-    shapes,
-)
-from oko_api.operations.blockers import End
-from oko_api.operations.defects import STANDING_STATES, DefectDetail
-from oko_api.operations.shapes import ShapeDetail
-from oko_store.blockers import Blocker
-from oko_store.defect_lists import Defect
-from oko_store.defects import NewDefect
-from oko_store.shape_lists import ShapeEntry
+from oko_api.operations.defects import blockers, defects, shapes
+from oko_api.operations.defects.blockers import End
+from oko_api.operations.defects.defects import STANDING_STATES, DefectDetail
+from oko_api.operations.defects.shapes import ShapeDetail
+from oko_store.defects.blockers import Blocker
+from oko_store.defects.defect_lists import Defect
+from oko_store.defects.defects import NewDefect
+from oko_store.defects.shapes import ShapeEntry
 
 Priority = Literal["low", "normal", "high"]
 
@@ -81,7 +76,7 @@ def show_defect(settings: Settings, given: Named) -> DefectDetail:
 def record(settings: Settings, given: DefectRecord) -> DefectDetail:
     """Register a defect that no transcript shows."""
     new = NewDefect(**given.model_dump(exclude={"product", "evidence", "shape", "by"}))
-    return defect_changes.record_defect(
+    return defects.record_defect(
         settings, given.product, new, given.evidence, given.shape, given.by
     )
 
@@ -89,31 +84,31 @@ def record(settings: Settings, given: DefectRecord) -> DefectDetail:
 @operation("defects.note")
 def note(settings: Settings, given: Note) -> DefectDetail:
     """Add a note to a defect's history."""
-    return defect_changes.note_defect(settings, given.id, given.text, given.by)
+    return defects.note_defect(settings, given.id, given.text, given.by)
 
 
 @operation("defects.claim")
 def claim(settings: Settings, given: Claim) -> DefectDetail:
     """Give an open defect to a session."""
-    return defect_changes.claim_defect(settings, given.id, given.session)
+    return defects.claim_defect(settings, given.id, given.session)
 
 
 @operation("defects.release_claim")
 def release(settings: Settings, given: Release) -> DefectDetail:
     """Leave a defect without an owner."""
-    return defect_changes.release_defect(settings, given.id, given.session, given.by)
+    return defects.release_defect(settings, given.id, given.session, given.by)
 
 
 @operation("defects.dismiss")
 def dismiss(settings: Settings, given: Reasoned) -> DefectDetail:
     """Set aside what is no defect."""
-    return defect_changes.dismiss_defect(settings, given.id, given.reason, given.by)
+    return defects.dismiss_defect(settings, given.id, given.reason, given.by)
 
 
 @operation("defects.reopen")
 def reopen(settings: Settings, given: Reasoned) -> DefectDetail:
     """Open a defect again, and withdraw its repair if it has one."""
-    return defect_changes.reopen_defect(settings, given.id, given.reason, given.by)
+    return defects.reopen_defect(settings, given.id, given.reason, given.by)
 
 
 @operation("shapes.list")

@@ -9,12 +9,13 @@ from oko.lake.listing import RuntimeSources, list_sources
 from oko.settings import Settings
 from oko_api.http.registry import operation
 from oko_api.http.requests import Count, Given, Id, Name, Named, Nothing, Serial
-from oko_api.operations import adoption, doctor, routines, status
-from oko_api.operations.adoption import Receipt
-from oko_api.operations.doctor import Diagnosis
-from oko_api.operations.routines import Routine
-from oko_api.operations.status import Status
-from oko_store.routines import Limits
+from oko_api.operations.fleet import doctor, routines, status
+from oko_api.operations.fleet.doctor import Diagnosis
+from oko_api.operations.fleet.routines import Routine
+from oko_api.operations.fleet.status import Status
+from oko_api.operations.sessions import adoption
+from oko_api.operations.sessions.adoption import Receipt
+from oko_store.fleet.routines import Limits
 
 
 class RoutineChange(Named):

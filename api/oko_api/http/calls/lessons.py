@@ -12,13 +12,14 @@ from oko_api.http.calls.defects import Reasoned
 from oko_api.http.calls.passes import Capped, start
 from oko_api.http.registry import operation
 from oko_api.http.requests import Given, Id, Named, Paged, Signed, Time, Words
-from oko_api.operations import approvals, brief, drafting, effects, lessons, report
-from oko_api.operations.approvals import Approval
-from oko_api.operations.brief import Brief
-from oko_api.operations.effects import Effect
-from oko_api.operations.lessons import Lesson
-from oko_api.operations.passing import Detached
-from oko_api.operations.report import Report
+from oko_api.operations.fleet.starting import Detached
+from oko_api.operations.lessons import approvals, drafting, effects, lessons
+from oko_api.operations.lessons.approvals import Approval
+from oko_api.operations.lessons.effects import Effect
+from oko_api.operations.lessons.lessons import Lesson
+from oko_api.operations.reports import brief, report
+from oko_api.operations.reports.brief import Brief
+from oko_api.operations.reports.report import Report
 
 
 class OfProduct(Given):

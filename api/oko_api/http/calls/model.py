@@ -10,10 +10,11 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.http.registry import operation
 from oko_api.http.requests import Given, Id, Name, Nothing, Words
-from oko_api.operations import gateway, model_service, status
-from oko_api.operations.gateway import Completion, Probe
-from oko_api.operations.model_service import Choice, DeclaredChoice
-from oko_api.operations.status import JudgeStatus
+from oko_api.operations.fleet import status
+from oko_api.operations.fleet.status import JudgeStatus
+from oko_api.operations.judging import gateway, model_service
+from oko_api.operations.judging.gateway import Completion, Probe
+from oko_api.operations.judging.model_service import Choice, DeclaredChoice
 
 
 class ShowProvider(Given):

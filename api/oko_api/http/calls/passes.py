@@ -5,20 +5,13 @@ from dataclasses import replace
 from oko.settings import Settings
 from oko_api.http.registry import operation
 from oko_api.http.requests import Count, Given, Id, Named, Paged, Scoped
-from oko_api.operations import (
-    derivation,
-    instructions,
-    one_offs,
-    passes,
-    readings,
-    reflection,
-    run,
-    shapes,
-    verdicts,
-)
-from oko_api.operations.passes import PassDetail
-from oko_api.operations.passing import Detached, Order, detach
-from oko_store.passes import Pass
+from oko_api.operations.defects import one_offs, reflection, shapes
+from oko_api.operations.fleet import passes, run
+from oko_api.operations.fleet.passes import PassDetail
+from oko_api.operations.fleet.starting import Detached, Order, detach
+from oko_api.operations.supervision import instructions
+from oko_api.operations.tasks import derivation, readings, verdicts
+from oko_store.fleet.passes import Pass
 
 
 class Capped(Given):

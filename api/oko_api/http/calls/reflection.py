@@ -10,18 +10,13 @@ from oko_actors.settlement.signals import SignalReading
 from oko_api.http.calls.defects import Priority
 from oko_api.http.registry import operation
 from oko_api.http.requests import Given, Id, Listing, Name, Named, Nothing, Words
-from oko_api.operations import (
-    catalogue,
-    observations,
-    one_offs,
-    policy,
-    signals,
-)
-from oko_api.operations.observations import Observed
-from oko_api.operations.one_offs import OneOffReport, Selection
-from oko_api.operations.signals import Remaining
-from oko_store.reflections import ReflectionEntry
-from oko_store.signals import Declaration, Signal
+from oko_api.operations.defects import one_offs, reflection, signals
+from oko_api.operations.defects.one_offs import OneOffReport, Selection
+from oko_api.operations.defects.reflection import Observed
+from oko_api.operations.defects.signals import Remaining
+from oko_api.operations.sessions import catalogue
+from oko_store.defects.reflections import ReflectionEntry
+from oko_store.defects.signals import Declaration, Signal
 
 
 class ReflectionListing(Listing):
@@ -70,8 +65,8 @@ def list_entries(settings: Settings, given: ReflectionListing) -> list[Reflectio
 @operation("reflection.observe")
 def observe(settings: Settings, given: NewObservation) -> Observed:
     """Keep a failure of a machine or a service for the judge."""
-    fields = observations.Fields(**given.model_dump(exclude={"product"}))
-    return observations.observe(settings, fields, given.product)
+    fields = reflection.Fields(**given.model_dump(exclude={"product"}))
+    return reflection.observe(settings, fields, given.product)
 
 
 @operation("signals.declare")
@@ -115,4 +110,4 @@ def list_one_offs(settings: Settings, given: OneOffListing) -> OneOffReport:
 @operation("oneoff.categories")
 def categories(settings: Settings, given: Nothing) -> list[Category]:
     """The declared categories of one-off repair."""
-    return policy.categories(settings)
+    return one_offs.categories(settings)

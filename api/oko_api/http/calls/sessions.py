@@ -6,27 +6,18 @@ from oko.settings import Settings
 from oko_api.http.calls.defects import Merge
 from oko_api.http.registry import operation
 from oko_api.http.requests import Count, Filtered, Named, Nothing, Offset, Search, Serial
-from oko_api.operations import (
-    catalogue,
-    evidence,
-    findings,
-    forgetting,
-    judgments,
-    overview,
-    passages,
-    products,
-)
-from oko_api.operations.catalogue import FilterChoices, SessionDetail
-from oko_api.operations.evidence import Verification
-from oko_api.operations.findings import Exhibited
-from oko_api.operations.judgments import Shown
-from oko_api.operations.overview import Overview
-from oko_api.operations.passages import Passage
-from oko_store.forgetting import Forgotten
-from oko_store.messages import Message
-from oko_store.passages import Focus
-from oko_store.products import ProductEntry
-from oko_store.sessions import Session
+from oko_api.operations.judging import findings, judgments
+from oko_api.operations.judging.findings import Exhibited
+from oko_api.operations.judging.judgments import Shown, Verification
+from oko_api.operations.reports import overview
+from oko_api.operations.reports.overview import Overview
+from oko_api.operations.sessions import catalogue, products
+from oko_api.operations.sessions.catalogue import FilterChoices, Passage, SessionDetail
+from oko_store.sessions.forgetting import Forgotten
+from oko_store.sessions.messages import Message
+from oko_store.sessions.passages import Focus
+from oko_store.sessions.products import ProductEntry
+from oko_store.sessions.sessions import Session
 
 
 class Stretch(Named):
@@ -69,13 +60,13 @@ def show_session(settings: Settings, given: Named) -> SessionDetail:
 @operation("sessions.passage")
 def passage(settings: Settings, given: Stretch) -> Passage:
     """Two hundred events of a session, from a position."""
-    return passages.read_passage(settings, given.id, given.first)
+    return catalogue.read_passage(settings, given.id, given.first)
 
 
 @operation("sessions.forget")
 def forget(settings: Settings, given: Forgetting) -> Forgotten:
     """Remove a session with its judgments, and keep it out."""
-    return forgetting.forget_session(settings, given.id)
+    return catalogue.forget_session(settings, given.id)
 
 
 @operation("messages.list")
@@ -106,7 +97,7 @@ def show_evidence(settings: Settings, given: QuoteOf) -> Exhibited:
 @operation("evidence.verify")
 def verify_evidence(settings: Settings, given: Nothing) -> Verification:
     """Check every stored citation again."""
-    return evidence.verify_evidence(settings)
+    return judgments.verify_evidence(settings)
 
 
 @operation("judgments.show")

@@ -10,7 +10,7 @@ from oko.settings import Settings
 from oko_api.http.calls.defects import Reasoned
 from oko_api.http.registry import operation
 from oko_api.http.requests import Given, Id, Named, OfSession, Paged, Time, Words
-from oko_api.operations import (
+from oko_api.operations.supervision import (
     charges,
     digest,
     instructions,
@@ -19,12 +19,12 @@ from oko_api.operations import (
     scorecards,
     sending,
 )
-from oko_api.operations.digest import Digest
-from oko_api.operations.roles import Agents
-from oko_api.operations.scorecards import Scorecards
-from oko_store.charges import Charge
-from oko_store.oversight import Interruption
-from oko_store.sends import Instruction, Post
+from oko_api.operations.supervision.digest import Digest
+from oko_api.operations.supervision.roles import Agents
+from oko_api.operations.supervision.scorecards import Scorecards
+from oko_store.supervision.charges import Charge
+from oko_store.supervision.oversight import Interruption
+from oko_store.supervision.sends import Instruction, Post
 
 
 class DigestWindow(Named):

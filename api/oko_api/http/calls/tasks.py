@@ -7,13 +7,14 @@ from oko.settings import Settings
 from oko_api.filters import MessageName
 from oko_api.http.registry import operation
 from oko_api.http.requests import Filtered, Given, Id, Listing, Name, Named, Signed, Words
-from oko_api.operations import ownership, readings, snapshot, tasks
-from oko_api.operations.ownership import Continued
-from oko_api.operations.snapshot import FrustrationScan, Snapshot
-from oko_api.operations.tasks import Link, TaskDetail, TaskList
-from oko_store.ledger import NewMark
-from oko_store.messages import Message
-from oko_store.task_lists import Task
+from oko_api.operations.reports import snapshot
+from oko_api.operations.reports.snapshot import FrustrationScan, Snapshot
+from oko_api.operations.tasks import ownership, readings, tasks
+from oko_api.operations.tasks.ownership import Continued
+from oko_api.operations.tasks.tasks import Link, TaskDetail, TaskList
+from oko_store.sessions.messages import Message
+from oko_store.tasks.ledger import NewMark
+from oko_store.tasks.task_lists import Task
 
 
 class TaskListing(Listing):

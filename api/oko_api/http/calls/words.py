@@ -6,11 +6,11 @@ from oko.settings import Settings
 from oko_api.filters import MessageName
 from oko_api.http.registry import operation
 from oko_api.http.requests import Count, Given, Id, Listing, Name, Named, Words
-from oko_api.operations import asks, rulings
-from oko_api.operations.asks import Asked, AskStanding
-from oko_api.operations.rulings import SubjectRuling
-from oko_store.asks import NewAsk
-from oko_store.rulings import Ruling
+from oko_api.operations.tasks import asks, rulings
+from oko_api.operations.tasks.asks import Asked, AskStanding
+from oko_api.operations.tasks.rulings import SubjectRuling
+from oko_store.tasks.asks import NewAsk
+from oko_store.tasks.rulings import Ruling
 
 
 class NewRuling(Given):

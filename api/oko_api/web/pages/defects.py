@@ -2,9 +2,9 @@
 
 from fastapi import Response
 
-from oko_api.operations.defects import show_defect
-from oko_api.operations.shapes import show_shape
-from oko_api.operations.signals import list_signals
+from oko_api.operations.defects.defects import show_defect
+from oko_api.operations.defects.shapes import show_shape
+from oko_api.operations.defects.signals import list_signals
 from oko_api.web import lists
 from oko_api.web.visit import Visit
 

@@ -9,13 +9,13 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from oko.labels import KINDS
 from oko.refusals import NotFound
-from oko_api.operations.findings import exhibit
-from oko_api.operations.passages import event_text
+from oko_api.operations.judging.findings import exhibit
+from oko_api.operations.sessions.catalogue import event_text
 from oko_api.web.highlights import pieces
 from oko_api.web.lists import IDS
 from oko_api.web.visit import Visit, address
-from oko_store.passages import Focus
 from oko_store.scope import RECORD_RUNTIME
+from oko_store.sessions.passages import Focus
 
 _LIST_OF_KIND = {
     "task": "tasks",

@@ -3,9 +3,9 @@
 from fastapi import Response
 
 from oko.lake.listing import list_sources
-from oko_api.operations.passes import list_passes, show_pass
-from oko_api.operations.routines import list_routines
-from oko_api.operations.status import fleet_state
+from oko_api.operations.fleet.passes import list_passes, show_pass
+from oko_api.operations.fleet.routines import list_routines
+from oko_api.operations.fleet.status import fleet_state
 from oko_api.web.forms import own_address
 from oko_api.web.visit import Visit
 

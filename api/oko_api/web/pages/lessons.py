@@ -2,7 +2,7 @@
 
 from fastapi import Response
 
-from oko_api.operations.effects import list_effects
+from oko_api.operations.lessons.effects import list_effects
 from oko_api.web import lists
 from oko_api.web.visit import Visit
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from fastapi import Response
 
 from oko_api.http.errors import Failure
-from oko_api.operations.model_service import show_service
-from oko_api.operations.status import judge_status
+from oko_api.operations.fleet.status import judge_status
+from oko_api.operations.judging.model_service import show_service
 from oko_api.web.visit import Visit
 
 

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from fastapi import Response
 
 from oko_api.http.errors import Failure
-from oko_api.operations import overview as operation
-from oko_api.operations.overview import Overview
+from oko_api.operations.reports import overview as operation
+from oko_api.operations.reports.overview import Overview
 from oko_api.web.visit import Visit
 
 _MOST_MODELS = 8

@@ -8,11 +8,10 @@ from fastapi import Response
 
 from oko.refusals import NotFound
 from oko_api.filters import Filters
-from oko_api.operations import digest as digests
-from oko_api.operations.catalogue import list_sessions
-from oko_api.operations.instructions import newest_instructions
-from oko_api.operations.passages import PASSAGE_EVENTS, read_passage
-from oko_api.operations.scorecards import executor_cards, scorecards
+from oko_api.operations.sessions.catalogue import PASSAGE_EVENTS, list_sessions, read_passage
+from oko_api.operations.supervision import digest as digests
+from oko_api.operations.supervision.instructions import newest_instructions
+from oko_api.operations.supervision.scorecards import executor_cards, scorecards
 from oko_api.web.highlights import pieces
 from oko_api.web.visit import Visit
 

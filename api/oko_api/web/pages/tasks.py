@@ -2,7 +2,7 @@
 
 from fastapi import Response
 
-from oko_api.operations.tasks import show_task
+from oko_api.operations.tasks.tasks import show_task
 from oko_api.web import lists
 from oko_api.web.visit import Visit
 

@@ -1,0 +1,78 @@
+"""`oko blockers`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.settings import Settings
+from oko_api.cli.options import Text, Words, by_option, json_option
+from oko_api.cli.output import say, show, table
+
+if TYPE_CHECKING:
+    from oko_api.operations.defects.blockers import End
+    from oko_store.defects.blockers import Blocker
+
+
+@click.group()
+def blockers() -> None:
+    """Which defect, task or session waits on which."""
+
+
+@blockers.command()
+@click.argument("waiting", type=Text())
+@click.option("--on", "cause", required=True, type=Text(), metavar="ID", help="What it waits on.")
+@click.option("--reason", type=Words(), help="Why.")
+@by_option
+@json_option
+def add(waiting: str, cause: str, reason: str | None, by: str, as_json: bool) -> None:
+    """Record that WAITING cannot go on, and print the blocker's id. A cycle is refused."""
+    from oko_api.operations.defects.blockers import add_blocker
+
+    added = add_blocker(Settings.read(), waiting, cause, reason, by)
+    show(added, as_json, lambda _: say(added.id))
+
+
+@blockers.command()
+@click.argument("blocker", type=Text())
+@json_option
+def resolve(blocker: str, as_json: bool) -> None:
+    """End a wait."""
+    from oko_api.operations.defects.blockers import resolve_blocker
+
+    ended = resolve_blocker(Settings.read(), blocker)
+    show(ended, as_json, lambda _: say(f"{ended.waiting} no longer waits on {ended.cause}"))
+
+
+@blockers.command("list")
+@click.option("--all", "everything", is_flag=True, help="Also the resolved ones.")
+@json_option
+def list_blockers(everything: bool, as_json: bool) -> None:
+    """List open blockers, newest first."""
+    from oko_api.operations.defects import blockers as operation
+
+    show(operation.list_blockers(Settings.read(), only_open=not everything), as_json, _print_list)
+
+
+@blockers.command()
+@click.argument("symptom", type=Text(), metavar="ID")
+@json_option
+def roots(symptom: str, as_json: bool) -> None:
+    """Print the causes that a symptom rests on, however indirectly."""
+    from oko_api.operations.defects.blockers import roots_of
+
+    show(roots_of(Settings.read(), symptom), as_json, _print_roots)
+
+
+def _print_list(found: list[Blocker]) -> None:
+    table(
+        ("id", "waiting", "on", "since", "resolved", "reason"),
+        ((b.id, b.waiting, b.cause, b.added_at, b.resolved_at, b.reason) for b in found),
+        empty="Nothing is blocked.",
+    )
+
+
+def _print_roots(found: list[End]) -> None:
+    rows = ((end.id, end.state, end.owner, end.title) for end in found)
+    table(("root", "state", "owner", "title"), rows, empty="It waits on nothing.")

@@ -1,0 +1,139 @@
+"""`oko oneoff` and `oko index sync`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko.text import counted
+from oko_api.cli.judging.coverage import print_unread, print_usage
+from oko_api.cli.options import (
+    PassOptions,
+    Text,
+    filter_options,
+    json_option,
+    limit_option,
+    list_format,
+    pass_options,
+    rejudge_option,
+)
+from oko_api.cli.output import cell, note, say, show, table, write_document
+from oko_api.cli.reports.findings import print_one_offs
+from oko_api.cli.spreadsheet import as_csv
+from oko_api.filters import Filters
+
+if TYPE_CHECKING:
+    from oko.one_offs import Category
+    from oko_api.operations.defects.one_offs import GateCheck, SyncReport
+
+_EACH_CATEGORY = 5
+
+
+@click.group()
+def index() -> None:
+    """The catalogue of sessions."""
+
+
+@index.command()
+@filter_options
+@rejudge_option
+@pass_options
+def sync(filters: Filters, rejudge: bool, options: PassOptions) -> None:
+    """Index your transcripts, and have the model find the one-off repairs in what has changed."""
+    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.operations.defects import one_offs
+
+    carry_out(one_offs.sync, one_offs.sync_order(filters, rejudge=rejudge), _print_sync, options)
+
+
+@click.group()
+def oneoff() -> None:
+    """What was repaired by hand while its cause remained."""
+
+
+@oneoff.command("list")
+@click.option("--all", "everything", is_flag=True, help="Every finding, as --json always gives.")
+@click.option("--without-commit", is_flag=True, help="Only those that no commit followed.")
+@click.option("--category", type=Text(), metavar="NAME", help="Only this category.")
+@filter_options
+@limit_option
+@list_format
+def list_one_offs(
+    everything: bool,
+    without_commit: bool,
+    category: str | None,
+    filters: Filters,
+    limit: int | None,
+    form: str,
+) -> None:
+    """List one-off repairs, the most repeated category first."""
+    from oko_api.operations.defects import one_offs
+    from oko_store.defects.one_offs import OneOffFinding
+
+    selection = one_offs.Selection(category, without_commit, limit)
+    report = one_offs.list_one_offs(Settings.read(), filters, selection)
+    if form == "csv":
+        write_document(as_csv(OneOffFinding, report.findings))
+        if report.pending:
+            note(f"This leaves out {counted(report.pending_sessions, 'pending session')}.")
+    else:
+        each = None if everything else _EACH_CATEGORY
+        show(report, form == "json", lambda _: print_one_offs(report, each))
+
+
+@oneoff.command()
+@json_option
+def categories(as_json: bool) -> None:
+    """Describe each category, and the product operation that should own it."""
+    from oko_api.operations.defects import one_offs
+
+    show(one_offs.categories(Settings.read()), as_json, lambda found: _print(found, examples=False))
+
+
+@oneoff.command()
+@json_option
+def rules(as_json: bool) -> None:
+    """Show each category's policy, with made-up examples."""
+    from oko_api.operations.defects import one_offs
+
+    show(one_offs.categories(Settings.read()), as_json, lambda found: _print(found, examples=True))
+
+
+@oneoff.command()
+@click.option("--gate", metavar="COMMAND", help="A PreToolUse hook, in place of the declared one.")
+@json_option
+def check(gate: str | None, as_json: bool) -> None:
+    """Ask your gate whether it would refuse each example. No example is run."""
+    from oko_api.operations.defects import one_offs
+
+    report = one_offs.check_gate(Settings.read(), gate)
+    show(report, as_json, _print_check)
+    if report.refusal:
+        raise Refusal(report.refusal)
+
+
+def _print(found: list[Category], *, examples: bool) -> None:
+    for category in found:
+        say(category.name, bold=True)
+        say(f"  {category.policy}")
+        say(f"  should be owned by: {cell(category.owner)}", dim=True)
+        for example in category.examples if examples else ():
+            say(f"  $ {cell(example)}")
+
+
+def _print_check(report: GateCheck) -> None:
+    answers = ((answer.outcome, answer.category, answer.example) for answer in report.examples)
+    table(("gate", "category", "example"), answers, empty="No category has an example.")
+
+
+def _print_sync(report: SyncReport) -> None:
+    from oko_api.cli.reports.run_report import print_intake
+
+    print_one_offs(report, each=2)
+    say()
+    print_intake(report.intake)
+    print_usage(report.usage)
+    print_unread(report.coverage)

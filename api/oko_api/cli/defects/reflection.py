@@ -1,0 +1,127 @@
+"""`oko reflection`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.settings import Settings
+from oko.text import counted, one_line
+from oko_api.cli.defects.signals import signals
+from oko_api.cli.options import (
+    Name,
+    PassOptions,
+    Text,
+    Words,
+    filter_options,
+    json_option,
+    limit_option,
+    list_format,
+    pass_options,
+)
+from oko_api.cli.output import place_of, say, show, show_list, table
+from oko_api.filters import Filters
+
+if TYPE_CHECKING:
+    from oko_api.operations.defects.reflection import ReflectionReport
+    from oko_store.defects.reflections import ReflectionEntry
+
+
+@click.group(commands=[signals])
+def reflection() -> None:
+    """Whether a message, an observation or a measure shows a defect."""
+
+
+@reflection.command()
+@filter_options
+@pass_options
+def scan(filters: Filters, options: PassOptions) -> None:
+    """Index transcripts and queue their messages, without asking a model."""
+    _carry_out("scan", filters, None, options)
+
+
+@reflection.command()
+@click.option("--source", type=Text(), metavar="ID", help="One entry of `oko reflection list`.")
+@filter_options
+@pass_options
+def process(source: str | None, filters: Filters, options: PassOptions) -> None:
+    """Judge the pending messages and observations, and record the defects that they show."""
+    _carry_out("process", filters, source, options)
+
+
+@reflection.command()
+@filter_options
+@pass_options
+def run(filters: Filters, options: PassOptions) -> None:
+    """Scan, then process."""
+    _carry_out("run", filters, None, options)
+
+
+@reflection.command()
+@click.option("--machine", required=True, type=Name(), help="Where it happened.")
+@click.option("--service", required=True, type=Name(), help="What failed.")
+@click.option("--operation", required=True, type=Words(), help="What it was doing.")
+@click.option("--cause", required=True, type=Words(), help="The error, as it was reported.")
+@click.option("--state", required=True, type=Words(), help="How it was left.")
+@click.option("--product", type=Name(), help="The service's name by default.")
+@json_option
+def observe(product: str | None, as_json: bool, **fields: str) -> None:
+    """Keep a failure of a machine or a service for `process` to judge. It asks no model."""
+    from oko_api.operations.defects import reflection
+
+    kept = reflection.observe(Settings.read(), reflection.Fields(**fields), product)
+    show(kept, as_json, lambda _: say(f"{kept.id}: {kept.state}" + ", as before" * kept.reused))
+
+
+@reflection.command("list")
+@click.option("--pending", is_flag=True, help="Only those with no judgment, and why.")
+@filter_options
+@limit_option
+@list_format
+def list_entries(pending: bool, filters: Filters, limit: int | None, form: str) -> None:
+    """List each message with its judgment, its defect, or why it is pending."""
+    from oko_api.operations.sessions.catalogue import list_reflections
+    from oko_store.defects.reflections import ReflectionEntry
+
+    found = list_reflections(Settings.read(), filters, pending, limit)
+    show_list(found, ReflectionEntry, form, _print_entries)
+
+
+def _carry_out(verb: str, filters: Filters, source: str | None, options: PassOptions) -> None:
+    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.operations.defects.reflection import reflect, reflection_order
+
+    order = reflection_order(Settings.read(), verb, filters, source)
+    carry_out(reflect, order, _print_report, options)
+
+
+def _print_report(report: ReflectionReport) -> None:
+    from oko_api.cli.judging.coverage import print_causes, print_usage
+    from oko_api.cli.reports.findings import print_defects
+    from oko_api.cli.reports.run_report import print_intake
+
+    for session in report.sessions:
+        say(f"{session.session_key}  {counted(session.sources, 'source')}")
+    if report.defects:
+        say(counted(len(report.defects), "new defect"), bold=True)
+        print_defects(report.defects)
+        say()
+    sources = counted(report.sources, "source")
+    say(f"{sources}: {report.judged:,} judged now, {report.pending:,} pending", bold=True)
+    print_causes(report.causes)
+    print_usage(report.usage)
+    if report.intake:
+        print_intake(report.intake)
+
+
+def _print_entries(entries: list[ReflectionEntry]) -> None:
+    def row(entry: ReflectionEntry) -> tuple[object, ...]:
+        words = entry.quote
+        if entry.pending_cause:
+            words = f'"{one_line(words, 24)}": {entry.pending_cause}'
+        place = place_of(entry.session_key, entry.ordinal)
+        return entry.id, place, entry.state, entry.defect, words
+
+    headings = ("id", "message", "state", "defect", "words, and why pending")
+    table(headings, map(row, entries), empty="No entries. `oko reflection scan` queues messages.")

@@ -1,0 +1,114 @@
+"""`oko shapes`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.settings import Settings
+from oko.text import counted
+from oko_api.cli.judging.coverage import print_causes
+from oko_api.cli.options import (
+    PassOptions,
+    Text,
+    filter_options,
+    json_option,
+    limit_option,
+    list_format,
+    pass_options,
+    product_option,
+)
+from oko_api.cli.output import cell, say, show, show_list
+from oko_api.cli.reports.findings import print_defects, print_shapes, print_tasks
+from oko_api.filters import Filters
+
+if TYPE_CHECKING:
+    from oko_api.operations.defects.shapes import Reconciliation, ShapeDetail
+    from oko_store.defects.shapes import ShapeEntry
+
+
+@click.group()
+def shapes() -> None:
+    """The mistakes that keep coming back."""
+
+
+@shapes.command("list")
+@filter_options
+@limit_option
+@list_format
+def list_shapes(filters: Filters, limit: int | None, form: str) -> None:
+    """List shapes, those with the most open instances first."""
+    from oko_api.operations.defects import shapes as operation
+    from oko_store.defects.shapes import ShapeEntry
+
+    show_list(operation.list_shapes(Settings.read(), filters, limit), ShapeEntry, form, _print_list)
+
+
+@shapes.command("show")
+@click.argument("shape", type=Text())
+@product_option
+@json_option
+def show_shape(shape: str, product: str | None, as_json: bool) -> None:
+    """Print a shape with its instances, their quotes, and its reviews."""
+    from oko_api.operations.defects import shapes as operation
+
+    show(operation.show_shape(Settings.read(), shape, product), as_json, _print_detail)
+
+
+@shapes.command()
+@click.argument("shape", type=Text())
+@click.argument("into", type=Text())
+@product_option
+@json_option
+def merge(shape: str, into: str, product: str | None, as_json: bool) -> None:
+    """Make SHAPE another name of INTO, for good."""
+    from oko_api.operations.defects.shapes import merge_shapes
+
+    show(merge_shapes(Settings.read(), shape, into, product), as_json, _print_detail)
+
+
+@shapes.command()
+@product_option
+@pass_options
+def reconcile(product: str | None, options: PassOptions) -> None:
+    """Give each defect its shape, and each mechanism task a live executor."""
+    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.operations.defects import shapes as operation
+
+    carry_out(
+        operation.reconcile, operation.reconcile_order(product), _print_reconciliation, options
+    )
+
+
+def _print_list(found: list[ShapeEntry]) -> None:
+    if not found:
+        say("No defect has a shape yet. `oko run` finds defects and their shapes.")
+    print_shapes(found)
+
+
+def _print_detail(shape: ShapeDetail) -> None:
+    print_shapes([shape], quotes=0)
+    print_defects(shape.members, most=None)
+    for review in shape.reviews:
+        say(
+            f"\n  Review of {review.defect_id} at {review.repository}@{review.commit[:12]}",
+            bold=True,
+        )
+        say(f"    construct: {cell(review.construct)}")
+        for path in review.paths_found:
+            state = "still present" if path in review.paths_remaining else "removed"
+            say(f"    {cell(path)}: {state}")
+
+
+def _print_reconciliation(report: Reconciliation) -> None:
+    from oko_api.cli.judging.coverage import print_usage
+
+    say(f"{counted(report.shaped, 'defect')} shaped now, {report.unshaped:,} pending", bold=True)
+    print_causes(report.causes)
+    print_usage(report.usage)
+    say(
+        f"{counted(len(report.tasks), 'open mechanism task')}, {report.pending:,} pending",
+        bold=True,
+    )
+    print_tasks(report.tasks)

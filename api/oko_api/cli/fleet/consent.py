@@ -1,0 +1,44 @@
+"""What `oko run` asks a person at a terminal before it downloads or spends."""
+
+from dataclasses import replace
+
+import click
+
+from oko.model.declaration import chosen_service
+from oko.model.services import Embedded
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko_api.cli.judging.coverage import cost_of
+from oko_api.cli.output import note
+from oko_api.operations.fleet.run import RunReport, run
+from oko_api.operations.fleet.starting import Order
+from oko_api.operations.fleet.waiting import OnProgress
+from oko_api.operations.judging.estimate import estimate
+from oko_api.operations.judging.model_service import use_embedded
+
+_LARGE_TOKENS = 1_000_000
+# About an hour of a small model on two cores.
+_LARGE_EMBEDDED_TOKENS = 150_000
+
+
+def offer_embedded_judge(settings: Settings) -> None:
+    if chosen_service(settings) is None:
+        note("No model service is chosen. Oko can run a small model on this machine instead:")
+        note("nothing is sent out, but it is a download of 3 to 4 GB, slow, and often wrong.")
+        if click.confirm("Use it?", err=True):
+            use_embedded(settings, None, None, note)
+
+
+def run_if_agreed(settings: Settings, order: Order, on_progress: OnProgress | None) -> RunReport:
+    service = chosen_service(settings)
+    if service is None:
+        return run(settings, order, on_progress)
+    cost = estimate(settings, order, on_progress)
+    large = _LARGE_EMBEDDED_TOKENS if isinstance(service, Embedded) else _LARGE_TOKENS
+    if order.max_tokens is None and cost.input_tokens + cost.output_tokens > large:
+        note(f"\nThis asks {service.name} in about {cost_of(cost)}.")
+        if not click.confirm("Go on?", err=True):
+            raise Refusal("no model was asked; --since, --product or --max-tokens narrows the run")
+    report = run(settings, order, on_progress)
+    # The estimate did the indexing, so its account of that is the true one.
+    return replace(report, intake=cost.intake) if cost.intake and not cost.refusal else report

@@ -1,0 +1,169 @@
+"""`oko passes` and `oko workers`."""
+
+from __future__ import annotations
+
+import signal
+import threading
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.labels import QUEUES
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko.text import counted
+from oko_api.cli.options import Text, json_option, limit_option
+from oko_api.cli.output import cell, facts, say, show, table
+
+if TYPE_CHECKING:
+    from oko_api.operations.fleet.passes import PassDetail
+    from oko_store.fleet.passes import Pass
+
+PROCESSES, THREADS = 2, 32
+
+
+@click.group()
+def passes() -> None:
+    """Requests for work, past and present."""
+
+
+@passes.command("list")
+@limit_option
+@json_option
+def list_passes(limit: int | None, as_json: bool) -> None:
+    """List passes, newest first."""
+    from oko_api.operations.fleet import passes as operation
+
+    show(operation.list_passes(Settings.read(), limit), as_json, _print_passes)
+
+
+@passes.command("show")
+@click.argument("name", metavar="PASS", type=Text())
+@json_option
+def show_pass(name: str, as_json: bool) -> None:
+    """Show a pass's stages, jobs and failures."""
+    from oko_api.operations.fleet import passes as operation
+
+    show(operation.show_pass(Settings.read(), name), as_json, print_pass)
+
+
+@passes.command("cancel")
+@click.argument("name", metavar="PASS", type=Text())
+@json_option
+def cancel_pass(name: str, as_json: bool) -> None:
+    """Stop a pass. Calls in flight finish, and what was judged is kept."""
+    from oko_api.operations.fleet import passes as operation
+
+    show(operation.cancel_pass(Settings.read(), name), as_json, print_pass)
+
+
+@click.group()
+def workers() -> None:
+    """The processes that do the work."""
+
+
+@workers.command("run")
+@click.option(
+    "--processes", type=click.IntRange(1, 64), default=PROCESSES, show_default=True, metavar="N"
+)
+@click.option(
+    "--threads",
+    type=click.IntRange(1, 256),
+    default=THREADS,
+    show_default=True,
+    metavar="N",
+    help="Judge jobs that each process takes at once.",
+)
+@click.option(
+    "--queue",
+    "queues",
+    type=click.Choice(QUEUES),
+    multiple=True,
+    help="Take only this queue; can be repeated.",
+)
+@click.option(
+    "--metrics-port", type=click.IntRange(1, 65535), metavar="N", help="Serve Prometheus metrics."
+)
+@click.option("--metrics-host", default="127.0.0.1", show_default=True, metavar="ADDRESS")
+def run_workers(
+    processes: int,
+    threads: int,
+    queues: tuple[str, ...],
+    metrics_port: int | None,
+    metrics_host: str,
+) -> None:
+    """Run workers and routines until stopped, replacing any worker that dies.
+
+    Ctrl-C or SIGTERM lets the calls in flight finish; a second one does not wait.
+    """
+    from oko_api.operations.fleet import workers as operation
+    from oko_workers.logs import start_logging
+
+    start_logging()
+    settings = Settings.read()
+    with ExitStack() as serving:
+        if metrics_port:
+            from oko_api.operations.fleet.metrics import serving_metrics
+
+            serving.enter_context(serving_metrics(settings, metrics_host, metrics_port))
+        operation.run_workers(settings, processes, threads, queues, stop_on_signal())
+
+
+@workers.command("check")
+@json_option
+def check_workers(as_json: bool) -> None:
+    """Exit 1 unless a worker on this host is alive, as a health check needs."""
+    from oko_api.operations.fleet.status import local_workers
+
+    found = local_workers(Settings.read())
+    show(found, as_json, lambda _: say(f"{counted(len(found), 'worker')} on this host"))
+    if not found:
+        raise Refusal("no worker on this host is alive; `oko workers run` starts some")
+
+
+def stop_on_signal() -> threading.Event:
+    """Set by the first Ctrl-C or SIGTERM. A second one interrupts."""
+    stop = threading.Event()
+
+    def on_signal(*_: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        # Setting it here could deadlock, if the signal lands inside its `wait`.
+        threading.Thread(target=stop.set).start()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, on_signal)
+    return stop
+
+
+def _print_passes(found: list[Pass]) -> None:
+    table(
+        ("id", "command", "state", "stage", "started", "refusal"),
+        ((p.id, p.command, p.state, p.stage, p.started_at, p.refusal) for p in found),
+        empty="No passes yet. `oko run` starts one.",
+    )
+
+
+def print_pass(work: PassDetail) -> None:
+    facts(
+        {
+            work.id: f"oko {work.command}",
+            "routine": work.routine,
+            "state": work.state,
+            "stage": work.stage,
+            "session": work.session_key,
+            "product": work.product,
+            "since": work.since,
+            "judge": work.service,
+            "started": work.started_at,
+            "ended": work.ended_at,
+            "refusal": work.refusal,
+        }
+    )
+    for stage, counts in work.jobs.items():
+        say(
+            f"{stage}: " + (", ".join(f"{n:,} {state}" for state, n in counts.items()) or "no jobs")
+        )
+    for failure in work.failures:
+        say(f"  {failure.kind} {cell(failure.subject)}: {cell(failure.cause)}", dim=True)

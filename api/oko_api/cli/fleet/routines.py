@@ -1,0 +1,142 @@
+"""`oko routines`."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.settings import Settings
+from oko.text import duration
+from oko_api.cli.options import PassOptions, Text, json_option, pass_options
+from oko_api.cli.output import cell, say, show, table
+
+if TYPE_CHECKING:
+    from oko_api.operations.fleet.routines import Routine
+    from oko_store.fleet.routines import Limits
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_name_argument = click.argument("name", type=Text())
+
+
+def _interval(_context: click.Context, _option: click.Parameter, value: str | None) -> int | None:
+    if value is None:
+        return None
+    if not (given := re.fullmatch(r"([1-9][0-9]{0,3})([smhd])", value)):
+        raise click.BadParameter(f"{cell(value)} is not an interval such as 30s, 15m, 6h or 1d")
+    return int(given[1]) * _SECONDS[given[2]]
+
+
+@click.group()
+def routines() -> None:
+    """The passes that start themselves while `oko workers run` is up."""
+
+
+@routines.command("list")
+@json_option
+def list_routines(as_json: bool) -> None:
+    """List the routines, each with its schedule and its last run."""
+    from oko_api.operations.fleet import routines as operation
+
+    show(operation.list_routines(Settings.read()), as_json, _print_routines)
+
+
+@routines.command("set")
+@click.argument("name", type=Text(), required=False)
+@click.option("--every", callback=_interval, metavar="INTERVAL", help="Such as 15m, 6h or 1d.")
+@click.option(
+    "--daily-tokens",
+    type=click.IntRange(0, 10**15),
+    metavar="N",
+    help="What all ticks may spend in a day.",
+)
+@click.option(
+    "--keep-days",
+    type=click.IntRange(0, 36_500),
+    metavar="N",
+    help="How long passes and prompts are kept.",
+)
+@json_option
+def set_routine(
+    name: str | None,
+    every: int | None,
+    daily_tokens: int | None,
+    keep_days: int | None,
+    as_json: bool,
+) -> None:
+    """Set a routine's schedule, or the limits that all of them share."""
+    from oko_api.operations.fleet import routines as operation
+
+    sets_limits = (daily_tokens, keep_days) != (None, None)
+    if name and every and not sets_limits:
+        _change(name, as_json, every_seconds=every)
+    elif sets_limits and not (name or every):
+        show(operation.set_limits(Settings.read(), daily_tokens, keep_days), as_json, _print_limits)
+    else:
+        raise click.UsageError("give NAME with --every, or --daily-tokens or --keep-days alone")
+
+
+@routines.command()
+@_name_argument
+@json_option
+def pause(name: str, as_json: bool) -> None:
+    """Start no more of a routine's runs. One that is under way goes on."""
+    _change(name, as_json, paused=True)
+
+
+@routines.command()
+@_name_argument
+@json_option
+def resume(name: str, as_json: bool) -> None:
+    """Put a paused routine back on its schedule."""
+    _change(name, as_json, paused=False)
+
+
+@routines.command("run")
+@_name_argument
+@pass_options
+def run_routine(name: str, options: PassOptions) -> None:
+    """Run a routine now. The daily budget does not count it."""
+    from oko_api.cli.fleet.passes import print_pass
+    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.operations.fleet.passes import routine_order, run_to_end
+
+    carry_out(run_to_end, routine_order(name), print_pass, options)
+
+
+def _change(
+    name: str, as_json: bool, every_seconds: int | None = None, paused: bool | None = None
+) -> None:
+    from oko_api.operations.fleet.routines import change_routine
+
+    changed = change_routine(Settings.read(), name, every_seconds, paused)
+    show(changed, as_json, lambda _: _print_routines([changed]))
+
+
+def _print_routines(found: list[Routine]) -> None:
+    rows = ((r.name, duration(r.every_seconds), _next(r), _last(r)) for r in found)
+    table(("routine", "every", "next", "last run"), rows, empty="")
+    _print_limits(found[0].limits)
+
+
+def _next(routine: Routine) -> object:
+    if routine.running:
+        return f"running {routine.running}"
+    return "paused" if routine.paused else routine.due_at or "once workers run"
+
+
+def _last(routine: Routine) -> str | None:
+    if (run := routine.last_run) is None:
+        return None
+    stage = ", with a failure" if run.state == "done" else f" at {run.stage}"
+    failure = f"{stage}: {run.refusal}" if run.refusal else ""
+    return f"{run.id}, {cell(run.ended_at)}, {run.state}{failure}"
+
+
+def _print_limits(limits: Limits) -> None:
+    say(
+        f"Ticks have spent {limits.spent_today:,} of {limits.daily_tokens:,} tokens today (UTC). "
+        f"Passes and prompts are kept for {limits.keep_days:,} days.",
+        dim=True,
+    )

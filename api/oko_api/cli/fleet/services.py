@@ -1,0 +1,92 @@
+"""`oko services`, `oko backup` and `oko restore`."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.settings import Settings
+from oko.text import counted
+from oko_api.cli.options import json_option
+from oko_api.cli.output import say, show
+
+if TYPE_CHECKING:
+    from oko_api.operations.fleet.workers import ServicesReport
+    from oko_workers.services.backup import Backup
+
+
+@click.group()
+def services() -> None:
+    """Oko's own Postgres and Redis, which start when they are first needed."""
+
+
+@services.command("status")
+@json_option
+def services_status(as_json: bool) -> None:
+    """Show whether they are running, and where. Starts nothing."""
+    from oko_api.operations.fleet import workers as operation
+
+    show(operation.services_status(Settings.read()), as_json, _print_services)
+
+
+@services.command("stop")
+@json_option
+def stop_services(as_json: bool) -> None:
+    """Stop them. Nothing is lost, and the next command starts them again."""
+    from oko_api.operations.fleet import workers as operation
+
+    show(operation.stop_services(Settings.read()), as_json, _print_services)
+
+
+@services.command()
+@click.option(
+    "--kind", type=click.Choice(["systemd", "launchd"]), help="By default, this system's."
+)
+def unit(kind: str | None) -> None:
+    """Print a systemd or launchd unit that keeps the workers and routines running."""
+    from oko_api.operations.fleet.workers import service_unit
+
+    say(service_unit(Settings.read(), kind))
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
+@json_option
+def backup(file: Path | None, as_json: bool) -> None:
+    """Write the embedded store and your definitions to a new file."""
+    from oko_workers.services.backup import back_up
+
+    file = file or Path(f"oko-{datetime.now().astimezone():%Y%m%d-%H%M%S}.zip")
+    made = back_up(Settings.read(), file.absolute())
+    show(made, as_json, lambda _: say(f"Wrote {_contents(made)} to {made.file}"))
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--replace", is_flag=True, help="Set aside the store that this home has.")
+@json_option
+def restore(file: Path, replace: bool, as_json: bool) -> None:
+    """Make the embedded store anew from a backup."""
+    from oko_workers.services import backup as operation
+
+    made = operation.restore(Settings.read(), file.absolute(), replacing=replace)
+    kept = f" What it replaced is in {made.replaced}" if made.replaced else ""
+    show(made, as_json, lambda _: say(f"Restored {_contents(made)}.{kept}"))
+
+
+def _contents(made: Backup) -> str:
+    return f"{counted(made.messages, 'message')} in {counted(made.sessions, 'session')}"
+
+
+def _print_services(report: ServicesReport) -> None:
+    for name, service in vars(report).items():
+        if not service.embedded:
+            variable = "OKO_DATABASE_URL" if name == "postgres" else "OKO_REDIS_URL"
+            say(f"{name}: the outside service that {variable} names")
+        elif service.running:
+            say(f"{name}: running as process {service.pid} at {service.url}")
+        else:
+            say(f"{name}: stopped")

@@ -1,0 +1,101 @@
+"""What the commands that start a pass share: detaching, the progress bar and the exit status."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cache
+from typing import Protocol, TypeVar
+
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko_api.cli.judging.coverage import print_estimate
+from oko_api.cli.options import PassOptions
+from oko_api.cli.output import say, show
+from oko_api.operations.fleet.starting import Order, detach
+from oko_api.operations.fleet.waiting import OnProgress, Progress
+from oko_api.operations.judging.estimate import estimate
+
+_STAGE_NAMES = {
+    "intake": "Indexing",
+    "reading": "Reading",
+    "reflection": "Reflecting",
+    "settlement": "Settling",
+    "survey": "Listing calls",
+    "oneoff": "Judging calls",
+    "derive": "Deriving tasks",
+    "verdict": "Verifying tasks",
+    "observation": "Assessing observations",
+    "instruction": "Checking instructions",
+    "shape": "Finding shapes",
+    "construct": "Reading the repair",
+    "presence": "Checking executors",
+    "signals": "Reading signals",
+    "lesson": "Drafting lessons",
+    "dispatch": "Proposing sends",
+    "prune": "Pruning",
+    "reconcile": "Assigning mechanisms",
+    "eval": "Scoring",
+}
+
+
+class Report(Protocol):
+    @property
+    def refusal(self) -> str | None: ...
+
+
+ReportT = TypeVar("ReportT", bound=Report)
+
+
+def carry_out(
+    operation: Callable[[Settings, Order, OnProgress | None], ReportT],
+    order: Order,
+    as_text: Callable[[ReportT], None],
+    options: PassOptions,
+    refusal_prefix: str = "",
+) -> None:
+    settings, order = Settings.read(), replace(order, max_tokens=options.max_tokens)
+    if options.detach:
+        show(detach(settings, order), options.as_json, lambda started: say(started.pass_id))
+    elif options.dry_run:
+        report_on(estimate, order, print_estimate, options.as_json)
+    else:
+        report_on(operation, order, as_text, options.as_json, refusal_prefix)
+
+
+def report_on(
+    operation: Callable[[Settings, Order, OnProgress | None], ReportT],
+    order: Order,
+    as_text: Callable[[ReportT], None],
+    as_json: bool,
+    refusal_prefix: str = "",
+) -> None:
+    with progress_bar() as on_progress:
+        report = operation(Settings.read(), order, on_progress)
+    show(report, as_json, as_text)
+    if report.refusal:
+        raise Refusal(refusal_prefix + report.refusal)
+
+
+@contextmanager
+def progress_bar() -> Iterator[OnProgress | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from tqdm import tqdm
+
+    layout = "{desc} {n_fmt}/{total_fmt} |{bar:30}| {elapsed}, {remaining} left"
+    with ExitStack() as shown:
+        # Drawn only once there is progress, so that a download's own bar can come first.
+        open_bar = cache(lambda: shown.enter_context(tqdm(bar_format=layout, total=1, leave=False)))
+
+        def update(progress: Progress) -> None:
+            bar = open_bar()
+            name = _STAGE_NAMES.get(progress.stage, progress.stage)
+            if (bar.desc, bar.total) != (name, progress.total):
+                bar.set_description_str(name, refresh=False)
+                bar.reset(progress.total)
+            bar.update(progress.done - bar.n)
+            bar.refresh()
+
+        yield update

@@ -1,0 +1,108 @@
+"""`oko status`, `oko metrics` and `oko doctor`."""
+
+from __future__ import annotations
+
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko.text import duration
+from oko_api.cli.options import json_option
+from oko_api.cli.output import cell, complain, say, show, table
+from oko_api.failures import expected_cause
+
+if TYPE_CHECKING:
+    from oko_api.operations.fleet.doctor import Diagnosis
+    from oko_api.operations.fleet.status import JudgeStatus, Status
+
+_WATCH_SECONDS = 2
+
+
+@click.command()
+@click.option("--watch", is_flag=True, help="Show it anew every two seconds, until Ctrl-C.")
+@json_option
+def status(watch: bool, as_json: bool) -> None:
+    """Show the queues, what has been judged, the judge's health and the workers."""
+    from oko_api.operations.fleet import status as operation
+
+    settings = Settings.read()
+    show(operation.status(settings), as_json, _print_status)
+    with suppress(KeyboardInterrupt):
+        while watch:
+            time.sleep(_WATCH_SECONDS)
+            try:
+                found = operation.status(settings)
+            except Exception as error:  # an outage is when it is most watched
+                if (cause := expected_cause(error)) is None:
+                    raise
+                complain(cause)
+                continue
+            if sys.stdout.isatty():
+                click.clear()
+            show(found, as_json, _print_status)
+
+
+@click.command()
+def metrics() -> None:
+    """Print the fleet's metrics, in Prometheus's text format."""
+    from oko_api.operations.fleet.metrics import metrics_text
+
+    say(metrics_text(Settings.read()).rstrip())
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> None:
+    """Check the services, sources and model, and say what mends each fault."""
+    from oko_api.operations.fleet.doctor import diagnose
+
+    found = diagnose(Settings.read())
+    show(found, as_json, _print_diagnosis)
+    if failed := [check.name for check in found.checks if check.state == "failed"]:
+        raise Refusal(f"these checks failed: {', '.join(failed)}")
+
+
+def _print_diagnosis(found: Diagnosis) -> None:
+    for check in found.checks:
+        say(f"{check.state:8} {check.name}: {cell(check.detail)}", bold=check.state == "failed")
+        if check.mend:
+            say(f"{'':8} Mend: {cell(check.mend)}")
+
+
+def _print_status(found: Status) -> None:
+    from oko_api.cli.judging.coverage import print_coverage, print_usage
+
+    depths = (
+        (
+            name,
+            d.pending,
+            d.running,
+            duration(d.oldest_age),
+            f"{d.per_minute:g}",
+            duration(d.seconds_left),
+        )
+        for name, d in found.queues.items()
+    )
+    table(("queue", "pending", "running", "oldest", "a minute", "time left"), depths, empty="")
+    say()
+    print_coverage(found.coverage)
+    say()
+    print_judge(found.judge)
+    print_usage(found.usage)
+    say(f"Workers: {len(found.workers) or 'none; commands run their own'}", bold=True)
+    for worker in found.workers:
+        takes = ", ".join(route.partition(".")[0] for route in worker.routes) or "stopping"
+        say(f"  process {worker.pid} on {worker.host}: {takes}")
+
+
+def print_judge(judge: JudgeStatus) -> None:
+    unchosen = judge.declaration_refusal or "none; choose one with `oko model-service`"
+    say(f"Judge: {judge.chosen or unchosen}", bold=True)
+    if judge.observed_at:
+        outcome = "answered" if judge.healthy else f"failed: {cell(judge.refusal)}"
+        say(f"  {cell(judge.observed_at)}, {judge.service} {outcome}")

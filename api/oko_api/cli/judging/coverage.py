@@ -1,0 +1,77 @@
+"""Coverage, calls and tokens as a person reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from oko.text import counted, one_line
+from oko_api.cli.output import cell, say
+
+if TYPE_CHECKING:
+    from oko_api.operations.judging.coverage import Coverage, PendingCause
+    from oko_api.operations.judging.estimate import Estimate
+    from oko_api.operations.sessions.failed_sessions import FailedSession
+    from oko_store.judging.calls import Usage
+    from oko_store.tasks.unread import Unread
+
+_CAUSES_SHOWN = 3
+
+
+def print_coverage(coverage: Coverage) -> None:
+    scope = f"{counted(coverage.messages, 'message')} in {counted(coverage.sessions, 'session')}"
+    say(f"Coverage: {scope}", bold=True)
+    for done, question in (
+        (f"{coverage.reading.judged:,} read", coverage.reading),
+        (f"{coverage.reflection.judged:,} reflected on", coverage.reflection),
+        (f"{counted(coverage.oneoff.judged, 'window')} of calls judged", coverage.oneoff),
+        (f"{counted(coverage.verdict.judged, 'task')} verified", coverage.verdict),
+    ):
+        say(f"  {done}, {question.pending:,} pending")
+        print_causes(question.causes)
+    for noun, done, question in (
+        ("defect", "shaped", coverage.shape),
+        ("sent turn", "judged", coverage.instruction),
+        ("observation", "assessed", coverage.observation),
+    ):
+        if question.judged or question.pending:
+            say(f"  {counted(question.judged, noun)} {done}, {question.pending:,} pending")
+            print_causes(question.causes)
+
+
+def print_causes(causes: list[PendingCause]) -> None:
+    for cause in causes[:_CAUSES_SHOWN]:
+        say(f"    {cause.count:,}: {one_line(cause.cause, 300)}", dim=True)
+    if others := sum(cause.count for cause in causes[_CAUSES_SHOWN:]):
+        say(f"    {others:,}: other causes, which --json lists", dim=True)
+
+
+def print_unread(unread: Unread, write: Callable[[str], None] = say) -> None:
+    if unread.remaining:
+        count = counted(unread.remaining, "unread message")
+        write(f"This leaves out {count}; `oko tasks read` reads what is left.")
+    if unread.refusal:
+        write(f"The judge last refused: {cell(unread.refusal)}")
+
+
+def print_failed_sessions(failed: list[FailedSession]) -> None:
+    if failed:
+        say(f"\n{counted(len(failed), 'session')} refused, and left out of the counts", bold=True)
+    for session in failed:
+        say(f"  {cell(session.session_key or session.path)}: {cell(session.cause)}")
+
+
+def print_usage(usage: Mapping[str, Usage]) -> None:
+    for question, used in usage.items():
+        say(f"  {question}: {cost_of(used)}", dim=True)
+
+
+def print_estimate(estimate: Estimate) -> None:
+    say(f"This would take about {cost_of(estimate)}.", bold=True)
+    print_usage(estimate.questions)
+    say("No model was asked. An answer that is refused is asked for again, which costs more.")
+
+
+def cost_of(used: Usage | Estimate) -> str:
+    calls = counted(used.calls, "call")
+    return f"{calls}, {used.input_tokens:,} tokens in and {used.output_tokens:,} out"

@@ -1,0 +1,99 @@
+"""`oko judgments` and `oko evidence`."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.fields import text_of
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko.text import counted
+from oko_api.cli.options import Text, json_option
+from oko_api.cli.output import cell, facts, say, show, table
+
+if TYPE_CHECKING:
+    from oko_api.operations.judging.judgments import Shown, Verification
+    from oko_store.judging.calls import StoredCall
+
+
+@click.group()
+def judgments() -> None:
+    """What the model was asked, and what it said."""
+
+
+@judgments.command("show")
+@click.argument("name", metavar="ID", type=Text())
+@json_option
+def show_judgment(name: str, as_json: bool) -> None:
+    """Print exactly what was sent and answered.
+
+    ID is a judgment's number, a defect's id, or a message's or task's id, which also shows
+    refused answers.
+    """
+    from oko_api.operations.judging.judgments import show_judgments
+
+    show(show_judgments(Settings.read(), name), as_json, _print)
+
+
+def _print(shown: Shown) -> None:
+    for judgment in shown.judgments:
+        state = "" if judgment.current else " (replaced)"
+        say(f"Judgment {judgment.id}: {judgment.question}, {judgment.label}{state}", bold=True)
+        facts(
+            {
+                "message": judgment.message_id,
+                "judged by": judgment.judged_by,
+                "service": judgment.service,
+                "at": judgment.judged_at,
+                "left out": ", ".join(judgment.left_out) or None,
+            }
+        )
+    for call in shown.calls:
+        _print_call(call)
+    if not shown.calls:
+        say("No model was asked.")
+
+
+def _print_call(call: StoredCall) -> None:
+    about = "about " * call.estimated
+    outcome = f"judgment {call.judgment_id}" if call.judgment_id else "no judgment"
+    say(f"\nPOST {call.url}, {cell(call.at)}, for {outcome}", bold=True)
+    body = json.loads(call.sent)
+    for message in body.pop("messages", None) or [{"role": "state", "content": body.pop("state")}]:
+        say(f"--- {message['role']}", dim=True)
+        say(text_of(message["content"]))
+    say("--- the rest of the request", dim=True)
+    say(json.dumps(body, ensure_ascii=False))
+    tokens = f"{about}{call.input_tokens:,} tokens in, {call.output_tokens:,} out"
+    say(f"--- answered with HTTP {cell(call.status)}, {tokens}", dim=True)
+    say(call.answered)
+
+
+@click.group()
+def evidence() -> None:
+    """The quotes that findings rest on."""
+
+
+@evidence.command()
+@json_option
+def verify(as_json: bool) -> None:
+    """Check every stored citation against its event again."""
+    from oko_api.operations.judging.judgments import verify_evidence
+
+    report = verify_evidence(Settings.read())
+    show(report, as_json, _print_verification)
+    if report.failed:
+        raise Refusal(
+            f"{counted(len(report.failed), 'check')} failed, so the database was changed behind "
+            "Oko's back; restore it from a backup"
+        )
+
+
+def _print_verification(report: Verification) -> None:
+    say(f"{report.verified:,} of {counted(report.citations, 'citation')} verified")
+    if report.failed:
+        breaches = ((b.judgment_id, b.event_id, b.defect, b.cause) for b in report.failed)
+        table(("judgment", "event", "defect", "cause"), breaches, empty="")

@@ -1,0 +1,83 @@
+"""`oko model-service`."""
+
+import sys
+
+import click
+
+from oko.documents import document
+from oko.fields import fields_of
+from oko.model.services import LEAST_CONTEXT_TOKENS
+from oko.settings import Settings
+from oko_api.cli.options import plain_option
+from oko_api.cli.output import facts, note, show
+
+_MOST_KEY_BYTES = 16_384
+
+_context_option = click.option(
+    "--context-tokens",
+    "--context",
+    type=click.IntRange(LEAST_CONTEXT_TOKENS, 10**8),
+    metavar="N",
+    help="The model's context size. Prompts are fitted to it.",
+)
+
+
+@click.group("model-service")
+def model_service() -> None:
+    """Choose the model that judges."""
+
+
+@model_service.command("set")
+@click.option("--origin", required=True, metavar="URL", help="HTTPS, or HTTP on loopback.")
+@click.option("--model", required=True, metavar="NAME", help="The model to ask there.")
+@_context_option
+@plain_option
+def set_service(origin: str, model: str, context_tokens: int | None, as_json: bool) -> None:
+    """Use an OpenAI-compatible service. Its API key is read from standard input.
+
+    \b
+    printf '%s' "$KEY" | oko model-service set --origin https://api.openai.com --model gpt-5
+    """
+    from oko_api.operations.judging import model_service as operation
+
+    if sys.stdin.isatty():
+        key = click.prompt("API key", hide_input=True, err=True, default="", show_default=False)
+    else:
+        key = sys.stdin.buffer.read(_MOST_KEY_BYTES).decode("utf-8-sig", "replace")
+    _print(operation.set_service(Settings.read(), origin, model, key, context_tokens), as_json)
+
+
+@model_service.command("local")
+@click.option("--model", metavar="HUB_NAME_OR_FILE", help="A GGUF repository or file.")
+@_context_option
+@plain_option
+def use_embedded(model: str | None, context_tokens: int | None, as_json: bool) -> None:
+    """Use a small model on this machine: no key, and nothing is sent out.
+
+    Installs llama.cpp and downloads the model, a few GB, once. It runs only while it is asked.
+    """
+    from oko_api.operations.judging import model_service as operation
+
+    _print(operation.use_embedded(Settings.read(), model, context_tokens, note), as_json)
+
+
+@model_service.command("show")
+@plain_option
+def show_service(as_json: bool) -> None:
+    """Print the choice that stands, never its key."""
+    from oko_api.operations.judging import model_service as operation
+
+    _print(operation.show_service(Settings.read()), as_json)
+
+
+@model_service.command("clear")
+@plain_option
+def clear_service(as_json: bool) -> None:
+    """Remove the declared service."""
+    from oko_api.operations.judging import model_service as operation
+
+    _print(operation.clear_service(Settings.read()), as_json)
+
+
+def _print(choice: object, as_json: bool) -> None:
+    show(choice, as_json, lambda _: facts(fields_of(document(choice))))

@@ -1,0 +1,1 @@
+"""Rules drafted from repeated mistakes, and their approval."""

@@ -1,0 +1,122 @@
+"""`oko approvals`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko_api.cli.options import (
+    Text,
+    Words,
+    by_option,
+    json_option,
+    limit_option,
+    list_format,
+    product_option,
+)
+from oko_api.cli.output import cell, facts, say, show, show_list, table
+from oko_api.cli.reports.findings import print_quotes
+from oko_api.filters import Filters
+
+if TYPE_CHECKING:
+    from oko_api.operations.lessons.approvals import Approval
+
+_approval_argument = click.argument("approval", type=Text())
+_text_option = click.option("--text", type=Words(), help="Your wording, in place of the proposed.")
+
+
+@click.group()
+def approvals() -> None:
+    """Changes to your files and sessions that wait for your word."""
+
+
+@approvals.command("list")
+@click.option("--all", "everything", is_flag=True, help="Also the decided ones.")
+@product_option
+@limit_option
+@list_format
+def list_approvals(everything: bool, product: str | None, limit: int | None, form: str) -> None:
+    """List the pending proposals, newest first."""
+    from oko_api.operations.lessons import approvals as operation
+
+    filters = Filters(product=product)
+    found = operation.list_approvals(Settings.read(), filters, limit, only_pending=not everything)
+    show_list(found, operation.Approval, form, _print_list)
+
+
+@approvals.command("show")
+@_approval_argument
+@_text_option
+@json_option
+def show_approval(approval: str, text: str | None, as_json: bool) -> None:
+    """Print exactly what a proposal would change, and its evidence."""
+    from oko_api.operations.lessons import approvals as operation
+
+    show(operation.show_approval(Settings.read(), approval, text), as_json, _print_detail)
+
+
+@approvals.command()
+@_approval_argument
+@_text_option
+@click.option("--edit", is_flag=True, help="Change the wording in your editor first.")
+@by_option
+@json_option
+def approve(approval: str, text: str | None, edit: bool, by: str, as_json: bool) -> None:
+    """Apply a proposal, once. It is refused if its target has changed since."""
+    from oko_api.operations.lessons import approvals as operation
+
+    settings = Settings.read()
+    if edit:
+        proposed = text or operation.show_approval(settings, approval).text
+        if not (text := (click.edit(proposed, require_save=True) or "").strip()):
+            raise Refusal("the editor saved no text, so nothing was approved")
+    show(operation.approve(settings, approval, text, by), as_json, _print_decision)
+
+
+@approvals.command()
+@_approval_argument
+@click.option("--reason", type=Words(), help="Why.")
+@by_option
+@json_option
+def reject(approval: str, reason: str | None, by: str, as_json: bool) -> None:
+    """Decline a proposal. A lesson comes back only with a new instance."""
+    from oko_api.operations.lessons import approvals as operation
+
+    show(operation.reject(Settings.read(), approval, reason, by), as_json, _print_decision)
+
+
+def _print_list(found: list[Approval]) -> None:
+    table(
+        ("id", "state", "kind", "product", "text"),
+        ((a.id, "outdated" if a.stale else a.state, a.kind, a.product, a.text) for a in found),
+        empty="Nothing awaits your approval. `oko lessons propose` drafts rules.",
+    )
+
+
+def _print_detail(found: Approval) -> None:
+    verb = "add a rule to" if found.kind == "lesson" else "send a message to"
+    say(f"{found.id}  {verb} {found.target}", bold=True)
+    facts(
+        {
+            "state": found.state,
+            "for": found.subject,
+            "proposed": f"{cell(found.proposed_at)}, by {found.proposed_by}",
+            "decided": found.decided_at
+            and f"{cell(found.decided_at)}, by {found.decided_by or 'oko'}",
+            "reason": found.reason,
+            "cannot be approved": found.stale,
+        }
+    )
+    say(f"\n{found.change or found.text}")
+    print_quotes(found.evidence)
+
+
+def _print_decision(found: Approval) -> None:
+    say(
+        f"{found.id} is {found.state}" + (f", and sent as {found.send_id}" if found.send_id else "")
+    )
+    if found.change:
+        say(found.change)

@@ -1,0 +1,184 @@
+"""A report as sections, and those as text, Markdown or HTML."""
+
+import html
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from oko.text import counted, one_line, printable
+from oko_api.cli.lessons.lessons import effect_lines
+from oko_api.cli.output import cell, place_of
+from oko_api.cli.reports.findings import task_state
+from oko_api.operations.judging.coverage import Coverage
+from oko_api.operations.reports.report import Report
+from oko_store.judging.judgments import Evidence
+from oko_store.tasks.task_lists import Task
+
+_SHOWN = 15
+_TOTALS = {
+    "messages": "Your messages",
+    "asked": "Tasks asked for",
+    "done": "Finished",
+    "unfinished": "Unfinished",
+    "unproven": "With no proof either way",
+    "undecided": "With no verdict yet",
+    "dropped": "Dropped",
+    "defects": "Defects",
+    "defects_per_hundred": "Defects per 100 judged messages",
+}
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_STYLE = (
+    "body{font:15px/1.5 system-ui,sans-serif;max-width:52rem;margin:2rem auto;padding:0 1rem;"
+    "overflow-wrap:anywhere}h2{margin-top:2rem;font-size:1.15rem}li{margin:.7rem 0}li p{margin:0}"
+    "table{border-collapse:collapse}td,th{padding:.2rem 1.5rem .2rem 0;text-align:left;"
+    "border-bottom:1px solid #8884}"
+)
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    items: list[list[str]] = field(default_factory=list)
+    """Each is a title, and the lines under it."""
+    table: list[list[str]] = field(default_factory=list)
+    note: str = ""
+
+
+def title_of(report: Report) -> str:
+    period = f"{cell(report.period.since)} to {cell(report.period.until)}"
+    return printable(f"Oko's report on {cell(report.product or 'all products')}, {period}")
+
+
+def sections_of(report: Report) -> list[Section]:
+    effects = [[f"{e.shape} ({e.id}, {e.product})", *effect_lines(e)] for e in report.effects]
+    helped = [_listed("Did it help?", effects)] if effects else []
+    if not report.period.messages and not report.defects:
+        hint = "`oko run` indexes what is new, and --since looks further back."
+        return [_totals(report), Section("Nothing in this period", note=hint), *helped]
+    mistakes = [
+        [
+            f"{each.name} ({each.id}, {each.product})",
+            f"{counted(each.in_period, 'time')}; {each.in_period_before} in the period before",
+            *_quotes(each.evidence, "operator"),
+        ]
+        for each in report.mistakes
+    ]
+    in_shapes = {each.id for each in report.mistakes}
+    others = [
+        [f"{defect.title} ({defect.id}, {defect.product})", *_quotes(defect.evidence)]
+        for defect in report.defects
+        if defect.shape_id not in in_shapes and not defect.pending
+    ]
+    return [
+        _totals(report),
+        _listed("Left open", [*map(_task, report.left_open)]),
+        _listed("Finished", [*map(_task, report.finished)]),
+        _listed("What keeps going wrong", mistakes),
+        *([_listed("Other defects", others)] if others else []),
+        *helped,
+        _coverage(report.coverage),
+    ]
+
+
+def as_text(report: Report) -> str:
+    lines = [title_of(report)]
+    for section in sections_of(report):
+        lines += ["", section.heading]
+        widths = [max(map(len, column)) for column in zip(*section.table, strict=True)]
+        for row in section.table:
+            cells = (text.ljust(width) for text, width in zip(row, widths, strict=True))
+            lines.append(f"  {'  '.join(cells)}".rstrip())
+        for title, *details in section.items:
+            lines += [f"  {title}", *(f"    {detail}" for detail in details)]
+        lines += [f"  {section.note}"] * bool(section.note)
+    return "\n".join(lines) + "\n"
+
+
+def as_markdown(report: Report) -> str:
+    blocks = [f"# {_inert(title_of(report))}"]
+    for section in sections_of(report):
+        rows = [f"| {' | '.join(map(_inert, row))} |" for row in section.table]
+        rows[1:1] = ["|---" * len(section.table[0]) + "|"] if rows else []
+        for title, *details in section.items:
+            rows += [f"- {_inert(title)}", *(f"  - {_inert(detail)}" for detail in details)]
+        blocks += filter(None, (f"## {section.heading}", "\n".join(rows), section.note))
+    return "\n\n".join(blocks) + "\n"
+
+
+def as_html(report: Report) -> str:
+    def tags(name: str, texts: Sequence[str]) -> str:
+        return "".join(f"<{name}>{html.escape(text)}</{name}>" for text in texts)
+
+    parts = [
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width">',
+        '<meta name="color-scheme" content="light dark">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        f"<style>{_STYLE}</style>",
+        tags("title", [title_of(report)]),
+        tags("h1", [title_of(report)]),
+    ]
+    for section in sections_of(report):
+        rows = (f"<tr>{tags('td' if n else 'th', row)}</tr>" for n, row in enumerate(section.table))
+        items = (f"<li>{tags('b', item[:1])}{tags('p', item[1:])}</li>" for item in section.items)
+        parts += [
+            tags("h2", [section.heading]),
+            f"<table>{''.join(rows)}</table>" if section.table else "",
+            f"<ul>{''.join(items)}</ul>" if section.items else "",
+            tags("p", [section.note]) if section.note else "",
+        ]
+    return "\n".join(filter(None, parts)) + "\n</html>\n"
+
+
+def _inert(text: str) -> str:
+    """No link, picture, tag, mention or emphasis, in CommonMark or on a forge."""
+    text = re.sub(r"[\\`*_\[\]<>|&~$#!@]|:(?=//)|(?<=www)\.", r"\\\g<0>", text)
+    return re.sub(r"^(\d*)([-+.)])(?=\s|-|$)", r"\1\\\2", text)
+
+
+def _listed(heading: str, items: list[list[str]]) -> Section:
+    shown = [[printable(one_line(line, 400)) for line in item] for item in items[:_SHOWN]]
+    rest = f"And {len(items) - _SHOWN:,} more, which `--format json` lists."
+    return Section(heading, shown, note=rest if items[_SHOWN:] else "" if items else "None.")
+
+
+def _totals(report: Report) -> Section:
+    rows = [["", "This period", "The one before", "Change"]]
+    for name, label in _TOTALS.items():
+        now, before = getattr(report.period, name), getattr(report.period_before, name)
+        change = "-" if None in (now, before) else f"{now - before:+g}" if now != before else "0"
+        rows.append([label, cell(now), cell(before), change])
+    return Section("Beside the period before", table=rows)
+
+
+def _task(task: Task) -> list[str]:
+    where = ", ".join(
+        filter(None, (task.id, task.product, place_of(task.session_key, task.ordinal)))
+    )
+    is_judged = not (task.marked or task.pending_cause or task.basis == "unproven")
+    return [
+        f'"{one_line(task.request, 200)}"',
+        f"{task_state(task)} ({where})",
+        *(f"missing: {item}" for item in task.missing[:3]),
+        *_quotes(task.evidence if is_judged else []),
+    ]
+
+
+def _quotes(evidence: list[Evidence], sender: str | None = None) -> list[str]:
+    own = [cited for cited in evidence if sender in (None, cited.sender)] or evidence
+    return [f'{e.sender.replace("operator", "you")}: "{one_line(e.quote, 240)}"' for e in own[:2]]
+
+
+def _coverage(coverage: Coverage) -> Section:
+    items = [
+        [
+            f"{own.judged:,} of {own.judged + own.pending:,} {what}",
+            *(f"{each.count:,} pending: {each.cause}" for each in own.causes[:2]),
+        ]
+        for what, own in (
+            ("messages read", coverage.reading),
+            ("messages checked for defects", coverage.reflection),
+            ("tasks verified", coverage.verdict),
+        )
+    ]
+    return _listed("Coverage", items)

@@ -1,0 +1,54 @@
+"""`oko report` and `oko brief`."""
+
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from oko.settings import Settings
+from oko_api.cli.options import Name, as_time, format_options, json_option, product_option
+from oko_api.cli.output import print_json, say, show, write_document
+
+
+@click.command()
+@click.option(
+    "--since",
+    default="7d",
+    show_default=True,
+    metavar="TIME",
+    callback=as_time,
+    help="An age, date or time.",
+)
+@product_option
+@format_options("markdown", "html")
+def report(since: datetime, product: str | None, form: str) -> None:
+    """Say what was asked, finished and left open, and what keeps going wrong. It asks no model."""
+    from oko_api.cli.reports import layout
+    from oko_api.operations.reports import report as operation
+
+    found = operation.report(Settings.read(), since, product)
+    if form == "json":
+        print_json(found)
+    elif form == "text":
+        say(layout.as_text(found).rstrip())
+    else:
+        write_document((layout.as_html if form == "html" else layout.as_markdown)(found))
+
+
+@click.command()
+@click.option("--product", type=Name(), metavar="NAME", help="If not the current checkout's.")
+@click.option(
+    "--max-tokens",
+    type=click.IntRange(100, 100_000),
+    default=1500,
+    show_default=True,
+    metavar="N",
+    help="The most that it may take.",
+)
+@json_option
+def brief(product: str | None, max_tokens: int, as_json: bool) -> None:
+    """Print the standing corrections and open tasks, for an agent. With none, it prints nothing."""
+    from oko_api.operations.reports import brief as operation
+
+    found = operation.brief(Settings.read(), product, Path.cwd(), max_tokens)
+    show(found, as_json, lambda _: say(found.text) if found.text else None)

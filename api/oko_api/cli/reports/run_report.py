@@ -1,0 +1,104 @@
+"""A pass's findings and intake as a person reads them."""
+
+from collections import Counter
+
+from oko.text import counted
+from oko_api.cli.judging.coverage import print_coverage, print_usage
+from oko_api.cli.output import cell, say
+from oko_api.cli.reports.findings import (
+    SHOWN,
+    print_defects,
+    print_one_offs,
+    print_shapes,
+    print_tasks,
+)
+from oko_api.operations.fleet.run import RunReport
+from oko_api.operations.sessions.indexing import IntakeReport
+
+_REJECTIONS_SHOWN = 3
+
+
+def print_run(report: RunReport) -> None:
+    if not report.intake.files and not report.coverage.sessions:
+        recent = f" from {cell(report.since)} or later" if report.since else ""
+        say(f"No transcripts{recent} were found. Oko looked in:", bold=True)
+        for root in report.intake.roots:
+            say(f"  {root}")
+        say("`oko demo` shows what a run looks like.")
+        print_intake_problems(report.intake)
+        return
+    _print_unfinished(report)
+    if report.shapes:
+        say(counted(len(report.shapes), "repeated mistake"), bold=True)
+        print_shapes(report.shapes[:SHOWN])
+        rest = "`oko shapes list` shows the rest. " if report.shapes[SHOWN:] else ""
+        say(f"\n  {rest}`oko lessons propose` drafts a rule against each.\n")
+    _print_defects(report)
+    if report.one_offs.total:
+        print_one_offs(report.one_offs, each=2)
+        say()
+    print_coverage(report.coverage)
+    print_intake(report.intake)
+    if report.usage:
+        say(f"Asked {report.service}", bold=True)
+        print_usage(report.usage)
+    facts = (report.unfinished, report.defects, report.one_offs.findings)
+    if report.small_local_judge or any(fact.small_local_judge for own in facts for fact in own):
+        say(
+            "\nA small local model judged here, and is often wrong: read the quotes. With a "
+            "stronger one chosen, `oko run --rejudge` asks again."
+        )
+
+
+def _print_unfinished(report: RunReport) -> None:
+    tasks, unfinished = sum(report.tasks.values()), report.unfinished
+    if not tasks:
+        return
+    say(f"{counted(len(unfinished), 'unfinished task')}, of {tasks:,}", bold=True)
+    print_tasks(unfinished[:SHOWN])
+    others = {
+        "more unfinished": len(unfinished[SHOWN:]),
+        "done": report.tasks["done"],
+        "with only the agent's word for it": report.unproven,
+        "with no verdict yet": report.tasks["ready"],
+    }
+    if rest := ", ".join(f"{count:,} {what}" for what, count in others.items() if count):
+        say(f"\n  Also {rest}. `oko tasks list --open` shows what is owed.")
+    say()
+
+
+def _print_defects(report: RunReport) -> None:
+    if report.defects:
+        new = set(report.new_defects)
+        say(f"{counted(len(report.defects), 'open defect')}, {len(new)} new", bold=True)
+        print_defects(sorted(report.defects, key=lambda defect: defect.id not in new))
+    elif judged := report.coverage.reflection.judged:
+        say(f"No defects in the {counted(judged, 'message')} judged.", bold=True)
+    else:
+        say("Nothing has been judged yet.", bold=True)
+    if report.pending_defects:
+        say(f"Left out until judged again: {', '.join(report.pending_defects)}")
+    say()
+
+
+def print_intake(intake: IntakeReport) -> None:
+    say(f"  {counted(intake.files, 'file')}: {intake.read:,} read, {intake.unchanged:,} unchanged")
+    print_intake_problems(intake)
+
+
+def print_intake_problems(intake: IntakeReport) -> None:
+    if intake.unread:
+        say(f"  {len(intake.unread):,} could not be read, so this report is not complete:")
+        for unread in intake.unread[:SHOWN]:
+            say(f"    {cell(unread.cause)}", dim=True)
+    if intake.rejected:
+        say(f"  {counted(intake.rejected, 'line')} rejected:")
+        rejections = [(s.path, each) for s in intake.set_aside for each in s.rejections]
+        for path, rejection in rejections[:_REJECTIONS_SHOWN]:
+            say(f"    {cell(path)}:{rejection['line']}: {rejection['cause']}", dim=True)
+    if intake.pending:
+        say(f"  {counted(intake.pending, 'last record')} still being written")
+    unknown: Counter[str] = sum((Counter(s.unknown_types) for s in intake.set_aside), Counter())
+    if unknown:
+        names = ", ".join(f"{name} ({count:,})" for name, count in unknown.most_common(5))
+        say(f"  {counted(unknown.total(), 'record')} of unknown types skipped: {names}")

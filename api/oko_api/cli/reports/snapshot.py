@@ -1,0 +1,76 @@
+"""`oko stats snapshot` and `oko frustration scan`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.settings import Settings
+from oko.text import counted
+from oko_api.cli.judging.coverage import print_unread
+from oko_api.cli.options import filter_options, json_option, limit_option
+from oko_api.cli.output import facts, say, show
+from oko_api.cli.sessions.catalogue import print_messages
+from oko_api.filters import Filters
+
+if TYPE_CHECKING:
+    from oko_api.operations.reports.snapshot import FrustrationScan, Snapshot
+
+
+@click.group()
+def stats() -> None:
+    """Totals."""
+
+
+@stats.command()
+@filter_options
+@json_option
+def snapshot(filters: Filters, as_json: bool) -> None:
+    """Count messages, tasks, defects and one-off repairs. Asks no model."""
+    from oko_api.operations.reports import snapshot as operation
+
+    show(operation.snapshot(Settings.read(), filters), as_json, _print_snapshot)
+
+
+@click.group()
+def frustration() -> None:
+    """Where you lost patience with an agent."""
+
+
+@frustration.command()
+@filter_options
+@limit_option
+@json_option
+def scan(filters: Filters, limit: int | None, as_json: bool) -> None:
+    """List the messages that were read as frustrated. Asks no model."""
+    from oko_api.operations.reports.snapshot import scan_frustration
+
+    show(scan_frustration(Settings.read(), filters, limit), as_json, _print_scan)
+
+
+def _print_snapshot(found: Snapshot) -> None:
+    pending = counted(found.pending_sessions, "pending session")
+    facts(
+        {
+            "sessions": f"{found.sessions:,}",
+            "messages": f"{found.messages:,}, of which {found.read:,} read",
+            "kinds": _counts(found.kinds),
+            "frustrated": f"{found.frustrated:,}",
+            "tasks": _counts(found.tasks),
+            "defects": _counts(found.defects),
+            "one-off repairs": f"{found.one_offs:,}, leaving out {pending}",
+        }
+    )
+    print_unread(found.coverage)
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"
+
+
+def _print_scan(found: FrustrationScan) -> None:
+    if found.messages:
+        print_messages(found.messages)
+    say(f"{found.frustrated:,} of {counted(found.read, 'message')} read as frustrated", bold=True)
+    print_unread(found.coverage)

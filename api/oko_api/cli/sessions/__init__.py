@@ -1,0 +1,1 @@
+"""Transcripts, their messages, and the products that they work on."""

@@ -1,0 +1,167 @@
+"""`oko sessions` and `oko messages`."""
+
+from __future__ import annotations
+
+import sys
+import textwrap
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.lake.naming import short_key
+from oko.settings import Settings
+from oko.text import counted, one_line, printable
+from oko_api.cli.options import Text, filter_options, json_option, limit_option, list_format
+from oko_api.cli.output import cell, facts, say, show, show_list, table
+from oko_api.cli.supervision import digest, roles, scorecards, sending
+from oko_api.filters import Filters
+
+if TYPE_CHECKING:
+    from oko_api.operations.sessions.catalogue import SessionDetail
+    from oko_store.sessions.forgetting import Forgotten
+    from oko_store.sessions.messages import Message
+    from oko_store.sessions.sessions import Session
+
+
+@click.group(
+    commands=[
+        roles.role,
+        roles.agents,
+        digest.digest,
+        digest.read,
+        scorecards.of_sessions,
+        *sending.COMMANDS,
+    ]
+)
+def sessions() -> None:
+    """The sessions that have been indexed, and those at work now."""
+
+
+@sessions.command("list")
+@filter_options
+@limit_option
+@list_format
+def list_sessions(filters: Filters, limit: int | None, form: str) -> None:
+    """List sessions, newest first."""
+    from oko_api.operations.sessions import catalogue
+    from oko_store.sessions.sessions import Session
+
+    found = catalogue.list_sessions(Settings.read(), filters, limit)
+    show_list(found, Session, form, _print_sessions)
+
+
+@sessions.command("show")
+@click.argument("session", type=Text())
+@click.option("--full", is_flag=True, help="Also print tool output, harness text and subagents.")
+@json_option
+def show_session(session: str, full: bool, as_json: bool) -> None:
+    """Print a session's conversation as Oko stored it."""
+    from oko_api.operations.sessions import catalogue
+
+    detail = catalogue.show_session(Settings.read(), session)
+    show(detail, as_json, lambda found: _print_session(found, full))
+
+
+@sessions.command("forget")
+@click.argument("session", type=Text())
+@click.option("--yes", is_flag=True, help="Do not ask first, as it does on a terminal.")
+@click.option("--undo", is_flag=True, help="Let a forgotten session be indexed again.")
+@json_option
+def forget_session(session: str, yes: bool, undo: bool, as_json: bool) -> None:
+    """Remove a session and the findings that rest on it, and never index it again.
+
+    The transcript itself is left alone.
+    """
+    from oko_api.operations.sessions import catalogue
+
+    settings = Settings.read()
+    if undo:
+        allowed = catalogue.allow_session(settings, session)
+        show(allowed, as_json, lambda _: say(f"The next run indexes {allowed.session_key} again."))
+        return
+    key = catalogue.session_key(settings, session)
+    if not yes and sys.stdin.isatty():
+        click.confirm(f"Forget {printable(key)} and its findings?", abort=True, err=True)
+    show(catalogue.forget_session(settings, key), as_json, _print_forgotten)
+
+
+@click.group()
+def messages() -> None:
+    """What the operator typed."""
+
+
+@messages.command("list")
+@filter_options
+@click.option("--search", type=Text(), help="Only messages that contain this, in any case.")
+@limit_option
+@list_format
+def list_messages(filters: Filters, search: str | None, limit: int | None, form: str) -> None:
+    """List operator messages, session by session, with the newest last."""
+    from oko_api.operations.sessions import catalogue
+    from oko_store.sessions.messages import Message
+
+    found = catalogue.list_messages(Settings.read(), filters, search, limit)
+    show_list(found, Message, form, print_messages)
+
+
+def print_messages(found: list[Message]) -> None:
+    table(
+        ("id", "session", "#", "time", "kind", "text"),
+        (
+            (m.message_id, short_key(m.session_key), m.ordinal, m.at, _kind(m), m.text)
+            for m in found
+        ),
+        empty="No messages. `oko run` indexes your transcripts.",
+    )
+
+
+def _print_forgotten(gone: Forgotten) -> None:
+    counts = (
+        counted(getattr(gone, f"{n}s"), n) for n in ("event", "message", "judgment", "defect")
+    )
+    say(f"Forgot {gone.session_key}: {', '.join(counts)}.")
+    for key in gone.copies_in:
+        say(f"{key} holds a copy of some of it; forget that one too to remove the text.")
+
+
+def _kind(message: Message) -> str | None:
+    return f"{message.kind}, frustrated" if message.frustrated else message.kind
+
+
+def _print_sessions(found: list[Session]) -> None:
+    table(
+        ("session", "product", "last event", "messages", "opening"),
+        ((short_key(s.session_key), s.product, s.last_at, s.messages, s.opening) for s in found),
+        empty="No sessions. `oko run` indexes your transcripts.",
+    )
+
+
+def _print_session(session: SessionDetail, full: bool) -> None:
+    facts(
+        {
+            "session": session.session_key,
+            "product": f"{session.product} (from {session.product_reason})",
+            "directory": session.directory,
+            "first event": session.first_at,
+            "last event": session.last_at,
+        }
+    )
+    for source in session.sources:
+        facts({"source": source.path})
+    for event in session.transcript:
+        text = textwrap.indent(event.text, "  ")
+        if event.sender == "operator":
+            number = f"#{event.ordinal}" if event.ordinal else "(copied from another session)"
+            say(f"\nyou {number}  {cell(event.at)}", bold=True)
+            say(text)
+        elif full:
+            say(f"{event.sender} {cell(event.tool_name or event.type)}", dim=True)
+            say(text)
+        elif event.sidechain or event.sender == "harness":
+            continue
+        elif event.type == "assistant":
+            say(f"agent  {cell(event.model)}", dim=True)
+            say(text)
+        elif event.type != "tool_result" or event.is_error:
+            label = "failed" if event.is_error else cell(event.tool_name or event.sender)
+            say(f"  [{label}] {one_line(event.text, 120)}", dim=True)

@@ -1,0 +1,83 @@
+"""`oko lake`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko.text import counted
+from oko_api.cli.options import Text, json_option
+from oko_api.cli.output import say, show, table
+
+if TYPE_CHECKING:
+    from oko.lake.listing import RuntimeSources
+    from oko_api.operations.sessions.adoption import Receipt
+
+
+@click.group()
+def lake() -> None:
+    """Where transcripts come from: Transcript Lake if it is installed, else the built-in reader."""
+
+
+@lake.command()
+@json_option
+def sources(as_json: bool) -> None:
+    """List the runtimes that can be read, with their roots on this machine."""
+    from oko.lake.listing import list_sources
+
+    listed = list_sources(Settings.read())
+    show(listed, as_json, _print_sources)
+    for row in listed:
+        if row.error:
+            raise Refusal(f"the {row.runtime} sources cannot be listed: {row.error}")
+
+
+@lake.command()
+@click.option("--source", required=True, type=Text(), metavar="RUNTIME", help="Such as claude.")
+@click.option("--root", required=True, type=Path, metavar="PATH", help="From `oko lake sources`.")
+@click.option("--skip-malformed", is_flag=True, help="Count malformed lines instead of refusing.")
+@json_option
+def adopt(source: str, root: Path, skip_malformed: bool, as_json: bool) -> None:
+    """Check one root whole, index it, and keep it as a source.
+
+    Through Transcript Lake, this also narrows the Lake's live stream to that root.
+    """
+    from oko_api.cli.fleet.starting import progress_bar
+    from oko_api.operations.sessions import adoption
+
+    with progress_bar() as on_progress:
+        receipt = adoption.adopt(Settings.read(), source, root, skip_malformed, on_progress)
+    show(receipt, as_json, _print_receipt)
+
+
+def _print_sources(listed: list[RuntimeSources]) -> None:
+    lines: list[tuple[object, ...]] = []
+    for row in listed:
+        first, *others = row.roots or ["-"]
+        lines.append((row.runtime, row.files, "yes" if row.selected else "", first))
+        lines += [("", "", "", root) for root in others]
+    table(("runtime", "files", "adopted", "roots"), lines, "No runtimes.", whole=True)
+    if listed:
+        say(f"Reader: {listed[0].reader}", dim=True)
+
+
+def _print_receipt(receipt: Receipt) -> None:
+    catalogue = receipt.catalogue
+    say(f"{receipt.runtime} at {receipt.root}: {receipt.status}", bold=True)
+    say(
+        f"  files: {receipt.imported:,} imported, {receipt.unchanged:,} unchanged, "
+        f"{receipt.conflicting:,} conflicting"
+    )
+    say(f"  lines: {receipt.rejected:,} rejected, {receipt.pending:,} pending")
+    for name, count in receipt.unknown_types.items():
+        say(f"  {counted(count, 'record')} of the unknown type {name}")
+    say(
+        f"  catalogue: {counted(catalogue.sessions, 'session')}, "
+        f"{counted(catalogue.messages, 'message')}, {counted(catalogue.events, 'event')}"
+    )
+    if receipt.notice:
+        say(receipt.notice)

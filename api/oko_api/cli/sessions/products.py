@@ -1,0 +1,63 @@
+"""`oko products`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.settings import Settings
+from oko_api.cli.options import Name, Words, json_option
+from oko_api.cli.output import show, table
+
+if TYPE_CHECKING:
+    from oko_store.sessions.products import ProductEntry
+
+
+@click.group()
+def products() -> None:
+    """What the sessions work on."""
+
+
+@products.command("list")
+@json_option
+def list_products(as_json: bool) -> None:
+    """List products, the busiest first."""
+    from oko_api.operations.sessions import products as operation
+
+    show(operation.list_products(Settings.read()), as_json, _print)
+
+
+@products.command("map")
+@click.argument("folder", type=Words())
+@click.argument("product", type=Name(), required=False)
+@click.option("--remove", is_flag=True, help="Drop the folder's mapping.")
+@json_option
+def map_folder(folder: str, product: str | None, remove: bool, as_json: bool) -> None:
+    """Give a product the work in a folder, below it and in its worktrees, past and future."""
+    from oko_api.operations.sessions import products as operation
+
+    if remove == (product is not None):
+        raise click.UsageError("give a product or --remove")
+    show(operation.map_folder(Settings.read(), Path(folder).expanduser(), product), as_json, _print)
+
+
+@products.command()
+@click.argument("product", type=Name())
+@click.argument("into", type=Name())
+@json_option
+def merge(product: str, into: str, as_json: bool) -> None:
+    """Make PRODUCT another name of INTO, for good."""
+    from oko_api.operations.sessions import products as operation
+
+    show(operation.merge_products(Settings.read(), product, into), as_json, _print)
+
+
+def _print(found: list[ProductEntry]) -> None:
+    table(
+        ("product", "sessions", "open defects", "mapped folders and other names"),
+        ((p.name, p.sessions, p.open_defects, ", ".join(p.folders + p.merged)) for p in found),
+        empty="No products. `oko run` indexes your transcripts.",
+        whole=True,
+    )

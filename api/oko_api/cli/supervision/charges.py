@@ -1,0 +1,99 @@
+"""`oko charges`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+
+from oko.settings import Settings
+from oko.text import counted
+from oko_api.cli.options import Text, Words, by_option, json_option, product_option, session_option
+from oko_api.cli.output import cell, say, show
+
+if TYPE_CHECKING:
+    from oko_api.operations.supervision.charges import Imported
+    from oko_store.supervision.charges import Charge
+
+
+@click.group()
+def charges() -> None:
+    """Compiler errors, traced to the commit, session and model that made them."""
+
+
+@charges.command("import")
+@click.option(
+    "--repo",
+    required=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Where the compiler ran.",
+)
+@click.option(
+    "--revision", required=True, type=Words(), metavar="REV", help="The commit that it built."
+)
+@click.argument("file", type=click.File("rb"))
+@json_option
+def import_charges(repo: Path, revision: str, file: BinaryIO, as_json: bool) -> None:
+    """Read the errors of rustc, gcc or clang, tsc, go or mypy from FILE, or - for stdin."""
+    from oko_api.cli.fleet.starting import progress_bar
+    from oko_api.operations.supervision import charges as operation
+
+    output = file.read(operation.MOST_BYTES + 1)
+    with progress_bar() as on_progress:
+        report = operation.import_charges(Settings.read(), repo, revision, output, on_progress)
+    show(report, as_json, _print_imported)
+
+
+@charges.command("list")
+@session_option
+@product_option
+@click.option("--unresolved", is_flag=True, help="Only those that could not be traced.")
+@json_option
+def list_charges(session: str | None, product: str | None, unresolved: bool, as_json: bool) -> None:
+    """List charges, newest first."""
+    from oko_api.operations.supervision import charges as operation
+
+    found = operation.list_charges(Settings.read(), session, product, only_unresolved=unresolved)
+    show(
+        found,
+        as_json,
+        lambda _: _print_charges(found) if found else say("No such charges are recorded."),
+    )
+
+
+@charges.command()
+@click.argument("charge", type=Text())
+@click.option("--session", type=Words(), metavar="ID", help="The session that made its commit.")
+@click.option("--nobody", is_flag=True, help="No agent made it.")
+@by_option
+@json_option
+def assign(charge: str, session: str | None, nobody: bool, by: str, as_json: bool) -> None:
+    """Say who made a charge's commit, where no transcript does."""
+    from oko_api.operations.supervision.charges import assign_charge
+
+    if nobody == (session is not None):
+        raise click.UsageError("give --session ID or --nobody")
+    show(assign_charge(Settings.read(), charge, session, by), as_json, _print_charges)
+
+
+def _print_imported(report: Imported) -> None:
+    counts = (
+        f"{counted(report.errors, 'error')}, {report.new:,} new, {report.unresolved:,} unresolved"
+    )
+    say(f"{report.revision}: {counts}", bold=True)
+    if not report.errors:
+        say("The file holds no error in the form of rustc, gcc, clang, tsc, go or mypy.")
+    _print_charges(report.charges)
+
+
+def _print_charges(found: list[Charge]) -> None:
+    for charge in found:
+        say(f"{charge.id}  {cell(charge.path)}:{charge.line}: {cell(charge.message)}")
+        maker = (
+            f"unresolved: {charge.unresolved}"
+            if charge.unresolved
+            else charge.session or "no agent's"
+        )
+        parts = (charge.commit and f"{charge.repository}@{charge.commit[:12]}", maker, charge.model)
+        say("    " + cell(", ".join(filter(None, parts))), dim=True)

@@ -1,0 +1,123 @@
+"""`oko sessions digest` and `oko sessions read`."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.documents import document
+from oko.settings import Settings
+from oko_api.cli.options import (
+    Text,
+    Words,
+    as_time,
+    by_option,
+    json_option,
+    plain_option,
+    socket_option,
+)
+from oko_api.cli.output import cell, facts, say, show
+
+if TYPE_CHECKING:
+    from oko_api.operations.supervision.digest import KeptReading
+
+_COMMAND = "oko sessions digest"
+
+
+@click.command()
+@click.argument("session", type=Text(), required=False, metavar="ID")
+@click.option("--since", type=Text(), metavar="TIME", help="Such as 2026-01-01T08:00:00Z.")
+@socket_option
+@plain_option
+def digest(session: str | None, since: str | None, socket: str | None, as_json: bool) -> None:
+    """Say what a session did since a moment, from the end of its own transcript."""
+    if not session:
+        raise click.UsageError(f"{_COMMAND} requires <id>")
+    if since is None:
+        raise click.UsageError(f"{_COMMAND} requires --since <text>")
+    start = _instant(since)
+    from oko_api.operations.supervision import digest as operation
+
+    show(operation.digest(Settings.read(), session, start, socket), as_json, _print_lines)
+
+
+@click.command()
+@click.argument("session", type=Text(), metavar="ID")
+@click.option("--text", type=Words(), help="Your account of what it did.")
+@click.option(
+    "--place",
+    "--cite",
+    "places",
+    multiple=True,
+    type=Text(),
+    metavar="ID",
+    help="A place of its digest; can be repeated.",
+)
+@click.option("--since", metavar="TIME", callback=as_time, help="Where that digest began.")
+@by_option
+@json_option
+def read(
+    session: str,
+    text: str | None,
+    places: tuple[str, ...],
+    since: datetime | None,
+    by: str,
+    as_json: bool,
+) -> None:
+    """Keep a reading that cites a digest's places. With no --text, print the last one."""
+    from oko_api.operations.supervision import digest as operation
+
+    if bool(text) != bool(places):
+        raise click.UsageError("a reading needs --text and at least one --place")
+    if text:
+        reading = operation.keep_reading(Settings.read(), session, since, text, [*places], by)
+    else:
+        reading = operation.last_reading(Settings.read(), session)
+    show(reading, as_json, _print_reading)
+
+
+def _instant(given: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(given.upper())
+        if moment.tzinfo is None:
+            raise ValueError("it names no time zone")
+        return moment.astimezone(UTC)
+    except (ValueError, OverflowError) as error:
+        raise click.UsageError(
+            f"{_COMMAND} --since takes an RFC 3339 time such as 2026-01-01T08:00:00Z; "
+            f"{cell(given)} is not one: {error}"
+        ) from None
+
+
+def _print_lines(result: object) -> None:
+    fields = document(result)
+    assert isinstance(fields, dict)
+    for key, entry in sorted(fields.items(), key=lambda item: isinstance(item[1], list)):
+        if isinstance(entry, list) and key != "places":
+            say(f"{key}: {len(entry)}", bold=True)
+            for each in entry:
+                say(f"  {_line(each)}")
+        else:
+            say(f"{key}: {_line(entry)}")
+
+
+def _line(entry: object) -> str:
+    if isinstance(entry, list):
+        return ", ".join(map(_line, entry)) or "-"
+    if not isinstance(entry, dict):
+        return cell(entry)
+    place = [f"{entry['place']['at']} [{entry['place']['id']}]"] if "place" in entry else []
+    rest = (
+        f"{key}: {_line(each)}"
+        for key, each in entry.items()
+        if key != "place" and each is not None
+    )
+    return "  ".join([*place, *rest])
+
+
+def _print_reading(reading: KeptReading) -> None:
+    say(f"{reading.session}, read by {reading.read_by} up to {cell(reading.until)}", bold=True)
+    say(reading.text)
+    facts({"places": ", ".join(reading.places), "stale": reading.stale})

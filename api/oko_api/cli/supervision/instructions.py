@@ -1,0 +1,62 @@
+"""`oko instructions`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.settings import Settings
+from oko_api.cli.options import PassOptions, Text, json_option, pass_options, session_option
+from oko_api.cli.output import cell, say, show
+from oko_api.cli.reports.findings import print_brief_quotes
+
+if TYPE_CHECKING:
+    from oko_api.operations.supervision.instructions import Settled
+    from oko_store.supervision.sends import Instruction
+
+
+@click.group()
+def instructions() -> None:
+    """The sends that are bound to a defect, and whether each was followed."""
+
+
+@instructions.command("list")
+@session_option
+@click.option("--defect", type=Text(), metavar="ID", help="Only this defect.")
+@json_option
+def list_instructions(session: str | None, defect: str | None, as_json: bool) -> None:
+    """List instructions, oldest first, each with its verdict or why it has none."""
+    from oko_api.operations.supervision import instructions as operation
+
+    show(operation.list_instructions(Settings.read(), session, defect), as_json, _print_list)
+
+
+@instructions.command()
+@session_option
+@pass_options
+def settle(session: str | None, options: PassOptions) -> None:
+    """Find each sent turn, and ask whether the ensuing operations followed it."""
+    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.operations.supervision import instructions as operation
+
+    carry_out(
+        operation.settle, operation.settle_order(Settings.read(), session), _print_settled, options
+    )
+
+
+def _print_list(found: list[Instruction]) -> None:
+    if not found:
+        say("No instruction has been sent. `oko sessions send --defect` sends one.")
+    for each in found:
+        state = each.state + ", charged" * bool(each.charged_at)
+        say(f"{each.id}  {each.defect} to {each.session}, {cell(each.sent_at)}: {state}", bold=True)
+        say(f"    {cell(each.pending_cause or each.reason)}")
+        print_brief_quotes(each.evidence)
+
+
+def _print_settled(report: Settled) -> None:
+    from oko_api.cli.judging.coverage import print_usage
+
+    _print_list(report.instructions)
+    print_usage(report.usage)

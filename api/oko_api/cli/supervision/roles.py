@@ -1,0 +1,128 @@
+"""`oko sessions role` and `oko sessions agents`."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.settings import Settings
+from oko_api.cli.options import MOST_HOURS, Amount, Name, Text, as_time, json_option, socket_option
+from oko_api.cli.output import cell, say, show, table
+
+if TYPE_CHECKING:
+    from oko.executors import Role
+    from oko_api.operations.supervision.roles import Agents
+
+
+@click.group()
+def role() -> None:
+    """The tree of supervisors and executors."""
+
+
+@role.command()
+@click.argument("session", type=Name())
+@click.option(
+    "--supervisor",
+    type=Text(),
+    is_flag=False,
+    flag_value="",
+    metavar="[ID]",
+    help="Its supervisor. With no id, this session is itself a supervisor.",
+)
+@click.option(
+    "--role", "kind", type=click.Choice(["executor", "supervisor"]), help="At first, executor."
+)
+@click.option(
+    "--pid",
+    type=click.IntRange(1, 2**31 - 1),
+    metavar="PID",
+    help="It is alive while this process is.",
+)
+@click.option("--pane", type=Name(), help="Its tmux pane, such as %3.")
+@socket_option
+@click.option(
+    "--cwd",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Where it works, if not in its process's own directory.",
+)
+@json_option
+def adopt(
+    session: str,
+    supervisor: str | None,
+    kind: str | None,
+    pid: int | None,
+    pane: str | None,
+    socket: str | None,
+    cwd: Path | None,
+    as_json: bool,
+) -> None:
+    """Put a session in the tree. Adopting it again changes only what you give."""
+    from oko_api.operations.supervision import roles
+
+    given = roles.Adoption(
+        kind or ("supervisor" if supervisor == "" else None), supervisor, pid, pane, socket, cwd
+    )
+    show(roles.adopt(Settings.read(), session, given), as_json, lambda made: _print_roles([made]))
+
+
+@role.command()
+@click.argument("session", type=Text())
+@json_option
+def release(session: str, as_json: bool) -> None:
+    """Take a session out of the tree. Its history stays."""
+    from oko_api.operations.supervision.roles import release_role
+
+    ended = release_role(Settings.read(), session)
+    show(ended, as_json, lambda _: say(f"{ended.session} no longer has a role"))
+
+
+@role.command("list")
+@click.option("--at", metavar="TIME", callback=as_time, help="The tree as it stood then.")
+@click.option("--history", is_flag=True, help="Every role there has been.")
+@json_option
+def list_roles(at: datetime | None, history: bool, as_json: bool) -> None:
+    """List who holds which role, and under whom."""
+    from oko_api.operations.supervision import roles
+
+    if at and history:
+        raise click.UsageError("give --at or --history, not both")
+    show(roles.list_roles(Settings.read(), at, history=history), as_json, _print_roles)
+
+
+@click.command()
+@click.option(
+    "--hours", type=Amount(MOST_HOURS), default=24, metavar="N", help="How far back; 24 by default."
+)
+@json_option
+def agents(hours: float, as_json: bool) -> None:
+    """List adopted and recently active sessions, with their live state and directory."""
+    from oko_api.operations.supervision.roles import list_agents
+
+    show(list_agents(Settings.read(), hours), as_json, _print_agents)
+
+
+def _print_roles(found: list[Role]) -> None:
+    table(
+        ("session", "role", "supervisor", "since", "until", "pid", "pane", "directory"),
+        ((r.session, r.role, r.supervisor, r.since, r.until, r.pid, r.pane, r.cwd) for r in found),
+        empty="No session has a role. `oko sessions role adopt` gives one.",
+        whole=True,
+    )
+
+
+def _print_agents(found: Agents) -> None:
+    table(
+        ("session", "role", "state", "model", "last event", "tasks", "product", "directory"),
+        (
+            (a.session, a.role, a.state, a.model, a.last_at, a.open_tasks, a.product, a.cwd)
+            for a in found.sessions
+        ),
+        empty="No indexed session was active then, and no adopted one is running.",
+        whole=True,
+    )
+    for agent in found.sessions:
+        if agent.role == "executor" and agent.unreadable:
+            say(cell(agent.unreadable), dim=True)

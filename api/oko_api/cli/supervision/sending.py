@@ -1,0 +1,171 @@
+"""`oko sessions`: the verbs that reach into a running session."""
+
+from __future__ import annotations
+
+import sys
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.fields import decoded_object, name_of
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko_api.cli.options import Text, Words, as_time, by_option, json_option, socket_option
+from oko_api.cli.output import cell, print_json, say, show, table
+
+if TYPE_CHECKING:
+    from oko_store.supervision.oversight import Interruption
+    from oko_store.supervision.sends import Post
+
+_session_argument = click.argument("session", type=Text(), metavar="ID")
+_reason_option = click.option("--reason", type=Words(), help="Why.")
+
+
+@click.command()
+@_session_argument
+@click.option("--text", required=True, type=Words(), help="It arrives as text, whatever it holds.")
+@click.option("--from", "sender", type=Words(), metavar="SESSION", help="Who sends it.")
+@click.option(
+    "--defect", type=Words(), metavar="ID", help="Makes it an instruction that is checked."
+)
+@click.option(
+    "--kind",
+    type=click.Choice(["instruction", "redirect", "review"]),
+    default="instruction",
+    show_default=True,
+)
+@socket_option
+@json_option
+def send(
+    session: str,
+    text: str,
+    sender: str | None,
+    defect: str | None,
+    kind: str,
+    socket: str | None,
+    as_json: bool,
+) -> None:
+    """Type a message into a session's pane, or else keep it in its inbox."""
+    from oko_api.operations.supervision import sending
+
+    post = sending.send(
+        Settings.read(), session, sending.Message(text, sender, defect, kind), socket
+    )
+    where = "was typed into the pane of" if post.note is None else "is kept in the inbox of"
+    show(
+        post,
+        as_json,
+        lambda _: say(
+            f"{post.id} {where} {post.session}" + (f": {post.note}" if post.note else "")
+        ),
+    )
+
+
+@click.command()
+@click.argument("session", type=Text(), required=False, metavar="[ID]")
+@click.option(
+    "--hook", is_flag=True, help="Read a Claude Code hook's event on stdin, and answer it."
+)
+@click.option("--peek", is_flag=True, help="Leave the messages in the inbox.")
+@json_option
+def inbox(session: str | None, hook: bool, peek: bool, as_json: bool) -> None:
+    """Print the messages that await a session, each once. With none, it prints nothing."""
+    from oko_api.operations.supervision.sending import read_inbox
+
+    if not hook:
+        if session is None:
+            raise click.UsageError("name the session, or give --hook")
+        posts = read_inbox(Settings.read(), session, peek=peek)
+        show(posts, as_json, lambda _: say(_as_heard(posts)) if posts else None)
+        return
+    event = decoded_object(sys.stdin.buffer.read().decode("utf-8-sig", "replace")) or {}
+    session_id, event_name = name_of(event.get("session_id")), name_of(event.get("hook_event_name"))
+    if not (session_id and event_name):
+        raise Refusal("--hook needs a hook's JSON on stdin, with session_id and hook_event_name")
+    if event.get("agent_id"):  # a subagent's call, whose context the session itself never sees
+        return
+    if posts := read_inbox(
+        Settings.read(), session or f"claude:{session_id}", peek=peek, is_key=not session
+    ):
+        context = {"hookEventName": event_name, "additionalContext": _as_heard(posts)}
+        # Blocking a stop is what makes an agent that was about to rest read on.
+        print_json(
+            {"decision": "block", "reason": _as_heard(posts)}
+            if event_name == "Stop"
+            else {"hookSpecificOutput": context}
+        )
+
+
+@click.command()
+def hooks() -> None:
+    """Print the Claude Code settings that read its inbox and apply the declared gate."""
+    from oko_api.operations.supervision.harness import claude_hooks
+
+    print_json(claude_hooks(Settings.read()))
+
+
+@click.command()
+@click.argument("session", type=Text(), required=False, metavar="[ID]")
+@click.option("--since", metavar="TIME", callback=as_time, help="An age (7d), date or time.")
+@json_option
+def posts(session: str | None, since: datetime | None, as_json: bool) -> None:
+    """List the messages kept for a session or sent by it, and where each is."""
+    from oko_api.operations.supervision.sending import list_posts
+
+    show(list_posts(Settings.read(), session, since), as_json, _print_posts)
+
+
+@click.command()
+@_session_argument
+@_reason_option
+@socket_option
+@by_option
+@json_option
+def interrupt(session: str, reason: str | None, socket: str | None, by: str, as_json: bool) -> None:
+    """Press Escape in a session's recorded pane."""
+    from oko_api.operations.supervision.interruptions import stop_session
+
+    show(
+        stop_session(Settings.read(), session, "interrupted", by, reason, socket),
+        as_json,
+        _print_stop,
+    )
+
+
+@click.command()
+@_session_argument
+@_reason_option
+@socket_option
+@by_option
+@json_option
+def end(session: str, reason: str | None, socket: str | None, by: str, as_json: bool) -> None:
+    """Terminate a session's recorded process and its children, and kill them after ten seconds."""
+    from oko_api.operations.supervision.interruptions import stop_session
+
+    show(stop_session(Settings.read(), session, "ended", by, reason, socket), as_json, _print_stop)
+
+
+def _as_heard(found: list[Post]) -> str:
+    from oko.sends import inbox_heading
+
+    return "\n\n".join(f"{inbox_heading(post.id, post.sender)}\n{post.text}" for post in found)
+
+
+def _print_posts(found: list[Post]) -> None:
+    table(
+        ("id", "time", "from", "to", "where", "text"),
+        ((p.id, p.sent_at, p.sender, p.session, p.where, p.text) for p in found),
+        empty="Nothing has been sent. `oko sessions send` sends a message.",
+    )
+
+
+def _print_stop(entry: Interruption) -> None:
+    doing = f", {entry.state} for {entry.seconds:,.0f} s" if entry.state else ""
+    say(
+        f"{entry.session} was {entry.how}{doing}"
+        + (f": {cell(entry.input)}" if entry.input else "")
+    )
+
+
+COMMANDS = [send, inbox, hooks, posts, interrupt, end]

@@ -1,0 +1,1 @@
+"""What the operator asked for, and whether it was done."""

@@ -1,0 +1,119 @@
+"""`oko asks`. Programs call these without a flag, so all but the list print JSON by default."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko_api.cli.options import Text, json_option, limit_option, plain_option
+from oko_api.cli.output import facts, show, table
+
+if TYPE_CHECKING:
+    from oko_api.operations.tasks.asks import AskStanding
+
+
+@click.group()
+def asks() -> None:
+    """Questions that agents put to you."""
+
+
+@asks.command()
+@click.option("--from", "asked_by", required=True, type=Text(), help="Who asks.")
+@click.option(
+    "--subject", required=True, type=Text(), help="Free text, or a task's or defect's id."
+)
+@click.option("--question", required=True, type=Text(), help="What is asked.")
+@click.option("--detail", type=Text(), help="What helps to answer it.")
+@click.option("--choice", "choices", multiple=True, type=Text(), help="An answer to offer.")
+@plain_option
+def ask(
+    asked_by: str,
+    subject: str,
+    question: str,
+    detail: str | None,
+    choices: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Record a question for the operator."""
+    from oko_api.operations.tasks.asks import put_ask
+    from oko_store.tasks.asks import NewAsk
+
+    new = NewAsk(asked_by, subject, question, detail, [*choices])
+    show(put_ask(Settings.read(), new), as_json, _print)
+
+
+@asks.command("list")
+@click.option("--open", "only_open", is_flag=True, help="Only the unanswered ones.")
+@limit_option
+@json_option
+def list_asks(only_open: bool, limit: int | None, as_json: bool) -> None:
+    """List asks, newest first."""
+    from oko_api.operations.tasks import asks as operation
+
+    show(operation.list_asks(Settings.read(), only_open, limit), as_json, _print_list)
+
+
+@asks.command("show")
+@click.argument("name", metavar="ID", type=Text())
+@plain_option
+def show_ask(name: str, as_json: bool) -> None:
+    """Print an ask, with its answer if it has one."""
+    from oko_api.operations.tasks import asks as operation
+
+    show(operation.show_ask(Settings.read(), name), as_json, _print)
+
+
+@asks.command()
+@click.argument("name", metavar="ID", type=Text())
+@click.option("--text", required=True, type=Text(), help="Your answer.")
+@click.option(
+    "--on", "place", default="cli", show_default=True, type=Text(), help="Where it was given."
+)
+@plain_option
+def answer(name: str, text: str, place: str, as_json: bool) -> None:
+    """Answer an ask. The answer is kept as your steering, in the session ask-ID."""
+    from oko_api.operations.tasks.asks import answer_ask
+
+    show(answer_ask(Settings.read(), name, text, place), as_json, _print)
+
+
+@asks.command()
+@click.argument("name", metavar="ID", type=Text())
+@click.option("--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Default: no limit.")
+@plain_option
+def wait(name: str, timeout: float | None, as_json: bool) -> None:
+    """Wait until an ask is answered, and print it."""
+    from oko_api.operations.tasks.asks import wait_for_answer
+
+    found = wait_for_answer(Settings.read(), name, timeout)
+    show(found, as_json, _print)
+    if found.standing != "answered":
+        raise Refusal(f"ask {found.ask.id} has no answer after {timeout:g} s; it stays open")
+
+
+def _print(found: AskStanding) -> None:
+    shown = found.ask
+    facts(
+        {
+            "id": shown.id,
+            "standing": found.standing,
+            "from": shown.asked_by,
+            "subject": shown.subject,
+            "question": shown.question,
+            "detail": shown.detail,
+            "choices": " | ".join(shown.choices) or None,
+            "answer": shown.answer,
+            "answered on": shown.answered_on,
+        }
+    )
+
+
+def _print_list(found: list[AskStanding]) -> None:
+    table(
+        ("id", "standing", "from", "time", "question"),
+        ((e.ask.id, e.standing, e.ask.asked_by, e.ask.asked_at, e.ask.question) for e in found),
+        empty="No such asks are recorded.",
+    )

@@ -1,0 +1,152 @@
+"""`oko rulings`."""
+
+from __future__ import annotations
+
+from dataclasses import astuple
+from typing import TYPE_CHECKING
+
+import click
+
+from oko.lake.naming import short_key
+from oko.settings import Settings
+from oko_api.cli.judging.coverage import print_failed_sessions, print_unread
+from oko_api.cli.options import (
+    Text,
+    filter_options,
+    json_option,
+    limit_option,
+    place_options,
+    whole_or_one,
+)
+from oko_api.cli.output import facts, say, show, table
+from oko_api.filters import Filters, MessageName
+
+if TYPE_CHECKING:
+    from oko_api.operations.tasks.audit import Audit
+    from oko_api.operations.tasks.rulings import SubjectRuling, Words
+    from oko_store.tasks.rulings import Ruling
+
+
+@click.group()
+def rulings() -> None:
+    """What you have laid down, and the messages that nothing accounts for."""
+
+
+@rulings.command()
+@click.option(
+    "--subject", "subjects", required=True, multiple=True, type=Text(), help="Can be repeated."
+)
+@place_options
+@click.option("--message", type=Text(), metavar="ID", help="The message, by its id.")
+@click.option("--said", type=Text(), metavar="TEXT", help="Your words, if no session has them.")
+@click.option("--in", "recorded_in", type=Text(), default="cli", help="Where it is being recorded.")
+@json_option
+def record(
+    subjects: tuple[str, ...],
+    place: MessageName | None,
+    message: str | None,
+    said: str | None,
+    recorded_in: str,
+    as_json: bool,
+) -> None:
+    """Record one of your messages as a ruling on a subject."""
+    from oko_api.operations.tasks.rulings import record_ruling
+
+    ways: list[Words | None] = [place, None if message is None else MessageName(message), said]
+    given = [words for words in ways if words is not None]
+    if len(given) > 1:
+        raise click.UsageError("give --session with --ordinal, or --message, or --said")
+    recorded = record_ruling(Settings.read(), [*subjects], next(iter(given), None), recorded_in)
+    show(recorded, as_json, lambda _: say(recorded.id))
+
+
+@rulings.command("list")
+@click.option("--subject", type=Text(), help="Only rulings on this.")
+@filter_options
+@limit_option
+@json_option
+def list_rulings(subject: str | None, filters: Filters, limit: int | None, as_json: bool) -> None:
+    """List rulings by subject, newest first, and whether each still stands."""
+    from oko_api.operations.tasks import rulings as operation
+
+    show(operation.list_rulings(Settings.read(), filters, subject)[:limit], as_json, _print_list)
+
+
+@rulings.command("show")
+@click.argument("ruling", type=Text())
+@json_option
+def show_ruling(ruling: str, as_json: bool) -> None:
+    """Print a ruling with its words."""
+    from oko_api.operations.tasks import rulings as operation
+
+    show(operation.show_ruling(Settings.read(), ruling), as_json, _print)
+
+
+@rulings.command()
+@click.argument("ruling", type=Text())
+@click.argument("later", required=False, type=Text())
+@click.option("--by", type=Text(), metavar="RULING", help="Instead of LATER.")
+@json_option
+def supersede(ruling: str, later: str | None, by: str | None, as_json: bool) -> None:
+    """Replace a ruling with a later one, which you have recorded."""
+    from oko_api.operations.tasks.rulings import supersede_ruling
+
+    if (later is None) == (by is None):
+        raise click.UsageError("name the one ruling that replaces it")
+    show(supersede_ruling(Settings.read(), ruling, later or by or ""), as_json, _print)
+
+
+@rulings.command()
+@whole_or_one
+@json_option
+def unlinked(filters: Filters, as_json: bool) -> None:
+    """Index, and audit: exits 1 unless every operator message has a task or a defect."""
+    from oko_api.cli.fleet.starting import report_on
+    from oko_api.operations.tasks.audit import audit_links, audit_order
+
+    report_on(audit_links, audit_order(Settings.read(), filters), _print_audit, as_json)
+
+
+def _print(ruling: Ruling) -> None:
+    facts(
+        {
+            "id": ruling.id,
+            "subjects": ", ".join(ruling.subjects),
+            "said": ruling.said,
+            "in": f"{ruling.session} #{ruling.ordinal}",
+            "at": ruling.said_at,
+            "superseded by": ruling.superseded_by,
+        }
+    )
+
+
+def _print_list(found: list[SubjectRuling]) -> None:
+    def standing(entry: SubjectRuling) -> str:
+        later = entry.ruling.superseded_by or entry.lifted_by
+        return f"replaced by {later}" if later else "stands"
+
+    table(
+        ("id", "subject", "standing", "time", "your words"),
+        ((e.ruling.id, e.subject, standing(e), e.ruling.said_at, e.ruling.said) for e in found),
+        empty="No such rulings are recorded.",
+    )
+
+
+def _print_audit(report: Audit) -> None:
+    table(
+        ("runtime", "audited", "linked", "unlinked"),
+        ((runtime, *astuple(counts)) for runtime, counts in report.by_runtime.items()),
+        empty="No operator messages were audited.",
+    )
+    if report.uncovered:
+        say()
+        table(
+            ("message", "place", "kind", "words with no task or defect"),
+            (
+                (m.message_id, f"{short_key(m.session_key)} #{m.ordinal}", m.kind, m.text)
+                for m in report.uncovered
+            ),
+            empty="",
+        )
+    print_failed_sessions(report.failed_sessions)
+    print_unread(report.coverage)

@@ -1,0 +1,1 @@
+"""What agents got wrong: defects, their shapes and repairs, and one-off repairs."""

@@ -1,0 +1,81 @@
+"""What waits on what, and the causes at the bottom of it."""
+
+from dataclasses import dataclass
+
+from oko.masking import mask
+from oko.refusals import NotFound, Refusal
+from oko.settings import Settings
+from oko_api.operations.connection import changing, registers
+from oko_api.operations.naming import defect_named, task_named
+from oko_api.operations.supervision.roles import session_or_role
+from oko_store.database import Connection, Lock
+from oko_store.defects import blockers
+from oko_store.defects.blockers import Blocker
+
+
+@dataclass(frozen=True)
+class End:
+    """A defect, a task or a session."""
+
+    id: str
+    state: str | None = None
+    title: str | None = None
+    owner: str | None = None
+
+
+def add_blocker(
+    settings: Settings, waiting: str, cause: str, reason: str | None, by: str
+) -> Blocker:
+    with changing(settings, Lock.BLOCKERS) as connection:
+        waiting, cause = (_end(connection, settings, name).id for name in (waiting, cause))
+        if waiting == cause:
+            raise Refusal(f"{waiting} cannot wait on itself")
+        if waiting in blockers.reached_from(connection, cause):
+            raise Refusal(
+                f"{cause} already waits on {waiting}, so this would close a cycle; "
+                "`oko blockers list` shows the blocker to resolve first"
+            )
+        return blockers.add(connection, waiting, cause, reason and mask(reason), by)
+
+
+def resolve_blocker(settings: Settings, name: str) -> Blocker:
+    with changing(settings, Lock.BLOCKERS) as connection:
+        if found := blockers.get(connection, f"blocker-{name}" if name.isdigit() else name):
+            return blockers.resolve(connection, found.id)
+        raise NotFound(f"no blocker is named {name}; `oko blockers list` shows them")
+
+
+def list_blockers(settings: Settings, *, only_open: bool) -> list[Blocker]:
+    with registers(settings) as connection:
+        return blockers.newest_first(connection, only_open=only_open)
+
+
+def roots_of(settings: Settings, name: str) -> list[End]:
+    """Those that it rests on and that wait on nothing. Takes a blocker's id too."""
+    with registers(settings) as connection:
+        blocker = blockers.get(connection, name)
+        start = blocker.cause if blocker else _end(connection, settings, name).id
+        waiting = {each.waiting for each in blockers.newest_first(connection, only_open=True)}
+        reached = blockers.reached_from(connection, start)
+        roots = [each for each in reached if each not in waiting and (blocker or each != start)]
+        return [_described(connection, settings, root) for root in roots]
+
+
+def _end(connection: Connection, settings: Settings, name: str) -> End:
+    if name.startswith("defect-"):
+        defect = defect_named(connection, name)
+        return End(defect.id, defect.state, defect.title, defect.owner)
+    if name.startswith("task-"):
+        task = task_named(connection, name)
+        return End(task.id, task.state, task.request, task.owner)
+    try:
+        return End(session_or_role(connection, settings, name))
+    except NotFound:
+        raise NotFound(f"{name} is no defect (defect-…), task (task-…) or session") from None
+
+
+def _described(connection: Connection, settings: Settings, name: str) -> End:
+    try:
+        return _end(connection, settings, name)
+    except Refusal:
+        return End(name, "no longer registered")

@@ -1,0 +1,167 @@
+"""Reading the defect register, and changing a defect by hand."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from oko.evidence import Span
+from oko.labels import OPEN_DEFECT_STATES
+from oko.masking import mask
+from oko.questions.shape import Shape
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko_actors.settlement.defects import register
+from oko_actors.settlement.shapes import follow_defect, give_shape
+from oko_api.filters import Filters
+from oko_api.operations.connection import changing, registers, scope_of
+from oko_api.operations.defects.revisions import revision_named
+from oko_api.operations.naming import defect_named, shape_named
+from oko_api.operations.supervision.roles import session_or_role
+from oko_store.database import Connection
+from oko_store.defects import defect_lists, defects, repairs, shapes
+from oko_store.defects.defect_lists import Change, Defect
+from oko_store.defects.defects import NewDefect
+from oko_store.defects.repairs import Repair, Review
+from oko_store.judging import judgments, subjects
+from oko_store.judging.judgments import NewJudgment
+from oko_store.sessions import products
+
+STANDING_STATES = (*OPEN_DEFECT_STATES, "closed", "dismissed")
+
+
+@dataclass(frozen=True)
+class DefectDetail(Defect):
+    reviews: list[Review]
+    repairs: list[Repair]
+    history: list[Change]
+
+
+def list_defects(
+    settings: Settings, filters: Filters, states: Sequence[str] | None, limit: int | None
+) -> list[Defect]:
+    with registers(settings) as connection:
+        scope = scope_of(connection, filters)
+        return defect_lists.newest_first(connection, scope, states, limit=limit)
+
+
+def show_defect(settings: Settings, name: str) -> DefectDetail:
+    with registers(settings) as connection:
+        return detail_of(connection, name)
+
+
+def detail_of(connection: Connection, name: str) -> DefectDetail:
+    defect = defect_named(connection, name)
+    return DefectDetail(
+        **vars(defect),
+        reviews=repairs.reviews_of(connection, defect.id),
+        repairs=repairs.of_defect(connection, defect.id),
+        history=defect_lists.history(connection, defect.id),
+    )
+
+
+def record_defect(
+    settings: Settings, product: str, new: NewDefect, evidence: str, shape: str | None, by: str
+) -> DefectDetail:
+    """Asks no model. Its shape is queued, unless one is given."""
+    with changing(settings) as connection:
+        if re.fullmatch(r"\S+@\S+", new.found_in or ""):
+            new = replace(
+                new, found_in=str(revision_named(connection, settings, str(new.found_in)))
+            )
+        defect_id = register(connection, products.ensure(connection, product), new, evidence, by)
+        if shape:
+            if shapes.is_id(shape):
+                shape = shapes.name_of(connection, shape_named(connection, shape, product))
+            _name_shape(connection, defect_id, mask(shape), by)
+        return detail_of(connection, defect_id)
+
+
+def note_defect(settings: Settings, name: str, text: str, by: str) -> DefectDetail:
+    with changing(settings) as connection:
+        defect = defect_named(connection, name)
+        defects.record(connection, defect.id, "noted", mask(text), by=by)
+        return detail_of(connection, defect.id)
+
+
+def claim_defect(settings: Settings, name: str, session: str) -> DefectDetail:
+    with changing(settings) as connection:
+        defect, key = defect_named(connection, name), session_or_role(connection, settings, session)
+        require_open(defect)
+        require_owner(defect, key)
+        if defect.owner is None:
+            defects.set_owner(connection, defect.id, key)
+            defects.record(connection, defect.id, "claimed", f"by {key}", by=key)
+        return detail_of(connection, defect.id)
+
+
+def release_defect(settings: Settings, name: str, session: str | None, by: str) -> DefectDetail:
+    """A session can release only its own claim. The operator, who names none, can release any."""
+    with changing(settings) as connection:
+        defect = defect_named(connection, name)
+        if session is not None:
+            by = session_or_role(connection, settings, session)
+            require_owner(defect, by)
+        if defect.owner:
+            defects.set_owner(connection, defect.id, None)
+            defects.record(connection, defect.id, "claim released", f"of {defect.owner}", by=by)
+        return detail_of(connection, defect.id)
+
+
+def reopen_defect(settings: Settings, name: str, reason: str | None, by: str) -> DefectDetail:
+    with changing(settings) as connection:
+        defect = defect_named(connection, name)
+        if defect.state == "open":
+            raise Refusal(f"{defect.id} is open, and carries no repair to withdraw")
+        repairs.withdraw(connection, defect.id)
+        was = f"{defect.state} in {defect.repaired_in}" if defect.repaired_in else defect.state
+        return _move(connection, defect, "reopened", "open", reason or f"it was {was}", by)
+
+
+def dismiss_defect(settings: Settings, name: str, reason: str | None, by: str) -> DefectDetail:
+    with changing(settings) as connection:
+        defect = defect_named(connection, name)
+        if defect.state == "dismissed":
+            return detail_of(connection, defect.id)
+        if defect.state == "closed":
+            raise Refusal(f"{defect.id} is closed; `oko defects reopen` it first")
+        return _move(connection, defect, "dismissed", "dismissed", reason or "as no defect", by)
+
+
+def require_open(defect: Defect) -> None:
+    if defect.state == "repaired":
+        raise Refusal(
+            f"{defect.id} already carries the repair {defect.repaired_in}; audit that repair, or "
+            f"reopen the defect with `oko defects reopen {defect.id}` if it does not hold"
+        )
+    if defect.state != "open":
+        raise Refusal(f"{defect.id} is {defect.state}; `oko defects reopen {defect.id}` reopens it")
+
+
+def require_owner(defect: Defect, session: str) -> None:
+    if defect.owner not in (None, session):
+        raise Refusal(
+            f"{defect.id} is owned by {defect.owner}; if that session has stopped, "
+            f"`oko tasks continue --session {defect.owner}` hands on its work"
+        )
+
+
+def _move(
+    connection: Connection, defect: Defect, change: str, state: str, reason: str, by: str
+) -> DefectDetail:
+    defects.set_owner(connection, defect.id, None)
+    defects.record(connection, defect.id, change, mask(reason), state=state, by=by)
+    follow_defect(connection, defect.id)
+    return detail_of(connection, defect.id)
+
+
+def _name_shape(connection: Connection, defect_id: str, shape: str, by: str) -> None:
+    """As a judgment of the person's own, so that no model is asked for another."""
+    defect = defects.locked(connection, defect_id)
+    subject = subjects.find(connection, Shape.name, defect_id, for_update=True)
+    assert defect is not None
+    assert subject is not None
+    [(event_id, quote)] = defects.quotes(connection, defect_id, 1)
+    given = NewJudgment(Shape.version, "new", {"name": shape}, [Span(event_id, 0, quote)], by)
+    settled = replace(subject, judgment_id=judgments.add(connection, subject, given))
+    give_shape(connection, defect, defect.product_id, shape)
+    subjects.mark_settled(connection, settled)

@@ -1,0 +1,119 @@
+"""Reflection: queueing operator messages and observations, and judging them."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+from oko.masking import mask
+from oko.questions.instruction import Instruction
+from oko.questions.observation import Observation, observation_text
+from oko.questions.reflection import Reflection
+from oko.settings import Settings
+from oko_api.filters import Filters
+from oko_api.operations.connection import registers
+from oko_api.operations.fleet.run import run_report
+from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.waiting import OnProgress
+from oko_api.operations.judging.coverage import PendingCause
+from oko_api.operations.naming import message_named
+from oko_api.operations.sessions.indexing import IntakeReport
+from oko_store.defects import reflections
+from oko_store.defects.defect_lists import Defect
+from oko_store.defects.reflections import ReflectionEntry
+from oko_store.fleet.planning import INTAKE, SETTLEMENT
+from oko_store.judging import subjects
+from oko_store.judging.calls import Usage
+from oko_store.scope import Scope
+from oko_store.sessions import products, records, sessions
+
+_QUESTIONS = (Reflection.name, Observation.name, Instruction.name)
+
+
+@dataclass(frozen=True)
+class SessionSources:
+    session_key: str
+    sources: int
+
+
+@dataclass(frozen=True)
+class ReflectionReport:
+    pass_id: str
+    sessions: list[SessionSources]
+    sources: int
+    judged: int
+    """In this pass."""
+    pending: int
+    causes: list[PendingCause]
+    defects: list[Defect]
+    """The ones that this pass recorded."""
+    usage: dict[str, Usage]
+    intake: IntakeReport | None
+    refusal: str | None
+
+
+def reflection_order(settings: Settings, verb: str, filters: Filters, source: str | None) -> Order:
+    command = f"reflection {verb}"
+    if source is None:
+        return Order.of(command, filters)
+    with registers(settings) as connection:
+        for question in (Observation.name, Instruction.name):
+            if session := subjects.session_of(connection, question, source):
+                return Order(command, [question, SETTLEMENT], Filters(session))
+        message_id = message_named(connection, source)
+    return Order(command, [Reflection.name, SETTLEMENT], filters, message_id)
+
+
+def reflect(settings: Settings, order: Order, on_progress: OnProgress | None) -> ReflectionReport:
+    scans = INTAKE in order.stages
+    with (
+        carried_out(settings, order, on_progress) as ended,
+        ended.backend.database.transaction() as connection,
+    ):
+        report = run_report(connection, ended)
+        listed = sessions.newest_first(connection, ended.work.scope) if scans else []
+    covered = [getattr(report.coverage, question) for question in _QUESTIONS]
+    return ReflectionReport(
+        pass_id=report.pass_id,
+        sessions=[SessionSources(session.session_key, session.messages) for session in listed],
+        sources=sum(own.judged + own.pending for own in covered),
+        judged=sum(report.judged[question] for question in _QUESTIONS),
+        pending=sum(own.pending for own in covered),
+        causes=[cause for own in covered for cause in own.causes],
+        defects=[defect for defect in report.defects if defect.id in report.new_defects],
+        usage=report.usage,
+        intake=report.intake if scans else None,
+        refusal=report.refusal,
+    )
+
+
+@dataclass(frozen=True)
+class Fields:
+    machine: str
+    service: str
+    operation: str
+    cause: str
+    state: str
+
+
+@dataclass(frozen=True)
+class Observed(ReflectionEntry):
+    reused: bool
+    """The same was observed last time, so its assessment stands."""
+
+
+def observe(settings: Settings, given: Fields, product: str | None) -> Observed:
+    """An operation of a service on a machine is one source, whose latest evidence counts."""
+    fields = {name: mask(text) for name, text in vars(given).items()}
+    identity = json.dumps(
+        [given.machine, given.service, given.operation, product and product.lower()]
+    )
+    name = "observation-" + hashlib.sha256(identity.encode()).hexdigest()[:16]
+    text = observation_text(fields)
+    with registers(settings) as connection, connection.transaction():
+        product_id = products.ensure(connection, product or fields["service"])
+        was = subjects.find(connection, Observation.name, name)
+        now = records.ask_about(
+            connection, Observation.name, name, product_id, text, {"fields": fields}
+        )
+        [entry] = reflections.entries(connection, Scope(records.session_key(name)), False, None)
+        return Observed(**vars(entry), reused=bool(was and was.fingerprint == now.fingerprint))

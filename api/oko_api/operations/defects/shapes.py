@@ -1,0 +1,111 @@
+"""Shapes: reading them, merging two, and reconciling their mechanism tasks."""
+
+from dataclasses import dataclass
+
+from oko.labels import OPEN_TASK_STATES
+from oko.questions.shape import Shape
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko_actors.settlement.shapes import refresh_mechanism
+from oko_api.filters import Filters
+from oko_api.operations.connection import changing, registers, scope_of
+from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.waiting import OnProgress
+from oko_api.operations.judging.coverage import PendingCause, coverage_of
+from oko_api.operations.naming import shape_named
+from oko_store.database import Connection
+from oko_store.defects import defect_lists, repairs, shapes
+from oko_store.defects.defect_lists import Defect
+from oko_store.defects.repairs import Review
+from oko_store.defects.shapes import ShapeEntry
+from oko_store.fleet import passes
+from oko_store.judging import calls
+from oko_store.judging.calls import Usage
+from oko_store.scope import Scope
+from oko_store.tasks import task_lists
+from oko_store.tasks.task_lists import Task
+
+
+@dataclass(frozen=True)
+class ShapeDetail(ShapeEntry):
+    members: list[Defect]
+    reviews: list[Review]
+
+
+@dataclass(frozen=True)
+class Reconciliation:
+    pass_id: str
+    shaped: int
+    """Defects that this pass gave a shape."""
+    unshaped: int
+    causes: list[PendingCause]
+    tasks: list[Task]
+    """The open mechanism tasks, each with its owner or why it has none."""
+    pending: int
+    usage: dict[str, Usage]
+    refusal: str | None
+
+
+def list_shapes(settings: Settings, filters: Filters, limit: int | None) -> list[ShapeEntry]:
+    with registers(settings) as connection:
+        return shapes.ranked(connection, scope_of(connection, filters), limit=limit)
+
+
+def show_shape(settings: Settings, name: str, product: str | None) -> ShapeDetail:
+    with registers(settings) as connection:
+        return _detail(connection, shape_named(connection, name, product))
+
+
+def merge_shapes(settings: Settings, name: str, into_name: str, product: str | None) -> ShapeDetail:
+    with changing(settings) as connection:
+        shape_id, into = (shape_named(connection, each, product) for each in (name, into_name))
+        own, other = (shapes.product_of(connection, each) for each in (shape_id, into))
+        if own != other:
+            raise Refusal(
+                f"{shape_id} is a shape of {own}, and {into} of {other}; "
+                "`oko products merge` joins products"
+            )
+        if shape_id != into:
+            shapes.merge(connection, shape_id, into)
+            for changed in (shape_id, into):
+                refresh_mechanism(connection, changed)
+        return _detail(connection, into)
+
+
+def reconcile_order(product: str | None) -> Order:
+    return Order.of("shapes reconcile", Filters(product=product))
+
+
+def reconcile(settings: Settings, order: Order, on_progress: OnProgress | None) -> Reconciliation:
+    with (
+        carried_out(settings, order, on_progress) as ended,
+        ended.backend.database.transaction() as connection,
+    ):
+        work = ended.work
+        found = task_lists.newest_first(connection, work.scope, OPEN_TASK_STATES)
+        tasks = [task for task in found if task.message_id is None]
+        pending = [
+            f"{task.id} is pending: {task.pending_cause}" for task in tasks if task.pending_cause
+        ]
+        answered = passes.ended_jobs(connection, work.id, [Shape.name], "done")
+        unshaped = coverage_of(connection, work.scope).shape
+        return Reconciliation(
+            pass_id=work.id,
+            shaped=sum(bool(job.result) for job in answered),
+            unshaped=unshaped.pending,
+            causes=unshaped.causes,
+            tasks=tasks,
+            pending=len(pending),
+            usage=calls.usage(connection, work.id),
+            refusal=work.refusal or next(iter(pending), None),
+        )
+
+
+def _detail(connection: Connection, shape_id: str) -> ShapeDetail:
+    [shape] = shapes.ranked(connection, Scope(), shape_id)
+    members = defect_lists.newest_first(connection, Scope(), named=shape_id)
+    return ShapeDetail(
+        **vars(shape),
+        members=[defect for defect in members if defect.id in shape.defects],
+        reviews=repairs.reviews_of(connection, shape_id),
+    )

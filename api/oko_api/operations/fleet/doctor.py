@@ -1,0 +1,166 @@
+"""`oko doctor`: what is wrong with the services, sources and model, and what mends it."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import psycopg
+import redis
+
+from oko.labels import QUEUES
+from oko.lake.discovery import discover
+from oko.model.declaration import required_service
+from oko.questions.catalogue import load_questions
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko.supervision import Supervision
+from oko.text import counted, one_line
+from oko_actors.broker import connect_redis
+from oko_actors.routes import queue_of
+from oko_api.operations.connection import registers
+from oko_api.operations.fleet.routines import list_routines
+from oko_api.operations.fleet.status import judge_status, live_workers
+from oko_api.operations.judging import gateway
+from oko_store.fleet import delivery
+from oko_workers.services.embedded import Services
+
+_LEAST_FREE_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: str
+    """`ok`, `warning`, `failed`, or `skipped` where it needs a service that failed."""
+    detail: str
+    mend: str | None
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    healthy: bool
+    checks: list[Check]
+
+
+class _Warning(Refusal):
+    """Oko works, and something needs attention."""
+
+
+def diagnose(settings: Settings) -> Diagnosis:
+    """Asks no model, so it costs nothing."""
+    checks = [_checked(name, check, settings) for name, check in _INDEPENDENT.items()]
+    has_store = all(check.state == "ok" for check in checks if check.name == "postgres")
+    checks += [
+        _checked(name, check, settings)
+        if has_store
+        else Check(name, "skipped", "needs Postgres", None)
+        for name, check in _IN_THE_STORE.items()
+    ]
+    return Diagnosis(all(check.state != "failed" for check in checks), checks)
+
+
+def _checked(name: str, check: Callable[[Settings], str], settings: Settings) -> Check:
+    try:
+        return Check(name, "ok", check(settings), None)
+    except Refusal as refusal:
+        # Oko's refusals give the cause, then a semicolon, then the next step.
+        cause, _, mend = str(refusal).rpartition("; ")
+        state = "warning" if isinstance(refusal, _Warning) else "failed"
+        return Check(name, state, cause or mend, mend if cause else None)
+    except (OSError, psycopg.Error, redis.RedisError) as error:
+        return Check(name, "failed", one_line(str(error), 300), "see `oko services status`")
+
+
+def _postgres(settings: Settings) -> str:
+    with registers(settings) as connection:
+        owner = "outside" if settings.database_url else "Oko's own"
+        return f"version {connection.info.server_version // 10_000}, {owner}, migrated"
+
+
+def _redis(settings: Settings) -> str:
+    with connect_redis(Services(settings).url("redis")) as client:
+        client.eval("return 1", 0)  # the limiter and the broker are scripts
+    return "outside" if settings.redis_url else "Oko's own"
+
+
+def _disk(settings: Settings) -> str:
+    folder = next(path for path in (settings.home, *settings.home.parents) if path.exists())
+    free = shutil.disk_usage(folder).free
+    if free < _LEAST_FREE_BYTES:
+        raise _Warning(f"{folder} has {free >> 20} MiB free; make room, or move OKO_HOME")
+    return f"{free >> 30} GiB free for {settings.home}"
+
+
+def _sources(settings: Settings) -> str:
+    found = discover(settings)
+    for unread in found.unread:
+        raise Refusal(f"{unread.path} cannot be read: {unread.cause}; mend or move it")
+    if not found.files:
+        raise _Warning("no transcript was found; `oko lake sources` shows where Oko looks")
+    return counted(len(found.files), "transcript")
+
+
+def _definitions(settings: Settings) -> str:
+    load_questions(settings.home)
+    Supervision.load(settings.home)
+    return "all load"
+
+
+def _model(settings: Settings) -> str:
+    service = required_service(settings)
+    if failure := gateway.check(settings, None).gateway_failure:
+        if failure.status is None:
+            raise Refusal(failure.response)
+        raise Refusal(
+            f"{service.origin} answered {failure.operation} with HTTP {failure.status}; "
+            "check its address and key, and declare it again with `oko model-service set`"
+        )
+    return f"{service.name} accepts its key"
+
+
+def _judge(settings: Settings) -> str:
+    judge = judge_status(settings)
+    if judge.healthy is False and judge.service == judge.chosen:
+        raise _Warning(f"it last refused: {judge.refusal}; `oko tasks judge --probe` asks again")
+    return "it last answered" if judge.healthy else "not observed yet"
+
+
+def _workers(settings: Settings) -> str:
+    with registers(settings) as connection:
+        live, lines = live_workers(connection, settings), delivery.waiting_lines(connection)
+    served = {route for worker in live for route in worker.routes}
+    if stuck := sorted({queue_of(line.route) for line in lines if line.route not in served}):
+        raise _Warning(
+            f"no worker can take the waiting {' and '.join(stuck)} jobs; start `oko workers run` "
+            "on the pass's host and with its model, or end it with `oko passes cancel`"
+        )
+    taken = {queue_of(route) for worker in live if worker.standing for route in worker.routes}
+    if taken and (idle := [queue for queue in QUEUES if queue not in taken]):
+        raise _Warning(
+            f"no worker takes {' or '.join(idle)}, so routines leave that work undone; start "
+            f"`oko workers run --queue {idle[0]}`"
+            + " where the transcripts are"
+            * (idle[0] == "intake")
+        )
+    return f"{len(live)} running" if live else "none, so no routine runs"
+
+
+def _routines(settings: Settings) -> str:
+    for routine in list_routines(settings):
+        if (run := routine.last_run) and run.refusal:
+            raise _Warning(
+                f"{routine.name} failed: {one_line(run.refusal, 200)}; "
+                f"`oko passes show {run.id}` has the rest"
+            )
+    return "no last run failed"
+
+
+_INDEPENDENT = {
+    "postgres": _postgres,
+    "redis": _redis,
+    "disk": _disk,
+    "sources": _sources,
+    "definitions": _definitions,
+    "model": _model,
+}
+_IN_THE_STORE = {"judge": _judge, "workers": _workers, "routines": _routines}

@@ -1,0 +1,70 @@
+"""Looking at passes, cancelling one, and running a routine's by hand."""
+
+from dataclasses import dataclass
+
+from oko.refusals import NotFound, Refusal
+from oko.settings import Settings
+from oko_actors import sweep
+from oko_actors.passes import end_early
+from oko_api.filters import Filters
+from oko_api.operations.fleet.backend import backend_for
+from oko_api.operations.fleet.routines import command_of
+from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.waiting import OnProgress
+from oko_store.database import Connection
+from oko_store.fleet import passes
+from oko_store.fleet.passes import EndedJob, Pass
+from oko_store.judging import calls
+from oko_store.judging.calls import Usage
+from oko_store.tasks import control
+from oko_store.tasks.control import Control
+
+
+@dataclass(frozen=True)
+class PassDetail(Pass):
+    jobs: dict[str, dict[str, int]]
+    """Counts by stage, then by state."""
+    failures: list[EndedJob]
+    usage: dict[str, Usage]
+    control: Control | None
+
+
+def list_passes(settings: Settings, limit: int | None, skip: int = 0) -> list[Pass]:
+    with backend_for(settings) as backend:
+        sweep.recover(backend)  # or a killed command's pass would be listed as running
+        return backend.database.run(lambda c: passes.newest_first(c, limit, skip))
+
+
+def show_pass(settings: Settings, name: str) -> PassDetail:
+    with backend_for(settings) as backend:
+        sweep.recover(backend)
+        return backend.database.run(lambda connection: _detail(connection, name))
+
+
+def cancel_pass(settings: Settings, name: str) -> PassDetail:
+    with backend_for(settings) as backend:
+        work = backend.database.run(lambda connection: _detail(connection, name))
+        if not end_early(backend, work.id, "cancelled", "`oko passes cancel` ended it"):
+            raise Refusal(f"{work.id} has already ended; `oko passes show {work.id}` says how")
+        return backend.database.run(lambda connection: _detail(connection, name))
+
+
+def routine_order(name: str) -> Order:
+    return Order.of(command_of(name), Filters(), routine=name)
+
+
+def run_to_end(settings: Settings, order: Order, on_progress: OnProgress | None) -> PassDetail:
+    with carried_out(settings, order, on_progress) as ended:
+        return ended.backend.database.run(lambda connection: _detail(connection, ended.work.id))
+
+
+def _detail(connection: Connection, name: str) -> PassDetail:
+    work = passes.get(connection, f"pass-{name}" if name.isdigit() else name)
+    if work is None:
+        raise NotFound(f"no pass is named {name}; `oko passes list` shows them")
+    jobs: dict[str, dict[str, int]] = {stage: {} for stage in work.stages}
+    for count in passes.job_counts(connection, work.id):
+        jobs.setdefault(count.kind, {})[count.state] = count.jobs
+    failures = passes.failed_jobs(connection, work.id)
+    usage, kept = calls.usage(connection, work.id), control.get(connection, work.id)
+    return PassDetail(**vars(work), jobs=jobs, failures=failures, usage=usage, control=kept)

@@ -1,0 +1,65 @@
+"""Standing routines: their schedules, their limits, and running one by hand."""
+
+from dataclasses import dataclass
+
+from oko.refusals import NotFound
+from oko.settings import Settings
+from oko_actors.stages import ROUTINES
+from oko_api.operations.connection import registers
+from oko_store.database import Connection
+from oko_store.fleet import passes, routines
+from oko_store.fleet.passes import Pass
+from oko_store.fleet.routines import Limits, Schedule
+
+
+@dataclass(frozen=True)
+class Routine(Schedule):
+    command: str
+    running: str | None
+    """The id of its pass, while there is one."""
+    last_run: Pass | None
+    """The last that ended."""
+    limits: Limits
+    """Those that all routines share."""
+
+
+def list_routines(settings: Settings) -> list[Routine]:
+    with registers(settings) as connection:
+        return routines_in(connection)
+
+
+def change_routine(
+    settings: Settings, name: str, every_seconds: int | None = None, paused: bool | None = None
+) -> Routine:
+    command_of(name)
+    with registers(settings) as connection:
+        routines.change(connection, name, every_seconds, paused)
+        return next(routine for routine in routines_in(connection) if routine.name == name)
+
+
+def set_limits(settings: Settings, daily_tokens: int | None, keep_days: int | None) -> Limits:
+    with registers(settings) as connection:
+        routines.set_limits(connection, daily_tokens, keep_days)
+        return routines.limits(connection)
+
+
+def command_of(name: str) -> str:
+    if name not in ROUTINES:
+        raise NotFound(f"no routine is named {name}; Oko runs {', '.join(ROUTINES)}")
+    return ROUTINES[name]
+
+
+def routines_in(connection: Connection) -> list[Routine]:
+    limits, found = routines.limits(connection), []
+    for schedule in routines.schedules(connection):
+        last = passes.last_of_routine(connection, schedule.name)
+        running = last.id if last and not last.ended_at else None
+        if running:
+            last = passes.last_of_routine(connection, schedule.name, ended=True)
+        command = command_of(schedule.name)
+        found.append(
+            Routine(
+                **vars(schedule), command=command, running=running, last_run=last, limits=limits
+            )
+        )
+    return found

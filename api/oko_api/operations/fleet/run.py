@@ -1,0 +1,107 @@
+"""`oko run`: index every source, ask every question, and report."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from oko.labels import OPEN_DEFECT_STATES, UNFINISHED, UNPROVEN
+from oko.model.services import EMBEDDED
+from oko.questions.catalogue import QUESTIONS
+from oko.refusals import NotFound
+from oko.settings import Settings
+from oko_actors.passes import queue
+from oko_actors.stages import JUDGING, STAGES
+from oko_api.filters import Filters
+from oko_api.operations.connection import product_named
+from oko_api.operations.defects.one_offs import OneOffReport, Selection, one_off_report
+from oko_api.operations.fleet.starting import Ended, Order, carried_out
+from oko_api.operations.fleet.waiting import OnProgress
+from oko_api.operations.judging.coverage import Coverage, coverage_of
+from oko_api.operations.sessions.indexing import IntakeReport, intake_report
+from oko_store.database import Connection
+from oko_store.defects import defect_lists, shapes
+from oko_store.defects.defect_lists import Defect
+from oko_store.defects.shapes import ShapeEntry
+from oko_store.fleet import passes
+from oko_store.fleet.planning import INTAKE
+from oko_store.judging import calls
+from oko_store.judging.calls import Usage
+from oko_store.tasks import task_lists
+from oko_store.tasks.task_lists import Task
+
+
+@dataclass(frozen=True)
+class RunReport:
+    pass_id: str
+    service: str | None
+    since: datetime | None
+    unfinished: list[Task]
+    """The tasks in scope that were contradicted, interrupted, or marked as not done."""
+    unproven: int
+    tasks: dict[str, int]
+    shapes: list[ShapeEntry]
+    """The repeated ones with an open instance, and any whose mechanism task is open."""
+    defects: list[Defect]
+    """The open ones in scope, newest first, whichever pass found them."""
+    new_defects: list[str]
+    pending_defects: list[str]
+    """Open ones that are left out, because their evidence has changed since they were judged."""
+    one_offs: OneOffReport
+    judged: dict[str, int]
+    """The answers that this pass stored, by question."""
+    usage: dict[str, Usage]
+    small_local_judge: bool
+    coverage: Coverage
+    intake: IntakeReport
+    complete: bool
+    refusal: str | None
+
+
+def run_order(filters: Filters, *, judge: bool, rejudge: bool = False) -> Order:
+    return Order("run", STAGES["run"] if judge else [INTAKE], filters, rejudge=rejudge)
+
+
+def run(settings: Settings, order: Order, on_progress: OnProgress | None) -> RunReport:
+    with carried_out(settings, order, on_progress) as ended:
+        report = ended.backend.database.run(lambda connection: run_report(connection, ended))
+        if order.stages == [INTAKE] and order.command == "run" and not report.complete:
+            queue(ended.backend, replace(order, stages=JUDGING).as_request(ended.work.scope, None))
+        return report
+
+
+def run_report(connection: Connection, ended: Ended) -> RunReport:
+    work, refusal = ended.work, ended.work.refusal
+    intake = intake_report(connection, ended.backend.settings, ended.intake, work.id)
+    coverage = coverage_of(connection, work.scope)
+    found = defect_lists.newest_first(connection, work.scope, OPEN_DEFECT_STATES)
+    defects = [defect for defect in found if not defect.pending]
+    answered = passes.ended_jobs(connection, work.id, list(QUESTIONS), "done")
+    try:
+        if work.product is not None:
+            product_named(connection, work.product)
+    except NotFound as unknown:
+        refusal = str(unknown)
+    unfinished = task_lists.newest_first(connection, work.scope, [UNFINISHED])
+    outcomes = task_lists.count_by_outcome(connection, work.scope)
+    repairs = one_off_report(connection, ended.backend.settings, work.scope, Selection())
+    ranked = shapes.ranked(connection, work.scope)
+    pending = coverage.pending + repairs.pending_sessions
+    return RunReport(
+        pass_id=work.id,
+        service=work.service,
+        since=work.since,
+        unfinished=unfinished,
+        unproven=outcomes[UNPROVEN],
+        tasks=task_lists.by_state(outcomes),
+        shapes=[s for s in ranked if (s.repeated and s.open_instances) or s.task_state == "ready"],
+        defects=defects,
+        new_defects=[defect.id for defect in defects if defect.recorded_at >= work.started_at],
+        pending_defects=[defect.id for defect in found if defect.pending],
+        one_offs=repairs,
+        judged={q: sum(job.kind == q and bool(job.result) for job in answered) for q in QUESTIONS},
+        usage=calls.usage(connection, work.id),
+        small_local_judge=(work.service or "").endswith(f", {EMBEDDED}"),
+        coverage=coverage,
+        intake=intake,
+        complete=work.state == "done" and not (pending or intake.unread or refusal),
+        refusal=refusal,
+    )

@@ -1,0 +1,151 @@
+"""Starting a pass and seeing it through: what every command that does work has in common."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from oko.lake.discovery import Discovery
+from oko.model.declaration import HOW_TO_CHOOSE, chosen_service
+from oko.model.health import health_path, write_health_copy
+from oko.model.services import Service
+from oko.processes import Process
+from oko.questions.catalogue import QUESTIONS, load_questions
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko_actors import passes, sweep
+from oko_actors.backend import Backend
+from oko_actors.routes import queue_of, route_of
+from oko_actors.stages import STAGES
+from oko_api.filters import Filters
+from oko_api.operations.connection import scope_of
+from oko_api.operations.fleet.backend import backend_for
+from oko_api.operations.fleet.waiting import OnProgress, Waiter, standing_routes
+from oko_api.operations.sessions.indexing import IntakePlan, plan_intake
+from oko_store.fleet.passes import Pass, PassRequest
+from oko_store.fleet.planning import INTAKE
+from oko_store.judging import health
+from oko_store.scope import Scope
+
+_FOLLOW_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Order:
+    """A pass as a command asks for it."""
+
+    command: str
+    stages: list[str]
+    filters: Filters
+    message_id: str | None = None
+    limit: int | None = None
+    files: Discovery | None = None
+    """What intake reads, in place of every source."""
+    rejudge: bool = False
+    max_tokens: int | None = None
+    routine: str | None = None
+
+    @classmethod
+    def of(cls, command: str, filters: Filters, **others: Any) -> Self:
+        return cls(command, STAGES[command], filters, **others)
+
+    @property
+    def questions(self) -> list[str]:
+        return [stage for stage in self.stages if stage in QUESTIONS]
+
+    def as_request(self, scope: Scope, service: Service | None) -> PassRequest:
+        return PassRequest(
+            command=self.command,
+            stages=self.stages,
+            scope=replace(scope, message_id=self.message_id),
+            job_limit=self.limit,
+            rejudge=self.rejudge,
+            max_tokens=self.max_tokens,
+            routine=self.routine,
+        ).asking(service)
+
+
+@dataclass(frozen=True)
+class Ended:
+    backend: Backend
+    work: Pass
+    intake: IntakePlan
+
+
+@dataclass(frozen=True)
+class Detached:
+    pass_id: str
+
+
+@contextmanager
+def carried_out(
+    settings: Settings, order: Order, on_progress: OnProgress | None
+) -> Iterator[Ended]:
+    """Yields once the pass has ended, with the registers still open for its report."""
+    service = _service_for(settings, order)
+    with backend_for(settings) as backend:
+        sweep.recover(backend)
+        work, intake = _start(backend, order, service, Process.current())
+        work = Waiter(backend, work.id, on_progress).wait()
+        if service:
+            work = replace(work, refusal=work.refusal or _copy_health(backend))
+        yield Ended(backend, work, intake)
+
+
+def detach(settings: Settings, order: Order) -> Detached:
+    service = _service_for(settings, order)
+    if order.questions and service is None:
+        raise Refusal(HOW_TO_CHOOSE)
+    routes = (route_of(s, settings.host, service.route if service else None) for s in order.stages)
+    needed = set(filter(None, routes))
+    with backend_for(settings) as backend:
+        sweep.recover(backend)
+        if missing := sorted(map(queue_of, _unserved(backend, needed))):
+            raise Refusal(
+                f"no running worker can take this pass's {' and '.join(missing)} jobs; start "
+                "`oko workers run` on this host with the same model service. In a terminal, "
+                "the command runs its own workers unless it is given --detach"
+            )
+        return Detached(_start(backend, order, service, None)[0].id)
+
+
+def _unserved(backend: Backend, routes: set[str]) -> set[str]:
+    """Running workers take a moment to follow a model service that was just chosen."""
+    deadline = time.monotonic() + _FOLLOW_SECONDS
+    while (served := backend.database.run(standing_routes)) and not routes <= served:
+        if time.monotonic() > deadline:
+            break
+        time.sleep(0.1)
+    return routes - served
+
+
+def _service_for(settings: Settings, order: Order) -> Service | None:
+    """Also refuses a broken definition now, since workers could only log it."""
+    if not order.questions:
+        return None
+    load_questions(settings.home)
+    return chosen_service(settings)
+
+
+def _start(
+    backend: Backend, order: Order, service: Service | None, waiter: Process | None
+) -> tuple[Pass, IntakePlan]:
+    filters, intake = order.filters, IntakePlan()
+    if INTAKE in order.stages and not order.routine:
+        intake = plan_intake(backend.database, backend.settings, filters, order.files)
+        scope = Scope(intake.session_key, filters.product, filters.since)
+    else:
+        scope = backend.database.run(lambda connection: scope_of(connection, filters))
+    request = order.as_request(scope, service)
+    return passes.start(backend, request, intake.changed, intake.found.unread, waiter), intake
+
+
+def _copy_health(backend: Backend) -> str | None:
+    """The worker that observed the judge may be on another host. Returns a failure's cause."""
+    try:
+        if observed := backend.database.run(health.latest):
+            write_health_copy(backend.settings, observed)
+    except OSError as error:
+        return f"{health_path(backend.settings)} could not be written: {error.strerror}"
+    return None

@@ -1,0 +1,84 @@
+"""What a pass would cost, from the prompts that it would send."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from oko.model.declaration import chosen_service
+from oko.model.services import Service
+from oko.questions.catalogue import load_questions
+from oko.questions.question import Question
+from oko.questions.reading import Reading
+from oko.questions.verdict import Verdict
+from oko.settings import Settings
+from oko_actors.judge.contexts import LOADERS, as_if_a_task
+from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.waiting import OnProgress
+from oko_api.operations.sessions.indexing import IntakeReport, intake_report
+from oko_store.fleet import planning
+from oko_store.fleet.planning import DERIVE, INTAKE, SURVEY
+from oko_store.judging.calls import Usage
+
+_SAMPLE = 500
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """If every first answer is usable, and every unread message opens a task."""
+
+    service: str | None
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    questions: dict[str, Usage]
+    intake: IntakeReport | None
+    refusal: str | None
+
+
+def estimate(settings: Settings, order: Order, on_progress: OnProgress | None) -> Estimate:
+    """Indexes, if the pass would, and asks no model."""
+    service, questions = chosen_service(settings), load_questions(settings.home)
+    intake = refusal = None
+    if INTAKE in order.stages:
+        indexing = [stage for stage in order.stages if stage in (INTAKE, SURVEY, DERIVE)]
+        with carried_out(settings, replace(order, stages=indexing), on_progress) as ended:
+            work, run = ended.work, ended.backend.database.run
+            intake = run(lambda c: intake_report(c, settings, ended.intake, work.id))
+            refusal = work.refusal
+    with registers(settings) as connection:
+        request = order.as_request(scope_of(connection, order.filters), service)
+        asked: dict[str, list[Callable[[], object]]] = {
+            name: [
+                partial(LOADERS[name], connection, subject)
+                for subject in planning.would_ask(
+                    connection, request, name, questions[name].version
+                )
+            ]
+            for name in order.questions
+        }
+        if Reading.name in asked and Verdict.name in asked:
+            unread = planning.would_ask(
+                connection, replace(request, rejudge=False), Reading.name, 0
+            )
+            asked[Verdict.name] += [partial(as_if_a_task, connection, each) for each in unread]
+        costs = {name: _cost(questions[name], loaders, service) for name, loaders in asked.items()}
+    return Estimate(
+        service=request.service,
+        calls=sum(cost.calls for cost in costs.values()),
+        input_tokens=sum(cost.input_tokens for cost in costs.values()),
+        output_tokens=sum(cost.output_tokens for cost in costs.values()),
+        questions=costs,
+        intake=intake,
+        refusal=refusal,
+    )
+
+
+def _cost(
+    question: Question[Any, Any], loaders: Sequence[Callable[[], object]], service: Service | None
+) -> Usage:
+    """Past a few hundred subjects, from an even sample of them."""
+    sample, calls = loaders[:: len(loaders) // _SAMPLE + 1], len(loaders)
+    tokens = sum(question.first_request(load(), service).tokens for load in sample)
+    return Usage(calls, tokens * calls // max(len(sample), 1), question.reply_tokens * calls)

@@ -1,0 +1,153 @@
+"""Any fact, beside the stretch of transcript that it quotes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from oko.model.services import EMBEDDED
+from oko.one_offs import Policy
+from oko.refusals import NotFound
+from oko.settings import Settings
+from oko_api.operations.connection import registers
+from oko_api.operations.lessons.lessons import lesson_named
+from oko_api.operations.naming import defect_named, shape_named, task_named
+from oko_api.operations.sessions.catalogue import Passage, passage_around
+from oko_store.database import Connection
+from oko_store.defects import mechanisms, one_offs, shapes
+from oko_store.judging import judgments, subjects
+from oko_store.judging.judgments import Evidence
+from oko_store.scope import Scope
+from oko_store.sessions import messages, passages
+from oko_store.sessions.messages import Message
+from oko_store.sessions.passages import Focus
+
+_INSTANCES_OF_SHAPE = 10
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    kind: str
+    """`task`, `defect`, `shape`, `lesson`, `oneoff` or `message` (or an observation)."""
+    title: str
+    state: str
+    evidence: list[Evidence]
+    judged_by: str | None = None
+    small_local_judge: bool = False
+    reason: str | None = None
+    missing: list[str] = field(default_factory=list)
+    pending_cause: str | None = None
+    event_id: int | None = None
+    """What it is about, for one that has no quote yet."""
+    message: Message | None = None
+
+
+@dataclass(frozen=True)
+class Exhibited:
+    finding: Finding
+    quote: Evidence | None
+    passage: Passage | None
+
+
+def exhibit(settings: Settings, name: str, wanted: Focus | None) -> Exhibited:
+    """Shows the wanted one of its quotes, or else the first."""
+    with registers(settings) as connection:
+        finding = _FINDERS.get(name.partition("-")[0], _message)(connection, settings, name)
+        chosen = (each for each in finding.evidence if Focus(each.event_id, each.start) == wanted)
+        quote = next(chosen, None) or next(iter(finding.evidence), None)
+        focus = Focus(quote.event_id, quote.start) if quote else None
+        focus = focus or (Focus(finding.event_id) if finding.event_id else None)
+        return Exhibited(finding, quote, passage_around(connection, focus) if focus else None)
+
+
+def _task(connection: Connection, settings: Settings, name: str) -> Finding:
+    task = task_named(connection, name)
+    mechanism = mechanisms.find(connection, task.id)
+    instances = _shape(connection, settings, mechanism.shape_id).evidence if mechanism else []
+    return Finding(
+        task.id,
+        "task",
+        task.request,
+        task.basis if task.state == "not_done" and task.basis else task.state,
+        task.evidence + [cited for cited in instances if cited not in task.evidence],
+        task.judged_by,
+        task.small_local_judge,
+        task.reason,
+        task.missing,
+        task.pending_cause,
+        subjects.event_of(connection, task.message_id or task.id),
+    )
+
+
+def _defect(connection: Connection, _settings: Settings, name: str) -> Finding:
+    defect = defect_named(connection, name)
+    return Finding(
+        defect.id,
+        "defect",
+        defect.title,
+        defect.state,
+        defect.evidence,
+        defect.judged_by,
+        defect.small_local_judge,
+        pending_cause="its evidence has changed since it was judged" if defect.pending else None,
+    )
+
+
+def _shape(connection: Connection, _settings: Settings, name: str) -> Finding:
+    [shape] = shapes.ranked(connection, Scope(), shape_named(connection, name))
+    cited = judgments.evidence(connection, shape.judgment_ids[:_INSTANCES_OF_SHAPE])
+    quotes = [quote for own in cited.values() for quote in own]
+    return Finding(
+        shape.id, "shape", shape.name, "repeated" if shape.repeated else "single", quotes
+    )
+
+
+def _lesson(connection: Connection, _settings: Settings, name: str) -> Finding:
+    lesson = lesson_named(connection, name)
+    judge = lesson.judged_by, lesson.small_local_judge
+    return Finding(lesson.id, "lesson", lesson.rule, lesson.state, lesson.evidence, *judge)
+
+
+def _one_off(connection: Connection, settings: Settings, name: str) -> Finding:
+    number, detector = name.removeprefix("oneoff-"), Policy.load(settings.home).detector
+    is_number = number.isascii() and number.isdigit() and len(number) < 18
+    place = passages.place_of(connection, int(number)) if is_number else None
+    for found in one_offs.newest_first(connection, Scope(place[0]), detector) if place else ():
+        if found.id == name:
+            cited = judgments.evidence(connection, [found.judgment_id])[found.judgment_id]
+            quotes = [quote for quote in cited if quote.event_id == int(number)]
+            judge = found.judged_by, found.small_local_judge
+            return Finding(name, "oneoff", found.summary, found.outcome, quotes, *judge)
+    raise NotFound(f"no current one-off repair is named {name}; `oko oneoff list` shows them")
+
+
+def _message(connection: Connection, _settings: Settings, name: str) -> Finding:
+    if (event_id := subjects.event_of(connection, name)) is None:
+        raise NotFound(
+            f"no finding or message is named {name}; its session may have been forgotten"
+        )
+    current = [j for j in judgments.current_of(connection, name) if j.question != "verdict"]
+    cited = judgments.evidence(connection, [judgment.id for judgment in reversed(current)])
+    quotes = {(q.event_id, q.start, q.quote): q for own in cited.values() for q in own}
+    return Finding(
+        name,
+        "message",
+        "; ".join(f"{j.question}: {j.label}" for j in current).capitalize() or "Not judged yet",
+        "judged" if current else "pending",
+        [*quotes.values()],
+        ", ".join(dict.fromkeys(judgment.judged_by for judgment in current)) or None,
+        any(judgment.service == EMBEDDED for judgment in current),
+        next(
+            filter(None, (j.details.get("reason") or j.details.get("title") for j in current)), None
+        ),
+        event_id=event_id,
+        message=next(iter(messages.oldest_first(connection, Scope(message_id=name))), None),
+    )
+
+
+_FINDERS: dict[str, Callable[[Connection, Settings, str], Finding]] = {
+    "task": _task,
+    "defect": _defect,
+    "shape": _shape,
+    "lesson": _lesson,
+    "oneoff": _one_off,
+}

@@ -1,0 +1,117 @@
+"""Reaching the model service directly: checking it, probing it, and sending it a prompt."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+import psycopg
+
+from oko.masking import mask
+from oko.model.declaration import brama_at, required_service
+from oko.model.exchange import Request
+from oko.model.failures import ModelFailure
+from oko.model.gateway import GatewayFailure, GatewayReport, check_gateway
+from oko.model.health import JudgeHealth, health_path, write_health_copy
+from oko.model.services import Embedded, Service
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko.text import one_line
+from oko_api.operations.connection import registers
+from oko_store.judging import health
+from oko_workers.clients import client_for
+from oko_workers.judge.server import JudgeServer
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    model: str
+    origin: str
+    input_tokens: int | None
+    output_tokens: int | None
+
+
+@dataclass(frozen=True)
+class Probe(JudgeHealth):
+    unrecorded: str | None
+    """Which copy of the observation could not be written, and why."""
+
+
+def check(settings: Settings, router: str | None) -> GatewayReport:
+    try:
+        service = _service(settings, router)
+        if not isinstance(service, Embedded):
+            return check_gateway(service)
+        with JudgeServer(settings).serving(service) as endpoint:
+            return check_gateway(endpoint)
+    except Refusal as refusal:
+        failure = GatewayFailure("GET /v1/models", False, None, str(refusal))
+        return GatewayReport(None, {}, gateway_failure=failure)
+
+
+def complete(
+    settings: Settings, prompt: str, system: str, router: str | None, model: str | None
+) -> Completion:
+    """One call, with no waiting: its callers are hooks."""
+    service = _service(settings, router)
+    if model and isinstance(service, Embedded) and model != service.model:
+        raise Refusal(f"the embedded judge has only {service.model}; leave out --model")
+    service = replace(service, model=model or service.model)
+    client = client_for(settings, service)
+    try:
+        reply = client.ask(Request("prompt", mask(system), mask(prompt)))
+    except ModelFailure as failure:
+        last = client.calls[-1] if client.calls else None
+        if last is None or last.status is None:
+            raise
+        # What follows the answer is Brama's guidance, where there is any.
+        answer = one_line(last.answered, 400)
+        raise Refusal(
+            f"{service.origin} answered no route asked: {service.model}: "
+            f"HTTP {last.status}: {answer}{str(failure).partition(answer)[2] if answer else ''}"
+        ) from None
+    if not reply.text.strip():
+        raise Refusal(f"{service.name} returned an empty answer")
+    return Completion(**vars(reply), origin=service.origin)
+
+
+def probe(settings: Settings) -> Probe:
+    """Both copies of the observation are attempted, whatever becomes of the other."""
+    service, refusal = required_service(settings), None
+    try:
+        client_for(settings, service).probe()
+    except ModelFailure as failure:
+        refusal = str(failure)
+    observed = JudgeHealth(
+        refusal is None, service.name, refusal, "oko tasks judge --probe", datetime.now(UTC)
+    )
+    outcomes = {
+        "the shared observation (oko_judge_health)": _write_shared(settings, observed),
+        f"the local copy ({health_path(settings)})": _write_local(settings, observed),
+    }
+    said = (
+        f"{copy} could not be written: {cause}" if cause else f"{copy} was written"
+        for copy, cause in sorted(outcomes.items(), key=lambda outcome: not outcome[1])
+    )
+    return Probe(**vars(observed), unrecorded="; ".join(said) if any(outcomes.values()) else None)
+
+
+def _service(settings: Settings, router: str | None) -> Service:
+    """A router gets Brama's bearer, and never the declared service's key."""
+    return (router is not None and brama_at(settings, router)) or required_service(settings)
+
+
+def _write_shared(settings: Settings, observed: JudgeHealth) -> str | None:
+    try:
+        with registers(settings) as connection:
+            health.keep(connection, observed)
+    except (Refusal, psycopg.Error, OSError) as error:
+        return one_line(str(error), 400)
+    return None
+
+
+def _write_local(settings: Settings, observed: JudgeHealth) -> str | None:
+    try:
+        write_health_copy(settings, observed)
+    except OSError as error:
+        return error.strerror or str(error)
+    return None

@@ -1,0 +1,1 @@
+"""Totals and summaries of what is already judged."""

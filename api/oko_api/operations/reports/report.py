@@ -1,0 +1,119 @@
+"""One period's work and mistakes, beside the period before it."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from oko.labels import UNFINISHED, UNPROVEN
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko_api.operations.connection import product_named, registers
+from oko_api.operations.judging.coverage import Coverage, coverage_of
+from oko_api.operations.lessons.effects import Effect, effects_in
+from oko_store.database import Connection
+from oko_store.defects import defect_lists, shapes
+from oko_store.defects.defect_lists import Defect
+from oko_store.defects.shapes import ShapeEntry
+from oko_store.reports import rates
+from oko_store.scope import Scope
+from oko_store.tasks import task_lists
+from oko_store.tasks.task_lists import Task
+
+_EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Of what was asked or said in the period, as it stands now."""
+
+    since: datetime
+    until: datetime
+    messages: int
+    judged_messages: int
+    asked: int
+    done: int
+    unfinished: int
+    unproven: int
+    undecided: int
+    dropped: int
+    defects: int
+    defects_per_hundred: float | None
+
+
+@dataclass(frozen=True)
+class Mistake(ShapeEntry):
+    in_period: int
+    in_period_before: int
+
+
+@dataclass(frozen=True)
+class Report:
+    product: str | None
+    period: Totals
+    period_before: Totals
+    finished: list[Task]
+    left_open: list[Task]
+    """The unfinished first, and the unproven last."""
+    mistakes: list[Mistake]
+    """The repeated shapes that showed in the period, the commonest first."""
+    defects: list[Defect]
+    effects: list[Effect]
+    coverage: Coverage
+
+
+def report(settings: Settings, since: datetime, product: str | None) -> Report:
+    now = datetime.now(UTC)
+    if not _EARLIEST <= since < now:
+        raise Refusal("a report begins between 1970 and now; give an age such as 7d")
+    with registers(settings) as connection:
+        product = None if product is None else product_named(connection, product)[1]
+        scope = Scope(product=product, since=since)
+        earlier = replace(scope, since=since - (now - since), until=since)
+        coverage = coverage_of(connection, scope)
+        counts, counts_before = (rates.by_shape(connection, each) for each in (scope, earlier))
+        mistakes = [
+            Mistake(**vars(s), in_period=counts[s.id], in_period_before=counts_before[s.id])
+            for s in shapes.ranked(connection, scope)
+            if s.repeated and counts[s.id]
+        ]
+
+        def requests(*states: str) -> list[Task]:
+            return [t for t in task_lists.newest_first(connection, scope, states) if t.message_id]
+
+        return Report(
+            product=product,
+            period=_totals(connection, scope, now, coverage, counts),
+            period_before=_totals(
+                connection, earlier, since, coverage_of(connection, earlier), counts_before
+            ),
+            finished=requests("done"),
+            left_open=requests(UNFINISHED) + requests("ready", "claimed") + requests(UNPROVEN),
+            mistakes=sorted(mistakes, key=lambda mistake: -mistake.in_period),
+            defects=defect_lists.newest_first(connection, scope, ["open", "repaired", "closed"]),
+            effects=effects_in(connection, scope),
+            coverage=coverage,
+        )
+
+
+def _totals(
+    connection: Connection,
+    scope: Scope,
+    until: datetime,
+    coverage: Coverage,
+    by_shape: Counter[str | None],
+) -> Totals:
+    tasks, judged = task_lists.count_by_outcome(connection, scope), coverage.reflection.judged
+    return Totals(
+        since=scope.since or _EARLIEST,
+        until=until,
+        messages=coverage.messages,
+        judged_messages=judged,
+        asked=tasks.total(),
+        done=tasks["done"],
+        unfinished=tasks[UNFINISHED],
+        unproven=tasks[UNPROVEN],
+        undecided=tasks["ready"] + tasks["claimed"],
+        dropped=tasks["dropped"],
+        defects=by_shape.total(),
+        defects_per_hundred=round(100 * by_shape.total() / judged, 1) if judged else None,
+    )

@@ -1,0 +1,73 @@
+"""Totals from what is already judged. Nothing here asks a model."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from oko.labels import KINDS
+from oko.settings import Settings
+from oko_api.filters import Filters
+from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.defects.defects import STANDING_STATES
+from oko_api.operations.defects.one_offs import Selection, one_off_report
+from oko_store.defects import defect_lists
+from oko_store.sessions import messages, sessions
+from oko_store.sessions.messages import Message
+from oko_store.tasks import task_lists
+from oko_store.tasks.unread import Unread, unread_in
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    sessions: int
+    messages: int
+    read: int
+    kinds: dict[str, int]
+    frustrated: int
+    tasks: dict[str, int]
+    defects: dict[str, int]
+    one_offs: int
+    pending_sessions: int
+    """Those whose one-off repairs are not counted."""
+    coverage: Unread
+
+
+@dataclass(frozen=True)
+class FrustrationScan:
+    read: int
+    frustrated: int
+    messages: list[Message]
+    coverage: Unread
+
+
+def snapshot(settings: Settings, filters: Filters) -> Snapshot:
+    with registers(settings) as connection:
+        scope = scope_of(connection, filters)
+        readings, unread = messages.count_readings(connection, scope), unread_in(connection, scope)
+        found = defect_lists.newest_first(connection, scope, STANDING_STATES)
+        states = Counter(defect.state for defect in found if not defect.pending)
+        repairs = one_off_report(connection, settings, scope, Selection(limit=0))
+        read = sum(count.messages for count in readings)
+        return Snapshot(
+            sessions=sessions.count(connection, scope),
+            messages=read + unread.remaining,
+            read=read,
+            kinds=dict.fromkeys(KINDS, 0) | {count.kind: count.messages for count in readings},
+            frustrated=sum(count.frustrated for count in readings),
+            tasks=task_lists.count_by_state(connection, scope),
+            defects={state: states[state] for state in STANDING_STATES},
+            one_offs=repairs.total,
+            pending_sessions=repairs.pending_sessions,
+            coverage=unread,
+        )
+
+
+def scan_frustration(settings: Settings, filters: Filters, limit: int | None) -> FrustrationScan:
+    with registers(settings) as connection:
+        scope = scope_of(connection, filters)
+        readings = messages.count_readings(connection, scope)
+        return FrustrationScan(
+            read=sum(count.messages for count in readings),
+            frustrated=sum(count.frustrated for count in readings),
+            messages=messages.oldest_first(connection, scope, limit=limit, only_frustrated=True),
+            coverage=unread_in(connection, scope),
+        )

@@ -1,0 +1,140 @@
+"""Reading what has been indexed, and forgetting a session."""
+
+from dataclasses import dataclass
+
+from oko.lake.naming import session_named
+from oko.refusals import NotFound
+from oko.settings import Settings
+from oko_actors.settlement.shapes import refresh_mechanism
+from oko_api.filters import Filters
+from oko_api.operations.connection import registers, scope_of, stored_session
+from oko_store.database import Connection
+from oko_store.defects import reflections, shapes
+from oko_store.defects.reflections import ReflectionEntry
+from oko_store.scope import Scope
+from oko_store.sessions import events, forgetting, messages, passages, products, sessions, sources
+from oko_store.sessions.events import ShownEvent
+from oko_store.sessions.forgetting import Forgotten
+from oko_store.sessions.messages import Message
+from oko_store.sessions.passages import Focus, PassageEvent
+from oko_store.sessions.sessions import Session
+from oko_store.sessions.sources import Source
+
+
+@dataclass(frozen=True)
+class SessionDetail(Session):
+    sources: list[Source]
+    transcript: list[ShownEvent]
+
+
+@dataclass(frozen=True)
+class FilterChoices:
+    products: list[str]
+    runtimes: list[str]
+    models: list[str]
+
+
+def filter_choices(settings: Settings) -> FilterChoices:
+    with registers(settings) as connection:
+        return FilterChoices(
+            products.names(connection), sessions.runtimes(connection), messages.models(connection)
+        )
+
+
+def list_sessions(
+    settings: Settings, filters: Filters, limit: int | None, search: str | None = None
+) -> list[Session]:
+    with registers(settings) as connection:
+        return sessions.newest_first(connection, scope_of(connection, filters), limit, search)
+
+
+def show_session(settings: Settings, name: str) -> SessionDetail:
+    with registers(settings) as connection:
+        [session] = sessions.newest_first(connection, scope_of(connection, Filters(session=name)))
+        return SessionDetail(
+            **vars(session),
+            sources=sources.of_session(connection, session.session_key),
+            transcript=events.of_session(connection, session.session_key),
+        )
+
+
+def list_messages(
+    settings: Settings, filters: Filters, search: str | None, limit: int | None
+) -> list[Message]:
+    with registers(settings) as connection:
+        return messages.oldest_first(connection, scope_of(connection, filters), search, limit)
+
+
+def list_reflections(
+    settings: Settings, filters: Filters, only_pending: bool, limit: int | None
+) -> list[ReflectionEntry]:
+    with registers(settings) as connection:
+        return reflections.entries(connection, scope_of(connection, filters), only_pending, limit)
+
+
+PASSAGE_EVENTS = 200
+_EVENTS_AROUND = 30
+
+
+@dataclass(frozen=True)
+class Passage:
+    session: Session
+    events: list[PassageEvent]
+
+
+def read_passage(settings: Settings, name: str, first: int) -> Passage:
+    """`first` is a position, counted from 1."""
+    with registers(settings) as connection:
+        key = stored_session(connection, name)
+        return _passage(connection, key, first, first + PASSAGE_EVENTS - 1, None)
+
+
+def passage_around(connection: Connection, focus: Focus) -> Passage:
+    if (place := passages.place_of(connection, focus.event_id)) is None:
+        raise _no_event(focus.event_id)
+    key, position = place
+    return _passage(connection, key, position - _EVENTS_AROUND, position + _EVENTS_AROUND, focus)
+
+
+def event_text(settings: Settings, event_id: int) -> str:
+    with registers(settings) as connection:
+        if (text := passages.whole_text(connection, event_id)) is None:
+            raise _no_event(event_id)
+        return text
+
+
+def _passage(
+    connection: Connection, key: str, first: int, last: int, focus: Focus | None
+) -> Passage:
+    [session] = sessions.newest_first(connection, Scope(key))
+    return Passage(session, passages.between(connection, key, first, last, focus))
+
+
+def _no_event(event_id: int) -> NotFound:
+    return NotFound(f"no event is numbered {event_id}; its session may have been forgotten")
+
+
+@dataclass(frozen=True)
+class Allowed:
+    session_key: str
+
+
+def session_key(settings: Settings, name: str) -> str:
+    with registers(settings) as connection:
+        return stored_session(connection, name)
+
+
+def forget_session(settings: Settings, name: str) -> Forgotten:
+    with registers(settings) as connection, connection.transaction():
+        forgotten = forgetting.forget(connection, stored_session(connection, name))
+        for shape_id in shapes.drop_unused(connection):
+            refresh_mechanism(connection, shape_id)
+        return forgotten
+
+
+def allow_session(settings: Settings, name: str) -> Allowed:
+    """The next run reads it again, if a source still has it."""
+    with registers(settings) as connection, connection.transaction():
+        key = session_named(name, forgetting.keys(connection))
+        forgetting.allow_again(connection, key)
+    return Allowed(key)

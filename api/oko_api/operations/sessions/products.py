@@ -1,0 +1,56 @@
+"""Products: listing them, mapping a folder to one, and merging two."""
+
+import os
+from pathlib import Path
+
+from oko.products import is_by_map
+from oko.refusals import NotFound
+from oko.settings import Settings
+from oko_actors.settlement.shapes import give_shape, refresh_mechanism
+from oko_api.operations.connection import changing, product_named, registers
+from oko_store.database import Connection
+from oko_store.defects import defects, shapes
+from oko_store.sessions import products, sessions
+from oko_store.sessions.products import ProductEntry
+
+
+def list_products(settings: Settings) -> list[ProductEntry]:
+    with registers(settings) as connection:
+        return products.entries(connection)
+
+
+def map_folder(settings: Settings, folder: Path, product: str | None) -> list[ProductEntry]:
+    """Moves the sessions that worked there too, with their findings. None removes the mapping."""
+    # The folder may be gone, and transcripts record it as the agent spelled it.
+    spellings = {os.path.normpath(folder.absolute()), str(folder.resolve())}
+    with changing(settings) as connection:
+        product_id = None if product is None else products.ensure(connection, product)
+        were_mapped = [products.map_folder(connection, each, product_id) for each in spellings]
+        if product is None and not any(were_mapped):
+            raise NotFound(f"{folder} is not mapped; `oko products list` shows what is")
+        _place_again(connection, settings)
+        return products.entries(connection)
+
+
+def merge_products(settings: Settings, name: str, into_name: str) -> list[ProductEntry]:
+    with changing(settings) as connection:
+        (product_id, _), (into, _) = (product_named(connection, n) for n in (name, into_name))
+        if product_id != into:
+            own = shapes.of_product(connection, product_id)
+            products.merge(connection, product_id, into)
+            joined = [shapes.move(connection, shape_id, into) for shape_id in own]
+            for shape_id in dict.fromkeys(own + joined):
+                refresh_mechanism(connection, shape_id)
+        return products.entries(connection)
+
+
+def _place_again(connection: Connection, settings: Settings) -> None:
+    for session_id, directory, reason in sessions.placed(connection):
+        now = products.of_directory(connection, directory, None, settings.user_home)
+        if is_by_map(now.reason) or is_by_map(reason):
+            product_id = products.ensure(connection, now.name)
+            sessions.place(connection, session_id, directory, product_id, now.reason)
+    for defect_id, product_id in defects.misplaced(connection):
+        if defect := defects.locked(connection, defect_id):
+            shape = defect.shape_id and shapes.name_of(connection, defect.shape_id)
+            give_shape(connection, defect, product_id, shape)

@@ -1,0 +1,1 @@
+"""Running agents: roles, sends, digests and scorecards."""

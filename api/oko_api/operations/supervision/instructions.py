@@ -1,0 +1,81 @@
+"""Instructions: the sends that are bound to a defect, and whether each was followed."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from oko.lake.discovery import discover_everywhere
+from oko.lake.own_files import key_of
+from oko.settings import Settings
+from oko_api.filters import Filters
+from oko_api.operations.connection import registers
+from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.waiting import OnProgress
+from oko_api.operations.naming import defect_named
+from oko_api.operations.sessions.catalogue import list_sessions
+from oko_api.operations.supervision.roles import session_or_role
+from oko_store.judging import calls
+from oko_store.judging.calls import Usage
+from oko_store.sessions import sources
+from oko_store.supervision import sends
+from oko_store.supervision.sends import Instruction
+
+_STATES = ("sent", "followed", "ignored", "not_supervisor")
+
+
+@dataclass(frozen=True)
+class Settled:
+    pass_id: str
+    instructions: list[Instruction]
+    states: dict[str, int]
+    usage: dict[str, Usage]
+    refusal: str | None
+
+
+def list_instructions(
+    settings: Settings, session: str | None, defect: str | None
+) -> list[Instruction]:
+    with registers(settings) as connection:
+        key = session and session_or_role(connection, settings, session)
+        return sends.instructions(connection, key, defect and defect_named(connection, defect).id)
+
+
+def newest_instructions(settings: Settings, filters: Filters, limit: int) -> list[Instruction]:
+    """The dates are those of the sends; the product, runtime and model, their recipients'."""
+    found = [
+        each
+        for each in reversed(list_instructions(settings, filters.session, None))
+        if (filters.since is None or each.sent_at >= filters.since)
+        and (filters.until is None or each.sent_at < filters.until)
+    ]
+    recipients = Filters(product=filters.product, runtime=filters.runtime, model=filters.model)
+    if recipients != Filters():
+        keys = {session.session_key for session in list_sessions(settings, recipients, None)}
+        found = [each for each in found if each.session in keys]
+    return found[filters.skip :][:limit]
+
+
+def settle_order(settings: Settings, session: str | None) -> Order:
+    """Reads only the recipients' files, their own too, which a Lake may not have caught up with."""
+    found = None
+    if session is None:
+        with registers(settings) as connection:
+            wanted, known = (
+                set(sends.recipients(connection)),
+                sources.session_keys(connection, settings.host),
+            )
+        found = discover_everywhere(settings)
+        found.files = [
+            f for f in found.files if wanted and (known.get(str(f.path)) or key_of(f, "")) in wanted
+        ]
+    return Order.of("instructions settle", Filters(session), files=found)
+
+
+def settle(settings: Settings, order: Order, on_progress: OnProgress | None) -> Settled:
+    with (
+        carried_out(settings, order, on_progress) as ended,
+        ended.backend.database.transaction() as connection,
+    ):
+        work = ended.work
+        found = sends.instructions(connection, work.session_key)
+        states = dict.fromkeys(_STATES, 0) | Counter(each.state for each in found)
+        return Settled(work.id, found, states, calls.usage(connection, work.id), work.refusal)

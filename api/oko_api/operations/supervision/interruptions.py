@@ -1,0 +1,94 @@
+"""Interrupting a session's call or answer, and ending the session."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import psutil
+
+from oko.executors import Role, presence_of
+from oko.lake.own_files import own_file
+from oko.masking import mask
+from oko.occupation import occupation_of
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko.terminal import pane_of
+from oko_api.operations.connection import registers
+from oko_api.operations.supervision.roles import session_or_terminal
+from oko_store.supervision import oversight, roles
+from oko_store.supervision.oversight import Interruption
+
+_GRACE_SECONDS = 10
+
+
+def stop_session(
+    settings: Settings, name: str, how: str, by: str, reason: str | None, socket: str | None
+) -> Interruption:
+    """`how` is `interrupted`, by Escape in its pane, or `ended`, by signals to its processes."""
+    with registers(settings) as connection:
+        key = session_or_terminal(connection, settings, name)
+        if (role := roles.at(connection).get(key)) is None:
+            raise Refusal(
+                f"{key} has no recorded pane or process; `oko sessions role adopt` records them"
+            )
+        entry = _described(
+            settings, Interruption(datetime.now(UTC), key, by, how, reason and mask(reason))
+        )
+        if how == "interrupted":
+            pane_of(role, settings.host, socket).press("Escape")
+            oversight.keep(connection, entry)
+        else:
+            processes = _processes(settings, role)
+            with connection.transaction():  # not kept if the signal is refused
+                oversight.keep(connection, entry)
+                _end(processes)
+        return entry
+
+
+def _described(settings: Settings, entry: Interruption) -> Interruption:
+    """A transcript that cannot be read is no reason to leave a runaway session alone."""
+    with suppress(OSError, Refusal):
+        if doing := occupation_of(own_file(settings, entry.session).open()):
+            return replace(
+                entry, **vars(doing), seconds=round((entry.at - doing.since).total_seconds(), 3)
+            )
+    return entry
+
+
+def _processes(settings: Settings, role: Role) -> list[psutil.Process]:
+    presence = presence_of(role, settings.host)
+    with suppress(psutil.NoSuchProcess):
+        if presence.alive:
+            agent = psutil.Process(role.pid)
+            found = [agent, *agent.children(recursive=True)]
+            if os.getpid() in (process.pid for process in found):
+                raise Refusal(
+                    f"this command runs inside the process of {role.session}; run it from outside"
+                )
+            return found
+    raise Refusal(presence.unreadable or f"the process of {role.session} has already stopped")
+
+
+def _end(processes: list[psutil.Process]) -> None:
+    """psutil checks that each id is still the same process before it signals."""
+    for signal in (psutil.Process.terminate, psutil.Process.kill):
+        for process in processes:
+            try:
+                signal(process)
+            except psutil.NoSuchProcess:
+                continue
+            except psutil.AccessDenied:
+                if process is processes[0]:
+                    raise Refusal(f"process {process.pid} belongs to another user") from None
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while any(map(_is_running, processes)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+
+
+def _is_running(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

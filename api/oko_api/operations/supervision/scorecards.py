@@ -1,0 +1,258 @@
+"""Scorecards of sessions and models. An unreadable register is named, never taken as empty."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from oko.executors import EXECUTOR, presence_of
+from oko.refusals import NotFound, Refusal
+from oko.settings import Settings
+from oko.supervision import LOWEST_STANDING, Supervision, level_of
+from oko.text import one_line
+from oko_api.operations.connection import registers
+from oko_api.operations.supervision.operator_verdicts import OperatorVerdict, standing_verdicts
+from oko_api.operations.supervision.roles import Agent, agent_named, session_or_role
+from oko_store.database import Connection, read_or_explain
+from oko_store.scope import Scope
+from oko_store.supervision import charges, roles, scores
+from oko_store.supervision.charges import Charge
+from oko_store.supervision.scores import Counts, EarnedRepair, JudgedTurn
+
+T = TypeVar("T")
+
+_NAMED_IN_OPENING = 5
+
+
+@dataclass(frozen=True)
+class Credits:
+    points: int | None
+    repairs: list[EarnedRepair]
+    operator_verdicts: list[OperatorVerdict]
+
+
+@dataclass(frozen=True)
+class Instructions:
+    followed: int
+    ignored: int
+    not_supervisor: int
+    pending: int
+    pending_causes: list[str]
+
+
+@dataclass(frozen=True)
+class Rates:
+    judged_messages: int
+    defects: int
+    defects_per_hundred: float | None
+    decided_tasks: int
+    not_done: int
+    not_done_per_hundred: float | None
+
+
+@dataclass(frozen=True)
+class Card:
+    session: str | None
+    model: str | None
+    standing: int | None
+    standing_level: str | None
+    standing_level_failure: str | None
+    wording: str | None
+    close_review: bool | None
+    credits: Credits
+    charged_commits: list[str] | None
+    charges: list[Charge]
+    instructions: Instructions | None
+    rates: Rates | None
+
+
+@dataclass(frozen=True)
+class Scorecards:
+    sessions: list[Card]
+    models: list[Card]
+    """The best first."""
+    operator_verdicts: list[OperatorVerdict]
+    verdicts_failure: str | None
+    credit_factors: dict[str, int]
+    unresolved_charges: list[Charge]
+    unread: list[str]
+
+
+@dataclass(frozen=True)
+class ExecutorCards:
+    cards: list[tuple[Agent, Card]]
+    unread: list[str]
+
+
+class _Ledgers:
+    """Each register that a card draws on, read once."""
+
+    def __init__(self, connection: Connection, settings: Settings) -> None:
+        self._connection, self._settings = connection, settings
+        self.declared = Supervision.load(settings.home)
+        self.failures: dict[str, str] = {}
+        self.repairs = self._read("credit", scores.earned_repairs)
+        self.charges = self._read("charge", charges.oldest_first)
+        self.verdicts = self._read("rulings", standing_verdicts)
+        self.turns = self._read("instruction", scores.judged_turns)
+
+    @cached_property
+    def counts(self) -> list[Counts]:
+        return self._counts_in(Scope())
+
+    def _counts_in(self, scope: Scope) -> list[Counts]:
+        return self._read("judgment", lambda c: scores.counts_by_model(c, scope))
+
+    def card(self, kind: str, name: str) -> Card:
+        """`kind` is `session` or `model`."""
+
+        def own(entries: list[T]) -> list[T]:
+            return [entry for entry in entries if getattr(entry, kind) == name]
+
+        repairs, charged, verdicts = own(self.repairs), own(self.charges), own(self.verdicts)
+        points = sum(self.declared.credit[repair.priority] for repair in repairs)
+        commits = [*dict.fromkeys(f"{c.repository}@{c.commit or c.revision}" for c in charged)]
+        unread = next(filter(None, map(self.failures.get, ("credit", "charge", "rulings"))), None)
+        standing = LOWEST_STANDING if verdicts else None if unread else points - len(commits)
+        model, failure = name if kind == "model" else None, unread
+        if kind == "session":
+            agent = agent_named(self._connection, self._settings, name)
+            model, failure = agent.model, unread or self._unresolved_in(agent.product)
+        counts = self._counts_in(Scope(name)) if kind == "session" else own(self.counts)
+        level = (
+            None
+            if standing is None or (failure and not verdicts)
+            else level_of(standing, len(commits))
+        )
+        return Card(
+            session=name if kind == "session" else None,
+            model=model,
+            standing=standing,
+            standing_level=level,
+            standing_level_failure=failure,
+            wording=level and self.declared.wording[level],
+            close_review=None if standing is None else standing < 0,
+            credits=Credits(None if "credit" in self.failures else points, repairs, verdicts),
+            charged_commits=None if "charge" in self.failures else commits,
+            charges=charged,
+            instructions=None if "instruction" in self.failures else _instructions(own(self.turns)),
+            rates=None if "judgment" in self.failures else _rates(counts),
+        )
+
+    def _unresolved_in(self, product: str | None) -> str | None:
+        for charge in self.charges:
+            if charge.unresolved and product in (None, charge.product):
+                return (
+                    f"the provenance of {charge.id}, at {charge.path}:{charge.line}, is "
+                    f"unresolved: {charge.unresolved}; `oko charges assign {charge.id}` settles it"
+                )
+        return None
+
+    def _read(self, register: str, read: Callable[[Connection], list[T]]) -> list[T]:
+        entries, cause = read_or_explain(self._connection, read)
+        if cause:
+            self.failures[register] = f"the {register} register cannot be read: {cause}"
+        return entries
+
+
+def scorecards(settings: Settings, session: str | None, model: str | None) -> Scorecards:
+    """Executors have a card, and any session with a credit, charge, verdict or instruction."""
+    with registers(settings) as connection:
+        key = session and session_or_role(connection, settings, session)
+        ledgers = _Ledgers(connection, settings)
+        scored: list[EarnedRepair | Charge | OperatorVerdict | JudgedTurn] = [
+            *ledgers.repairs,
+            *ledgers.charges,
+            *ledgers.verdicts,
+            *ledgers.turns,
+        ]
+        executors = {name for name, role in roles.at(connection).items() if role.role == EXECUTOR}
+        keys = (
+            [key] if key else sorted(executors | {each.session for each in scored if each.session})
+        )
+        cards = [ledgers.card("session", each) for each in keys]
+        known = {
+            *(e.model for e in scored),
+            *(c.model for c in (() if key else ledgers.counts)),
+            *(c.model for c in cards),
+        }
+        models = sorted(filter(None, known))
+        if model is not None and model not in models:
+            raise NotFound(
+                f"no model is named {model}; the scorecard knows {', '.join(models) or 'none yet'}"
+            )
+        ranked = sorted(
+            (ledgers.card("model", name) for name in models if not key and model in (None, name)),
+            key=_rank,
+        )
+    return Scorecards(
+        sessions=[card for card in cards if model in (None, card.model)],
+        models=ranked,
+        operator_verdicts=[
+            v for v in ledgers.verdicts if key in (None, v.session) and model in (None, v.model)
+        ],
+        verdicts_failure=ledgers.failures.get("rulings"),
+        credit_factors=ledgers.declared.credit,
+        unresolved_charges=[charge for charge in ledgers.charges if charge.unresolved],
+        unread=[*ledgers.failures.values()],
+    )
+
+
+def executor_cards(settings: Settings) -> ExecutorCards:
+    """Of each session in the role tree, with its live state."""
+    with registers(settings) as connection:
+        if not (adopted := roles.at(connection)):
+            return ExecutorCards([], [])
+        ledgers = _Ledgers(connection, settings)
+        cards = [
+            (agent_named(connection, settings, key), ledgers.card("session", key))
+            for key in adopted
+        ]
+        return ExecutorCards(cards, [*ledgers.failures.values()])
+
+
+def opening_for(connection: Connection, settings: Settings, key: str) -> str:
+    """How a supervised send to the session begins. Oko never guesses a neutral tone."""
+    role, card = (
+        roles.at(connection).get(key),
+        _Ledgers(connection, settings).card("session", key),
+    )
+    is_absent = role is not None and presence_of(role, settings.host).alive is False
+    if failure := card.standing_level_failure or (
+        is_absent and f"{key} is absent: its process has stopped"
+    ):
+        raise Refusal(f"the supervised delivery is refused, because {failure}")
+    lines = [str(card.wording)]
+    first_errors = {c.commit or c.revision: c for c in reversed(card.charges)}
+    for commit, charge in [*first_errors.items()][:_NAMED_IN_OPENING]:
+        error = f"{charge.path}:{charge.line}: {one_line(charge.message, 200)}"
+        lines.append(f"- Charged commit {charge.repository}@{commit[:12]}, {error}")
+    for verdict in card.credits.operator_verdicts[-_NAMED_IN_OPENING:]:
+        lines.append(f'- The operator said: "{one_line(verdict.said, 300)}"')
+    return "\n".join(lines)
+
+
+def _instructions(turns: list[JudgedTurn]) -> Instructions:
+    states = Counter(turn.state for turn in turns)
+    causes = [f"{turn.id}: {turn.pending_cause}" for turn in turns if turn.pending_cause]
+    return Instructions(
+        states["followed"], states["ignored"], states["not_supervisor"], states["pending"], causes
+    )
+
+
+def _rates(counts: list[Counts]) -> Rates:
+    messages, defects, verdicts, not_done = (
+        sum(getattr(each, name) for each in counts)
+        for name in ("messages", "defects", "verdicts", "not_done")
+    )
+
+    def per_hundred(count: int) -> float | None:
+        return round(100 * count / messages, 1) if messages else None
+
+    return Rates(messages, defects, per_hundred(defects), verdicts, not_done, per_hundred(not_done))
+
+
+def _rank(card: Card) -> tuple[int, bool, float]:
+    rate = card.rates and card.rates.defects_per_hundred
+    return -(card.standing or 0), rate is None, rate or 0

@@ -1,0 +1,166 @@
+"""Sending a message to a session: into its pane, or else into its inbox."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from oko.executors import SUPERVISOR, Role, presence_of
+from oko.lake.own_files import files_named
+from oko.lake.records import count_lines
+from oko.masking import mask
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko.terminal import Pane, pane_of
+from oko.text import one_line, printable
+from oko_api.operations.connection import changing, registers
+from oko_api.operations.defects.defects import DefectDetail, detail_of, require_open, require_owner
+from oko_api.operations.supervision.roles import session_or_role, session_or_terminal
+from oko_api.operations.supervision.scorecards import opening_for
+from oko_store.database import Connection
+from oko_store.defects import defects
+from oko_store.supervision import roles, sends
+from oko_store.supervision.sends import NewSend, Post
+
+MOST_CHARACTERS = 12_000
+
+
+@dataclass(frozen=True)
+class Message:
+    text: str
+    sender: str | None
+    defect: str | None
+    kind: str
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    id: str
+    text: str
+    pane: Pane | None
+
+
+def send(settings: Settings, name: str, message: Message, socket: str | None) -> Post:
+    with changing(settings) as connection:
+        outgoing = record_send(connection, settings, name, message, socket)
+    return deliver(settings, outgoing)
+
+
+def record_send(
+    connection: Connection, settings: Settings, name: str, message: Message, socket: str | None
+) -> Outgoing:
+    """Hold `Lock.DEFECTS`, and commit before delivering it."""
+    if printable(message.text) != message.text.replace("\r\n", "\n"):
+        raise Refusal(
+            "the text holds a control character, which a terminal would take as a key; remove it"
+        )
+    if len(message.text) > MOST_CHARACTERS:
+        raise Refusal(
+            f"the text is longer than {MOST_CHARACTERS:,} characters; "
+            "put it in a file, and send its path"
+        )
+    tree = roles.at(connection)
+    key = session_or_terminal(connection, settings, name)
+    sender = message.sender and session_or_role(connection, settings, message.sender)
+    defect = detail_of(connection, message.defect) if message.defect else None
+    if defect:
+        _check_dispatch(connection, settings, tree, defect, key)
+    is_supervised = sender and (defect or _supervises(tree, sender, key))
+    parts = (
+        opening_for(connection, settings, key) if is_supervised else None,
+        message.text,
+        _dispatch(connection, defect) if defect else None,
+    )
+    text = printable("\n\n".join(filter(None, parts)))
+    pane, note = _pane(settings, tree.get(key), socket)
+    path, position = _position(settings, key)
+    channel, defect_id = "pane" if pane else "inbox", defect.id if defect else None
+    new = NewSend(key, sender, message.kind, defect_id, mask(text), channel, note, path, position)
+    return Outgoing(sends.add(connection, new), text, pane)
+
+
+def deliver(settings: Settings, outgoing: Outgoing) -> Post:
+    with registers(settings) as connection:
+        if outgoing.pane:
+            _type(connection, outgoing.pane, outgoing.id, outgoing.text)
+        return sends.post(connection, outgoing.id)
+
+
+def read_inbox(settings: Settings, name: str, *, peek: bool, is_key: bool = False) -> list[Post]:
+    """A hook gives the whole key, of a session that Oko may never have heard of."""
+    with registers(settings) as connection:
+        key = name if is_key else session_or_role(connection, settings, name)
+        if not peek:
+            return sends.take_inbox(connection, key)
+        return [
+            p for p in sends.posts(connection, key, None) if (p.session, p.where) == (key, "inbox")
+        ]
+
+
+def list_posts(settings: Settings, name: str | None, since: datetime | None) -> list[Post]:
+    with registers(settings) as connection:
+        return sends.posts(connection, name and session_or_role(connection, settings, name), since)
+
+
+def _supervises(tree: dict[str, Role], sender: str, key: str) -> bool:
+    is_own = key in tree and tree[key].supervisor == sender
+    return is_own or (sender in tree and tree[sender].role == SUPERVISOR)
+
+
+def _check_dispatch(
+    connection: Connection,
+    settings: Settings,
+    tree: dict[str, Role],
+    defect: DefectDetail,
+    key: str,
+) -> None:
+    require_open(defect)
+    require_owner(defect, key)
+    handed_on = ("reopened", "claim released", "continued")
+    afresh = max(
+        (c.at for c in defect.history if c.change in handed_on), default=defect.recorded_at
+    )
+    for earlier in sends.instructions(connection, defect=defect.id):
+        role = tree.get(earlier.session)
+        has_stopped = role is not None and presence_of(role, settings.host).alive is False
+        is_current = earlier.state in ("sent", "followed") and earlier.sent_at >= afresh
+        if earlier.session != key and is_current and not has_stopped and defect.owner is None:
+            raise Refusal(
+                f"{earlier.id}, the instruction to {earlier.session} on {defect.id}, still holds; "
+                f"`oko instructions settle` judges it, and `oko defects claim` overrides it"
+            )
+
+
+def _dispatch(connection: Connection, defect: DefectDetail) -> str:
+    shape = f'Its shape is "{defect.shape}". ' if defect.shape else ""
+    others = defects.open_like(connection, defect.id)[:10]
+    shape += f"Also open in that shape: {', '.join(others)}. " if others else ""
+    return (
+        f'This concerns {defect.id}, "{one_line(defect.title, 200)}". {shape}Before the repair, '
+        "look for defects of the same shape, and sweep the source for the same construct. "
+        f"A repair is recorded only after: oko defects shape-review {defect.id} --revision HEAD"
+    )
+
+
+def _pane(
+    settings: Settings, role: Role | None, socket: str | None
+) -> tuple[Pane | None, str | None]:
+    try:
+        return (pane_of(role, settings.host, socket), None) if role else (None, "it is not adopted")
+    except Refusal as refusal:
+        return None, str(refusal)
+
+
+def _position(settings: Settings, key: str) -> tuple[str | None, int]:
+    if file := files_named(settings, key).get(key):
+        with suppress(OSError, Refusal):  # the time of the send then stands in
+            return str(file.path), count_lines(file.path)
+    return None, 0
+
+
+def _type(connection: Connection, pane: Pane, send_id: str, text: str) -> None:
+    try:
+        pane.type(text)
+    except Refusal as refusal:
+        sends.record_typed(connection, send_id, f"typing it failed: {refusal}")
+        raise Refusal(f"{send_id} may not have arrived: {refusal}") from None
+    sends.record_typed(connection, send_id, None)

@@ -1,0 +1,92 @@
+"""Asks: an agent's question to the operator, and the wait for its answer."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from oko.refusals import NotFound, Refusal
+from oko.settings import Settings
+from oko_actors.intake.steering import keep_answer
+from oko_api.operations.connection import registers
+from oko_api.operations.tasks.tasks import link
+from oko_store.database import Connection
+from oko_store.tasks import asks
+from oko_store.tasks.asks import Ask, NewAsk
+
+_POLL_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class AskStanding:
+    standing: str
+    """`open` or `answered`."""
+    ask: Ask
+
+
+@dataclass(frozen=True)
+class Delivery:
+    channel: str
+    outcome: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Asked(AskStanding):
+    deliveries: list[Delivery]
+
+
+def put_ask(settings: Settings, new: NewAsk) -> Asked:
+    given = {"from": [new.asked_by], "subject": [new.subject], "question": [new.question]}
+    for flag, texts in (given | {"choice": new.choices}).items():
+        if not all(text.strip() for text in texts):
+            raise Refusal(f"--{flag} is blank; give it some words")
+    with registers(settings) as connection:
+        ask = asks.add(connection, new)
+    how = f"nobody is notified; `oko asks list` shows it, and `oko asks answer {ask.id}` answers it"
+    return Asked("open", ask, [Delivery("register", "listed", how)])
+
+
+def list_asks(settings: Settings, only_open: bool, limit: int | None) -> list[AskStanding]:
+    with registers(settings) as connection:
+        return [*map(_standing, asks.newest_first(connection, only_open, limit))]
+
+
+def show_ask(settings: Settings, name: str) -> AskStanding:
+    with registers(settings) as connection:
+        return _standing(_named(connection, name))
+
+
+def answer_ask(settings: Settings, name: str, text: str, place: str) -> AskStanding:
+    with registers(settings) as connection, connection.transaction():
+        ask = _named(connection, name, for_update=True)
+        if ask.message_id and ask.answer != text:
+            raise Refusal(f"ask {ask.id} is already answered; `oko asks show {ask.id}` says how")
+        if not ask.message_id:
+            keep_answer(connection, settings, asks.answer(connection, ask.id, text, place))
+            ask = _named(connection, ask.id)
+            if ask.message_id and ask.subject.startswith(("task-", "defect-")):
+                with suppress(Refusal):  # a subject is free text, and need not be an id
+                    link(connection, ask.message_id, ask.subject, "operator")
+        return _standing(ask)
+
+
+def wait_for_answer(settings: Settings, name: str, seconds: float | None) -> AskStanding:
+    """Returns it still open if the time runs out."""
+    started = time.monotonic()
+    while True:
+        # Connecting afresh lets a wait of hours outlast a restart of Postgres.
+        current = show_ask(settings, name)
+        waited = time.monotonic() - started
+        if current.standing == "answered" or (seconds is not None and waited >= seconds):
+            return current
+        time.sleep(min(_POLL_SECONDS + waited / 100, 5))
+
+
+def _standing(ask: Ask) -> AskStanding:
+    return AskStanding("open" if ask.answer is None else "answered", ask)
+
+
+def _named(connection: Connection, name: str, *, for_update: bool = False) -> Ask:
+    if found := asks.get(connection, name.removeprefix("ask-"), for_update=for_update):
+        return found
+    raise NotFound(f"no ask is named {name}; `oko asks list` shows them")

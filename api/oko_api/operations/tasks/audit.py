@@ -1,0 +1,118 @@
+"""`oko rulings unlinked`: does every operator message belong to a task or a defect?"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from oko.lake.discovery import discover_roots, lake_exports
+from oko.lake.spoken import OWN_RUNTIME
+from oko.lake.timeline import LAKE
+from oko.settings import Settings
+from oko.text import counted
+from oko_api.filters import Filters
+from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.waiting import OnProgress
+from oko_api.operations.sessions.failed_sessions import (
+    FailedSession,
+    failed_sessions,
+    refusal_of,
+    runtime_of,
+)
+from oko_api.operations.sessions.indexing import intake_report
+from oko_store.fleet.planning import INTAKE
+from oko_store.tasks import audit
+from oko_store.tasks.audit import Audited, Excerpt
+from oko_store.tasks.unread import Unread, unread_in
+
+
+@dataclass(frozen=True)
+class AuditCounts:
+    audited: int
+    linked: int
+    unlinked: int
+
+
+@dataclass(frozen=True)
+class Audit(AuditCounts):
+    by_runtime: dict[str, AuditCounts]
+    uncovered: list[Excerpt]
+    failed_sessions: list[FailedSession]
+    coverage: Unread
+    refusal: str | None
+
+
+def audit_order(settings: Settings, filters: Filters) -> Order:
+    """An audit of a whole Lake reads the Lake alone."""
+    exports = lake_exports(settings) if filters.session is None else None
+    files = discover_roots([(LAKE, exports)]) if exports else None
+    return Order("rulings unlinked", [INTAKE], filters, files=files)
+
+
+def audit_links(settings: Settings, order: Order, on_progress: OnProgress | None) -> Audit:
+    with (
+        carried_out(settings, order, on_progress) as ended,
+        ended.backend.database.transaction() as connection,
+    ):
+        work = ended.work
+        intake = intake_report(connection, settings, ended.intake, work.id)
+        failed = failed_sessions(connection, ended, intake)
+        found = audit.messages_in(connection, work.scope, lake_only=order.files is not None)
+        coverage = unread_in(connection, work.scope)
+    # What was said to Oko itself has its record already: the ask, or the ruling.
+    found = [m for m in found if work.session_key or runtime_of(m.session_key) != OWN_RUNTIME]
+    for key, session in groupby(found, lambda message: message.session_key):
+        if cause := next(_doubts(list(session)), None):
+            failed.append(FailedSession(key, None, cause))
+    left_out = {session.session_key for session in failed}
+    audited = [message for message in found if message.session_key not in left_out]
+    uncovered = [
+        Excerpt(m.message_id, m.session_key, m.ordinal, m.at, m.kind, m.text)
+        for m in audited
+        if not m.is_covered
+    ]
+    causes = (refusal_of(failed) or work.refusal, _unlinked(len(uncovered)))
+    return Audit(
+        **vars(_counts_of(audited)),
+        by_runtime={
+            runtime: _counts_of([m for m in audited if runtime_of(m.session_key) == runtime])
+            for runtime in sorted({runtime_of(message.session_key) for message in audited})
+        },
+        uncovered=uncovered,
+        failed_sessions=failed,
+        coverage=coverage,
+        refusal=". Also, ".join(filter(None, causes)) or None,
+    )
+
+
+def _doubts(session: list[Audited]) -> Iterator[str]:
+    """Why what covers this session's messages cannot be trusted."""
+    alike = Counter(message.likeness for message in session if message.likeness)
+    with_defect = {message.likeness for message in session if message.reflected}
+    for message in session:
+        place = f"message #{message.ordinal}"
+        if lost := message.lost_defect:
+            yield (
+                f"{place} is linked to {lost}, which is no longer registered; "
+                f"`oko tasks link {message.message_id} {lost} --remove` drops the link"
+            )
+        is_twin = alike[message.likeness or ""] > 1
+        if is_twin and message.likeness in with_defect and not message.is_tied:
+            yield (
+                f"{place} has the same time and words as another, so neither is given the other's "
+                f"defect; say what it belongs to with `oko tasks link {message.message_id} TARGET`"
+            )
+
+
+def _counts_of(messages: list[Audited]) -> AuditCounts:
+    linked = sum(message.is_covered for message in messages)
+    return AuditCounts(len(messages), linked, len(messages) - linked)
+
+
+def _unlinked(count: int) -> str | None:
+    if not count:
+        return None
+    return (
+        f"{counted(count, 'operator message')} with no task or defect; `oko tasks link` each, or "
+        "make it a task with `oko tasks kind`, then run `oko tasks derive --all --write`"
+    )

@@ -1,0 +1,113 @@
+"""`oko tasks derive`: which task carries each message, by its reading. It asks no model."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+
+from oko.ledger import Entry, carriage, task_id
+from oko.settings import Settings
+from oko_api.filters import Filters
+from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.waiting import OnProgress
+from oko_api.operations.sessions.failed_sessions import (
+    FailedSession,
+    failed_sessions,
+    refusal_of,
+    runtime_of,
+)
+from oko_api.operations.sessions.indexing import intake_report
+from oko_store.fleet.planning import DERIVE, INTAKE
+from oko_store.tasks import ledger
+from oko_store.tasks.unread import Unread, unread_in
+
+
+@dataclass(frozen=True)
+class DerivedCounts:
+    sessions: int = 0
+    messages: int = 0
+    read: int = 0
+    unread: int = 0
+    unattached: int = 0
+    """Read, sent before any task, and linked to nothing."""
+    tasks: int = 0
+
+
+@dataclass(frozen=True)
+class DerivedTask:
+    id: str
+    session_key: str
+    ordinal: int
+    at: datetime | None
+    messages: list[str]
+
+
+@dataclass(frozen=True)
+class Derivation:
+    pass_id: str
+    written: bool
+    totals: DerivedCounts
+    by_runtime: dict[str, DerivedCounts]
+    tasks: list[DerivedTask]
+    failed_sessions: list[FailedSession]
+    coverage: Unread
+    refusal: str | None
+
+
+def derivation_order(filters: Filters, *, write: bool) -> Order:
+    return Order("tasks derive", [INTAKE, DERIVE] if write else [INTAKE], filters)
+
+
+def derive(settings: Settings, order: Order, on_progress: OnProgress | None) -> Derivation:
+    with (
+        carried_out(settings, order, on_progress) as ended,
+        ended.backend.database.transaction() as connection,
+    ):
+        work = ended.work
+        intake = intake_report(connection, settings, ended.intake, work.id)
+        failed = failed_sessions(connection, ended, intake)
+        entries, coverage = (
+            ledger.entries_in(connection, work.scope),
+            unread_in(connection, work.scope),
+        )
+    left_out = {session.session_key for session in failed}
+    tasks: list[DerivedTask] = []
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for key, group in groupby(entries, lambda entry: entry.session_key):
+        if key not in left_out:
+            session = list(group)
+            tasks += _tasks_of(session)
+            counts[runtime_of(key)].update(vars(_counts_of(session)))
+    return Derivation(
+        pass_id=work.id,
+        written=DERIVE in work.stages and work.state == "done",
+        totals=DerivedCounts(**sum(counts.values(), Counter())),
+        by_runtime={runtime: DerivedCounts(**counts[runtime]) for runtime in sorted(counts)},
+        tasks=tasks,
+        failed_sessions=failed,
+        coverage=coverage,
+        refusal=refusal_of(failed) or work.refusal,
+    )
+
+
+def _tasks_of(session: list[Entry]) -> list[DerivedTask]:
+    carried = defaultdict(list)
+    for message_id, request in carriage(session).items():
+        carried[request].append(message_id)
+    return [
+        DerivedTask(task_id(e.message_id), e.session_key, e.ordinal, e.at, carried[e.message_id])
+        for e in session
+        if e.opens_task
+    ]
+
+
+def _counts_of(session: list[Entry]) -> DerivedCounts:
+    carried, read = carriage(session), [entry for entry in session if entry.kind]
+    return DerivedCounts(
+        sessions=1,
+        messages=len(session),
+        read=len(read),
+        unread=len(session) - len(read),
+        unattached=sum(e.message_id not in carried and not e.is_linked for e in read),
+        tasks=sum(entry.opens_task for entry in session),
+    )

@@ -1,0 +1,166 @@
+"""Who works on which task: claims, handing on a stopped session's work, and journeys."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from oko.labels import OPEN_TASK_STATES
+from oko.mechanisms import Executor, choose_owner
+from oko.refusals import Refusal
+from oko.settings import Settings
+from oko_actors.linkage.executors import observe, observe_executors, product_at
+from oko_actors.settlement.shapes import refresh_mechanism
+from oko_api.operations.connection import changing, product_named, registers
+from oko_api.operations.naming import defect_named, task_named
+from oko_api.operations.supervision.roles import session_or_role, worker_named
+from oko_store.database import Connection
+from oko_store.defects import defects, mechanisms
+from oko_store.scope import Scope
+from oko_store.sessions import records
+from oko_store.supervision import roles
+from oko_store.tasks import owners, task_lists
+from oko_store.tasks.task_lists import Task
+
+
+@dataclass(frozen=True)
+class Handover:
+    id: str
+    owner: str | None
+    """Its new one."""
+    pending_cause: str | None = None
+
+
+@dataclass(frozen=True)
+class Continued:
+    session: str
+    tasks: list[Handover]
+    defects: list[Handover]
+
+    @property
+    def refusal(self) -> str | None:
+        return next(filter(None, (h.pending_cause for h in self.tasks + self.defects)), None)
+
+
+def claimable(settings: Settings, session: str | None, directory: Path) -> list[Task]:
+    """The open tasks of the product that the session works in, or else that holds the directory."""
+    with registers(settings) as connection:
+        worker = None if session is None else worker_named(connection, settings, session)
+        product = (
+            worker.product if worker else product_at(connection, settings, str(directory.resolve()))
+        )
+        found = task_lists.newest_first(connection, Scope(product=product), OPEN_TASK_STATES)
+        free = {None, *_stopped(connection, settings)}
+        own = worker.session if worker else None
+        return [t for t in found if t.owner in free or (t.owner == own and t.state != "claimed")]
+
+
+def claim_task(settings: Settings, name: str, session: str) -> Task:
+    with changing(settings) as connection:
+        task, worker = task_named(connection, name), worker_named(connection, settings, session)
+        read = owners.holding(connection, task.id)
+        if task.state not in OPEN_TASK_STATES:
+            raise Refusal(f"{task.id} is {task.state}; `oko tasks claimable` shows what is open")
+        if not worker.works_in(task.product):
+            raise Refusal(
+                f"{task.id} belongs to {task.product}, "
+                f"and {worker.session} works in {worker.product}"
+            )
+        if read.owner not in (None, worker.session, *_stopped(connection, settings)):
+            raise Refusal(
+                f"{task.id} is owned by {read.owner}, which is not known to have stopped; "
+                "`oko tasks release-claim` frees it"
+            )
+        if (read.owner, read.claimed) != (worker.session, True):
+            owners.swap(connection, read, worker.session, claimed=True)
+            owners.note(
+                connection, task.id, "claimed", read.owner and f"from {read.owner}", worker.session
+            )
+            _set_cause(connection, task.id, None)
+        return task_named(connection, task.id)
+
+
+def release_task(settings: Settings, name: str, session: str | None, by: str) -> Task:
+    """A session can release only its own task. The operator, who names none, can release any."""
+    with changing(settings) as connection:
+        task = task_named(connection, name)
+        read = owners.holding(connection, task.id)
+        if session is not None:
+            by = session_or_role(connection, settings, session)
+            if read.owner not in (None, by):
+                raise Refusal(f"{task.id} is owned by {read.owner}, not by {by}")
+        if read.owner:
+            owners.swap(connection, read, None, claimed=False)
+            owners.note(connection, task.id, "claim released", f"of {read.owner}", by)
+            _set_cause(connection, task.id, mechanisms.NOT_RECONCILED)
+        return task_named(connection, task.id)
+
+
+def continue_work(settings: Settings, session: str, to: str | None, by: str) -> Continued:
+    """Hands on what it owns, and its own requests that nobody else has taken."""
+    with changing(settings) as connection:
+        key = session_or_role(connection, settings, session)
+        if role := roles.at(connection).get(key):
+            presence = observe(connection, settings, role).presence
+            if presence.alive is not False:
+                why = "it is still running" if presence.alive else presence.unreadable
+                raise Refusal(f"{key} is not known to have stopped: {why}")
+        named = [] if to is None else [worker_named(connection, settings, to)]
+        report = Continued(key, [], [])
+        for task in reversed(task_lists.newest_first(connection, Scope(), OPEN_TASK_STATES)):
+            if (task.owner or task.session_key) == key:
+                read = owners.holding(connection, task.id)
+                heir = _heir(
+                    task.id, task.product, key, named or observe_executors(connection, settings)
+                )
+                if heir.owner:
+                    owners.swap(connection, read, heir.owner, claimed=False)
+                    owners.note(
+                        connection, task.id, "continued", f"by {heir.owner}, from {key}", by
+                    )
+                _set_cause(connection, task.id, heir.pending_cause)
+                report.tasks.append(heir)
+        for defect_id in defects.owned_by(connection, key):
+            product = defect_named(connection, defect_id).product
+            heir = _heir(defect_id, product, key, named or observe_executors(connection, settings))
+            if heir.owner:
+                defects.set_owner(connection, defect_id, heir.owner)
+                defects.record(
+                    connection, defect_id, "continued", f"by {heir.owner}, from {key}", by=by
+                )
+            report.defects.append(heir)
+        return report
+
+
+def record_journey(settings: Settings, name: str, evidence: str, by: str) -> Task:
+    with changing(settings) as connection:
+        task = task_named(connection, name)
+        if (mechanism := mechanisms.find(connection, task.id)) is None:
+            raise Refusal(
+                f"{task.id} is a request, and only a mechanism task takes a journey; "
+                "use `oko tasks mark`"
+            )
+        if mechanism.state == "dropped":
+            raise Refusal(f"{task.id} is dropped; `oko tasks mark {task.id} ready` restores it")
+        product_id, _ = product_named(connection, str(task.product))
+        journey_id, _ = records.state(connection, "journey", product_id, evidence, by)
+        mechanisms.save(connection, replace(mechanism, journey_id=journey_id))
+        owners.note(connection, task.id, "journey", f"judgment {journey_id}", by)
+        refresh_mechanism(connection, mechanism.shape_id)
+        return task_named(connection, task.id)
+
+
+def _stopped(connection: Connection, settings: Settings) -> list[str]:
+    seen = (observe(connection, settings, role) for role in roles.at(connection).values())
+    return [each.session for each in seen if each.presence.alive is False]
+
+
+def _heir(work: str, product: str | None, stopped: str, executors: list[Executor]) -> Handover:
+    try:
+        others = [executor for executor in executors if executor.session != stopped]
+        return Handover(work, choose_owner(others, str(product)))
+    except Refusal as refusal:
+        return Handover(work, None, str(refusal))
+
+
+def _set_cause(connection: Connection, task_id: str, cause: str | None) -> None:
+    if (mechanism := mechanisms.find(connection, task_id)) and mechanism.state == "ready":
+        mechanisms.save(connection, replace(mechanism, pending_cause=cause))

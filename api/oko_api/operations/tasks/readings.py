@@ -1,0 +1,64 @@
+"""Readings: the model's, and the ones that a person or a session records."""
+
+from dataclasses import dataclass
+
+from oko.fields import Record
+from oko.settings import Settings
+from oko_actors.intake.steering import record_reading
+from oko_api.filters import Filters, MessageName
+from oko_api.operations.connection import registers
+from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.waiting import OnProgress
+from oko_api.operations.judging.coverage import PendingCause, coverage_of
+from oko_api.operations.naming import message_of
+from oko_store.judging import calls
+from oko_store.judging.calls import Usage
+from oko_store.scope import Scope
+from oko_store.sessions import messages
+from oko_store.sessions.messages import Message, ReadMessage
+from oko_store.tasks.unread import Unread, unread_in
+
+
+@dataclass(frozen=True)
+class UnreadByCause(Unread):
+    causes: list[PendingCause]
+
+
+@dataclass(frozen=True)
+class ReadReport:
+    read: list[ReadMessage]
+    refusal: str | None
+    answers: Record | None
+    pass_id: str
+    coverage: UnreadByCause
+    usage: dict[str, Usage]
+
+
+def reading_order(filters: Filters, limit: int | None) -> Order:
+    return Order.of("tasks read", filters, limit=limit)
+
+
+def read_messages(settings: Settings, order: Order, on_progress: OnProgress | None) -> ReadReport:
+    with (
+        carried_out(settings, order, on_progress) as ended,
+        ended.backend.database.transaction() as connection,
+    ):
+        work = ended.work
+        causes = coverage_of(connection, work.scope).reading.causes
+        return ReadReport(
+            read=messages.read_in(connection, work.id),
+            refusal=work.refusal,
+            answers=work.answers,
+            pass_id=work.id,
+            coverage=UnreadByCause(**vars(unread_in(connection, work.scope)), causes=causes),
+            usage=calls.usage(connection, work.id),
+        )
+
+
+def record_kind(
+    settings: Settings, name: MessageName, kind: str, frustrated: bool | None, by: str
+) -> Message:
+    with registers(settings) as connection, connection.transaction():
+        message_id = message_of(connection, name)
+        record_reading(connection, message_id, kind, frustrated, by)
+        return messages.oldest_first(connection, Scope(message_id=message_id))[0]

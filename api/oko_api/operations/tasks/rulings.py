@@ -1,0 +1,126 @@
+"""Rulings: what the operator has laid down, and whether it still stands."""
+
+import re
+import uuid
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from oko.lake.spoken import Spoken
+from oko.refusals import NotFound, Refusal
+from oko.settings import Settings
+from oko_actors.intake.steering import keep_steering
+from oko_api.filters import Filters, MessageName
+from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.naming import message_of
+from oko_store.database import Connection
+from oko_store.fleet.planning import INTAKE
+from oko_store.scope import Scope
+from oko_store.tasks import rulings
+from oko_store.tasks.rulings import Ruling
+
+_WORST = "verdict:worst"
+_WORST_AT = re.compile(rf"{_WORST}:(.+)#([1-9][0-9]{{0,8}})")
+
+Words = MessageName | str
+"""A message of a session, or words given to Oko itself."""
+
+
+@dataclass(frozen=True)
+class SubjectRuling:
+    subject: str
+    standing: bool
+    lifted_by: str | None
+    ruling: Ruling
+
+
+def record_ruling(
+    settings: Settings, subjects: list[str], words: Words | None, recorded_in: str
+) -> Ruling:
+    subjects = sorted({subject.strip() for subject in subjects})
+    if not all(subjects):
+        raise Refusal("a subject is blank; name what the ruling is about")
+    judged = [_judged_message(s) for s in subjects if s.split(":")[:2] == _WORST.split(":")]
+    if (words := words or next(iter(judged), None)) is None:
+        raise Refusal("a ruling quotes the operator: give --session and --ordinal, or --said")
+    _index_session_of(settings, words)
+    with registers(settings) as connection, connection.transaction():
+        message_id = _message_with(connection, settings, words)
+        if any(message_of(connection, named) != message_id for named in judged):
+            raise Refusal(
+                f"a {_WORST} subject must name the message that the ruling is recorded on"
+            )
+        return _named(connection, rulings.add(connection, subjects, message_id, recorded_in))
+
+
+def list_rulings(settings: Settings, filters: Filters, subject: str | None) -> list[SubjectRuling]:
+    """Newest first, with an entry for each subject of each ruling."""
+    with registers(settings) as connection:
+        wanted = {r.id for r in rulings.oldest_first(connection, scope_of(connection, filters))}
+        every = rulings.oldest_first(connection, Scope())
+    entries, later = [], dict[str, str]()
+    for ruling in reversed(every):
+        for name in ruling.subjects:
+            lifted_by = later.get(_opposite(name))
+            stands = not (ruling.superseded_by or lifted_by)
+            entries.append(SubjectRuling(name, stands, lifted_by, ruling))
+        if not ruling.superseded_by:
+            later |= dict.fromkeys(ruling.subjects, ruling.id)
+    return [e for e in entries if e.ruling.id in wanted and subject in (None, e.subject)]
+
+
+def show_ruling(settings: Settings, name: str) -> Ruling:
+    with registers(settings) as connection:
+        return _named(connection, name)
+
+
+def supersede_ruling(settings: Settings, name: str, later_name: str) -> Ruling:
+    with registers(settings) as connection, connection.transaction():
+        rulings.lock_all(connection)
+        ruling, later = _named(connection, name), _named(connection, later_name)
+        if ruling.id == later.id:
+            raise Refusal(f"{ruling.id} cannot supersede itself; record the later ruling first")
+        if ruling.superseded_by not in (None, later.id):
+            raise Refusal(f"{ruling.id} is already superseded by {ruling.superseded_by}")
+        if later.superseded_by and not ruling.superseded_by:
+            raise Refusal(f"{later.id} is itself superseded by {later.superseded_by}")
+        rulings.supersede(connection, ruling.id, later.id)
+        return _named(connection, ruling.id)
+
+
+def _judged_message(subject: str) -> MessageName:
+    if found := _WORST_AT.fullmatch(subject):
+        return MessageName(found[1], int(found[2]))
+    raise Refusal(
+        f"{subject} names no message: a verdict is {_WORST}:<session>#<ordinal>, "
+        "the message he gave it in"
+    )
+
+
+def _index_session_of(settings: Settings, words: Words) -> None:
+    """A ruling is usually recorded moments after it was said."""
+    if isinstance(words, MessageName) and words.ordinal:
+        order = Order("rulings record", [INTAKE], Filters(words.name))
+        with carried_out(settings, order, None) as ended:
+            if ended.work.refusal:
+                raise Refusal(ended.work.refusal)
+
+
+def _message_with(connection: Connection, settings: Settings, words: Words) -> str:
+    if isinstance(words, MessageName):
+        return message_of(connection, words)
+    if not words.strip():
+        raise Refusal("--said is blank; give the operator's words")
+    spoken = Spoken(f"ruling-{uuid.uuid4().hex[:8]}", words, datetime.now(UTC))
+    return keep_steering(connection, settings, spoken)
+
+
+def _named(connection: Connection, name: str) -> Ruling:
+    ruling_id = f"ruling-{name}" if name.isdigit() else name
+    for ruling in rulings.oldest_first(connection, Scope(), ruling_id):
+        return ruling
+    raise NotFound(f"no ruling is named {name}; `oko rulings list` shows them")
+
+
+def _opposite(subject: str) -> str:
+    return subject.removeprefix("no-") if subject.startswith("no-") else f"no-{subject}"

@@ -1,0 +1,163 @@
+"""Reading the task ledger, and the operator's own changes to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from oko.masking import mask
+from oko.one_offs import Policy
+from oko.refusals import NotFound, Refusal
+from oko.settings import Settings
+from oko_actors.linkage.verdicts import refresh_verdicts
+from oko_actors.settlement.shapes import refresh_mechanism
+from oko_api.filters import Filters, MessageName
+from oko_api.operations.connection import changing, registers, scope_of
+from oko_api.operations.naming import defect_named, message_of, task_named
+from oko_store.database import Connection, Lock, lock
+from oko_store.defects import mechanisms, one_offs
+from oko_store.defects.one_offs import OneOffFinding
+from oko_store.judging import subjects
+from oko_store.scope import Scope
+from oko_store.sessions import turns
+from oko_store.tasks import ledger, owners, task_lists
+from oko_store.tasks.ledger import NewMark
+from oko_store.tasks.task_lists import Task, TaskChange, TaskMessage
+from oko_store.tasks.unread import Unread, unread_in
+
+
+@dataclass(frozen=True)
+class TaskList:
+    tasks: list[Task]
+    coverage: Unread
+
+
+@dataclass(frozen=True)
+class TaskDetail(Task):
+    messages: list[TaskMessage]
+    one_offs: list[OneOffFinding]
+    shape: str | None
+    """This and the next three are a mechanism task's."""
+    members: list[str]
+    paths_found: list[str]
+    paths_present: list[str]
+    history: list[TaskChange]
+    coverage: Unread
+
+
+@dataclass(frozen=True)
+class Link:
+    message_id: str
+    target: str
+    linked: bool
+    changed: bool
+
+
+def list_tasks(
+    settings: Settings, filters: Filters, states: Sequence[str], limit: int | None
+) -> TaskList:
+    with registers(settings) as connection:
+        scope = scope_of(connection, filters)
+        found = task_lists.newest_first(connection, scope, states, limit)
+        return TaskList(found, unread_in(connection, scope))
+
+
+def show_task(settings: Settings, name: str) -> TaskDetail:
+    with registers(settings) as connection:
+        task = task_named(connection, name)
+        scope = Scope(task.session_key) if task.message_id else Scope(product=task.product)
+        detector, mechanism = (
+            Policy.load(settings.home).detector,
+            mechanisms.find(connection, task.id),
+        )
+        about = subjects.about(connection, "verdict", task.message_id or task.id)
+        own = {f"oneoff-{call}" for call, _ in about.get("oneOffs", ())}
+        return TaskDetail(
+            **vars(task),
+            messages=task_lists.messages_of(connection, task),
+            one_offs=[f for f in one_offs.newest_first(connection, scope, detector) if f.id in own],
+            shape=mechanism.shape_id if mechanism else None,
+            members=mechanism.members if mechanism else [],
+            paths_found=mechanism.paths_found if mechanism else [],
+            paths_present=mechanism.paths_remaining if mechanism else [],
+            history=task_lists.history(connection, task),
+            coverage=unread_in(connection, scope),
+        )
+
+
+def mark_task(settings: Settings, name: str, new: NewMark) -> Task:
+    if new.missing and new.state != "not_done":
+        raise Refusal("only a task that is not done has missing items")
+    if not all(item.strip() for item in new.missing):
+        raise Refusal("a missing item is blank; say what is still owed")
+    masked = NewMark(
+        new.state, mask(new.reason or "") or None, [*map(mask, new.missing)], new.marked_by
+    )
+    with changing(settings, Lock.MESSAGES) as connection:
+        task = task_named(connection, name)
+        if task.message_id:
+            ledger.mark(connection, task.id, masked)
+            _refresh(connection, task)
+        else:
+            _mark_mechanism(connection, task, masked)
+        return task_named(connection, task.id)
+
+
+def link_message(
+    settings: Settings, message: MessageName, target: str, by: str, *, remove: bool
+) -> Link:
+    with registers(settings) as connection, connection.transaction():
+        message_id = message_of(connection, message)
+        return (
+            unlink(connection, message_id, target)
+            if remove
+            else link(connection, message_id, target, by)
+        )
+
+
+def link(connection: Connection, message_id: str, target: str, by: str) -> Link:
+    """Call it in a transaction."""
+    lock(connection, Lock.MESSAGES)
+    if target.startswith("defect-"):
+        defect = defect_named(connection, target)
+        if defect.state == "withdrawn":
+            raise Refusal(f"{defect.id} was withdrawn; `oko defects list` shows those that stand")
+        return Link(message_id, defect.id, True, ledger.link(connection, message_id, defect.id, by))
+    task = task_named(connection, target)
+    if task.message_id == message_id:
+        raise Refusal(f"that message is the request of {task.id}; name another message or task")
+    is_new = ledger.link(connection, message_id, task.id, by)
+    _refresh(connection, task)
+    return Link(message_id, task.id, True, is_new)
+
+
+def unlink(connection: Connection, message_id: str, target: str) -> Link:
+    """A defect is not looked up, since the link may have outlived it."""
+    lock(connection, Lock.MESSAGES)
+    task = None if target.startswith("defect-") else task_named(connection, target)
+    target = task.id if task else target
+    if not ledger.unlink(connection, message_id, target):
+        raise NotFound(f"message {message_id} has no link to {target}")
+    if task:
+        _refresh(connection, task)
+    return Link(message_id, target, False, True)
+
+
+def _refresh(connection: Connection, task: Task) -> None:
+    if task.message_id:
+        refresh_verdicts(connection, turns.spot_of(connection, task.message_id).session_id)
+
+
+def _mark_mechanism(connection: Connection, task: Task, new: NewMark) -> None:
+    if new.state == "done":
+        raise Refusal(
+            f"{task.id} closes only with a real journey (`oko tasks journey`) and every instance "
+            "closed on a released repair; it can be marked dropped"
+        )
+    lock(connection, Lock.DEFECTS)
+    if mechanism := mechanisms.find(connection, task.id):
+        journey_id = None if new.state == "not_done" else mechanism.journey_id
+        dropped_by = new.marked_by if new.state == "dropped" else None
+        mechanisms.save(
+            connection, replace(mechanism, journey_id=journey_id, dropped_by=dropped_by)
+        )
+        owners.note(connection, task.id, f"marked {new.state}", new.reason, new.marked_by)
+        refresh_mechanism(connection, mechanism.shape_id)

@@ -1,0 +1,126 @@
+"""Defects as people and programs read them, each with its quotes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from oko_store.database import Connection, rows
+from oko_store.judging import judgments
+from oko_store.judging.judgments import Evidence
+from oko_store.judging.subjects import PENDING_CAUSE
+from oko_store.scope import PAGE, Scope, fault_in_scope, quoted_model
+
+
+@dataclass(frozen=True)
+class Defect:
+    id: str
+    product: str | None
+    title: str
+    state: str
+    priority: str
+    shape: str | None
+    shape_id: str | None
+    shape_pending_cause: str | None
+    label: str
+    session_key: str
+    message_id: str | None
+    ordinal: int | None
+    at: datetime | None
+    model: str | None
+    """The model whose act drew the operator's words."""
+    judged_by: str
+    small_local_judge: bool
+    pending: bool
+    """Its evidence has changed since it was judged, so totals leave it out."""
+    owner: str | None
+    signal: str | None
+    surface: str | None
+    category: str | None
+    found_in: str | None
+    impact: str | None
+    repair: str | None
+    repaired_in: str | None
+    repaired_in_as_callers_spell_it: str | None = field(metadata={"key": "repaired_in"})
+    released_in: str | None
+    recorded_at: datetime
+    judgment_ids: list[int]
+    evidence: list[Evidence]
+
+
+@dataclass(frozen=True)
+class Change:
+    at: datetime
+    change: str
+    note: str | None
+    changed_by: str | None
+
+
+def newest_first(
+    connection: Connection,
+    scope: Scope,
+    states: Sequence[str] | None = None,
+    named: str | None = None,
+    limit: int | None = None,
+) -> list[Defect]:
+    """A defect is in scope if any of its evidence is, and is described by its first.
+
+    `named` is a defect's id, or a shape's for all of its defects.
+    """
+    query = f"""
+        WITH shown AS (
+            SELECT v.defect_id, v.judgment_id, v.stands, q.judgment_id IS NULL AS pending, q.id,
+                   q.session_id, q.message_id, m.ordinal, m.at,
+                   coalesce(m.dated, (SELECT active_at FROM sessions WHERE id = q.session_id)
+                   ) AS dated,
+                   ({fault_in_scope("v.judgment_id")}) AS in_scope,
+                   bool_or(v.stands) OVER (PARTITION BY v.defect_id) AS any_stands
+            FROM defect_evidence v
+            JOIN defects d ON d.id = v.defect_id
+            JOIN subjects q ON q.id = v.subject_id
+            LEFT JOIN sessions s ON s.id = q.session_id
+            LEFT JOIN messages m ON m.id = q.message_id
+            WHERE (%(name)s::text IS NULL OR %(name)s IN (d.id, d.shape_id))
+              AND (%(states)s::text[] IS NULL OR d.state = ANY(%(states)s))
+        ), summary AS (
+            SELECT defect_id, array_agg(judgment_id ORDER BY ordinal, id) AS judgment_ids,
+                   bool_and(pending) AS pending, max(dated) AS dated, min(id) AS subject_id,
+                   min(session_id) AS session_id, min(ordinal) AS ordinal
+            FROM shown WHERE stands OR NOT any_stands GROUP BY defect_id HAVING bool_or(in_scope)
+            ORDER BY dated DESC, session_id, ordinal DESC, subject_id {PAGE}
+        )
+        SELECT d.id, p.name AS product, d.title, d.state, d.priority, h.name AS shape, d.shape_id,
+               (SELECT {PENDING_CAUSE} FROM subjects q
+                WHERE q.key = d.id AND q.question = 'shape' AND NOT q.retired
+               ) AS shape_pending_cause,
+               j.label, s.key AS session_key, first.message_id, first.ordinal,
+               CASE WHEN first.message_id IS NULL THEN s.active_at ELSE first.at END AS at,
+               {quoted_model("j.id")} AS model,
+               j.author AS judged_by, coalesce(j.service = 'embedded', false) AS small_local_judge,
+               summary.pending, d.owner, d.signal, d.surface, d.category, d.found_in, d.impact,
+               d.repair, r.repository || '@' || r.commit AS repaired_in,
+               r.repository || '@' || r.commit AS repaired_in_as_callers_spell_it, r.released_in,
+               d.recorded_at, summary.judgment_ids, ARRAY[]::text[] AS evidence
+        FROM summary
+        JOIN defects d ON d.id = summary.defect_id
+        JOIN shown first ON first.judgment_id = summary.judgment_ids[1]
+        JOIN sessions s ON s.id = first.session_id
+        JOIN judgments j ON j.id = first.judgment_id
+        LEFT JOIN products p ON p.id = d.product_id
+        LEFT JOIN shapes h ON h.id = d.shape_id
+        LEFT JOIN repairs r ON r.defect_id = d.id AND r.reopened_at IS NULL
+        ORDER BY summary.dated DESC, summary.session_id, summary.ordinal DESC, summary.subject_id
+    """
+    values = scope.values(states=states and list(states), name=named, limit=limit)
+    found = rows(connection, Defect, query, values)
+    cited = judgments.evidence(connection, [j for defect in found for j in defect.judgment_ids])
+    return [
+        replace(defect, evidence=[quote for j in defect.judgment_ids for quote in cited[j]])
+        for defect in found
+    ]
+
+
+def history(connection: Connection, defect_id: str) -> list[Change]:
+    query = (
+        "SELECT at, change, note, changed_by FROM defect_history WHERE defect_id = %s ORDER BY id"
+    )
+    return rows(connection, Change, query, (defect_id,))

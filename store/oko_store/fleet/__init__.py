@@ -1,0 +1,1 @@
+"""Passes, jobs, workers and routines."""

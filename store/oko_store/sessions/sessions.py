@@ -1,0 +1,137 @@
+"""The catalogue of sessions."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from oko_store.database import Connection, column, rows, value
+from oko_store.scope import ACTIVE_IN_SCOPE, IS_TRANSCRIPT, PAGE, Scope
+from oko_store.sessions.messages import SAYING
+
+
+@dataclass(frozen=True)
+class Session:
+    session_key: str
+    runtime: str
+    session_id: str
+    product: str | None
+    product_reason: str | None
+    directory: str | None
+    first_at: datetime | None
+    last_at: datetime | None
+    events: int
+    messages: int
+    opening: str | None
+    """The start of its first operator message."""
+
+
+@dataclass(frozen=True)
+class Claimed:
+    id: int
+    directory: str | None
+    has_product: bool
+    events: int
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    sessions: int
+    messages: int
+    events: int
+
+
+def catalogue(connection: Connection) -> Catalogue:
+    query = """
+        SELECT count(*) AS sessions, (SELECT count(*) FROM messages) AS messages,
+               coalesce(sum(events), 0) AS events FROM sessions
+    """
+    return rows(connection, Catalogue, query)[0]
+
+
+def claim(connection: Connection, key: str, runtime: str) -> Claimed:
+    """The session's row, locked until the transaction ends."""
+    query = """
+        INSERT INTO sessions (key, runtime) VALUES (%s, %s)
+        ON CONFLICT (key) DO UPDATE SET runtime = excluded.runtime
+        RETURNING id, directory, product_id IS NOT NULL AS has_product, events
+    """
+    return rows(connection, Claimed, query, (key, runtime))[0]
+
+
+def discard(connection: Connection, session_id: int) -> None:
+    """Undoes `claim` for a session that turned out to have no events."""
+    connection.execute("DELETE FROM sessions WHERE id = %s", (session_id,))
+
+
+def place(
+    connection: Connection, session_id: int, directory: str | None, product_id: int, reason: str
+) -> None:
+    connection.execute(
+        "UPDATE sessions SET directory = %s, product_id = %s, product_reason = %s WHERE id = %s",
+        (directory, product_id, reason, session_id),
+    )
+
+
+def recount(connection: Connection, session_id: int, file_modified: datetime) -> None:
+    connection.execute(
+        """
+        UPDATE sessions SET (events, first_at, last_at, active_at) = (
+            SELECT count(*), min(at), max(at),
+                   -- A clock that ran ahead must not keep the session open for ever.
+                   CASE WHEN max(at) <= clock_timestamp() THEN max(at)
+                        ELSE least(%(modified)s, clock_timestamp()) END
+            FROM events WHERE session_id = %(id)s)
+        WHERE id = %(id)s
+        """,
+        {"id": session_id, "modified": file_modified},
+    )
+
+
+def keys_like(connection: Connection, name: str) -> list[str]:
+    return column(connection, "SELECT key FROM sessions WHERE strpos(key, %s) > 0", (name,))
+
+
+def last_model(connection: Connection, key: str) -> str | None:
+    query = """
+        SELECT e.model FROM sessions s JOIN events e ON e.session_id = s.id
+        WHERE s.key = %s AND e.model IS NOT NULL AND NOT e.sidechain
+        ORDER BY e.position DESC LIMIT 1
+    """
+    found: str | None = value(connection, query, (key,))
+    return found
+
+
+def placed(connection: Connection) -> list[tuple[int, str, str]]:
+    """Each one's id, its directory, and the reason for its product."""
+    query = "SELECT id, directory, product_reason FROM sessions WHERE directory IS NOT NULL"
+    return connection.execute(query).fetchall()
+
+
+def count(connection: Connection, scope: Scope) -> int:
+    return int(
+        value(
+            connection, f"SELECT count(*) FROM sessions s WHERE {ACTIVE_IN_SCOPE}", scope.values()
+        )
+    )
+
+
+def runtimes(connection: Connection) -> list[str]:
+    query = f"SELECT DISTINCT runtime FROM sessions s WHERE {IS_TRANSCRIPT} ORDER BY 1"
+    return column(connection, query)
+
+
+def newest_first(
+    connection: Connection, scope: Scope, limit: int | None = None, search: str | None = None
+) -> list[Session]:
+    """`search` is looked for in a session's key and in the operator's words."""
+    query = f"""
+        SELECT s.key AS session_key, s.runtime, substr(s.key, length(s.runtime) + 2) AS session_id,
+               p.name AS product, s.product_reason, s.directory, s.first_at, s.last_at, s.events,
+               (SELECT count(*) FROM messages WHERE session_id = s.id) AS messages,
+               (SELECT left(e.text, 200) FROM messages m JOIN events e ON e.id = m.event_id
+                WHERE m.session_id = s.id AND m.ordinal = 1) AS opening
+        FROM sessions s LEFT JOIN products p ON p.id = s.product_id
+        WHERE {ACTIVE_IN_SCOPE} AND (%(search)s::text IS NULL OR strpos(s.key, %(search)s) > 0
+                                     OR s.id IN (SELECT session_id FROM {SAYING}))
+        ORDER BY s.active_at DESC, s.key {PAGE}
+    """
+    return rows(connection, Session, query, scope.values(limit=limit, search=search))

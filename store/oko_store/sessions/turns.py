@@ -1,0 +1,128 @@
+"""The work on each side of an operator message. A subagent's own steps are no part of it."""
+
+from dataclasses import dataclass
+
+from oko.events import SEND_KEY, StoredEvent
+from oko.questions.outline import Work
+from oko.topics import Turn
+from oko_store.database import Connection, rows, value
+from oko_store.sessions import events
+
+# More than any budget can show.
+_EVENTS_LOADED = 200
+IS_WORK = "e.sender IN ('agent', 'tool') AND e.type <> 'user' AND NOT e.sidechain"
+
+
+@dataclass(frozen=True)
+class Spot:
+    event_id: int
+    session_id: int
+    position: int
+
+
+def of_session(connection: Connection, session_id: int) -> list[Turn]:
+    """Events never change, so the count and the sum of their ids tell one set from another."""
+    found = connection.execute(
+        f"""
+        SELECT max(m.id), count(*) FILTER (WHERE is_work), sum(e.id) FILTER (WHERE is_work)
+        FROM (SELECT id, {IS_WORK} AS is_work,
+                     count(*) FILTER (WHERE sender = 'operator') OVER (ORDER BY position) AS turn
+              FROM events e WHERE session_id = %s) e
+        LEFT JOIN messages m ON m.event_id = e.id
+        GROUP BY turn ORDER BY turn
+        """,
+        (session_id,),
+    ).fetchall()
+    turns, before = [], ""
+    for number, (message_id, steps, total) in enumerate(found, 1):
+        after = f"{steps}:{total}" if steps else ""
+        if message_id:
+            turns.append(Turn(message_id, before, after, is_last=number == len(found)))
+        before = after or before
+    return turns
+
+
+def spot_of(connection: Connection, message_id: str) -> Spot:
+    query = """
+        SELECT e.id AS event_id, e.session_id, e.position
+        FROM messages m JOIN events e ON e.id = m.event_id WHERE m.id = %s
+    """
+    return Spot(*connection.execute(query, (message_id,)).fetchall()[0])
+
+
+def with_previous_answers(
+    connection: Connection, message_ids: list[str]
+) -> dict[str, tuple[StoredEvent, str | None]]:
+    """Each message, with the end of the answer before it."""
+    query = f"""
+        SELECT m.id, (SELECT right(text, 2000) FROM events e
+                      WHERE session_id = m.session_id AND position < said.position
+                        AND type = 'assistant' AND {IS_WORK} ORDER BY position DESC LIMIT 1),
+               {events.STORED_COLUMNS.replace("e.", "said.")}
+        FROM messages m JOIN events said ON said.id = m.event_id WHERE m.id = ANY(%s::text[])
+    """
+    found = connection.execute(query, (message_ids,)).fetchall()
+    said = events.as_stored(row[2:] for row in found)
+    return {row[0]: (event, row[1]) for row, event in zip(found, said, strict=True)}
+
+
+def before(connection: Connection, spot: Spot) -> tuple[StoredEvent | None, Work]:
+    """The agent's latest work before the message, and the request that led to it."""
+    request = connection.execute(
+        f"""
+        SELECT id, position FROM events
+        WHERE session_id = %(session)s AND sender = 'operator' AND position < coalesce(
+            (SELECT max(position) FROM events e
+             WHERE session_id = %(session)s AND position < %(position)s AND {IS_WORK}),
+            %(position)s)
+        ORDER BY position DESC LIMIT 1
+        """,
+        {"session": spot.session_id, "position": spot.position},
+    ).fetchone()
+    work = _between(connection, spot.session_id, request[1] if request else -1, spot.position)
+    return events.load(connection, request[0]) if request else None, work
+
+
+def after(connection: Connection, spot: Spot) -> Work:
+    return _between(connection, spot.session_id, spot.position, _next_message(connection, spot))
+
+
+def through(connection: Connection, first: Spot, last: Spot) -> Work:
+    """All that followed one message until the turn of another ended, with every result."""
+    end = _next_message(connection, last)
+    return _between(connection, first.session_id, first.position, end, all_results=True)
+
+
+def following(connection: Connection, event_id: int, end: int | None) -> Work:
+    """The work after any event, up to a position."""
+    query = "SELECT id AS event_id, session_id, position FROM events WHERE id = %s"
+    [spot] = rows(connection, Spot, query, (event_id,))
+    return _between(connection, spot.session_id, spot.position, end or 2**31 - 1)
+
+
+def _next_message(connection: Connection, spot: Spot) -> int:
+    query = """
+        SELECT coalesce(min(position), 2147483647) FROM events
+        WHERE session_id = %s AND sender = 'operator' AND position > %s
+    """
+    return int(value(connection, query, (spot.session_id, spot.position)))
+
+
+def _between(
+    connection: Connection, session_id: int, start: int, end: int, *, all_results: bool = False
+) -> Work:
+    """Where there is too much to load, the operator's words are the last to go."""
+    found = connection.execute(
+        f"""
+        SELECT * FROM (
+            SELECT {events.STORED_COLUMNS}, position, count(*) OVER () FROM events e
+            WHERE session_id = %s AND position > %s AND position < %s AND NOT sidechain
+              AND (sender IN ('operator', 'gesture') OR {IS_WORK} OR extra ? '{SEND_KEY}')
+              AND (type <> 'tool_result' OR is_error OR %s)
+            ORDER BY sender = 'operator' DESC, position DESC LIMIT {_EVENTS_LOADED}
+        ) loaded ORDER BY position
+        """,
+        (session_id, start, end, all_results),
+    ).fetchall()
+    loaded = events.as_stored(row[:-2] for row in found)
+    return Work(loaded, earlier_events=found[0][-1] - len(found) if found else 0)

@@ -1,0 +1,72 @@
+"""The tree of supervisors and executors, and each one as its own host last saw it.
+
+Hold `Lock.ROLES` to change the tree.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from oko.executors import Role
+from oko_store.database import Connection, rows, value
+
+_COLUMNS = ", ".join(Role.__dataclass_fields__)
+
+
+def at(connection: Connection, moment: datetime | None = None) -> dict[str, Role]:
+    """By session: the roles that held then, or that hold now."""
+    held = "since <= %(at)s AND (until IS NULL OR until > %(at)s)" if moment else "until IS NULL"
+    query = f"SELECT {_COLUMNS} FROM roles WHERE {held} ORDER BY id"
+    return {role.session: role for role in rows(connection, Role, query, {"at": moment})}
+
+
+def history(connection: Connection) -> list[Role]:
+    return rows(connection, Role, f"SELECT {_COLUMNS} FROM roles ORDER BY id")
+
+
+def end(connection: Connection, session: str) -> datetime:
+    """Returns the moment at which its role ended, if it had one, and a next one would begin."""
+    now: datetime = value(connection, "SELECT date_trunc('milliseconds', clock_timestamp())")
+    query = "UPDATE roles SET until = %s WHERE session = %s AND until IS NULL"
+    connection.execute(query, (now, session))
+    return now
+
+
+def adopt(connection: Connection, role: Role) -> Role:
+    values = ", ".join(f"%({name})s" for name in Role.__dataclass_fields__)
+    query = f"INSERT INTO roles ({_COLUMNS}) VALUES ({values}) RETURNING {_COLUMNS}"
+    return rows(connection, Role, query, vars(role) | {"since": end(connection, role.session)})[0]
+
+
+_FRESH_FOR = "2 minutes"
+
+
+@dataclass(frozen=True)
+class Sighting:
+    session: str
+    alive: bool | None
+    cwd: str | None
+    unreadable: str | None
+    product: str | None
+    state: str | None = None
+    """What its transcript's end says that it is doing."""
+    since: datetime | None = None
+    transcript_unread: str | None = None
+
+
+_SIGHTING = ", ".join(Sighting.__dataclass_fields__)
+
+
+def keep_sighting(connection: Connection, seen: Sighting) -> None:
+    values = ", ".join(f"%({name})s" for name in vars(seen))
+    connection.execute("DELETE FROM sightings WHERE session = %s", (seen.session,))
+    connection.execute(
+        f"INSERT INTO sightings ({_SIGHTING}) VALUES ({values}) ON CONFLICT DO NOTHING", vars(seen)
+    )
+
+
+def recent_sighting(connection: Connection, role: Role) -> Sighting | None:
+    query = f"""
+        SELECT {_SIGHTING} FROM sightings
+        WHERE session = %s AND seen_at >= greatest(%s, now() - interval '{_FRESH_FOR}')
+    """
+    return next(iter(rows(connection, Sighting, query, (role.session, role.since))), None)

@@ -1,0 +1,217 @@
+"""Tasks as people and programs read them, each with its quotes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from oko.labels import TASK_STATES, UNFINISHED, UNPROVEN
+from oko_store.database import Connection, column, rows
+from oko_store.judging import judgments
+from oko_store.judging.judgments import Evidence
+from oko_store.judging.subjects import PENDING_CAUSE
+from oko_store.scope import (
+    ALWAYS_MESSAGE_IN_SCOPE,
+    PAGE,
+    PRODUCT_ID,
+    WITH_SESSION,
+    Scope,
+    in_period,
+)
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    kind: str
+    """`request`, or `mechanism`, which has no message and whose session is its owner."""
+    session_key: str | None
+    product: str | None
+    message_id: str | None
+    ordinal: int | None
+    at: datetime | None
+    request: str
+    state: str
+    basis: str | None
+    reason: str | None
+    missing: list[str]
+    owner: str | None
+    judged_by: str | None
+    """The model, or whoever marked it."""
+    marked: bool
+    small_local_judge: bool
+    pending_cause: str | None
+    judgment_id: int | None
+    """The verdict, or else the reading that made it a task."""
+    evidence: list[Evidence]
+
+
+@dataclass(frozen=True)
+class TaskMessage:
+    message_id: str
+    session_key: str
+    ordinal: int
+    at: datetime | None
+    relation: str
+    """`request`, `carried` or `linked`."""
+    kind: str | None
+    text: str
+
+
+@dataclass(frozen=True)
+class TaskChange:
+    at: datetime
+    state: str
+    reason: str | None
+    by: str
+
+
+def _claimed_or(outcome: str) -> str:
+    """A claim shows while the task is open."""
+    is_open = f"{outcome} IN ('ready', '{UNFINISHED}', '{UNPROVEN}')"
+    return f"CASE WHEN t.claimed AND {is_open} THEN 'claimed' ELSE {outcome} END"
+
+
+REQUESTS = f"""
+    tasks t LEFT JOIN messages m ON m.id = t.message_id {WITH_SESSION}
+    LEFT JOIN standing_marks k ON k.task_id = t.id
+    LEFT JOIN subjects q ON q.message_id = t.message_id AND q.question = 'verdict'
+                        AND q.judgment_id IS NOT NULL
+    WHERE t.message_id IS NOT NULL AND NOT t.withdrawn AND {ALWAYS_MESSAGE_IN_SCOPE}
+"""
+DECIDED = f"coalesce(replace(k.state, 'not_done', '{UNFINISHED}'), q.outcome, 'ready')"
+"""Of `REQUESTS`: the state, with `not_done` in its two halves."""
+
+_MECHANISMS = f"""
+    mechanisms k JOIN tasks t ON t.id = k.task_id JOIN shapes h ON h.id = k.shape_id
+    WHERE num_nonnulls(%(message_id)s::text, %(runtime)s::text, %(agent_model)s::text) = 0
+      AND (%(session_key)s::text IS NULL OR t.owner = %(session_key)s)
+      AND (%(product)s::text IS NULL OR h.product_id = {PRODUCT_ID})
+      AND {in_period("k.opened_at")}
+"""
+_IS_NAMED = "(%(id)s::text IS NULL OR t.id = %(id)s)"
+# Each tells the planner how to look: for the rare outcomes first, or down the dates for the rest.
+_RARE = {UNFINISHED, "dropped"}
+_HAS_RARE_OUTCOME = f"""
+    {_claimed_or(DECIDED)} = ANY(%(outcomes)s) AND t.id IN (
+        SELECT task_id FROM task_marks UNION ALL SELECT id FROM tasks WHERE message_id = ANY(ARRAY(
+            SELECT message_id FROM subjects WHERE question = 'verdict' AND judgment_id IS NOT NULL
+                                              AND outcome = ANY(%(outcomes)s))))
+"""
+_HAS_OUTCOME = f"array_position(%(outcomes)s::text[], {_claimed_or(DECIDED)}) > 0"
+
+
+def _page(outcomes: list[str]) -> str:
+    is_wanted = _HAS_RARE_OUTCOME if _RARE.issuperset(outcomes) else _HAS_OUTCOME
+    return f"""
+        (SELECT t.id, m.dated, m.session_id, m.ordinal, {_claimed_or(DECIDED)} AS outcome
+         FROM {REQUESTS} AND m.id IS NOT NULL AND {_IS_NAMED} AND {is_wanted}
+         ORDER BY dated DESC, session_id, ordinal DESC LIMIT %(limit)s::bigint + %(skip)s)
+        UNION ALL SELECT t.id, k.opened_at, NULL, NULL, {_claimed_or("k.state")}
+        FROM {_MECHANISMS} AND {_IS_NAMED} AND {_claimed_or("k.state")} = ANY(%(outcomes)s)
+        ORDER BY dated DESC, session_id, ordinal DESC, id {PAGE}
+    """
+
+
+_OF_REQUEST = f"""
+    SELECT 'request' AS kind, s.key AS session_key, s.product_id, m.ordinal, m.at,
+           (SELECT text FROM events WHERE id = m.event_id) AS request,
+           j.details ->> 'basis' AS basis, coalesce(k.reason, j.details ->> 'reason') AS reason,
+           coalesce(to_jsonb(k.missing), j.details -> 'missing', '[]') AS missing,
+           coalesce(k.marked_by, j.author) AS judged_by, k.id IS NOT NULL AS marked,
+           coalesce(j.service = 'embedded', false) AS small_local_judge,
+           CASE WHEN k.id IS NULL THEN {PENDING_CAUSE} END AS pending_cause,
+           coalesce(j.id, (SELECT judgment_id FROM subjects
+                           WHERE key = m.id AND question = 'reading')) AS judgment_id
+    FROM messages m JOIN sessions s ON s.id = m.session_id
+    LEFT JOIN standing_marks k ON k.task_id = t.id
+    LEFT JOIN subjects q ON q.key = m.id AND q.question = 'verdict'
+    LEFT JOIN judgments j ON j.id = q.judgment_id AND k.id IS NULL
+    WHERE m.id = t.message_id
+"""
+_OF_MECHANISM = """
+    SELECT 'mechanism', t.owner, h.product_id, NULL, k.opened_at,
+           'Build a mechanism that prevents: ' || h.name, NULL, NULL, to_jsonb(k.missing),
+           k.dropped_by, k.dropped_by IS NOT NULL, false, k.pending_cause,
+           coalesce(k.journey_id, (SELECT max(judgment_id) FROM instances WHERE shape_id = h.id))
+    FROM mechanisms k JOIN shapes h ON h.id = k.shape_id WHERE k.task_id = t.id
+"""
+
+
+def newest_first(
+    connection: Connection,
+    scope: Scope,
+    states: Sequence[str] = (),
+    limit: int | None = None,
+    task_id: str | None = None,
+) -> list[Task]:
+    """`states` can also name either half of `not_done`: `UNFINISHED` or `UNPROVEN`."""
+    outcomes = [*(states or TASK_STATES)]
+    outcomes += [UNFINISHED, UNPROVEN] if "not_done" in outcomes else []
+    query = f"""
+        SELECT t.id, t.message_id, t.owner, kind, session_key, own.ordinal, at, request, basis,
+               reason, missing, judged_by, marked, small_local_judge, pending_cause, judgment_id,
+               CASE WHEN outcome IN ('{UNFINISHED}', '{UNPROVEN}') THEN 'not_done' ELSE outcome
+               END AS state, ARRAY[]::text[] AS evidence,
+               (SELECT name FROM products WHERE id = product_id) AS product
+        FROM ({_page(outcomes)}) page JOIN tasks t USING (id),
+             LATERAL ({_OF_REQUEST} UNION ALL {_OF_MECHANISM}) own
+        ORDER BY dated DESC, session_id, page.ordinal DESC, id
+    """
+    found = rows(connection, Task, query, scope.values(outcomes=outcomes, limit=limit, id=task_id))
+    cited = judgments.evidence(connection, [task.judgment_id for task in found if task.judgment_id])
+    return [replace(task, evidence=cited.get(task.judgment_id or 0, [])) for task in found]
+
+
+def count_by_outcome(connection: Connection, scope: Scope) -> Counter[str]:
+    """The operator's requests by state, with `not_done` in its two halves."""
+    query = f"SELECT {_claimed_or(DECIDED)}, count(*) FROM {REQUESTS} GROUP BY 1"
+    return Counter(dict(connection.execute(query, scope.values(), prepare=False).fetchall()))
+
+
+def by_state(outcomes: Counter[str]) -> dict[str, int]:
+    not_done = {"not_done": outcomes[UNFINISHED] + outcomes[UNPROVEN]}
+    return {state: outcomes[state] for state in TASK_STATES} | not_done
+
+
+def count_by_state(connection: Connection, scope: Scope) -> dict[str, int]:
+    return by_state(count_by_outcome(connection, scope))
+
+
+def ids_starting(connection: Connection, prefix: str) -> list[str]:
+    """The first two, of which an exact match is the first."""
+    query = """
+        SELECT id FROM tasks WHERE NOT withdrawn AND starts_with(id, %s) ORDER BY length(id) LIMIT 2
+    """
+    return column(connection, query, (prefix,))
+
+
+def messages_of(connection: Connection, task: Task) -> list[TaskMessage]:
+    query = """
+        SELECT m.id AS message_id, s.key AS session_key, m.ordinal, m.at, j.label AS kind, e.text,
+               CASE WHEN m.id = %(request)s THEN 'request' ELSE tie.relation END AS relation
+        FROM (SELECT message_id, min(relation) AS relation FROM (
+                  SELECT message_id, 'carried' AS relation FROM carriage WHERE task_id = %(task)s
+                  UNION ALL SELECT message_id, 'linked' FROM links WHERE task_id = %(task)s
+              ) ties GROUP BY 1) tie
+        JOIN messages m ON m.id = tie.message_id
+        JOIN sessions s ON s.id = m.session_id
+        JOIN events e ON e.id = m.event_id
+        LEFT JOIN subjects r ON r.message_id = m.id AND r.question = 'reading'
+        LEFT JOIN judgments j ON j.id = r.judgment_id
+        ORDER BY s.key <> %(session)s, s.first_at, s.key, m.ordinal
+    """
+    values = {"task": task.id, "request": task.message_id, "session": task.session_key}
+    return rows(connection, TaskMessage, query, values)
+
+
+def history(connection: Connection, task: Task) -> list[TaskChange]:
+    query = """
+        SELECT j.judged_at AS at, j.label AS state, j.details ->> 'reason' AS reason, j.author AS by
+        FROM judgments j JOIN subjects q ON q.id = j.subject_id
+        WHERE q.message_id = %s AND q.question = 'verdict'
+        UNION ALL SELECT at, state, reason, marked_by FROM task_marks WHERE task_id = %s
+        UNION ALL SELECT at, change, note, changed_by FROM task_history WHERE task_id = %s
+        ORDER BY at
+    """
+    return rows(connection, TaskChange, query, (task.message_id, task.id, task.id))
