@@ -6,8 +6,8 @@ import psycopg
 import pytest
 from hypothesis import settings
 
+from oko.model.compatible import Compatible
 from oko.model.declaration import write_declaration
-from oko.model.services import Compatible
 from oko.settings import Settings
 from oko_store.migrate import migrate
 from support.command import KEY, PROJECT, Oko

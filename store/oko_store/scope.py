@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
+from oko.model.declaration import SMALL_LOCAL_ORIGINS
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -41,6 +43,9 @@ SESSION_IN_SCOPE = f"""
 """A condition on `sessions s`."""
 
 PAGE = "LIMIT %(limit)s OFFSET %(skip)s"
+
+BY_SMALL_LOCAL_JUDGE = f"coalesce(j.service = ANY(ARRAY{SMALL_LOCAL_ORIGINS}), false)"
+"""A condition on `judgments j`."""
 
 
 def in_period(time: str) -> str:

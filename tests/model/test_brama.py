@@ -3,7 +3,7 @@
 import pytest
 
 from oko.evaluation.cases import packaged_cases
-from oko.model import brama, services
+from oko.model import brama
 from oko.model.failures import ItemFailure, ModelFailure, ServiceFailure, TooLong, Wait
 from oko.questions.catalogue import load_questions
 from support.brama import TOKEN, Brama, error
@@ -16,7 +16,7 @@ CASES = packaged_cases()
 def ask(server, tmp_path):
     def run(script, question="reflection"):
         server.script = script if callable(script) else lambda call: script
-        service = services.Brama(server.origin, "best", TOKEN)
+        service = brama.Brama(server.origin, "best", TOKEN)
         context = next(case.context for case in CASES if case.question == question)
         asked = load_questions(tmp_path)[question]
         return asked.ask(context, brama.BramaClient(service, 30), service)
@@ -26,7 +26,7 @@ def ask(server, tmp_path):
 
 def test_the_signature_matches_bramas_vector(monkeypatch):
     monkeypatch.setattr(brama.time, "time", lambda: 1700000000)
-    service = services.Brama("https://brama.example", "best", TOKEN, "oko", "test-secret")
+    service = brama.Brama("https://brama.example", "best", TOKEN, "oko", "test-secret")
 
     assert brama.signature(service, b'{"a":1}') == {
         "x-agent-id": "oko",

@@ -5,10 +5,9 @@ from itertools import count
 
 import pytest
 
-from oko.model.compatible import CompatibleClient
+from oko.model.compatible import Compatible, CompatibleClient
 from oko.model.exchange import Request
 from oko.model.failures import ItemFailure, ModelFailure, ServiceFailure, TimedOut, TooLong, Wait
-from oko.model.services import Compatible
 from support.model_server import Http, completion
 
 KEY = "key/with+signs-0123456789"

@@ -6,7 +6,7 @@ import struct
 import gguf
 import numpy as np
 
-from oko_workers.judge.conversion import convert
+from oko.model.embedded.conversion import convert
 
 CONFIG = {
     "model_type": "llama",

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from oko.events import EventType, Sender, StoredEvent
 from oko.evidence import locate
-from oko.model.compatible import CompatibleClient
+from oko.model.compatible import Compatible, CompatibleClient
+from oko.model.embedded.service import Embedded
 from oko.model.failures import ItemFailure
-from oko.model.services import Compatible, Embedded
 from oko.questions.definitions import load_definition
 from oko.questions.exhibit import Exhibit
 from oko.questions.outline import Work

@@ -6,10 +6,9 @@ from functools import partial
 import pytest
 
 from oko.evaluation.cases import packaged_cases
-from oko.model.compatible import CompatibleClient
+from oko.model.compatible import Compatible, CompatibleClient
 from oko.model.exchange import Request
 from oko.model.failures import ServiceFailure, TooLong
-from oko.model.services import Compatible
 from oko.questions.catalogue import QUESTIONS, load_questions
 from support import vendors
 

@@ -3,9 +3,8 @@
 import pytest
 
 from oko.events import EventType, Sender, StoredEvent
-from oko.model.compatible import CompatibleClient
+from oko.model.compatible import Compatible, CompatibleClient
 from oko.model.failures import ItemFailure
-from oko.model.services import Compatible
 from oko.questions.definitions import load_definition
 from oko.questions.outline import Work
 from oko.questions.verdict import Verdict, VerdictContext

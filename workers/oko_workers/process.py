@@ -29,7 +29,6 @@ from oko_actors.workplace import Workplace
 from oko_store.database import Connection
 from oko_store.fleet import jobs, passes, workers
 from oko_store.fleet.delivery import Line
-from oko_workers.clients import client_for
 from oko_workers.fleet import Orders
 from oko_workers.logs import start_logging
 from oko_workers.routines import fire_due
@@ -49,7 +48,7 @@ class WorkerProcess:
     def __init__(self, backend: Backend, orders: Orders) -> None:
         self._backend, self._orders = backend, orders
         self._place = Workplace(
-            backend, uuid.uuid4().hex[:12], partial(client_for, backend.settings)
+            backend, uuid.uuid4().hex[:12], lambda service: service.client(backend.settings)
         )
         self._process = Process.current()
         self._deadline = float("inf")

@@ -4,22 +4,95 @@ import hashlib
 import hmac
 import json
 import time
+from dataclasses import dataclass, field
 from functools import partial
 
-from oko.fields import Record, fields_of, name_of
+from oko.fields import Record, fields_of, name_of, text_of
 from oko.model import chat
-from oko.model.brama_errors import failure_of
-from oko.model.exchange import Call, Choice, Reply, Request
-from oko.model.services import Brama
+from oko.model.exchange import Call, Choice, ModelClient, Reply, Request
+from oko.model.failures import ItemFailure, ModelFailure, ServiceFailure, TooLong, Wait
+from oko.model.gateway import CHECK_SECONDS, GatewayReport, check_bearer, fetch
+from oko.model.origins import check_origin, is_one_word
+from oko.model.services import Service
 from oko.model.transport import Response, Transport
+from oko.refusals import Refusal
+from oko.settings import Settings
 
 DECISIONS = "/v1/decisions"
+DECISION_ALIAS = "decision-model"
+
+_READINESS = ("ready", "reason", "degraded", "operator_action_required", "model")
+_OLDER_STATE_BYTES = 131_072
+_UPGRADE = "upgrade Brama, or choose another service with `oko model-service set`"
+_GUIDANCE = {
+    "unauthenticated": "check BRAMA_TOKEN, OKO_MODEL_AGENT_AUTH_SECRET and this machine's clock",
+    "forbidden": "this bearer or agent may not use that alias; ask Brama's operator",
+    "entitlement_required": "that alias needs an entitlement; ask Brama's operator",
+    "credential_unauthorized": "Brama's operator must restore the route's grant or account",
+    "subscription_reauthorization_required": "sign the subscription in again at Brama",
+    "provider_quota_exhausted": "the route's provider is out of quota",
+    "alias_unserviceable": "Brama's operator must give that alias a route",
+    "invalid_request": "check OKO_BRAMA_CHAT_ALIAS and OKO_BRAMA_DECISION_ALIAS",
+}
+
+
+@dataclass(frozen=True)
+class Brama(Service):
+    """A Brama gateway. `model` is the alias for chat."""
+
+    token: str = field(repr=False)
+    agent_id: str = "oko"
+    agent_secret: str = field(default="", repr=False)
+    decision_alias: str = DECISION_ALIAS
+
+    provider = "brama"
+
+    @property
+    def asked(self) -> str:
+        return f"Brama's {self.decision_alias} and {self.model}"
+
+    def client(self, settings: Settings) -> ModelClient:
+        return BramaClient(self, settings.limits.reply_seconds)
+
+    def check(self, settings: Settings) -> GatewayReport:
+        transport = _transport(self, CHECK_SECONDS)
+        signs = f"as {self.agent_id}" if self.agent_secret else "none"
+        report = check_bearer(transport, {"bearer": "read from BRAMA_TOKEN", "signature": signs})
+        observed, failure = fetch(transport, "/readyz", "ready")
+        report.readiness = {key: observed[key] for key in _READINESS if key in observed} or None
+        report.gateway_failure = report.gateway_failure or failure
+        return report
+
+
+def brama_at(settings: Settings, router: str | None = None) -> Brama | None:
+    """Brama at BRAMA_URL, or at the router that a command names."""
+
+    def setting(name: str, default: str = "") -> str:
+        return settings.environment.get(name, "").strip() or default
+
+    origin = (setting("BRAMA_URL") if router is None else router).rstrip("/")
+    if not origin and router is None:
+        return None
+    check_origin(origin, "BRAMA_URL" if router is None else "--router")
+    agent_id = setting("OKO_MODEL_AGENT_ID", "oko")
+    for name, value in (("BRAMA_TOKEN", setting("BRAMA_TOKEN")), ("OKO_MODEL_AGENT_ID", agent_id)):
+        if not is_one_word(value):
+            problem = "must be one word of printable ASCII" if value else "is not set"
+            raise Refusal(f"{name} {problem}; Brama at {origin} needs it")
+    return Brama(
+        origin=origin,
+        model=setting("OKO_BRAMA_CHAT_ALIAS", "best"),
+        token=setting("BRAMA_TOKEN"),
+        agent_id=agent_id,
+        agent_secret=setting("OKO_MODEL_AGENT_AUTH_SECRET"),
+        decision_alias=setting("OKO_BRAMA_DECISION_ALIAS", DECISION_ALIAS),
+    )
 
 
 class BramaClient:
     def __init__(self, service: Brama, reply_seconds: float) -> None:
         self._service = service
-        self._transport = brama_transport(service, reply_seconds)
+        self._transport = _transport(service, reply_seconds)
 
     @property
     def calls(self) -> list[Call]:
@@ -58,11 +131,11 @@ class BramaClient:
     def _post(self, path: str, body: Record, asked: str) -> Response:
         response = self._transport.post(path, body)
         if response.status != 200:
-            raise failure_of(self._service.origin, body, asked, response)
+            raise _failure_of(self._service.origin, body, asked, response)
         return response
 
 
-def brama_transport(service: Brama, reply_seconds: float) -> Transport:
+def _transport(service: Brama, reply_seconds: float) -> Transport:
     return Transport(service.origin, service.token, reply_seconds, partial(signature, service))
 
 
@@ -77,3 +150,34 @@ def signature(service: Brama, body: bytes) -> dict[str, str]:
         "x-agent-timestamp": now,
         "x-agent-signature": hmac.new(secret, signed, "sha256").hexdigest(),
     }
+
+
+def _failure_of(origin: str, sent: Record, asked: str, response: Response) -> ModelFailure:
+    """Sorts a refusal. Its `retryable` field, not the status, says whether waiting helps."""
+    status, error = response.status, fields_of(response.fields.get("error"))
+    code, message = text_of(error.get("code")), text_of(error.get("message"))
+    cause = (
+        f"{sent['model']} refused the {asked} with HTTP {status}: {response.excerpt} "
+        f"(Brama at {origin})"
+    )
+    if "state" in sent and status in (404, 405):
+        return ServiceFailure(f"{cause}; this Brama is too old to make decisions: {_UPGRADE}")
+    if status == 400 and "unknown field" in message and "response_format" in message:
+        return ServiceFailure(f"{cause}; this Brama is too old to take a schema: {_UPGRADE}")
+    # With no envelope, it is a proxy in front of Brama that answers.
+    if error.get("retryable", status in (429, 502, 503, 504)) is True:
+        return Wait(cause)
+    if _is_too_long(sent, status, code, message):
+        return TooLong(cause)
+    if code in ("provider_failure", "decision_contract_violated"):
+        return ItemFailure(cause)
+    return ServiceFailure(f"{cause}; {_GUIDANCE[code]}" if code in _GUIDANCE else cause)
+
+
+def _is_too_long(sent: Record, status: int, code: str, message: str) -> bool:
+    if status == 413 or code == "context_length_exceeded":
+        return True
+    if code == "provider_failure":  # how most providers' overflow arrives
+        return bool(chat.TOO_LONG.search(message))
+    state = json.dumps(sent.get("state"), ensure_ascii=False).encode()
+    return status == 400 and len(state) > _OLDER_STATE_BYTES

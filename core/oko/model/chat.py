@@ -10,6 +10,9 @@ from oko.text import one_line
 
 PATH = "/v1/chat/completions"
 PROBE = Request("probe", "", "Reply with the single word: ready")
+TOO_LONG = re.compile(
+    r"context[ _](?:length|size|window)|request too large|prompt is too long", re.IGNORECASE
+)
 
 _THINKING = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
 

@@ -5,18 +5,16 @@ from pathlib import Path
 
 from oko.fields import Record, fields_of, text_of
 from oko.files import write_private
-from oko.model.origins import check_origin, is_one_word
-from oko.model.services import (
-    DECISION_ALIAS,
-    EMBEDDED,
-    LEAST_CONTEXT_TOKENS,
-    Brama,
-    Compatible,
-    Embedded,
-    Service,
-)
+from oko.model.brama import brama_at
+from oko.model.compatible import Compatible
+from oko.model.embedded.service import Embedded
+from oko.model.services import LEAST_CONTEXT_TOKENS, DeclaredService, Service
 from oko.refusals import Refusal
 from oko.settings import Settings
+
+KINDS: dict[str, type[DeclaredService]] = {kind.provider: kind for kind in (Compatible, Embedded)}
+SMALL_LOCAL_ORIGINS = [provider for provider, kind in KINDS.items() if kind.is_small_local]
+"""What a judgment holds as its service, if a small local model gave it."""
 
 HOW_TO_CHOOSE = (
     "no model service is chosen; run a small private one with `oko model-service local`, name one "
@@ -24,7 +22,9 @@ HOW_TO_CHOOSE = (
     "or set BRAMA_URL"
 )
 
-_MEND = "declare it again with `oko model-service set`, or remove it with `oko model-service clear`"
+_ADVICE = (
+    "declare it again with `oko model-service set`, or remove it with `oko model-service clear`"
+)
 
 
 def chosen_service(settings: Settings) -> Service | None:
@@ -37,58 +37,34 @@ def required_service(settings: Settings) -> Service:
     raise Refusal(HOW_TO_CHOOSE)
 
 
-def brama_at(settings: Settings, router: str | None = None) -> Brama | None:
-    """Brama at BRAMA_URL, or at the router that a command names."""
-
-    def setting(name: str, default: str = "") -> str:
-        return settings.environment.get(name, "").strip() or default
-
-    origin = (setting("BRAMA_URL") if router is None else router).rstrip("/")
-    if not origin and router is None:
-        return None
-    check_origin(origin, "BRAMA_URL" if router is None else "--router")
-    agent_id = setting("OKO_MODEL_AGENT_ID", "oko")
-    for name, value in (("BRAMA_TOKEN", setting("BRAMA_TOKEN")), ("OKO_MODEL_AGENT_ID", agent_id)):
-        if not is_one_word(value):
-            problem = "must be one word of printable ASCII" if value else "is not set"
-            raise Refusal(f"{name} {problem}; Brama at {origin} needs it")
-    return Brama(
-        origin=origin,
-        model=setting("OKO_BRAMA_CHAT_ALIAS", "best"),
-        token=setting("BRAMA_TOKEN"),
-        agent_id=agent_id,
-        agent_secret=setting("OKO_MODEL_AGENT_AUTH_SECRET"),
-        decision_alias=setting("OKO_BRAMA_DECISION_ALIAS", DECISION_ALIAS),
-    )
-
-
-def read_declaration(path: Path) -> Compatible | Embedded | None:
+def read_declaration(path: Path) -> DeclaredService | None:
     try:
         fields = fields_of(json.loads(path.read_bytes()))
     except FileNotFoundError:
         return None
     except OSError as error:
-        raise Refusal(f"{path} cannot be read: {error.strerror}; {_MEND}") from None
+        raise Refusal(f"{path} cannot be read: {error.strerror}; {_ADVICE}") from None
     except (ValueError, RecursionError):
-        raise Refusal(f"{path} is not valid JSON; {_MEND}") from None
-    is_embedded = fields.get("provider") == EMBEDDED
-    for name in ("model", "file", "source") if is_embedded else ("origin", "model", "key"):
+        raise Refusal(f"{path} is not valid JSON; {_ADVICE}") from None
+    kind = KINDS.get(text_of(fields.get("provider")), Compatible)
+    for name in kind.required_fields:
         if not text_of(fields.get(name)).strip():
-            raise Refusal(f"the model service declared in {path} has no {name}; {_MEND}")
+            raise Refusal(f"the model service declared in {path} has no {name}; {_ADVICE}")
     try:
-        return _declared(fields, is_embedded)
+        return kind.from_declaration(fields, _context_tokens(fields))
     except Refusal as refusal:
         raise Refusal(
-            f"the model service declared in {path} is unusable: {refusal}; {_MEND}"
+            f"the model service declared in {path} is unusable: {refusal}; {_ADVICE}"
         ) from None
 
 
-def write_declaration(path: Path, service: Compatible | Embedded) -> None:
-    fields: Record = {"model": service.model, "contextTokens": service.context_tokens}
-    if isinstance(service, Embedded):
-        fields |= {"provider": EMBEDDED, "file": str(service.file), "source": service.source}
-    else:
-        fields |= {"origin": service.origin, "key": service.key}
+def write_declaration(path: Path, service: DeclaredService) -> None:
+    fields = {
+        "provider": service.provider,
+        "model": service.model,
+        "contextTokens": service.context_tokens,
+        **service.declaration(),
+    }
     write_private(path, json.dumps(fields, indent=2) + "\n")
 
 
@@ -99,11 +75,8 @@ def remove_declaration(path: Path) -> None:
         raise Refusal(f"no model service is declared in {path}; Oko already asks Brama") from None
 
 
-def _declared(fields: Record, is_embedded: bool) -> Compatible | Embedded:
-    model, context = fields["model"], fields.get("contextTokens")
-    if context is not None and not (type(context) is int and context >= LEAST_CONTEXT_TOKENS):
-        raise Refusal(f"contextTokens takes a whole number from {LEAST_CONTEXT_TOKENS} up")
-    if is_embedded:
-        file = Path(fields["file"])
-        return Embedded(EMBEDDED, model, file, fields["source"], context_tokens=context)
-    return Compatible(fields["origin"], model, fields["key"], context_tokens=context)
+def _context_tokens(fields: Record) -> int | None:
+    tokens = fields.get("contextTokens")
+    if tokens is None or (type(tokens) is int and tokens >= LEAST_CONTEXT_TOKENS):
+        return tokens
+    raise Refusal(f"contextTokens takes a whole number from {LEAST_CONTEXT_TOKENS} up")

@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 
 from oko.fields import Record
-from oko.model.brama import brama_transport
 from oko.model.failures import ModelFailure
-from oko.model.services import Brama, Compatible
 from oko.model.transport import Transport
 
-_SECONDS = 20
-_READINESS = ("ready", "reason", "degraded", "operator_action_required", "model")
+CHECK_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -31,26 +28,14 @@ class GatewayReport:
     gateway_failure: GatewayFailure | None = None
 
 
-def check_gateway(service: Brama | Compatible) -> GatewayReport:
-    if isinstance(service, Compatible):
-        report = GatewayReport(service.origin, {"bearer": "read from the declaration"})
-        transport = Transport(service.origin, service.key, _SECONDS)
-    else:
-        signs = f"as {service.agent_id}" if service.agent_secret else "none"
-        report = GatewayReport(
-            service.origin, {"bearer": "read from BRAMA_TOKEN", "signature": signs}
-        )
-        transport = brama_transport(service, _SECONDS)
-    _, report.gateway_failure = _get(transport, "/v1/models", "data")
-    report.bearer_accepted = report.gateway_failure is None
-    if isinstance(service, Brama):
-        observed, failure = _get(transport, "/readyz", "ready")
-        report.readiness = {key: observed[key] for key in _READINESS if key in observed} or None
-        report.gateway_failure = report.gateway_failure or failure
-    return report
+def check_bearer(transport: Transport, credentials: dict[str, str]) -> GatewayReport:
+    """Lists the service's models, to see whether it accepts the bearer."""
+    _, failure = fetch(transport, "/v1/models", "data")
+    return GatewayReport(transport.origin, credentials, failure is None, gateway_failure=failure)
 
 
-def _get(transport: Transport, path: str, key: str) -> tuple[Record, GatewayFailure | None]:
+def fetch(transport: Transport, path: str, key: str) -> tuple[Record, GatewayFailure | None]:
+    """Gets a JSON object. Anything but HTTP 200 with this key also gives a failure."""
     try:
         response = transport.get(path)
     except ModelFailure as failure:

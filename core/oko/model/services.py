@@ -1,33 +1,60 @@
-"""The three kinds of model service: a declared one, the embedded one, and Brama."""
+"""The interface of a model service. Each kind implements it in a file of its own."""
 
 import hashlib
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import ClassVar
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
-from oko.model.origins import check_origin, is_one_word
-from oko.refusals import Refusal
+from oko.fields import Record
+from oko.model.exchange import ModelClient
+from oko.model.gateway import GatewayReport
+from oko.settings import Settings
 
-EMBEDDED = "embedded"
-DECISION_ALIAS = "decision-model"
 LEAST_CONTEXT_TOKENS = 3072
 
 
 @dataclass(frozen=True)
-class _Service:
+class Service(ABC):
+    """A model, where it is served, and the limits on asking it."""
+
     origin: str
+    """Its URL, or its `provider` if it has none. Stored with each judgment."""
     model: str
     context_tokens: int | None = field(default=None, kw_only=True)
 
+    provider: ClassVar[str]
+    """The kind's name, as `oko model-service show` prints it."""
     attempts: ClassVar[int] = 3
+    """How often one item is asked before it is left pending."""
     most_calls: ClassVar[int | None] = None
-    """How many it can take at once, where that is known."""
+    """How many calls it can take at once, where that is known."""
+    confirm_above_tokens: ClassVar[int] = 1_000_000
+    """`oko run` on a terminal asks before a run larger than this."""
     picks_quotes: ClassVar[bool] = False
     """Its grammar lists the passages that it may quote. Hosted services limit a schema's size."""
+    is_small_local: ClassVar[bool] = False
+    """Reports warn that a small model on this machine gave these judgments."""
+
+    @abstractmethod
+    def client(self, settings: Settings) -> ModelClient:
+        """Returns a new client, with an empty list of calls."""
+
+    @abstractmethod
+    def check(self, settings: Settings) -> GatewayReport:
+        """Checks the credentials and the service's readiness, without asking the model."""
+
+    def with_model(self, model: str) -> Self:
+        """Returns the same service with another model, or refuses if it has no other."""
+        return replace(self, model=model)
+
+    @property
+    def url(self) -> str | None:
+        return None if self.origin == self.provider else self.origin
 
     @property
     def name(self) -> str:
-        return f"{self.model} at {self.origin}"
+        """The model and its service, for display."""
+        return f"{self.asked} at {self.url}" if self.url else f"{self.asked}, {self.provider}"
 
     @property
     def asked(self) -> str:
@@ -36,59 +63,22 @@ class _Service:
 
     @property
     def route(self) -> str:
-        """Equal for every worker that asks the same model at the same service."""
+        """A key that is equal for every worker that asks the same model at the same service."""
         return hashlib.sha256(self.name.encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)
-class Compatible(_Service):
-    key: str = field(repr=False)
+class DeclaredService(Service):
+    """A service that is chosen by the declaration file. `declaration.KINDS` lists the kinds."""
 
-    def __post_init__(self) -> None:
-        check_origin(self.origin, "--origin")
-        if not self.model.strip() or not self.model.isprintable():
-            raise Refusal("--model is empty; name the model to ask, such as gpt-5")
-        if not self.key:
-            raise Refusal(
-                "standard input is empty; pipe the service's API key in "
-                "(any word will do for a local server that needs none)"
-            )
-        if not is_one_word(self.key):
-            raise Refusal("the API key must be one word of printable ASCII; pipe in the key alone")
+    required_fields: ClassVar[tuple[str, ...]]
+    """The keys of the declaration that must hold text."""
 
+    @classmethod
+    @abstractmethod
+    def from_declaration(cls, fields: Record, context_tokens: int | None) -> Self:
+        """Builds the service from a declaration that has the required fields."""
 
-@dataclass(frozen=True)
-class Embedded(_Service):
-    file: Path
-    source: str
-    """The hub name or file that it came from."""
-
-    # It always gives one prompt one answer, and a third prompt would only repeat the second.
-    attempts = 2
-    most_calls = 1
-    picks_quotes = True
-
-    @property
-    def name(self) -> str:
-        return f"{self.model}, embedded"
-
-
-@dataclass(frozen=True)
-class Brama(_Service):
-    """`model` is the alias for chat."""
-
-    token: str = field(repr=False)
-    agent_id: str = "oko"
-    agent_secret: str = field(default="", repr=False)
-    decision_alias: str = DECISION_ALIAS
-
-    @property
-    def name(self) -> str:
-        return f"{self.asked} at {self.origin}"
-
-    @property
-    def asked(self) -> str:
-        return f"Brama's {self.decision_alias} and {self.model}"
-
-
-Service = Compatible | Embedded | Brama
+    @abstractmethod
+    def declaration(self) -> Record:
+        """Returns the fields to store, apart from the provider, the model and its context size."""

@@ -1,4 +1,9 @@
-"""HTTP to a model service: bounded in time and size, and careful with the key."""
+"""HTTP to a model service: bounded in time and size, and careful with the key.
+
+httpx is imported on first use, since that is slow and most commands call no model.
+"""
+
+from __future__ import annotations
 
 import json
 import re
@@ -8,14 +13,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-
-import httpx
+from typing import TYPE_CHECKING
 
 from oko.fields import Record, decoded_object, fields_of
 from oko.model.exchange import Call, Reply
 from oko.model.failures import ItemFailure, ServiceFailure, TimedOut, Wait
 from oko.model.origins import api_url, is_loopback
 from oko.text import one_line, storable
+
+if TYPE_CHECKING:
+    import httpx
 
 MAX_REPLY_BYTES = 4 * 2**20
 
@@ -76,6 +83,8 @@ class Transport:
         return _spellings(self.key).sub("[key]", storable(text))
 
     def _send(self, method: str, url: str, content: bytes) -> Response:
+        import httpx
+
         headers = self.sign(content) | {
             "Authorization": f"Bearer {self.key}",
             "Content-Type": "application/json",
@@ -88,11 +97,11 @@ class Transport:
             with (
                 _client(is_loopback(self.origin)) as client,
                 client.stream(
-                    method, _parsed(url), content=content, headers=headers, timeout=timeout
+                    method, url, content=content, headers=headers, timeout=timeout
                 ) as response,
             ):
                 body = _read(response, deadline)
-        except (httpx.ReadTimeout, httpx.WriteTimeout):
+        except (httpx.ReadTimeout, httpx.WriteTimeout, TimeoutError):
             raise TimedOut(
                 f"{self.origin} did not finish its reply within {self.reply_seconds} s; "
                 "raise OKO_JUDGE_TIMEOUT if the model is just slow"
@@ -118,7 +127,7 @@ def _read(response: httpx.Response, deadline: float) -> bytearray:
         if len(body) > MAX_REPLY_BYTES:
             break
         if time.monotonic() > deadline:
-            raise httpx.ReadTimeout("the reply keeps coming")
+            raise TimeoutError
     return body
 
 
@@ -137,18 +146,17 @@ def _spellings(key: str) -> re.Pattern[str]:
 
 
 @cache
-def _parsed(url: str) -> httpx.URL:
-    return httpx.URL(url)
-
-
-@cache
 def _ssl_context() -> ssl.SSLContext:
+    import httpx
+
     return httpx.create_ssl_context()
 
 
 @contextmanager
 def _client(is_local: bool) -> Iterator[httpx.Client]:
     """Redirects are not followed, so the key reaches no other origin."""
+    import httpx
+
     try:
         client = _idle_clients[is_local].pop()
     except IndexError:

@@ -8,7 +8,7 @@ from oko_store.database import Connection, rows
 from oko_store.judging import judgments
 from oko_store.judging.judgments import Evidence
 from oko_store.judging.subjects import PENDING_CAUSE
-from oko_store.scope import PAGE, Scope, fault_in_scope, quoted_model
+from oko_store.scope import BY_SMALL_LOCAL_JUDGE, PAGE, Scope, fault_in_scope, quoted_model
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def newest_first(
                j.label, s.key AS session_key, first.message_id, first.ordinal,
                CASE WHEN first.message_id IS NULL THEN s.active_at ELSE first.at END AS at,
                {quoted_model("j.id")} AS model,
-               j.author AS judged_by, coalesce(j.service = 'embedded', false) AS small_local_judge,
+               j.author AS judged_by, {BY_SMALL_LOCAL_JUDGE} AS small_local_judge,
                summary.pending, d.owner, d.signal, d.surface, d.category, d.found_in, d.impact,
                d.repair, r.repository || '@' || r.commit AS repaired_in,
                r.repository || '@' || r.commit AS repaired_in_as_callers_spell_it, r.released_in,

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from oko_store.database import Connection, rows
 from oko_store.judging.subjects import PENDING_CAUSE
-from oko_store.scope import ACTIVE_IN_SCOPE, Scope, in_period, of_model
+from oko_store.scope import ACTIVE_IN_SCOPE, BY_SMALL_LOCAL_JUDGE, Scope, in_period, of_model
 from oko_store.tasks.linkage import SURVEYED
 
 
@@ -55,7 +55,7 @@ def newest_first(connection: Connection, scope: Scope, detector: str) -> list[On
                e.call_id AS key, e.tool_name AS tool, f.category, f.summary, c.quote,
                e.text AS command, json_build_object('path', file.path, 'line', e.line) AS source,
                f.outcome, coalesce(last_commit.position > e.position, false) AS followed_by_commit,
-               e.model, j.author AS judged_by, j.service = 'embedded' AS small_local_judge,
+               e.model, j.author AS judged_by, {BY_SMALL_LOCAL_JUDGE} AS small_local_judge,
                f.judgment_id
         FROM one_offs f
         JOIN sessions s ON s.id = f.session_id

@@ -6,7 +6,7 @@ from datetime import datetime
 from oko_store.database import Connection, column, rows, value
 from oko_store.judging import judgments
 from oko_store.judging.judgments import Evidence
-from oko_store.scope import PAGE, PRODUCT_ID, Scope
+from oko_store.scope import BY_SMALL_LOCAL_JUDGE, PAGE, PRODUCT_ID, Scope
 
 _KNOWN_NOW = """
     ARRAY(SELECT unnest(l.defects) UNION SELECT id FROM defects WHERE shape_id = l.shape_id)
@@ -68,7 +68,7 @@ def newest_first(
                l.path, l.mark, l.defects, j.author AS judged_by, l.judgment_id, l.drafted_at,
                l.applied_at, l.retired_at, l.retired_by, l.retired_because,
                ARRAY[]::text[] AS evidence,
-               coalesce(j.service = 'embedded', false) AS small_local_judge,
+               {BY_SMALL_LOCAL_JUDGE} AS small_local_judge,
                (SELECT id FROM approvals WHERE subject = l.id ORDER BY number DESC LIMIT 1
                ) AS approval
         FROM lessons l JOIN products p ON p.id = l.product_id

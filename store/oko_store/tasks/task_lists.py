@@ -12,6 +12,7 @@ from oko_store.judging.judgments import Evidence
 from oko_store.judging.subjects import PENDING_CAUSE
 from oko_store.scope import (
     ALWAYS_MESSAGE_IN_SCOPE,
+    BY_SMALL_LOCAL_JUDGE,
     PAGE,
     PRODUCT_ID,
     WITH_SESSION,
@@ -119,7 +120,7 @@ _OF_REQUEST = f"""
            j.details ->> 'basis' AS basis, coalesce(k.reason, j.details ->> 'reason') AS reason,
            coalesce(to_jsonb(k.missing), j.details -> 'missing', '[]') AS missing,
            coalesce(k.marked_by, j.author) AS judged_by, k.id IS NOT NULL AS marked,
-           coalesce(j.service = 'embedded', false) AS small_local_judge,
+           {BY_SMALL_LOCAL_JUDGE} AS small_local_judge,
            CASE WHEN k.id IS NULL THEN {PENDING_CAUSE} END AS pending_cause,
            coalesce(j.id, (SELECT judgment_id FROM subjects
                            WHERE key = m.id AND question = 'reading')) AS judgment_id

@@ -10,11 +10,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 from oko.files import private_folder
+from oko.programs.cache import installed
 from oko.refusals import Refusal
 from oko.text import one_line
 from oko_workers.services.daemon import OFFLINE, Daemon
 from oko_workers.services.identity import Identity, postgres_identity
-from oko_workers.services.programs import installed
 
 NEW_CLUSTER_VERSION = 18
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from oko.files import private_folder
+from oko.programs.cache import installed
 from oko_workers.services.daemon import OFFLINE, Daemon
-from oko_workers.services.programs import installed
 
 
 class Valkey(Daemon):

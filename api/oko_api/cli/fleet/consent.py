@@ -5,7 +5,6 @@ from dataclasses import replace
 import click
 
 from oko.model.declaration import chosen_service
-from oko.model.services import Embedded
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli.judging.coverage import cost_of
@@ -15,10 +14,6 @@ from oko_api.operations.fleet.starting import Order
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.estimate import estimate
 from oko_api.operations.judging.model_service import use_embedded
-
-_LARGE_TOKENS = 1_000_000
-# About an hour of a small model on two cores.
-_LARGE_EMBEDDED_TOKENS = 150_000
 
 
 def offer_embedded_judge(settings: Settings) -> None:
@@ -34,8 +29,8 @@ def run_if_agreed(settings: Settings, order: Order, on_progress: OnProgress | No
     if service is None:
         return run(settings, order, on_progress)
     cost = estimate(settings, order, on_progress)
-    large = _LARGE_EMBEDDED_TOKENS if isinstance(service, Embedded) else _LARGE_TOKENS
-    if order.max_tokens is None and cost.input_tokens + cost.output_tokens > large:
+    tokens = cost.input_tokens + cost.output_tokens
+    if order.max_tokens is None and tokens > service.confirm_above_tokens:
         note(f"\nThis asks {service.name} in about {cost_of(cost)}.")
         if not click.confirm("Go on?", err=True):
             raise Refusal("no model was asked; --since, --product or --max-tokens narrows the run")

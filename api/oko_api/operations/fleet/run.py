@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from oko.labels import OPEN_DEFECT_STATES, UNFINISHED, UNPROVEN
-from oko.model.services import EMBEDDED
+from oko.model.declaration import chosen_service
 from oko.questions.catalogue import QUESTIONS
 from oko.refusals import NotFound
 from oko.settings import Settings
@@ -85,6 +85,7 @@ def run_report(connection: Connection, ended: Ended) -> RunReport:
     repairs = one_off_report(connection, ended.backend.settings, work.scope, Selection())
     ranked = shapes.ranked(connection, work.scope)
     pending = coverage.pending + repairs.pending_sessions
+    service = chosen_service(ended.backend.settings) if work.model_route else None
     return RunReport(
         pass_id=work.id,
         service=work.service,
@@ -99,7 +100,7 @@ def run_report(connection: Connection, ended: Ended) -> RunReport:
         one_offs=repairs,
         judged={q: sum(job.kind == q and bool(job.result) for job in answered) for q in QUESTIONS},
         usage=calls.usage(connection, work.id),
-        small_local_judge=(work.service or "").endswith(f", {EMBEDDED}"),
+        small_local_judge=bool(service and service.is_small_local),
         coverage=coverage,
         intake=intake,
         complete=work.state == "done" and not (pending or intake.unread or refusal),

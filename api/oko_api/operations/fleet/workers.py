@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oko.labels import QUEUES
+from oko.model.embedded.service import JudgeServer
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.operations.fleet.backend import backend_for
 from oko_workers.fleet import Fleet, Orders
-from oko_workers.judge.server import JudgeServer
 from oko_workers.services import units
 from oko_workers.services.embedded import Services, ServiceStatus
 

@@ -20,7 +20,6 @@ from oko_store.judging import judgments
 from oko_store.judging.calls import Usage
 from oko_store.scope import Scope
 from oko_store.tasks import task_lists
-from oko_workers.clients import client_for
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def evaluate(
     with backend_for(settings) as backend:
         packaged = _selected(packaged_cases(), selection)
         own = _selected(backend.database.run(_overrides), selection)
-        examination = Examination(backend, service, lambda: client_for(settings, service))
+        examination = Examination(backend, service, lambda: service.client(settings))
         outcomes, total = [], len(packaged) + len(own)
         for outcome in examination.outcomes(packaged + own):
             outcomes.append(outcome)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from oko.model.services import EMBEDDED
+from oko.model.declaration import SMALL_LOCAL_ORIGINS
 from oko.one_offs import Policy
 from oko.refusals import NotFound
 from oko.settings import Settings
@@ -135,7 +135,7 @@ def _message(connection: Connection, _settings: Settings, name: str) -> Finding:
         "judged" if current else "pending",
         [*quotes.values()],
         ", ".join(dict.fromkeys(judgment.judged_by for judgment in current)) or None,
-        any(judgment.service == EMBEDDED for judgment in current),
+        any(judgment.service in SMALL_LOCAL_ORIGINS for judgment in current),
         next(
             filter(None, (j.details.get("reason") or j.details.get("title") for j in current)), None
         ),

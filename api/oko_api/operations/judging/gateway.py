@@ -1,24 +1,23 @@
 """Reaching the model service directly: checking it, probing it, and sending it a prompt."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import psycopg
 
 from oko.masking import mask
-from oko.model.declaration import brama_at, required_service
+from oko.model.brama import brama_at
+from oko.model.declaration import required_service
 from oko.model.exchange import Request
 from oko.model.failures import ModelFailure
-from oko.model.gateway import GatewayFailure, GatewayReport, check_gateway
+from oko.model.gateway import GatewayFailure, GatewayReport
 from oko.model.health import JudgeHealth, health_path, write_health_copy
-from oko.model.services import Embedded, Service
+from oko.model.services import Service
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import one_line
 from oko_api.operations.connection import registers
 from oko_store.judging import health
-from oko_workers.clients import client_for
-from oko_workers.judge.server import JudgeServer
 
 
 @dataclass(frozen=True)
@@ -38,11 +37,7 @@ class Probe(JudgeHealth):
 
 def check(settings: Settings, router: str | None) -> GatewayReport:
     try:
-        service = _service(settings, router)
-        if not isinstance(service, Embedded):
-            return check_gateway(service)
-        with JudgeServer(settings).serving(service) as endpoint:
-            return check_gateway(endpoint)
+        return _service(settings, router).check(settings)
     except Refusal as refusal:
         failure = GatewayFailure("GET /v1/models", False, None, str(refusal))
         return GatewayReport(None, {}, gateway_failure=failure)
@@ -53,10 +48,8 @@ def complete(
 ) -> Completion:
     """One call, with no waiting: its callers are hooks."""
     service = _service(settings, router)
-    if model and isinstance(service, Embedded) and model != service.model:
-        raise Refusal(f"the embedded judge has only {service.model}; leave out --model")
-    service = replace(service, model=model or service.model)
-    client = client_for(settings, service)
+    service = service.with_model(model or service.model)
+    client = service.client(settings)
     try:
         reply = client.ask(Request("prompt", mask(system), mask(prompt)))
     except ModelFailure as failure:
@@ -78,7 +71,7 @@ def probe(settings: Settings) -> Probe:
     """Both copies of the observation are attempted, whatever becomes of the other."""
     service, refusal = required_service(settings), None
     try:
-        client_for(settings, service).probe()
+        service.client(settings).probe()
     except ModelFailure as failure:
         refusal = str(failure)
     observed = JudgeHealth(

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from oko.model.brama import DECISION_ALIAS, Brama
+from oko.model.compatible import Compatible
 from oko.model.declaration import read_declaration, remove_declaration, write_declaration
-from oko.model.services import DECISION_ALIAS, EMBEDDED, Compatible, Embedded
+from oko.model.embedded import llama_cpp, models
+from oko.model.embedded.service import CONTEXT_TOKENS, Embedded, JudgeServer
 from oko.settings import Settings
 
 
@@ -25,13 +28,10 @@ class DeclaredChoice(Choice):
 def show_service(settings: Settings) -> Choice:
     declared, path = read_declaration(settings.provider_path), settings.provider_path
     if declared is None:
-        return Choice(
-            "brama", settings.environment.get("OKO_BRAMA_DECISION_ALIAS") or DECISION_ALIAS
-        )
-    if isinstance(declared, Embedded):
-        return DeclaredChoice(EMBEDDED, declared.model, None, path, declared.context_tokens)
+        alias = settings.environment.get("OKO_BRAMA_DECISION_ALIAS") or DECISION_ALIAS
+        return Choice(Brama.provider, alias)
     return DeclaredChoice(
-        "openai-compatible", declared.model, declared.origin, path, declared.context_tokens
+        declared.provider, declared.model, declared.url, path, declared.context_tokens
     )
 
 
@@ -48,14 +48,12 @@ def use_embedded(
     settings: Settings, source: str | None, context_tokens: int | None, say: Callable[[str], None]
 ) -> Choice:
     """Fetches what is missing, and declares the model once it is seen to load."""
-    from oko_workers.judge import engine, models, server
-
     source, file = models.model_file(settings, source, say)
-    engine.server_program(settings)
-    engine.add_vector_instructions(settings, say)
-    name, window = models.name_of_model(source), context_tokens or server.CONTEXT_TOKENS
-    service = Embedded(EMBEDDED, name, file, source, context_tokens=window)
-    with server.JudgeServer(settings).serving(service):
+    llama_cpp.server_program(settings)
+    llama_cpp.add_vector_instructions(settings, say)
+    name, window = models.name_of_model(source), context_tokens or CONTEXT_TOKENS
+    service = Embedded(Embedded.provider, name, file, source, context_tokens=window)
+    with JudgeServer(settings).serving(service):
         write_declaration(settings.provider_path, service)
     return show_service(settings)
 

@@ -1,4 +1,4 @@
-"""`python -m oko_workers.judge.keeper FOLDER COMMAND...`: runs a server until nobody needs it.
+"""`python -m oko.model.embedded.keeper FOLDER COMMAND...`: runs a server until nobody needs it.
 
 Whoever is using the server holds a shared lock, which the kernel frees even after `kill -9`.
 """

@@ -46,7 +46,7 @@ def _install(settings: Settings, prefix: Path, specs: list[str], offline: str) -
         print(f"Installing {' and '.join(specs)} from conda-forge, once.", file=sys.stderr)
     # In its own process, so that the installer's threads and memory end with it.
     result = subprocess.run(
-        [sys.executable, "-P", "-m", "oko_workers.services.installer", prefix, *specs],
+        [sys.executable, "-P", "-m", "oko.programs.installer", prefix, *specs],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=None if on_terminal else subprocess.DEVNULL,

@@ -1,4 +1,4 @@
-"""The embedded judge's server: started by the first call, on loopback, behind a key of its own."""
+"""The embedded judge, and its server: started by the first call, on loopback, behind a key."""
 
 import fcntl
 import json
@@ -12,25 +12,95 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Self
 
 import psutil
 from filelock import FileLock
 
+from oko.fields import Record
 from oko.files import private_folder, write_private
+from oko.model.compatible import Compatible, CompatibleClient
+from oko.model.embedded.keeper import RECORD, USERS_LOCK
+from oko.model.embedded.llama_cpp import VECTOR_LIBRARY, server_program, vector_folder
+from oko.model.exchange import Call, ModelClient, Reply, Request
 from oko.model.failures import ModelFailure, ServiceFailure
-from oko.model.services import Compatible, Embedded
+from oko.model.gateway import GatewayReport
+from oko.model.services import DeclaredService
 from oko.model.transport import Transport
 from oko.processes import Process
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_workers.judge.engine import VECTOR_LIBRARY, server_program, vector_folder
-from oko_workers.judge.keeper import RECORD, USERS_LOCK
 
 CONTEXT_TOKENS = 8192
 
 _KEY = "LLAMA_API_KEY"
 _START_SECONDS = 300
 _MOST_REPLY_TOKENS = 700
+# A full window takes minutes to read on two cores.
+_LEAST_REPLY_SECONDS = 1800
+
+
+@dataclass(frozen=True)
+class Embedded(DeclaredService):
+    file: Path
+    source: str
+    """The hub name or file that it came from."""
+
+    provider = "embedded"
+    required_fields = ("model", "file", "source")
+    # It always gives one prompt one answer, and a third prompt would only repeat the second.
+    attempts = 2
+    most_calls = 1
+    confirm_above_tokens = 150_000  # about an hour on two cores
+    picks_quotes = True
+    is_small_local = True
+
+    @classmethod
+    def from_declaration(cls, fields: Record, context_tokens: int | None) -> Self:
+        model, file, source = fields["model"], Path(fields["file"]), fields["source"]
+        return cls(cls.provider, model, file, source, context_tokens=context_tokens)
+
+    def declaration(self) -> Record:
+        return {"file": str(self.file), "source": self.source}
+
+    def client(self, settings: Settings) -> ModelClient:
+        return _EmbeddedClient(settings, self)
+
+    def check(self, settings: Settings) -> GatewayReport:
+        with JudgeServer(settings).serving(self) as endpoint:
+            return endpoint.check(settings)
+
+    def with_model(self, model: str) -> Self:
+        if model != self.model:
+            raise Refusal(f"the embedded judge has only {self.model}; leave out --model")
+        return self
+
+
+class _EmbeddedClient:
+    """Finds the server anew for each call, so that one which died is started again."""
+
+    def __init__(self, settings: Settings, service: Embedded) -> None:
+        self._server, self._service = JudgeServer(settings), service
+        self._seconds = max(settings.limits.reply_seconds, _LEAST_REPLY_SECONDS)
+        self.calls: list[Call] = []
+
+    def ask(self, request: Request) -> Reply:
+        with self._client() as client:
+            return client.ask(request)
+
+    def probe(self) -> None:
+        with self._client() as client:
+            client.probe()
+
+    @contextmanager
+    def _client(self) -> Iterator[CompatibleClient]:
+        with self._server.serving(self._service) as endpoint:
+            client = CompatibleClient(endpoint, self._seconds)
+            try:
+                yield client
+            finally:
+                self.calls += client.calls
 
 
 @dataclass(frozen=True)
@@ -124,7 +194,7 @@ class JudgeServer:
         command += [word for name, value in options.items() for word in (f"--{name}", str(value))]
         with (private_folder(self.log.parent) / self.log.name).open("wb") as log:
             keeper = subprocess.Popen(
-                [sys.executable, "-P", "-m", "oko_workers.judge.keeper", self._folder, *command],
+                [sys.executable, "-P", "-m", "oko.model.embedded.keeper", self._folder, *command],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -1,4 +1,4 @@
-"""`python -m oko_workers.services.installer PREFIX SPEC...`; a failure's cause goes to stdout."""
+"""`python -m oko.programs.installer PREFIX SPEC...`; a failure's cause goes to stdout."""
 
 import asyncio
 import os

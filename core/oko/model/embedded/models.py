@@ -81,7 +81,7 @@ def _fetch(name: str, target: Path, say: Say) -> None:
             raise NotServed(f"{cause}; check the name, or give a GGUF file") from None
         raise Refusal(f"{cause}; try again when online, or give a GGUF file") from None
     if len(paths) > 1:
-        from oko_workers.judge.conversion import convert
+        from oko.model.embedded.conversion import convert
 
         say("Converting it for llama.cpp, once.")
         paths = [convert(downloads)]

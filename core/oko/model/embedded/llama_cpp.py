@@ -15,8 +15,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from oko.files import private_folder
+from oko.programs.cache import installed
 from oko.settings import Settings
-from oko_workers.services.programs import installed
 
 VECTOR_LIBRARY = "libggml-cpu.so.0"
 

@@ -1,0 +1,1 @@
+"""Programs that Oko installs from conda-forge: Postgres, Valkey and llama.cpp."""
