@@ -26,7 +26,10 @@ class Reported:
 
 
 def reported_commits(call: str, result: str) -> list[Reported]:
-    """A log's line can look the same, so the call must commit, or git's summary must follow."""
+    """Finds the commits that git reported making in a call's result.
+
+    A log's line can look the same, so the call must commit, or git's summary must follow.
+    """
     text = result.replace("\r", "")
     return [
         Reported(*found.groups())
@@ -36,7 +39,7 @@ def reported_commits(call: str, result: str) -> list[Reported]:
 
 
 def directory_of(call: str, start: str | None) -> str | None:
-    """As far as the call and its record say. It can be relative to the session's."""
+    """The directory that a call ran in, if it says. It can be relative to the session's."""
     committing = _COMMITTING.search(call[:20_000])
     command = call[: committing.end() if committing else 2_000]
     steps = [start, *_OPTION.findall(call[-2_000:])]

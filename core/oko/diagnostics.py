@@ -32,7 +32,7 @@ class Diagnostic:
 
 
 def errors_in(output: str) -> list[Diagnostic]:
-    """Warnings and notes break no build, and are left out."""
+    """Parses the distinct errors out of a compiler's output, without warnings and notes."""
     return [*dict.fromkeys(_errors(_COLOUR.sub("", output).splitlines()))]
 
 
@@ -54,7 +54,7 @@ def _errors(lines: list[str]) -> Iterator[Diagnostic]:
 
 
 def _from_json(record: Record) -> Iterator[Diagnostic]:
-    """As rustc writes it, cargo around that, gcc or mypy."""
+    """Reads the errors in one JSON diagnostic of rustc, cargo, gcc or mypy."""
     report = fields_of(record.get("message")) or record
     severity = report.get("level") or report.get("kind") or report.get("severity")
     spans = [span for span in _listed(report.get("spans")) if span.get("is_primary")]

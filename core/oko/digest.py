@@ -81,9 +81,8 @@ class Digester:
         self._marks, self._since, self._waits = marks, since, waits
         self._activity = Activity()
         self._calls: dict[str | None, tuple[Event, str | None]] = {}
-        """Each with the directory that it names."""
-        self._unspent: list[Said] = []
-        """What the agent has said since its last call."""
+        """Calls that await a result, by id, each with the directory that it names."""
+        self._said_since_call: list[Said] = []
         self._in_turn = False
 
     def digest(self, events: Iterable[Event]) -> Activity:
@@ -96,76 +95,76 @@ class Digester:
                     event, Place(mark.id or rfc3339(event.at), event.at, mark.id, event.call_id)
                 )
         self._end_turn()
-        own = self._activity
+        activity = self._activity
         entries = (
-            own.prompts,
-            own.commands,
-            own.commits,
-            own.failed,
-            own.waits,
-            own.decisions,
-            own.to_operator,
-            own.turns,
+            activity.prompts,
+            activity.commands,
+            activity.commits,
+            activity.failed,
+            activity.waits,
+            activity.decisions,
+            activity.to_operator,
+            activity.turns,
         )
         places = sorted(
             (entry.place for kind in entries for entry in kind), key=lambda place: place.at
         )
-        return replace(own, places=[*dict.fromkeys(place.id for place in places)])
+        return replace(activity, places=[*dict.fromkeys(place.id for place in places)])
 
     def _add(self, event: Event, place: Place) -> None:
-        own = self._activity
+        activity = self._activity
         if event.sender is Sender.GESTURE:
             return
         if event.type is EventType.USER:
             self._end_turn()
             sender, send = event.extra.get(SENDER_KEY, event.sender), event.extra.get(SEND_KEY)
-            own.prompts.append(
+            activity.prompts.append(
                 Prompt(place, stored_text(event), str(sender), str(send) if send else None)
             )
         if not self._in_turn:
-            own.turns.append(Turn(place, place.at, 0, 0, ended=False))
+            activity.turns.append(Turn(place, place.at, 0, 0, ended=False))
             self._in_turn = True
-        turn, is_call = own.turns[-1], event.type is EventType.TOOL_CALL
+        turn, is_call = activity.turns[-1], event.type is EventType.TOOL_CALL
         until = max(turn.until, place.at)
         seconds = (until - turn.place.at).total_seconds()
-        own.turns[-1] = replace(turn, until=until, seconds=seconds, calls=turn.calls + is_call)
+        activity.turns[-1] = replace(turn, until=until, seconds=seconds, calls=turn.calls + is_call)
         if event.type is EventType.ASSISTANT:
-            self._unspent.append(Said(place, stored_text(event)))
+            self._said_since_call.append(Said(place, stored_text(event)))
         elif is_call:
-            own.decisions += self._unspent
-            self._unspent = []
-            own.commands.append(Command(place, event.tool_name, first_line(event)))
+            activity.decisions += self._said_since_call
+            self._said_since_call = []
+            activity.commands.append(Command(place, event.tool_name, first_line(event)))
         elif event.type is EventType.TOOL_RESULT:
             self._result(event, place)
 
     def _result(self, event: Event, place: Place) -> None:
-        own, text = self._activity, stored_text(event)
+        activity, text = self._activity, stored_text(event)
         call, directory = self._calls.pop(event.call_id, (Event(line=0), None))
         output = text.partition("\nOutput:")[2] or text
         if event.is_error:
             error = one_line(output, _LINE_CHARACTERS)
-            own.failed.append(Failure(place, call.tool_name, first_line(call), error))
-        own.commits += [
+            activity.failed.append(Failure(place, call.tool_name, first_line(call), error))
+        activity.commits += [
             Commit(**vars(reported), place=place, directory=directory)
             for reported in reported_commits(call.text, text)
         ]
         announced = (
             line for line in output.splitlines() if self._waits.search(line[:_LINE_CHARACTERS])
         )
-        own.waits += [
+        activity.waits += [
             Said(place, one_line(line, _LINE_CHARACTERS)) for line in dict.fromkeys(announced)
         ]
 
     def _end_turn(self) -> None:
-        own = self._activity
+        activity = self._activity
         if self._in_turn:
-            own.turns[-1] = replace(own.turns[-1], ended=bool(self._unspent))
-        own.to_operator += self._unspent
-        self._unspent, self._in_turn = [], False
+            activity.turns[-1] = replace(activity.turns[-1], ended=bool(self._said_since_call))
+        activity.to_operator += self._said_since_call
+        self._said_since_call, self._in_turn = [], False
 
 
 def first_line(call: Event) -> str:
-    """An edit's arguments come in any order, and its file says the most."""
+    """Summarises a call in one line: its first, or the path if it takes named arguments."""
     lines = stored_text(call).strip().splitlines() or [""]
     files = (line for line in lines if line.startswith(("file_path: ", "path: ")))
     is_named_argument = lines[0].partition(" ")[0].endswith(":")

@@ -8,7 +8,7 @@ TOO_EARLY, FEWER, MORE, NO_CLEAR_CHANGE = "too early to tell", "fewer", "more", 
 
 _Z = 1.96
 _LEAST_MESSAGES = 30
-# In instances that the old rate would have given. With under three, none at all is no surprise.
+# Instances expected at the old rate. Below three, seeing none is likely by chance.
 _LEAST_EXPECTED, _AMPLE_EXPECTED = 3, 10
 
 
@@ -31,7 +31,7 @@ class Rate:
 
 
 def verdict(before: Rate, after: Rate) -> str:
-    """By Newcombe's 95% interval for the difference of the two rates."""
+    """Says whether the rate changed, by Newcombe's 95% interval for the difference."""
     if not before.messages or after.messages < _LEAST_MESSAGES:
         return TOO_EARLY
     was, was_low, was_high = _wilson(before.instances, before.messages)
@@ -47,5 +47,5 @@ def verdict(before: Rate, after: Rate) -> str:
 def _wilson(instances: int, messages: int) -> tuple[float, float, float]:
     share, weight = min(1, instances / messages), _Z**2 / messages
     centre = (share + weight / 2) / (1 + weight)
-    reach = math.sqrt(share * (1 - share) * weight + weight**2 / 4) / (1 + weight)
-    return share, max(0.0, centre - reach), min(1.0, centre + reach)
+    margin = math.sqrt(share * (1 - share) * weight + weight**2 / 4) / (1 + weight)
+    return share, max(0.0, centre - margin), min(1.0, centre + margin)

@@ -78,7 +78,7 @@ _MASKING_MARGIN = 8_000
 
 
 def stored_text(event: Event) -> str:
-    """Masked, and cut unless the operator wrote it or Oko sent it."""
+    """The event's text as it is stored: masked, and cut unless the operator or Oko wrote it."""
     text = event.text
     if event.sender is Sender.OPERATOR or SEND_KEY in event.extra:
         return mask(storable(text))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from oko.events import StoredEvent
 
-_TELLING_LENGTH = 4
+_LEAST_SUBSTRING_CHARACTERS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ def locate(quote: str, event: StoredEvent) -> Span | None:
     """Finds the quote in the event. Runs of white space may differ; nothing else may."""
     exact = quote.strip()
     pattern = r"\s+".join(map(re.escape, exact.split()))
-    if len(exact) < _TELLING_LENGTH:
+    if len(exact) < _LEAST_SUBSTRING_CHARACTERS:
         # A few letters are found in any text, so they count only as a word, or as all of it.
         if not exact or (len(exact) == 1 and exact != event.text.strip()):
             return None

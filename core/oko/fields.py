@@ -17,7 +17,7 @@ def text_of(value: object) -> str:
 
 
 def name_of(value: object) -> str | None:
-    """An id, a path or another short name, ready to store."""
+    """The value as a storable id, path or other short name. None unless it is non-empty text."""
     return storable(value[:1000]) if isinstance(value, str) and value else None
 
 

@@ -1,4 +1,4 @@
-"""Putting a command to a PreToolUse hook, as a harness would. The command itself is never run."""
+"""Testing commands against a PreToolUse hook, as a harness would, without running them."""
 
 import json
 import os
@@ -30,19 +30,19 @@ class GateAnswer:
 
 def check_examples(policy: Policy, gate: str) -> list[GateAnswer]:
     return [
-        GateAnswer(category.name, example, *_put(gate, example))
+        GateAnswer(category.name, example, *_ask_gate(gate, example))
         for category in policy.categories.values()
         for example in category.examples
     ]
 
 
 def refusal_of_harmless(gate: str) -> str | None:
-    """A mistyped gate exits as a refusing one does."""
-    outcome, detail = _put(gate, HARMLESS)
+    """The gate's reason if it refuses even a harmless command, as a mistyped gate does."""
+    outcome, detail = _ask_gate(gate, HARMLESS)
     return (detail or "it gave no reason") if outcome == "refused" else None
 
 
-def _put(gate: str, command: str) -> tuple[str, str | None]:
+def _ask_gate(gate: str, command: str) -> tuple[str, str | None]:
     event = {
         "session_id": "oko-oneoff-check",
         "cwd": str(Path.cwd()),
@@ -61,16 +61,16 @@ def _put(gate: str, command: str) -> tuple[str, str | None]:
         start_new_session=True,
     ) as hook:
         try:
-            printed, complaint = hook.communicate(json.dumps(event), _SECONDS)
+            printed, stderr = hook.communicate(json.dumps(event), _SECONDS)
         except subprocess.TimeoutExpired:
             return "failed", f"it gave no answer in {_SECONDS} s"
         finally:
             if hook.returncode is None:
                 os.killpg(hook.pid, signal.SIGKILL)
     if hook.returncode == _BLOCKING_STATUS:
-        return "refused", one_line(complaint, 300) or None
+        return "refused", one_line(stderr, 300) or None
     if hook.returncode:
-        return "failed", f"it exited with {hook.returncode}: {one_line(complaint, 300)}"
+        return "failed", f"it exited with {hook.returncode}: {one_line(stderr, 300)}"
     return _decision(printed)
 
 

@@ -35,7 +35,7 @@ class Checkout:
         return self.git("rev-parse", "--verify", "--quiet", f"{commit}^", none_is=1).strip() or None
 
     def diff(self, commit: str) -> str:
-        """Against its first parent."""
+        """The commit's patch against its first parent."""
         trees = (parent, commit) if (parent := self.parent(commit)) else ("--root", commit)
         return self.git("diff-tree", "-p", "-M", "--no-commit-id", *_PLAIN_DIFF, *trees)
 
@@ -46,7 +46,7 @@ class Checkout:
         return sorted(storable(name.removeprefix(f"{commit}:")) for name in listed if name)
 
     def files_of(self, commit: str) -> list[str]:
-        """Those that it changed against its first parent."""
+        """The files that the commit changed against its first parent."""
         trees = (parent, commit) if (parent := self.parent(commit)) else ("--root", commit)
         return self._names("diff-tree", "-r", "--no-commit-id", "--name-only", "-z", *trees)
 
@@ -62,7 +62,7 @@ class Checkout:
         return [storable(name) for name in self.git(*arguments).split("\0") if name]
 
     def contains(self, later: str, commit: str) -> bool:
-        """False also for a commit that a rewrite of history has removed."""
+        """Whether `commit` is in the history of `later`. False if a rewrite removed it."""
         return (
             self.has(commit) and self.git("merge-base", later, commit, none_is=1).strip() == commit
         )
@@ -75,7 +75,7 @@ class Checkout:
         return next(iter(listed.split()), None)
 
     def git(self, *arguments: str, none_is: int = 0) -> str:
-        """`none_is` is the exit status by which this command says that it found nothing."""
+        """Runs git and returns its output. The exit status `none_is` means nothing was found."""
         # A hook's GIT_DIR would otherwise redirect every command to the hook's own repository.
         environment = {k: v for k, v in os.environ.items() if not k.startswith("GIT_")}
         try:

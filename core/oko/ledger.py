@@ -45,7 +45,7 @@ def task_id(message_id: str) -> str:
 
 
 def carriage(session: Sequence[Entry]) -> dict[str, str]:
-    """The request that each read message falls under. Those before any task are unattached."""
+    """Maps each read message to the request in progress. Any before the first are left out."""
     carried, request = {}, None
     for entry in session:
         request = entry.message_id if entry.opens_task else request
@@ -60,7 +60,10 @@ def verdict_topics(
     work: Mapping[str, str],
     one_offs: Mapping[str, list[tuple[int, str]]],
 ) -> Iterator[Topic]:
-    """`linked` is by request; `work` (a digest) and `one_offs` are by the message they follow."""
+    """Yields, for each task of the session, what its verdict is to be asked about.
+
+    `linked` is by request; `work` (a digest) and `one_offs` are by the message they follow.
+    """
     starts = [number for number, entry in enumerate(session) if entry.has_task]
     for start, end in zip(starts, [*starts[1:], len(session)], strict=False):
         own, request = session[start:end], session[start]

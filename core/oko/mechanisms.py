@@ -53,7 +53,10 @@ class Executor:
 
 
 def choose_owner(executors: Sequence[Executor], product: str, owner: str | None = None) -> str:
-    """Keeps a live owner in the product, else takes the least busy. It never guesses."""
+    """Keeps a live owner in the product, else takes the least busy executor.
+
+    Refuses if none is eligible, or if the state of one that might be is unreadable.
+    """
     if any(each.session == owner and each.works_in(product) for each in executors):
         return str(owner)
     for each in sorted(executors, key=lambda executor: executor.session != owner):

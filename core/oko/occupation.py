@@ -27,7 +27,7 @@ class Occupation:
 
 
 def occupation_of(transcript: Transcript) -> Occupation | None:
-    """None if no timed event says."""
+    """Works out whether the session is idle, in a call or awaiting the model. None if unknown."""
     last: Occupation | None = None
     running: dict[str | None, Occupation] = {}
     seconds: dict[str | None, list[float]] = {}

@@ -42,9 +42,9 @@ class Policy:
 
     @property
     def detector(self) -> str:
-        """Changes with what can be found and where, and not with the wording."""
-        reach = repr((sorted(self.categories), self.read_only_tools)).encode()
-        return f"{ONE_OFF_VERSION}.{hashlib.sha256(reach).hexdigest()[:6]}"
+        """A version that changes with the categories and read-only tools, not with the wording."""
+        covered = repr((sorted(self.categories), self.read_only_tools)).encode()
+        return f"{ONE_OFF_VERSION}.{hashlib.sha256(covered).hexdigest()[:6]}"
 
 
 def _category(name: str, table: Definition) -> Category:

@@ -18,7 +18,7 @@ class Product:
 def resolve_product(
     directory: str | None, remote: str | None, user_home: Path, mapped: Mapping[str, str]
 ) -> Product:
-    """`mapped` is the operator's map, from folders to products. It covers their worktrees too."""
+    """Names a directory's product. `mapped`, the operator's map, covers worktrees too."""
     checkout = main_checkout(Path(directory), user_home) if directory else None
     for place in (Path(each) for each in (directory, checkout) if each):
         for folder in map(str, (place, *place.parents)):

@@ -46,7 +46,7 @@ class RuleFile:
 
     @property
     def digest(self) -> str:
-        """Also of where the path leads, since a link can be put in a file's place."""
+        """A hash of the contents and the real path, since a link can replace the file."""
         state = f"{os.path.realpath(self.path)} {self.exists} {self.text}"
         return hashlib.sha256(state.encode(errors="replace")).hexdigest()
 
@@ -58,15 +58,15 @@ class RuleFile:
             block = newline.join((_BEGIN, _HEADING, "", line, _END))
             # It ends as the file did, so that taking it out can restore the file.
             is_ended = self.text.endswith("\n") or not self.text
-            before = newline * (bool(self.text) + (not is_ended))
-            text = self.text + before + block + newline * is_ended
+            ended = self.text if is_ended else self.text + newline
+            text = (ended + newline if ended else "") + block + (newline if is_ended else "")
         return RuleFile(self.path, text, True)
 
     def has_rule(self, mark: str) -> bool:
         return f"<!-- oko:{mark} -->" in self.text
 
     def without_rule(self, mark: str) -> "RuleFile":
-        """The last rule takes the block with it."""
+        """The file without that rule, and without the block if it was the last."""
         # A formatter may have wrapped the item over several lines.
         item = rf"(?m)^[-*+] (?:.*\n(?![-*+] |\s*$|#))*?.*<!-- oko:{re.escape(mark)} -->.*\n"
         text = re.sub(item, "", self.text)
@@ -76,13 +76,13 @@ class RuleFile:
         return RuleFile(self.path, text, self.exists)
 
     def diff(self, changed: "RuleFile") -> str:
-        """With no context, which could hold the file's secrets."""
+        """A unified diff without context lines, which could hold the file's secrets."""
         before = str(self.path) if self.exists else "/dev/null"
         old, new = self.text.splitlines(), changed.text.splitlines()
         return "\n".join(difflib.unified_diff(old, new, before, str(self.path), n=0, lineterm=""))
 
     def replace_with(self, changed: "RuleFile") -> None:
-        """Whole or not at all, through a link, with its mode, and only if it is still as read."""
+        """Writes the file atomically, keeping its links and mode. Refuses if it has changed."""
         real = Path(os.path.realpath(self.path))
         try:
             if self.exists and not real.stat().st_mode & 0o200:
@@ -99,7 +99,7 @@ class RuleFile:
                     raise Refusal(f"{self.path} changed just now, and was left as it is")
                 if not changed.exists:
                     real.unlink()
-                elif self.exists and real.stat().st_nlink > 1:  # a rename would part its names
+                elif self.exists and real.stat().st_nlink > 1:  # a rename would break hard links
                     shutil.copyfile(draft, real)
                 else:
                     draft.replace(real)
@@ -123,7 +123,7 @@ class RuleFile:
 
 
 def checked_rule(text: str) -> str:
-    """One line that cannot leave its block, with any secret masked."""
+    """Returns the rule as one masked line. Refuses one that could break out of its block."""
     rule = mask(" ".join(text.split())).removeprefix("- ")
     if not 0 < len(rule) <= RULE_CHARACTERS:
         raise Refusal(f"a rule is one line of 1 to {RULE_CHARACTERS} characters")

@@ -1,4 +1,4 @@
-"""Knowing a sent message again in its executor's transcript, where it looks like the operator's."""
+"""Recognising a sent message in its executor's transcript, where it looks like the operator's."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace

@@ -27,7 +27,7 @@ class Pane:
     pid: int
 
     def type(self, text: str) -> None:
-        """Through a buffer, since tmux would read an argument as keys, flags or commands."""
+        """Pastes the text and presses Enter. An argument to tmux could be read as keys or flags."""
         buffer = f"oko-{uuid.uuid4().hex}"
         _tmux(self.socket, "copy-mode", "-q", "-t", self.id)
         _tmux(self.socket, "load-buffer", "-b", buffer, "-", given=text)
@@ -41,7 +41,7 @@ class Pane:
 
 
 def find_pane(socket: str | None, name: str) -> Pane:
-    """Takes `%3`, `session:0.1`, or a session or window that has one pane."""
+    """Finds a running pane by `%3`, `session:0.1`, or a session or window that has one pane."""
     found = set()
     for line in _tmux(socket, "list-panes", "-a", "-F", _FIELDS).splitlines():
         pane_id, pid, is_dead, place = line.split(" ", 3)

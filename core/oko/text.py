@@ -17,7 +17,7 @@ def storable(text: str) -> str:
 
 
 def _encodes(text: str) -> bool:
-    """Finds a surrogate far sooner than a search does."""
+    """Whether the text has no lone surrogate. Encoding is far faster than searching."""
     try:
         text.encode()
     except UnicodeEncodeError:
@@ -49,7 +49,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def duration(seconds: float | None) -> str | None:
-    """In the largest unit that it has two of."""
+    """Formats a duration in the largest unit that it has two of."""
     if seconds is None:
         return None
     units = ((86_400, "day"), (3600, "hour"), (60, "minute"))

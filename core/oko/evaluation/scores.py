@@ -32,7 +32,7 @@ class Miss:
 
 @dataclass(frozen=True)
 class QuestionScore(Score):
-    """Over all of the question's labels."""
+    """A question's score over all of its labels, and for each one."""
 
     cases: int
     refused: int

@@ -15,7 +15,7 @@ Root = tuple[str, Path]
 
 
 def source_id(runtime: str, root: Path) -> str:
-    """As the Lake makes it."""
+    """The id that Transcript Lake would give this root."""
     digest = hashlib.sha256(runtime.encode() + b"\0" + bytes(root.resolve())).hexdigest()
     return f"{runtime}:{digest[:24]}"
 

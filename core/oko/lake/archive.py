@@ -13,7 +13,7 @@ from oko.text import one_line, storable
 
 
 class ArchivedSession(LakeExport):
-    """Only its user rows. An event's line is its place in the Lake's answer."""
+    """A session's user rows from the Lake. An event's line is its index in the Lake's answer."""
 
     def __init__(self, session_id: str, shown: Record) -> None:
         self._id, self._shown = session_id, shown
@@ -41,7 +41,7 @@ def archive_path(session_id: str) -> Path:
 
 
 def read_archived(lake: LakeCommand, session_id: str) -> ArchivedSession | None:
-    """None if the Lake does not know the session."""
+    """Reads a session's user rows from the Lake. None if the Lake does not know the session."""
     if not session_id or session_id.startswith("-"):  # it would be taken for a flag
         return None
     arguments = (session_id, "--include", "user")

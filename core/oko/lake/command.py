@@ -50,7 +50,7 @@ class LakeCommand:
         return cls(program, settings) if program else None
 
     def ask(self, verb: str, *arguments: str) -> object:
-        """Its JSON. There is no time limit: a query on a large Lake can take minutes."""
+        """Runs a verb and returns its JSON. No time limit: a large Lake can take minutes."""
         try:
             result = subprocess.run(
                 [self.program, verb, *arguments, "--json"],
@@ -73,7 +73,7 @@ class LakeCommand:
 
 
 def _error_in(result: subprocess.CompletedProcess[bytes]) -> str:
-    """Warnings go to standard error too."""
+    """Picks the error out of standard error, which also holds warnings."""
     lines = result.stderr.decode(errors="replace").strip().splitlines()
     errors = [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]
     said = (errors or lines or [f"it ended with status {result.returncode}"])[-1]

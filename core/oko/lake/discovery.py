@@ -74,7 +74,7 @@ class Discovery:
                 self._add(Path(path), reader)
 
     def paths_in(self, root: Path, patterns: tuple[str, ...]) -> Iterator[str]:
-        """Nothing for a root that has been searched."""
+        """Yields the paths under a root that match, unless that root was already searched."""
         if os.path.realpath(root) in map(os.path.realpath, self.roots):
             return
         self.roots.append(root)
@@ -132,7 +132,7 @@ def native_roots(settings: Settings) -> list[Root]:
 
 
 def discover(settings: Settings) -> Discovery:
-    """What a pass over everything reads."""
+    """Finds the files that a full pass reads: the Lake's exports if any, else native ones."""
     if exports := lake_exports(settings):
         return discover_roots([(LAKE, exports), *adopted_roots(settings)])
     if settings.lake_data:
@@ -144,7 +144,7 @@ def discover(settings: Settings) -> Discovery:
 
 
 def discover_everywhere(settings: Settings) -> Discovery:
-    """Where a named session is looked for."""
+    """Finds both the Lake's exports and native files, to look for a named session."""
     exports = lake_exports(settings)
     return discover_roots(([(LAKE, exports)] if exports else []) + native_roots(settings))
 

@@ -87,7 +87,7 @@ def split_senders(blocks: Iterable[str], *, typed: bool = False) -> list[Part]:
 
 
 def unjoined(text: str) -> list[str]:
-    """The Lake joins a record's blocks, so a reminder that was one of its own ends the text."""
+    """Splits off a trailing system reminder, which the Lake joined to the record's text."""
     words, found, reminder = text.partition("\n<system-reminder>")
     is_trailing = words.strip() and reminder.rstrip().endswith("</system-reminder>")
     return [words, found + reminder] if is_trailing else [text]
@@ -131,7 +131,7 @@ def _parts(text: str, typed: bool) -> Iterator[Part]:
 
 
 def _is_prefix(tag: re.Match[str]) -> bool:
-    """pi puts a skill's text in front of the arguments that were typed with it."""
+    """Whether the tag opens harness text that typed words may follow, as pi's skills do."""
     return tag[1] in _PREFIX_TAGS or tag[0].lstrip().startswith("<skill name=")
 
 

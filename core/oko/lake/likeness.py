@@ -17,7 +17,7 @@ def has_gaps(text: str) -> bool:
 
 
 def alike(first: str, second: str) -> bool:
-    """Masks and cuts match anything; white space and image placeholders are ignored."""
+    """Whether two texts match. Masks and cuts match anything; spaces and images are ignored."""
     if first == second:
         return True
     ours, theirs = (_pieces(unjoined(text)[0]) for text in (first, second))
@@ -32,7 +32,7 @@ def alike(first: str, second: str) -> bool:
 
 
 def _pieces(text: str) -> list[str]:
-    """The stretches between gaps."""
+    """Splits the text at its masks and cuts, and drops white space."""
     pieces = ["".join(piece.replace(IMAGE, "").split()) for piece in _GAP.split(text)]
     if len(text) >= _SILENT_CUT:
         return [pieces[0][: _SILENT_CUT // 2], ""]

@@ -19,6 +19,6 @@ def session_named(name: str, keys: Iterable[str]) -> str:
 
 
 def short_key(session_key: str) -> str:
-    """Enough to name the session in a command. Codex ids begin with their time, so need more."""
+    """Shortens a session key for display. Codex ids begin with a time, so 18 characters stay."""
     runtime, _, session_id = session_key.partition(":")
     return f"{runtime}:{session_id[:18]}"

@@ -10,7 +10,7 @@ from oko.settings import Settings
 
 
 def files_named(settings: Settings, name: str) -> dict[str, SourceFile]:
-    """By session key: the runtimes' own files whose path holds the id."""
+    """Finds the runtimes' own files whose path holds the session's id, by session key."""
     session_id = name.rpartition(":")[2]
     files = discover_roots(native_roots(settings), session_id).files if session_id else []
     return {key: file for file in sorted(files, key=_preference) if (key := key_of(file, name))}
@@ -31,7 +31,7 @@ def no_transcript(settings: Settings, name: str) -> NotFound:
 
 
 def _preference(file: SourceFile) -> tuple[bool, bool, float]:
-    """The best comes last: not a subagent's, not a compressed copy, and the newest."""
+    """A sort key that puts the best file last: no subagent's, not compressed, and newest."""
     try:
         return not file.open().is_subagent, file.path.suffix != ".zst", file.modified
     except (OSError, Refusal):

@@ -36,7 +36,7 @@ class MalformedRecord(Exception):
 
 @dataclass
 class Tally:
-    """What a read set aside."""
+    """Counts of the lines that a read skipped: malformed, unfinished or of an unknown type."""
 
     rejected: int = 0
     rejections: list[tuple[int, str]] = field(default_factory=list)
@@ -84,7 +84,7 @@ def count_lines(path: Path) -> int:
 
 
 def read_sidecar(path: Path) -> Record:
-    """A small file of facts beside a transcript, which is read without them if it must be."""
+    """Reads a small JSON file beside a transcript. Empty if it is missing or unreadable."""
     try:
         if path.is_file() and path.stat().st_size <= MAX_LINE_BYTES:
             return parse_record(path.read_bytes().decode("utf-8-sig", "replace"))
@@ -115,7 +115,7 @@ def _lines(file: BinaryIO | zstd.ZstdFile) -> Iterator[str | None]:
 
 
 def _salvaged(line: str) -> list[Record]:
-    """A writer that died in mid-line leaves the next record on that same line."""
+    """Recovers the whole records on a line that a crashed writer left half written."""
     for start in islice(_RECORD_START.finditer(line, 1), _SALVAGE_TRIES):
         try:
             last = parse_record(line[start.start() :])

@@ -22,7 +22,7 @@ _BLOCK_BYTES = 2**18
 
 @dataclass(frozen=True)
 class Mark:
-    """What names a record."""
+    """A record's own id, time and directory."""
 
     id: str | None
     at: datetime | None
@@ -31,7 +31,7 @@ class Mark:
 
 @dataclass
 class Tail:
-    """Read `events` first. Lines count from where the read began."""
+    """Reads the end of a transcript. `events` fills `marks`, by line from the read's start."""
 
     transcript: Transcript
     since: datetime
@@ -39,7 +39,7 @@ class Tail:
     marks: dict[int, Mark] = field(default_factory=dict)
 
     def events(self) -> Iterator[Event]:
-        """The session's own, once each, from somewhat before `since`."""
+        """Yields the session's own events, once each, from somewhat before `since`."""
         seen = set()
         try:
             for event in self.transcript.events(self._records()):
@@ -90,7 +90,7 @@ def _time_of(record: Record) -> datetime | None:
 
 
 def _lines_backwards(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    """Each with its offset. One past the limit is given as empty."""
+    """Yields each line with its offset, last first. One past the limit is given as empty."""
     end = position = file.seek(0, os.SEEK_END)
     while position:
         size = min(position, _BLOCK_BYTES)

@@ -5,14 +5,15 @@ of source gave before, the other source's record of a stored one, or new.
 """
 
 import hashlib
+import sqlite3
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
 from oko.events import Event, EventType, Sender, StoredEvent, stored_text
-from oko.lake.known_events import Known, KnownEvents
 from oko.lake.likeness import alike
 from oko.refusals import Refusal
 
@@ -25,6 +26,105 @@ _STEERING_SECONDS = 3600.0
 _UNTIMED_REACH = 50
 
 
+class Known(NamedTuple):
+    """What is needed of a stored event to place others around it."""
+
+    rank: int
+    """Its place in the session, from 1 and without gaps."""
+    id: int
+    key: int
+    position: int
+    at: float | None
+    type: str
+    origin: str
+    steering: bool
+    source_id: int
+    line: int
+    aliases: int
+
+
+_KEYS_IN_MEMORY = 50_000
+_SCHEMA = f"""
+    PRAGMA journal_mode = OFF;
+    PRAGMA cache_size = -32000;
+    CREATE TABLE known (rank INTEGER PRIMARY KEY, {", ".join(Known._fields[1:])},
+                        matched DEFAULT 0);
+    CREATE TABLE keys (key INTEGER PRIMARY KEY, rank);
+    CREATE TABLE seen (key INTEGER PRIMARY KEY);
+"""
+_SELECT = f"SELECT {', '.join(f'known.{name}' for name in Known._fields)} FROM known"
+
+
+class KnownEvents:
+    """An index of a session's stored events. It spills to a temporary file, to bound memory."""
+
+    def __init__(self) -> None:
+        self._seen: set[int] = set()
+        self.count = 0
+
+    @cached_property
+    def _tables(self) -> sqlite3.Connection:
+        tables = sqlite3.connect("")
+        tables.executescript(_SCHEMA)
+        return tables
+
+    def close(self) -> None:
+        if "_tables" in vars(self):
+            self._tables.close()
+
+    def load(
+        self, stored: Iterable[tuple[object, ...]], aliases: Iterable[tuple[int, ...]]
+    ) -> None:
+        """Indexes `stored`, rows of `Known`, and `aliases`, pairs of a key and an event's id."""
+        slots = ", ".join("?" * len(Known._fields))
+        run, run_many = self._tables.execute, self._tables.executemany
+        self.count = run_many(f"INSERT INTO known VALUES ({slots}, 0)", stored).rowcount
+        run("INSERT OR IGNORE INTO keys SELECT key, rank FROM known ORDER BY key")
+        run("CREATE INDEX by_id ON known (id)")
+        run("CREATE INDEX by_time ON known (type, at)")
+        run_many("INSERT OR IGNORE INTO keys SELECT ?, rank FROM known WHERE id = ?", aliases)
+
+    def add_if_unseen(self, key: int) -> bool:
+        """Records the key, and returns whether it is new to this read."""
+        if key in self._seen:
+            return False
+        if len(self._seen) < _KEYS_IN_MEMORY:
+            self._seen.add(key)
+            return True
+        return bool(self._tables.execute("INSERT OR IGNORE INTO seen VALUES (?)", (key,)).rowcount)
+
+    def with_key(self, key: int) -> Known | None:
+        found = self._select("JOIN keys USING (rank) WHERE keys.key = ?", key) if self.count else []
+        return found[0] if found else None
+
+    def at_rank(self, rank: int) -> Known:
+        return self._select("WHERE rank = ?", rank)[0]
+
+    def unmatched_by_rank(self, kind: str, first: int, last: int) -> list[Known]:
+        return self._select(
+            "WHERE rank BETWEEN ? AND ? AND +type = ? AND NOT matched", first, last, kind
+        )
+
+    def unmatched_by_time(self, kind: str, first: float, last: float) -> list[Known]:
+        return self._select(
+            "WHERE type = ? AND at BETWEEN ? AND ? AND NOT matched", kind, first, last
+        )
+
+    def mark_matched(self, known: Known) -> None:
+        self._tables.execute("UPDATE known SET matched = 1 WHERE rank = ?", (known.rank,))
+
+    def has_origin(self, origin: str) -> bool:
+        return bool(self._select("WHERE origin = ? LIMIT 1", origin))
+
+    def has_unmet(self, source_id: int) -> bool:
+        return bool(
+            self.count and self._select("WHERE source_id = ? AND NOT matched LIMIT 1", source_id)
+        )
+
+    def _select(self, clauses: str, *values: object) -> list[Known]:
+        return list(map(Known._make, self._tables.execute(f"{_SELECT} {clauses}", values)))
+
+
 @dataclass(frozen=True, slots=True)
 class Placement:
     key: int
@@ -35,7 +135,7 @@ class Placement:
 
 
 def digest(*parts: object) -> int:
-    """64 bits that Postgres can keep as a bigint."""
+    """Hashes the parts to 64 bits, which Postgres can keep as a bigint."""
     data = "\x1f".join(map(str, parts)).encode("utf-8", "surrogatepass")
     return int.from_bytes(hashlib.sha256(data).digest()[:8], signed=True)
 
@@ -55,7 +155,7 @@ class Timeline:
     def place(self, event: Event) -> Placement | None:
         """Where the event belongs, or None if this read has already given it."""
         key = self._key(event)
-        if not self._stored.is_first_sight(key):
+        if not self._stored.add_if_unseen(key):
             return None
         known = self._stored.with_key(key)
         is_new_alias = known is None
@@ -63,12 +163,12 @@ class Timeline:
             known = self._align(event)
         if known is None:
             return Placement(key, self._new_position(event))
-        self._stored.meet(known)
+        self._stored.mark_matched(known)
         self._passed = known.rank
         return Placement(key, known.position, known, is_new_alias)
 
     def _key(self, event: Event) -> int:
-        """Line numbers are no part of it, so an event keeps its key when its file is rewritten."""
+        """Hashes the event without its line number, so that the key survives a file's rewrite."""
         key = digest(self._origin, event.type, event.at, event.record_id, event.call_id, event.text)
         if event.record_id:
             return key
@@ -118,11 +218,13 @@ class Timeline:
     def _candidates(self, event: Event) -> list[tuple[float, Known]]:
         """Stored events that this one could be, each with its distance in seconds."""
         stored, at = self._stored, event.at.timestamp() if event.at else None
-        upcoming = stored.unmet_by_rank(event.type, self._passed + 1, self._passed + _UNTIMED_REACH)
+        upcoming = stored.unmatched_by_rank(
+            event.type, self._passed + 1, self._passed + _UNTIMED_REACH
+        )
         nearby = [(_NEAR_SECONDS, known) for known in upcoming if at is None or known.at is None]
         if at is not None:
             reach = _STEERING_SECONDS if event.sender is Sender.OPERATOR else _NEAR_SECONDS
-            timed = stored.unmet_by_time(event.type, at - reach, at + reach)
+            timed = stored.unmatched_by_time(event.type, at - reach, at + reach)
             nearby += [(abs((known.at or 0) - at), known) for known in timed]
         return [(distance, k) for distance, k in nearby if self._could_be(event, k, distance)]
 

@@ -1,4 +1,4 @@
-"""What every reader is: one file, the session it belongs to, and its events in order."""
+"""The base of every reader: one file, the session it belongs to, and its events in order."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -55,7 +55,7 @@ class Transcript(ABC):
         return read_records(self.path, self.tally)
 
     def events(self, records: Iterable[tuple[int, Record]] | None = None) -> Iterator[Event]:
-        """Of the whole file, or of the given records of it."""
+        """Yields the events of the whole file, or of the given records of it."""
         for line, record in self.records() if records is None else records:
             try:
                 yield from self.read(line, record)
@@ -64,13 +64,13 @@ class Transcript(ABC):
         yield from self.finish()
 
     def header(self, is_header: Callable[[Record], object]) -> Record:
-        """The first such record, which need not be on the first line. Empty if there is none."""
+        """Finds the first record near the file's start that passes the test. Empty if none."""
         with closing(read_records(self.path, Tally())) as records:
             first = (record for _, record in islice(records, _HEADER_WITHIN_RECORDS))
             return next(filter(is_header, first), {})
 
     def replay_key(self, at: datetime | None) -> str | None:
-        """For a runtime whose copies keep the original's time."""
+        """The key that an event shares with its copies, where those keep the original's time."""
         return f"{self.runtime} {at.isoformat()}" if at else None
 
     def is_spare_copy(self) -> bool:

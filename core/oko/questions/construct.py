@@ -61,7 +61,7 @@ class Construct(Question[ConstructContext, ConstructAnswer]):
 
 
 def in_old_line(quote: str, diff: StoredEvent) -> Span | None:
-    """Finds it in a removed or unchanged line, less that line's marker."""
+    """Finds the quote in a removed or unchanged line of the diff, without the line's marker."""
     start, in_hunk = 0, False
     for line in diff.text.split("\n"):
         in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff --git"))

@@ -30,11 +30,11 @@ class Exhibit:
     _shown: dict[str, str] = field(default_factory=dict)
 
     def say(self, text: str) -> None:
-        """Oko's own words. Never pass transcript text."""
+        """Adds Oko's own words. Never pass transcript text."""
         self._lines.append(text)
 
     def show(self, text: str, **attributes: str) -> None:
-        """Outside text that cannot be cited."""
+        """Adds outside text that cannot be cited."""
         self._lines.append(_Entry("".join(f' {k}="{v}"' for k, v in attributes.items()), text))
 
     def offer(self, event: StoredEvent, text: str, **attributes: str) -> str:
@@ -49,13 +49,14 @@ class Exhibit:
         self.say(f"(Left out: {what}.)")
 
     def lock(self, citation: Citation, offered: Sequence[str]) -> Span:
+        """Returns the span that a citation quotes, or raises `UnusableAnswer`."""
         if citation.ref not in offered:
             ref = one_line(citation.ref, 40)
             raise UnusableAnswer(f"cited {ref}, which is not offered for that citation")
         span = locate(citation.quote, self._cited[citation.ref])
         if span is None:
             quote = one_line(citation.quote, 200)
-            # A true quote under the wrong ref is the commonest slip, and is mended when named.
+            # A real quote under the wrong ref is the commonest error, and naming the ref fixes it.
             found = (ref for ref in offered if locate(citation.quote, self._cited[ref]))
             instead = next((f" but in {ref}" for ref in found), "")
             raise UnusableAnswer(f'quoted words that are not in {citation.ref}{instead}: "{quote}"')
@@ -66,8 +67,8 @@ class Exhibit:
         found = {}
         for ref, text in self._shown.items():
             pieces = dict.fromkeys(piece.strip() for piece in _PASSAGE.findall(text))
-            true = (piece for piece in pieces if locate(piece, self._cited[ref]))
-            found[ref] = [*islice(true, _PASSAGES_OF_EVENT)]
+            quotable = (piece for piece in pieces if locate(piece, self._cited[ref]))
+            found[ref] = [*islice(quotable, _PASSAGES_OF_EVENT)]
         return found
 
     def render(self) -> str:

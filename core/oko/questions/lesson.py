@@ -84,7 +84,9 @@ class Lesson(Question[LessonContext, LessonAnswer]):
             return Conclusion(ALREADY_STATED, {"rule": stated.quote}, [*spans, stated])
         if answer.existing_rule:
             raise UnusableAnswer("drafted a second rule beside the one that it quoted")
-        return Conclusion(NEW_RULE, {"rule": _drafted(answer.rule or "", context.file.text)}, spans)
+        return Conclusion(
+            NEW_RULE, {"rule": _checked_draft(answer.rule or "", context.file.text)}, spans
+        )
 
     @staticmethod
     def findings(label: str, details: Record) -> frozenset[str]:
@@ -92,7 +94,7 @@ class Lesson(Question[LessonContext, LessonAnswer]):
 
 
 def most_alike(text: str, words: str, tokens: int) -> str:
-    """As many lines as fit, in order: those that share the most of these words' stems."""
+    """Keeps as many lines as fit, in order, preferring those that share the words' stems."""
     if estimate_tokens(text) <= tokens:
         return text
     lines, wanted, kept = text.splitlines(), _stems(words), []
@@ -107,7 +109,7 @@ def _stems(text: str) -> set[str]:
     return {word[:4] for word in re.findall(r"\w{3,}", text.casefold())}
 
 
-def _drafted(text: str, file: str) -> str:
+def _checked_draft(text: str, file: str) -> str:
     try:
         rule = checked_rule(text)
     except Refusal as refusal:

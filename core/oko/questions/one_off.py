@@ -69,16 +69,16 @@ class OneOff(Question[list[Step], OneOffAnswer]):
         return {"categories": {c.name: c.policy for c in self.policy.categories.values()}}
 
     def build(self, context: list[Step], tokens: int) -> Prompt:
-        """Every call is shown. A small budget shortens each, and drops none."""
+        """Shows every call. A small budget shortens each, and drops none."""
         exhibit, request, calls, commits, shortened = Exhibit(), None, [], [], 0
         share = _fair_share([step.call.text for step in context], tokens // 2)
-        aside = max(20, int(tokens // 6 // len(context) * BYTES_PER_TOKEN))
+        width = max(20, int(tokens // 6 // len(context) * BYTES_PER_TOKEN))
         exhibit.say("The calls to judge:")
         for step in context:
             if step.request and step.request != request:
                 request = step.request
                 exhibit.show(
-                    one_line(request.text, min(_REQUEST_CHARACTERS, aside * 3)), by="operator"
+                    one_line(request.text, min(_REQUEST_CHARACTERS, width * 3)), by="operator"
                 )
             text = fitted(step.call.text, share)
             shortened += text != step.call.text
@@ -90,7 +90,7 @@ class OneOff(Question[list[Step], OneOffAnswer]):
             elif step.result:
                 tags = {"outcome": "failed"} if step.result.is_error else {}
                 output = step.result.text.partition("\nOutput:")[2] or step.result.text
-                exhibit.show(one_line(output, min(_RESULT_CHARACTERS, aside)), by="tool", **tags)
+                exhibit.show(one_line(output, min(_RESULT_CHARACTERS, width)), by="tool", **tags)
         if shortened:
             exhibit.omit(f"the middle of {counted(shortened, 'call')}")
         exhibit.say(f"\nJudge the calls {', '.join(calls)}.")
@@ -103,15 +103,15 @@ class OneOff(Question[list[Step], OneOffAnswer]):
 
     def lock(self, answer: OneOffAnswer, context: list[Step], prompt: Prompt) -> Conclusion:
         calls = prompt.offers[_COVERED]
-        if odd := sorted(set(answer.covered) ^ set(calls), key=lambda ref: ref not in calls):
-            slip = "left out the call" if odd[0] in calls else "covered what is no call:"
-            raise UnusableAnswer(f"{slip} {one_line(odd[0], 40)}")
+        if mismatched := sorted(set(answer.covered) ^ set(calls), key=lambda ref: ref not in calls):
+            problem = "left out the call" if mismatched[0] in calls else "covered what is no call:"
+            raise UnusableAnswer(f"{problem} {one_line(mismatched[0], 40)}")
         steps = {event.id: step for step in context for event in (step.call, step.result) if event}
         spans, findings, commits = [], {}, set()
         for finding in answer.findings:
             span = prompt.exhibit.lock(finding.citation, calls)
             if finding.category is not None:
-                findings[span.event_id] = self._kept(finding, span, steps[span.event_id])
+                findings[span.event_id] = self._finding_record(finding, span, steps[span.event_id])
                 spans.append(span)
         for citation in answer.commits or ():
             span = prompt.exhibit.lock(citation, prompt.offers[_COMMIT])
@@ -129,7 +129,7 @@ class OneOff(Question[list[Step], OneOffAnswer]):
         categories = [finding["category"] for finding in details["findings"]]
         return frozenset([*categories, "commit"] if details["commits"] else categories)
 
-    def _kept(self, finding: Finding, span: Span, step: Step) -> Record:
+    def _finding_record(self, finding: Finding, span: Span, step: Step) -> Record:
         if finding.category not in self.policy.categories:
             raise UnusableAnswer(
                 f"named {one_line(str(finding.category), 60)}, which is no category"

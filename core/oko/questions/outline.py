@@ -61,7 +61,7 @@ def outline(exhibit: Exhibit, work: Work, tokens: int) -> list[str]:
 
 
 def tool_label(call: StoredEvent) -> str:
-    """Safe to stand in a tag."""
+    """The call's tool name, made safe for a tag's attribute."""
     return re.sub(r"[^\w.:-]", "_", call.tool_name or "tool")[:60]
 
 

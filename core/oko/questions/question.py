@@ -41,7 +41,7 @@ class Prompt:
     exhibit: Exhibit
     offers: Offers = field(default_factory=dict)
     forms: Sequence[Form] = ()
-    """For a grammar. None may let an earlier field force the label, which would be Oko's guess."""
+    """The answers that a grammar allows. In none may an earlier field force the label."""
 
 
 @dataclass(frozen=True)
@@ -72,11 +72,11 @@ class Question(ABC, Generic[ContextT, AnswerT]):
 
     @abstractmethod
     def build(self, context: ContextT, tokens: int) -> Prompt:
-        """What to show, within about this many tokens."""
+        """Builds the prompt, within about this many tokens."""
 
     @abstractmethod
     def lock(self, answer: AnswerT, context: ContextT, prompt: Prompt) -> Conclusion:
-        """What is kept of the answer. Raises `UnusableAnswer` if any of it does not hold."""
+        """Checks the answer's quotes and returns what to store. Raises `UnusableAnswer`."""
 
     @staticmethod
     @abstractmethod
@@ -160,7 +160,7 @@ class Question(ABC, Generic[ContextT, AnswerT]):
         return Judgment(**vars(conclusion), reply=reply, left_out=prompt.exhibit.left_out)
 
     def _validated(self, text: str) -> AnswerT:
-        """Nothing is recovered from prose, a fence or broken JSON."""
+        """Parses the reply strictly: nothing is recovered from prose, a fence or broken JSON."""
         try:
             return self.answer_model.model_validate_json(text)
         except ValidationError as error:

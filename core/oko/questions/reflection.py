@@ -106,5 +106,5 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
 
     @staticmethod
     def findings(label: str, details: Record) -> frozenset[str]:
-        """The four labels for a fault overlap, and each of them records a defect."""
+        """Scores every fault as `defect`, since the four labels for one overlap."""
         return frozenset([] if label == "aligned" else ["defect"])

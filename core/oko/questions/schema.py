@@ -33,7 +33,7 @@ class Citation(Answer):
 
 @cache
 def strict_schema(model: type[Answer]) -> Schema:
-    """Keeps to the common subset: no references, no bounds, every property required."""
+    """The model's JSON Schema, with no references or bounds, and every property required."""
     schema = model.model_json_schema()
     return _simplified(schema, schema.get("$defs", {}))
 

@@ -1,6 +1,7 @@
 """The verdict: was a task done? Only the operator or a tool can show that it was."""
 
 import re
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from oko.events import EventType, Sender, StoredEvent
@@ -8,14 +9,12 @@ from oko.evidence import Span
 from oko.fields import Record
 from oko.labels import Basis, VerdictLabel
 from oko.ledger import VERDICT_VERSION
-from oko.model.exchange import Schema
+from oko.model.exchange import Schema, estimate_tokens
 from oko.model.failures import UnusableAnswer
-from oko.questions.echoes import is_echo, printed_words
 from oko.questions.exhibit import Exhibit
-from oko.questions.outline import Work, fitted, tool_label
+from oko.questions.outline import TOKENS_AROUND_EVENT, Work, fitted, step_line, tool_label
 from oko.questions.question import Conclusion, Prompt, Question
 from oko.questions.schema import GIVEN, NULL, PHRASE, Answer, Citation, Form, Offers
-from oko.questions.task_outline import agents_own_results, chosen_texts
 from oko.text import counted, one_line, storable
 
 _BARE_REF = re.compile(r"e\d+")
@@ -41,6 +40,21 @@ _FORMS: dict[str, Form] = {
         "missing": _FEW | {"items": {"type": "string", **PHRASE}},
     },
 }
+
+_LAST_RESULTS = 4
+_EARLIER_RESULT_CHARACTERS = 120
+
+# What follows `&&`, `||` or `then` reports another command's outcome.
+_UNCONDITIONAL = r"(?:^|[;(]|\b(?:cd [^;&|\n]+|true *)&&)[ \t]*"
+_PRINTS = [
+    re.compile(form, re.MULTILINE)
+    for form in (
+        _UNCONDITIONAL + r"""(?:echo|printf) ((?:"[^"]*"|'[^']*'|[^;&|\n"'])*+)""",
+        _UNCONDITIONAL + r"""cat +<<-? *["']?\w+["']? *\n((?s:.*))""",
+        r"""(?:print|console\.log)\(\\?["']([^"'\n]*)""",
+    )
+]
+_WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
@@ -82,7 +96,7 @@ class Verdict(Question[VerdictContext, VerdictAnswer]):
         refs = {context.request.id: exhibit.offer(context.request, asked, by="operator")}
         if asked != context.request.text:
             exhibit.omit("the middle of the request")
-        texts = chosen_texts(context.events, tokens * 2 // 3)
+        texts = _chosen_texts(context.events, tokens * 2 // 3)
         if dropped := context.work.earlier_events + len(context.events) - len(texts):
             exhibit.omit(counted(dropped, "earlier step"))
         for heading, events in (
@@ -111,8 +125,8 @@ class Verdict(Question[VerdictContext, VerdictAnswer]):
             storable(one_line(text, _SENTENCE_CHARACTERS))
             for text in (answer.reason, *answer.missing)
         )
-        if breach := _breach(answer, reason, missing):
-            raise UnusableAnswer(f"answered {answer.verdict} {breach}")
+        if rule := _broken_rule(answer, reason, missing):
+            raise UnusableAnswer(f"answered {answer.verdict} {rule}")
         if answer.verdict == "done" and not self._is_proven(spans, context):
             after = "the operator's last correction" if context.corrections else "the request"
             raise UnusableAnswer(
@@ -129,21 +143,22 @@ class Verdict(Question[VerdictContext, VerdictAnswer]):
         return frozenset([label])
 
     def _is_proven(self, spans: list[Span], context: VerdictContext) -> bool:
-        """A result can hold real output beside an echo."""
+        """Whether a span quotes the operator, or a result's real output and not an echo in it."""
         events, provable = context.events, self._proofs(context)
         proofs = {event.id: event for event in events if event.id in provable}
         return any(
-            proof.sender is Sender.OPERATOR or not is_echo(span.quote, printed_words(proof, events))
+            proof.sender is Sender.OPERATOR
+            or not _is_echo(span.quote, _printed_words(proof, events))
             for span in spans
             if (proof := proofs.get(span.event_id))
         )
 
     def _claims(self, context: VerdictContext) -> set[int]:
         tools = {name.lower() for name in self.definition["agent_tools"]}
-        return agents_own_results(context.events, tools)
+        return _agents_own_results(context.events, tools)
 
     def _proofs(self, context: VerdictContext) -> set[int]:
-        """A later statement of the operator's takes precedence, so a correction voids the rest."""
+        """The ids of events that can prove `done`: those after the operator's last correction."""
         proofs: set[int] = set()
         for event in context.events:
             if event.id in context.corrections:
@@ -163,10 +178,10 @@ def _tags(event: StoredEvent, claims: set[int]) -> dict[str, str]:
     return {"by": _SPEAKERS[event.sender]}
 
 
-def _breach(answer: VerdictAnswer, reason: str, missing: list[str]) -> str | None:
-    """What the answer lacks of the reply contract."""
+def _broken_rule(answer: VerdictAnswer, reason: str, missing: list[str]) -> str | None:
+    """Names the first rule for a verdict that the answer breaks, if any."""
     is_done = answer.verdict == "done"
-    breaches = {
+    rules = {
         "with no citation": not answer.citations,
         "with a blank reason": not reason,
         "with a blank missing item": not all(missing),
@@ -178,4 +193,58 @@ def _breach(answer: VerdictAnswer, reason: str, missing: list[str]) -> str | Non
         "with no missing item": not (is_done or missing),
         "with no basis": not (is_done or answer.basis),
     }
-    return next((breach for breach, is_breached in breaches.items() if is_breached), None)
+    return next((rule for rule, is_broken in rules.items() if is_broken), None)
+
+
+def _chosen_texts(events: list[StoredEvent], tokens: int) -> dict[int, str]:
+    """Chooses what to show of each event within the budget, tool results included, by id."""
+    texts: dict[int, str] = {}
+    for event, text in _by_priority(events, tokens):
+        cost = estimate_tokens(text) + TOKENS_AROUND_EVENT
+        if event.id not in texts and cost <= tokens:
+            texts[event.id] = text
+            tokens -= cost
+    return texts
+
+
+def _agents_own_results(events: list[StoredEvent], agent_tools: Container[str]) -> set[int]:
+    """The ids of results that only repeat an agent: a subagent's report, a to-do list, an echo."""
+    calls = [event for event in events if event.type is EventType.TOOL_CALL]
+
+    def is_own(result: StoredEvent) -> bool:
+        output = result.text.partition("\nOutput:")[2] or result.text
+        makers = [result, *(call for call in calls if call.call_id == result.call_id)]
+        is_agent_tool = any((maker.tool_name or "").lower() in agent_tools for maker in makers)
+        return is_agent_tool or _is_echo(output, _printed_words(result, makers))
+
+    return {e.id for e in events if e.type is EventType.TOOL_RESULT and is_own(e)}
+
+
+def _by_priority(events: list[StoredEvent], tokens: int) -> Iterator[tuple[StoredEvent, str]]:
+    newest_first = events[::-1]
+    answers = [event for event in newest_first if event.type is EventType.ASSISTANT]
+    said = [event for event in newest_first if event.sender is Sender.OPERATOR]
+    results = [event for event in newest_first if event.type is EventType.TOOL_RESULT]
+    yield from ((event, fitted(event.text, tokens // 16)) for event in said[:4])
+    yield from ((event, fitted(event.text, tokens // 8)) for event in answers[:1])
+    yield from ((event, fitted(event.text, tokens // 24)) for event in results[:_LAST_RESULTS])
+    yield from ((event, fitted(event.text, tokens // 40)) for event in said)
+    for event in newest_first:
+        if event.type is not EventType.TOOL_RESULT:
+            yield event, step_line(event) or ""
+        else:  # an outcome is usually stated last
+            ending = event.text[-_EARLIER_RESULT_CHARACTERS:]
+            ellipsis = "" if ending == event.text else "…"
+            yield event, ellipsis + one_line(ending, len(ending))
+
+
+def _printed_words(result: StoredEvent, events: list[StoredEvent]) -> set[str]:
+    """The words that the result's call prints whatever happens, which prove nothing."""
+    calls = (e for e in events if e.type is EventType.TOOL_CALL and e.call_id == result.call_id)
+    printed = [text for call in calls for form in _PRINTS for text in form.findall(call.text)]
+    return set(_WORD.findall(" ".join(printed).replace("\\n", " ")))
+
+
+def _is_echo(text: str, printed: set[str]) -> bool:
+    words = set(_WORD.findall(text))
+    return bool(words) and words <= printed

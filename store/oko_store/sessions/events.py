@@ -8,8 +8,7 @@ from datetime import datetime
 from psycopg.rows import TupleRow
 
 from oko.events import SEND_KEY, Event, EventType, Sender, StoredEvent, stored_text
-from oko.lake.known_events import KnownEvents
-from oko.lake.timeline import Placement, digest
+from oko.lake.timeline import KnownEvents, Placement, digest
 from oko_store.database import Connection, rows, streamed
 
 STORED_COLUMNS = "e.id, e.type, e.sender, e.text, e.tool_name, e.call_id, e.is_error"
@@ -125,7 +124,7 @@ def add_aliases(connection: Connection, keys_by_event: dict[int, int]) -> None:
 
 
 def relocate(connection: Connection, source_id: int, lines_by_event: dict[int, int]) -> None:
-    """Keeps `path` and `line` true after a file is rewritten, moved or compressed."""
+    """Updates events' files and lines, after a file is rewritten, moved or compressed."""
     connection.execute(
         """
         UPDATE events e SET source_id = %(source)s, line = now.line

@@ -9,14 +9,8 @@ from oko.events import Event, EventType, Sender
 from oko.fields import Record, fields_of, name_of, text_of
 from oko.lake.content import blocks_of, output_text, provenance, texts_of
 from oko.lake.envelopes import Part, rejection_reason, split_senders
-from oko.lake.native.claude_queue import MidTurnQueue
 from oko.lake.records import Tally, read_records, required_object
-from oko.lake.transcript import (
-    NativeTranscript,
-    reply_events,
-    result_event,
-    user_events,
-)
+from oko.lake.transcript import NativeTranscript, reply_events, result_event, user_events
 from oko.sends import INBOX_OPENING
 from oko.settings import Settings
 from oko.times import recorded_time
@@ -57,7 +51,7 @@ class ClaudeTranscript(NativeTranscript):
         return [settings.folder("CLAUDE_CONFIG_DIR", ".claude") / "projects"]
 
     def identify(self) -> str:
-        """A continued copy can open with records that still carry the earlier session's id."""
+        """Prefers the id in the file's name: a continued copy can open with an earlier one."""
         first = None
         with closing(read_records(self.path, Tally())) as records:
             for _, record in records:
@@ -188,3 +182,47 @@ def _provenance(record: Record) -> dict[str, str | bool]:
     return provenance(fields_of(record.get("origin")), origin="kind") | provenance(
         record, prompt_source="promptSource", is_meta="isMeta", summary="isCompactSummary"
     )
+
+
+class MidTurnQueue:
+    """Recovers messages typed while Claude Code is working.
+
+    The queue's records repeat text that normally arrives again as a prompt or an attachment. Newer
+    versions can absorb a message into the running turn, and then the queue is its only trace.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: list[Event] = []
+        self._absorbed: list[Event] = []
+
+    def note(self, base: Event, record: Record) -> None:
+        parts = split_senders(texts_of(blocks_of(record.get("content"))))
+        sender, text = parts[-1] if parts else (Sender.HARNESS, "")
+        if record.get("operation") == "enqueue":
+            queued = replace(base, sender=sender, text=text, extra={"queue": "absorbed_mid_turn"})
+            self._waiting.append(queued)
+            return
+        if record.get("operation") == "popAll":
+            self._waiting.clear()
+        # A removal that names no text takes the oldest message.
+        taken = next((event for event in self._waiting if text in ("", event.text)), None)
+        if taken is None:
+            return
+        self._waiting.remove(taken)
+        if record.get("reason") == "absorbed_mid_turn" and taken.sender is Sender.OPERATOR:
+            self._absorbed.append(taken)
+
+    def deliver(self, events: Iterable[Event]) -> Iterator[Event]:
+        """Passes events through, noting which queued messages they are."""
+        for event in events:
+            if absorbed := next((e for e in self._absorbed if e.text == event.text), None):
+                self._absorbed.remove(absorbed)
+                # An earlier read that ended before this record stored the queue's version.
+                event.at, event.record_id = absorbed.at, absorbed.record_id
+            elif waiting := next((e for e in self._waiting if e.text == event.text), None):
+                waiting.sender = Sender.HARNESS  # it keeps its place until its removal is written
+            yield event
+
+    def undelivered(self) -> list[Event]:
+        absorbed, self._absorbed = self._absorbed, []
+        return absorbed

@@ -4,15 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from oko.events import Event, Sender
 from oko.fields import Record, decoded_object, fields_of, name_of, text_of
 from oko.lake.content import IMAGE, blocks_of, output_text, texts_of
 from oko.lake.envelopes import split_senders, typed_request
-from oko.lake.native.codex_forks import CopiedHistory
-from oko.lake.native.codex_prompts import PromptPairs
-from oko.lake.records import required_object
+from oko.lake.records import Tally, required_object
 from oko.lake.transcript import (
     NativeTranscript,
     answer_event,
@@ -28,6 +27,11 @@ _ID_IN_NAME = re.compile(r"rollout-\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-(.+?)\.jsonl")
 _LEGACY_CWD = re.compile(r"<environment_context>\s*<cwd>([^<]*)</cwd>")
 _IMAGE_WRAPPER = re.compile(r"<image(?: name=[^>]*)?>|</image>")
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
+
+# A fork's copied history is written in one burst, so a pause this long ends it.
+COPY_PAUSE = timedelta(seconds=1)
+
+_TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f-]{21}")
 
 
 class CodexTranscript(NativeTranscript):
@@ -152,3 +156,110 @@ def _is_legacy_header(record: Record) -> bool:
 def _typed_texts(item: Record) -> list[str]:
     texts = texts_of(blocks_of(item.get("content")))
     return [t for t in texts if t != IMAGE and not _IMAGE_WRAPPER.fullmatch(t)] or texts[:1]
+
+
+class CopiedHistory:
+    """Finds where the history that a fork copied from its parent ends."""
+
+    def __init__(self, session_id: str, header: Record) -> None:
+        parent = name_of(header.get("forked_from_id"))
+        self.root = parent or session_id
+        """The earliest session known to share this history."""
+        self._session_id = session_id
+        self._copying = parent is not None
+        self._last_at: datetime | None = None
+
+    def includes(self, at: datetime | None, kind: str, payload: Record) -> bool:
+        """Whether this record, given in file order, is part of the copy."""
+        if not self._copying:
+            return False
+        if kind == "session_meta" and payload.get("id") != self._session_id:
+            self.root = name_of(payload.get("forked_from_id") or payload.get("id")) or self.root
+        turn_id = text_of(payload.get("turn_id"))
+        if _TIME_ORDERED_ID.fullmatch(turn_id) and _TIME_ORDERED_ID.fullmatch(self._session_id):
+            # Turn ids survive the copy and sort by the millisecond they were made in.
+            self._copying = turn_id[:13] < self._session_id[:13]
+        elif at and self._last_at and at - self._last_at >= COPY_PAUSE:
+            self._copying = False
+        self._last_at = at or self._last_at
+        return self._copying
+
+
+class PromptPairs:
+    """Pairs a typed prompt's two records: as sent to the model, and as shown on the screen.
+
+    Injected text is sent but never shown, which tells it apart without reading its wording. Each
+    record is held until the next shows whether it has a twin.
+    """
+
+    def __init__(self) -> None:
+        self._sent: list[tuple[Event, list[str]]] = []
+        self._shown: Event | None = None
+        self._reviewing = False
+        self._just_paired: str | None = None
+
+    def sent(self, base: Event, texts: list[str]) -> Iterator[Event]:
+        shown, self._shown, self._just_paired = self._shown, None, None
+        if shown and _holds(texts, shown.text):
+            yield replace(shown, sender=Sender.OPERATOR, extra={"twin": True})
+            return
+        if shown:
+            is_review = bool(texts) and texts[0].lstrip().startswith("<user_action>")
+            yield replace(shown, sender=Sender.GESTURE) if is_review else shown
+        self._sent.append((base, texts))
+
+    def shown(self, base: Event, message: str) -> Iterator[Event]:
+        text = typed_request(message) or IMAGE
+        if text == self._just_paired:  # shown once more, in the other generation's form
+            return
+        for index in reversed(range(len(self._sent))):
+            twin, texts = self._sent[index]
+            if _holds(texts, text):
+                earlier, self._sent = self._sent[:index], self._sent[index + 1 :]
+                self._just_paired = text
+                yield from _injected(earlier)
+                yield replace(twin, sender=Sender.OPERATOR, text=text, extra={"twin": True})
+                return
+        yield from self.flush()
+        # A review command shows a canned prompt that nobody typed.
+        sender = Sender.GESTURE if self._reviewing else Sender.OPERATOR
+        self._shown = replace(base, sender=sender, text=text, extra={"twin": False})
+
+    def review(self, entered: bool) -> Iterator[Event]:
+        if entered and self._shown:
+            self._shown.sender = Sender.GESTURE
+        self._reviewing = entered
+        yield from self.flush()
+
+    def flush(self) -> Iterator[Event]:
+        """Yields every held record as unpaired, once the agent has moved on."""
+        sent, shown, self._sent, self._shown = self._sent, self._shown, [], None
+        self._just_paired = None
+        yield from _injected(sent)
+        if shown:
+            yield shown
+
+    def finish(self, tally: Tally) -> Iterator[Event]:
+        """Flushes all but a last prompt that may yet be paired: a stored sender never changes."""
+        if self._sent:
+            senders = [sender for sender, _ in split_senders(self._sent[-1][1])]
+            if Sender.OPERATOR in senders:
+                self._sent.pop()
+                tally.pending += 1
+        yield from self.flush()
+
+
+def _holds(texts: list[str], shown: str) -> bool:
+    if shown == IMAGE:
+        return any(text.startswith((IMAGE, "<image")) or not typed_request(text) for text in texts)
+    words = shown.split()
+    return any(typed_request(text).split() == words for text in (*texts, "\n".join(texts)))
+
+
+def _injected(sent: list[tuple[Event, list[str]]]) -> Iterator[Event]:
+    for base, texts in sent:
+        parts = [
+            (Sender.HARNESS if sender is Sender.OPERATOR else sender, text)
+            for sender, text in split_senders(texts)
+        ]
+        yield from user_events(replace(base, extra={"twin": False}), parts)

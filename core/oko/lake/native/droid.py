@@ -72,5 +72,5 @@ class DroidTranscript(NativeTranscript):
 
 
 def has_failed(result: str) -> bool:
-    """Often the only sign that Droid gives."""
+    """Whether a result's text reports an error. Droid often sets no flag."""
     return result.startswith("Error:")

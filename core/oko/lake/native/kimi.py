@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from oko.events import Event, Sender
 from oko.fields import Record, decoded_object, fields_of, name_of, text_of
 from oko.lake.content import blocks_of, output_text, provenance, texts_of
 from oko.lake.envelopes import Part, split_senders
-from oko.lake.native.kimi_prompts import PromptTwins
+from oko.lake.likeness import alike
 from oko.lake.records import read_sidecar, required_object
 from oko.lake.transcript import (
     NativeTranscript,
@@ -44,7 +45,7 @@ class KimiTranscript(NativeTranscript):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.is_subagent = path.parent.name != "main"
-        self._twins = PromptTwins()
+        self._prompts = PromptPairs()
         self._model: str | None = None
         self._questions: set[str] = set()
         state = read_sidecar(path.parents[2] / "state.json")
@@ -70,20 +71,20 @@ class KimiTranscript(NativeTranscript):
         )
         if kind in ("turn.prompt", "turn.steer"):
             for event in _user(base, record, record.get("input")):
-                yield from self._twins.typed(event, steers=kind == "turn.steer")
+                yield from self._prompts.typed(event, steers=kind == "turn.steer")
         elif kind == "context.append_message":
             yield from self._message(base, required_object(record, "message"))
         elif kind == "context.append_loop_event":
-            yield from self._twins.overdue()
+            yield from self._prompts.flush()
             yield from self._step(base, required_object(record, "event"))
         elif kind in ("turn.cancel", "context.undo"):  # what was undone was still said
-            yield from self._twins.overdue()
+            yield from self._prompts.flush()
             yield replace(base, sender=Sender.GESTURE, text=kind)
         else:
             yield from self._bookkeeping(base, kind, record)
 
     def finish(self) -> Iterable[Event]:
-        return self._twins.finish()
+        return self._prompts.finish()
 
     def _message(self, base: Event, message: Record) -> Iterator[Event]:
         content = message.get("content")
@@ -91,7 +92,7 @@ class KimiTranscript(NativeTranscript):
             yield from reply_events(base, blocks_of(content), self._model)
         elif message.get("role") == "user":
             for event in _user(base, message, content):
-                yield from self._twins.delivered(event)
+                yield from self._prompts.delivered(event)
         else:
             yield replace(base, text=output_text(content))
 
@@ -149,3 +150,56 @@ def _by_sender(texts: list[str], origin: Record, sidechain: bool) -> list[Part]:
 def _words(base: Event, words: object) -> Iterator[Event]:
     if text := text_of(words).strip():
         yield replace(base, sender=Sender.OPERATOR, text=text)
+
+
+class PromptPairs:
+    """Pairs a prompt's two records: when it is typed, and when it is given to the model.
+
+    A steering message's second record can come much later, or never.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: list[Event] = []
+        self._given_early: Event | None = None
+
+    def typed(self, event: Event, *, steers: bool) -> Iterator[Event]:
+        if event.sender is not Sender.OPERATOR:
+            return
+        if steers:
+            event.extra = event.extra | {"steering": True}
+        else:
+            yield from self.flush()
+            self._given_early = None
+        self._waiting.append(event)
+
+    def delivered(self, event: Event) -> Iterator[Event]:
+        if event.sender is not Sender.OPERATOR:
+            yield event
+        elif twin := self._twin_of(event):
+            self._waiting.remove(twin)
+            # It keeps its first time, by which a read that ended between the two has stored it.
+            yield replace(twin, line=event.line)
+        elif self._given_early and alike(self._given_early.text, event.text):
+            self._given_early = None
+        else:
+            yield event
+
+    def _twin_of(self, event: Event) -> Event | None:
+        """Finds the typed prompt with these words, else one on the line before, since expanded."""
+        same = (typed for typed in self._waiting if alike(typed.text, event.text))
+        adjacent = (
+            typed
+            for typed in self._waiting
+            if (typed.line + 1, typed.extra) == (event.line, event.extra)
+        )
+        return next(chain(same, adjacent), None)
+
+    def flush(self) -> Iterator[Event]:
+        """Yields the prompts that are still unpaired, once the session has moved on."""
+        for event in [event for event in self._waiting if "steering" not in event.extra]:
+            self._waiting.remove(event)
+            self._given_early = event
+            yield event
+
+    def finish(self) -> list[Event]:
+        return self._waiting

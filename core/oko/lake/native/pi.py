@@ -141,7 +141,7 @@ class OmpTranscript(PiTranscript):
 
 
 def _injected(message: Record) -> list[Part]:
-    """An extension's text. When the operator called on it, only the arguments are theirs."""
+    """Splits an extension's message by sender. Only typed arguments are the operator's."""
     parts = [(Sender.HARNESS, text) for text in texts_of(blocks_of(message.get("content")))]
     arguments = text_of(fields_of(message.get("details")).get("args")).strip()
     if arguments and message.get("attribution") == "user":
