@@ -1,1 +1,1 @@
-"""Postgres, the only truth. One module for each register, holding its SQL."""
+"""Oko's data in Postgres. One module for each register, holding its SQL."""

@@ -21,7 +21,7 @@ class Scope:
 
     @property
     def is_named(self) -> bool:
-        """Naming a session or a message judges it now, and ahead of any bulk pass."""
+        """Whether it names a session or a message, which is then judged ahead of any bulk pass."""
         return bool(self.session_key or self.message_id)
 
     def values(self, **others: object) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def of_model(model: str) -> str:
 
 
 def quoted_model(judgment: str) -> str:
-    """The model whose act the judgment quotes."""
+    """SQL for the model whose act the judgment quotes."""
     return f"""(SELECT e.model FROM citations c JOIN events e ON e.id = c.event_id
                 WHERE c.judgment_id = {judgment} AND e.sender = 'agent' LIMIT 1)"""
 
@@ -72,7 +72,7 @@ ACTIVE_IN_SCOPE = f"""
          OR s.id IN (SELECT session_id FROM messages WHERE model = %(agent_model)s))
     AND ({IS_TRANSCRIPT} OR s.key = %(session_key)s)
 """
-"""The same, for work that takes a session whole. A record counts as one only if it is named."""
+"""A condition on `sessions s`, for work on whole sessions. A record counts only if named."""
 
 _MESSAGE_OF_ANY_MODEL = f"""
     {SESSION_IN_SCOPE} AND {in_period("coalesce(m.dated, s.active_at)")}
@@ -87,9 +87,9 @@ ALWAYS_MESSAGE_IN_SCOPE = f"""
     {SESSION_IN_SCOPE} AND {in_period("m.dated")} AND {of_model("m.model")}
     AND (%(message_id)s::text IS NULL OR m.id = %(message_id)s)
 """
-"""The same, where each row has a message. It can use the indexes of `messages`."""
+"""`MESSAGE_IN_SCOPE` where each row has a message. It can use the indexes of `messages`."""
 
 
 def fault_in_scope(judgment: str) -> str:
-    """The same, for a fault, whose model is the one that it quotes."""
+    """`MESSAGE_IN_SCOPE` for a fault, whose model is the one that it quotes."""
     return f"{_MESSAGE_OF_ANY_MODEL} AND {of_model(quoted_model(judgment))}"

@@ -1,4 +1,4 @@
-"""What waits on what."""
+"""Blockers: records that a defect, a task or a session waits on another."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -18,7 +18,7 @@ class Blocker:
 
 
 _COLUMNS = ", ".join(Blocker.__dataclass_fields__)
-# UNION drops what it has seen, so even a cycle that was written behind Oko's back ends.
+# UNION drops duplicates, so the query ends even on a cycle that another writer made.
 _REACHED = """
     WITH RECURSIVE reached (name) AS (
         SELECT %s::text
@@ -56,5 +56,5 @@ def newest_first(connection: Connection, *, only_open: bool) -> list[Blocker]:
 
 
 def reached_from(connection: Connection, name: str) -> list[str]:
-    """Itself, and all that it waits on, however indirectly."""
+    """Lists the name itself, and all that it waits on, directly or not."""
     return column(connection, f"{_REACHED} SELECT name FROM reached ORDER BY 1", (name,))

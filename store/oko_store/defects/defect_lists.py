@@ -27,7 +27,7 @@ class Defect:
     ordinal: int | None
     at: datetime | None
     model: str | None
-    """The model whose act drew the operator's words."""
+    """The model whose act the operator complained of."""
     judged_by: str
     small_local_judge: bool
     pending: bool
@@ -40,7 +40,7 @@ class Defect:
     impact: str | None
     repair: str | None
     repaired_in: str | None
-    repaired_in_as_callers_spell_it: str | None = field(metadata={"key": "repaired_in"})
+    repaired_in_snake_case: str | None = field(metadata={"key": "repaired_in"})
     released_in: str | None
     recorded_at: datetime
     judgment_ids: list[int]
@@ -62,7 +62,7 @@ def newest_first(
     named: str | None = None,
     limit: int | None = None,
 ) -> list[Defect]:
-    """A defect is in scope if any of its evidence is, and is described by its first.
+    """Lists the defects that have any evidence in scope, each described by its first evidence.
 
     `named` is a defect's id, or a shape's for all of its defects.
     """
@@ -98,7 +98,7 @@ def newest_first(
                j.author AS judged_by, {BY_SMALL_LOCAL_JUDGE} AS small_local_judge,
                summary.pending, d.owner, d.signal, d.surface, d.category, d.found_in, d.impact,
                d.repair, r.repository || '@' || r.commit AS repaired_in,
-               r.repository || '@' || r.commit AS repaired_in_as_callers_spell_it, r.released_in,
+               r.repository || '@' || r.commit AS repaired_in_snake_case, r.released_in,
                d.recorded_at, summary.judgment_ids, ARRAY[]::text[] AS evidence
         FROM summary
         JOIN defects d ON d.id = summary.defect_id

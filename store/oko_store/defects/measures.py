@@ -83,7 +83,7 @@ MEASURES = {
 
 
 def read(connection: Connection, signal: Signal) -> list[Measured]:
-    """Raises, and never answers too low, if the measure cannot be read."""
+    """Reads the signal's measure for each subject. Refuses where a count could be too low."""
     if signal.measure not in MEASURES:
         raise Refusal(f"this Oko has no measure {signal.measure}; upgrade it")
     query = f"""

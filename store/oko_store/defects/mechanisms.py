@@ -25,7 +25,7 @@ _COLUMNS = ", ".join(Mechanism.__dataclass_fields__)
 
 
 def find(connection: Connection, name: str) -> Mechanism | None:
-    """By its task's id, or its shape's."""
+    """Finds a mechanism by its task's id, or its shape's."""
     query = f"SELECT {_COLUMNS} FROM mechanisms WHERE %s IN (task_id, shape_id)"
     return next(iter(rows(connection, Mechanism, query, (name,))), None)
 

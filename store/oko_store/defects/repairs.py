@@ -50,7 +50,7 @@ def keep_review(connection: Connection, review: Review) -> None:
 
 
 def reviews_of(connection: Connection, name: str) -> list[Review]:
-    """Of a defect, or of all the defects of a shape."""
+    """Lists the reviews of a defect, or of all the defects of a shape."""
     query = f"""
         SELECT {_REVIEW} FROM reviews
         WHERE defect_id IN (SELECT id FROM defects WHERE %s IN (id, shape_id)) ORDER BY id

@@ -28,7 +28,7 @@ def is_id(name: str) -> bool:
 
 
 def named(connection: Connection, name: str, product_id: int | None) -> list[str]:
-    """By id, or by name. One that was merged leads to the shape that it joined."""
+    """Finds shapes by id or by name. A merged one gives the shape that it joined."""
     query = """
         SELECT DISTINCT coalesce(merged_into, id) FROM shapes
         WHERE (id = %(name)s OR spelling = %(spelling)s)
@@ -54,7 +54,7 @@ def of_product(connection: Connection, product_id: int) -> list[str]:
 
 
 def likeliest(connection: Connection, defect_id: str, words: str, limit: int) -> dict[str, str]:
-    """Mostly those that share its words, and the commonest, which may be worded otherwise."""
+    """Picks candidate shapes for a defect: the commonest, and those that share its words."""
     query = f"""
         WITH own AS (
             SELECT h.id, h.name, h.number,
@@ -93,7 +93,7 @@ def standing(connection: Connection, shape_id: str) -> ShapeStanding:
 
 
 def merge(connection: Connection, shape_id: str, into: str) -> None:
-    """Its mechanism task goes along, unless the other has one."""
+    """Merges a shape into another. Its mechanism task moves too, unless the other has one."""
     for statement in (
         "UPDATE shapes SET merged_into = %(into)s WHERE %(id)s IN (id, merged_into)",
         "UPDATE defects SET shape_id = %(into)s WHERE shape_id = %(id)s",
@@ -106,7 +106,7 @@ def merge(connection: Connection, shape_id: str, into: str) -> None:
 
 
 def move(connection: Connection, shape_id: str, product_id: int) -> str:
-    """Returns the shape that it is there: itself, or that product's own of the same name."""
+    """Moves a shape to a product, merging it with any of the same name. Returns its id there."""
     query = """
         SELECT coalesce(own.merged_into, own.id) FROM shapes h JOIN shapes own USING (spelling)
         WHERE h.id = %s AND own.product_id = %s
@@ -122,7 +122,10 @@ def move(connection: Connection, shape_id: str, product_id: int) -> str:
 
 
 def drop_unused(connection: Connection) -> list[str]:
-    """A shape's name can repeat a forgotten session's words. Returns those that have a task."""
+    """Deletes the shapes that nothing uses, and returns all remaining ones that have a task.
+
+    A shape's name can repeat a forgotten session's words.
+    """
     unused = """
         SELECT id FROM shapes h WHERE NOT EXISTS (
             SELECT FROM defects WHERE shape_id = coalesce(h.merged_into, h.id)
@@ -166,7 +169,7 @@ def ranked(
     *,
     only_repeated: bool = False,
 ) -> list[ShapeEntry]:
-    """A shape is in scope if any instance is, and is counted whole. Pending ones are left out."""
+    """Ranks the shapes with any instance in scope. Each counts all its judged instances."""
     query = f"""
         WITH instance AS (
             SELECT i.*, ({fault_in_scope("i.judgment_id")}) AS in_scope FROM instances i

@@ -13,8 +13,10 @@ _BYTES_AROUND_CALL = 260
 
 
 def of_session(connection: Connection, session_id: int, policy: Policy) -> list[Topic]:
-    """Calls are counted off in the order that they were stored, so new ones change only the last
-    window, wherever in the session they fall."""
+    """Cuts the session's calls into windows.
+
+    Calls are taken in the order that they were stored, so new ones change only the last window.
+    """
     found = connection.execute(
         f"""
         WITH placed AS (

@@ -112,7 +112,7 @@ def decide(connection: Connection, approval_id: str, decision: Decision) -> None
 
 
 def follow_own_edit(connection: Connection, before: str, after: str) -> None:
-    """Oko's own change to its block does not outdate the other proposals for that file."""
+    """Updates a file's digest in its pending proposals, so Oko's own edit outdates none."""
     query = "UPDATE approvals SET target_state = %s WHERE target_state = %s AND state = 'pending'"
     connection.execute(query, (after, before))
 

@@ -8,7 +8,7 @@ from oko_store.judging import judgments
 from oko_store.judging.judgments import Evidence
 from oko_store.scope import BY_SMALL_LOCAL_JUDGE, PAGE, PRODUCT_ID, Scope
 
-_KNOWN_NOW = """
+_CURRENT_DEFECTS = """
     ARRAY(SELECT unnest(l.defects) UNION SELECT id FROM defects WHERE shape_id = l.shape_id)
 """
 
@@ -62,7 +62,7 @@ class Spoken:
 def newest_first(
     connection: Connection, scope: Scope, limit: int | None = None, named: str | None = None
 ) -> list[StoredLesson]:
-    """`named` is a lesson's id, or a shape's for all of its lessons."""
+    """Lists lessons. `named` is a lesson's id, or a shape's for all of its lessons."""
     query = f"""
         SELECT l.id, l.state, p.name AS product, h.name AS shape, l.shape_id, l.rule, l.host,
                l.path, l.mark, l.defects, j.author AS judged_by, l.judgment_id, l.drafted_at,
@@ -83,7 +83,7 @@ def newest_first(
 
 
 def incidents_of(connection: Connection, defect_ids: list[str]) -> list[Spoken]:
-    """Newest first."""
+    """Lists the operator message that first showed each of these defects, newest first."""
     query = """
         SELECT d.id AS defect, d.title, m.event_id AS event, s.runtime
         FROM instances i JOIN defects d USING (id) JOIN messages m ON m.id = i.message_id
@@ -105,7 +105,7 @@ def directories_of(connection: Connection, product: str) -> list[str]:
 
 
 def keep(connection: Connection, draft: Draft) -> str:
-    """Takes the place of the shape's undecided lesson, if it has one."""
+    """Stores a draft, in place of the shape's undecided lesson if it has one. Returns its id."""
     query = """
         WITH redrafted AS (
             UPDATE lessons SET (judgment_id, state, rule, host, path, defects, drafted_at) =
@@ -129,13 +129,13 @@ def apply(connection: Connection, lesson_id: str, rule: str) -> None:
 
 
 def reject(connection: Connection, lesson_id: str) -> None:
-    query = f"UPDATE lessons l SET state = 'rejected', defects = {_KNOWN_NOW} WHERE id = %s"
+    query = f"UPDATE lessons l SET state = 'rejected', defects = {_CURRENT_DEFECTS} WHERE id = %s"
     connection.execute(query, (lesson_id,))
 
 
 def retire(connection: Connection, lesson_id: str, by: str, reason: str | None) -> None:
     query = f"""
-        UPDATE lessons l SET state = 'retired', defects = {_KNOWN_NOW}, retired_at = now(),
+        UPDATE lessons l SET state = 'retired', defects = {_CURRENT_DEFECTS}, retired_at = now(),
                              retired_by = %s, retired_because = %s WHERE id = %s
     """
     connection.execute(query, (by, reason, lesson_id))

@@ -33,7 +33,7 @@ class Occurrence:
 def newest_first(
     connection: Connection, scope: Scope, limit: int | None = None, named: str | None = None
 ) -> list[Remedy]:
-    """A class counts from its last closing, even if a new instance has opened it again."""
+    """Lists applied lessons and closed classes. A reopened class counts from its last closing."""
     query = f"""
         SELECT r.id, kind, p.name AS product, h.name AS shape, shape_id, since, until FROM (
             SELECT id, 'lesson' AS kind, shape_id, applied_at AS since, retired_at AS until
@@ -54,7 +54,7 @@ def newest_first(
 
 
 def occurrences(connection: Connection, shape_id: str) -> list[Occurrence]:
-    """Each time that an instance showed. A later complaint can be filed under an earlier defect."""
+    """Lists each time that an instance showed, counting later complaints about one defect."""
     query = """
         SELECT i.id AS defect, coalesce(m.dated, s.first_at) AS at,
                m.id IS NOT NULL AND q.judgment_id IS NOT NULL AS is_counted
@@ -67,7 +67,7 @@ def occurrences(connection: Connection, shape_id: str) -> list[Occurrence]:
 
 
 def judged_messages(connection: Connection, remedy: Remedy) -> tuple[int, int]:
-    """The product's, before it and while it stood."""
+    """Counts the product's judged messages before the remedy, and while it was in force."""
     query = f"""
         SELECT count(*) FILTER (WHERE m.dated < %(moment)s),
                count(*) FILTER (WHERE m.dated >= %(moment)s) FROM {JUDGED_MESSAGES}
@@ -78,7 +78,7 @@ def judged_messages(connection: Connection, remedy: Remedy) -> tuple[int, int]:
 
 
 def unshaped_since(connection: Connection, remedy: Remedy) -> int:
-    """Defects that may yet turn out to be recurrences."""
+    """Counts the defects since the remedy that have no shape yet, and may be recurrences."""
     query = f"""
         SELECT count(*) FROM instances i JOIN messages m ON m.id = i.message_id
         WHERE i.shape_id IS NULL AND i.product_id = {PRODUCT_ID} AND m.dated >= %(since)s

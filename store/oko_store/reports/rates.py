@@ -38,7 +38,7 @@ FAULTS = f"""
 
 
 def last_weeks(connection: Connection, scope: Scope, count: int) -> list[datetime]:
-    """The latest that have a message, oldest first."""
+    """Lists the latest weeks that have a message, oldest first."""
     newest_before = f"""(
         SELECT {_WEEK} FROM messages m {WITH_SESSION}
         WHERE {ALWAYS_MESSAGE_IN_SCOPE} AND m.dated < week ORDER BY m.dated DESC LIMIT 1)
@@ -53,7 +53,7 @@ def last_weeks(connection: Connection, scope: Scope, count: int) -> list[datetim
 
 
 def by_week(connection: Connection, scope: Scope) -> list[WeekRate]:
-    """A message counts for the model that answered it; a defect, for the one that it quotes."""
+    """Counts by week and model: messages for the one that answered, defects for the one quoted."""
     query = f"""
         SELECT week, model, sum(judged)::int AS judged_messages, sum(defects)::int AS defects FROM (
             SELECT {_WEEK} AS week, m.model, count(*) AS judged, 0 AS defects

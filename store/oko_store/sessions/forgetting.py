@@ -44,7 +44,7 @@ def keys(connection: Connection) -> list[str]:
 
 
 def forget(connection: Connection, session_key: str) -> Forgotten:
-    """Call it in a transaction. It waits for any read of the session that is under way."""
+    """Deletes a session and all that rests on it, after any read under way. Needs a transaction."""
     locked = "SELECT id FROM sessions WHERE key = %s FOR UPDATE"
     ids = {"key": session_key, "session": value(connection, locked, (session_key,))}
     lock(connection, Lock.MESSAGES)
@@ -96,7 +96,7 @@ def _leave_tombstones(connection: Connection, ids: dict[str, object]) -> list[st
 
 
 def _drop_jobs(connection: Connection, ids: dict[str, object]) -> None:
-    """A failure's cause can quote the transcript. An answer still on its way finds no job."""
+    """Deletes the session's jobs, and erases their failures' causes, which can quote it."""
     connection.execute(
         f"""
         WITH dropped AS (

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 from oko_store.database import Connection, Lock, column, lock, rows, value
 
+# By an event's `copied`. Of two duplicates, the higher is taken for the original.
+_ORIGINALITY = {True: 0, None: 1, False: 2}
+
 
 @dataclass(frozen=True)
-class _Rivalry:
+class _Duplicate:
     """An event with no message, and the same words counted in another session."""
 
     event_id: int
@@ -24,18 +27,18 @@ def assign(connection: Connection, session_id: int) -> set[int]:
     judgments, to the session that said it when that one is read.
     """
     lock(connection, Lock.MESSAGES)
-    by_holder: dict[int, list[_Rivalry]] = defaultdict(list)
-    for rivalry in _rivalries(connection, session_id):
-        by_holder[rivalry.holder].append(rivalry)
+    by_holder: dict[int, list[_Duplicate]] = defaultdict(list)
+    for duplicate in _duplicates(connection, session_id):
+        by_holder[duplicate.holder].append(duplicate)
     changed, copies = {session_id, *_drop_copies_of_sends(connection, session_id)}, []
-    for holder, rivalries in by_holder.items():
-        is_earlier = _parted_first(connection, session_id, holder)
-        for rivalry in rivalries:
-            ours, theirs = (_SURENESS[copied] for copied in (rivalry.copied, rivalry.holder_copied))
+    for holder, duplicates in by_holder.items():
+        is_earlier = _is_original(connection, session_id, holder)
+        for duplicate in duplicates:
+            ours, theirs = _ORIGINALITY[duplicate.copied], _ORIGINALITY[duplicate.holder_copied]
             if ours > theirs or (ours == theirs and is_earlier):
-                _move(connection, rivalry.message_id, rivalry.event_id)
+                _move(connection, duplicate.message_id, duplicate.event_id)
                 changed.add(holder)
-            copies.append(rivalry.event_id)
+            copies.append(duplicate.event_id)
     connection.execute(
         """
         INSERT INTO messages (id, event_id, session_id, at)
@@ -56,12 +59,8 @@ def assign(connection: Connection, session_id: int) -> set[int]:
     return changed
 
 
-# How sure a source is that an event is the original, by its `copied`.
-_SURENESS = {True: 0, None: 1, False: 2}
-
-
 def _drop_copies_of_sends(connection: Connection, session_id: int) -> list[int]:
-    """A fork that was read first took the sent turns that it copied for the operator's."""
+    """Deletes the messages that forks made of this session's sent turns. Returns those forks."""
     query = """
         DELETE FROM messages m USING sends n, events sent, events copy
         WHERE sent.session_id = %s AND n.event_id = sent.id AND copy.replay_key = sent.replay_key
@@ -74,7 +73,7 @@ def _drop_copies_of_sends(connection: Connection, session_id: int) -> list[int]:
     return column(connection, query, (session_id,))
 
 
-def _rivalries(connection: Connection, session_id: int) -> list[_Rivalry]:
+def _duplicates(connection: Connection, session_id: int) -> list[_Duplicate]:
     query = """
         SELECT DISTINCT ON (ours.id) ours.id AS event_id, ours.copied, m.id AS message_id,
                m.session_id AS holder, theirs.copied AS holder_copied
@@ -87,11 +86,11 @@ def _rivalries(connection: Connection, session_id: int) -> list[_Rivalry]:
           AND NOT EXISTS (SELECT FROM messages WHERE event_id = ours.id)
         ORDER BY ours.id, theirs.copied DESC, m.id
     """
-    return rows(connection, _Rivalry, query, (session_id,))
+    return rows(connection, _Duplicate, query, (session_id,))
 
 
-def _parted_first(connection: Connection, session_id: int, other_id: int) -> bool:
-    """Of two sessions with a shared history, the original ended, or went its own way, first."""
+def _is_original(connection: Connection, session_id: int, other_id: int) -> bool:
+    """Whether this session is the original of the two: the first to end or to diverge."""
     query = """
         SELECT s.id FROM sessions s WHERE s.id IN (%(one)s, %(other)s)
         ORDER BY (SELECT min(coalesce(e.at, s.active_at)) FROM events e

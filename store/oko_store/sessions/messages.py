@@ -56,7 +56,7 @@ IS_REFLECTED_ON = """
     NOT EXISTS (SELECT FROM subjects WHERE message_id = m.id AND question = 'reflection'
                                        AND judgment_id IS NULL AND NOT retired)
 """
-"""Every message has that subject, and the pending ones are the fewer to read."""
+"""Every message has a reflection subject, so it is enough to rule out the few pending ones."""
 _READINGS = "subjects r JOIN judgments j ON j.id = r.judgment_id AND r.question = 'reading'"
 _IS_FRUSTRATED = """j.details @> '{"frustrated": true}'"""
 
@@ -90,7 +90,7 @@ def oldest_first(
     *,
     only_frustrated: bool = False,
 ) -> list[Message]:
-    """With a limit, the newest that many. Messages keep their order within a session."""
+    """Lists messages, session by session. A limit keeps the newest."""
     query = f"""
         SELECT m.id AS message_id, s.key AS session_key, s.runtime, p.name AS product, m.ordinal,
                m.at, m.model, e.text, json_build_object('path', f.path, 'line', e.line) AS source,

@@ -38,7 +38,7 @@ class Focus:
 
 
 def place_of(connection: Connection, event_id: int) -> tuple[str, int] | None:
-    """Its session's key, and its position there."""
+    """The event's session key, and its position there."""
     query = """
         SELECT s.key, e.position FROM events e JOIN sessions s ON s.id = e.session_id
         WHERE e.id = %s

@@ -41,7 +41,7 @@ def find(connection: Connection, name: str) -> tuple[int, str] | None:
 def of_directory(
     connection: Connection, directory: str | None, remote: str | None, user_home: Path
 ) -> Product:
-    """The one rule for which product a directory belongs to."""
+    """Resolves a directory's product, following the operator's map and merges."""
     query = "SELECT folder, name FROM product_map JOIN products p ON p.id = product_id"
     product = resolve_product(
         directory, remote, user_home, dict(connection.execute(query).fetchall())
@@ -77,7 +77,7 @@ def entries(connection: Connection) -> list[ProductEntry]:
 
 
 def map_folder(connection: Connection, folder: str, product_id: int | None) -> bool:
-    """None removes the folder from the map. Returns whether it was in it."""
+    """Maps a folder to a product, or with None unmaps it. Returns whether it was mapped."""
     was_mapped = connection.execute("DELETE FROM product_map WHERE folder = %s", (folder,)).rowcount
     if product_id:
         connection.execute("INSERT INTO product_map VALUES (%s, %s)", (folder, product_id))
@@ -85,7 +85,7 @@ def map_folder(connection: Connection, folder: str, product_id: int | None) -> b
 
 
 def merge(connection: Connection, product_id: int, into: int) -> None:
-    """Its shapes and defects are moved apart from this."""
+    """Merges a product into another. The caller moves its shapes."""
     for statement in (
         "UPDATE products SET merged_into = %(into)s WHERE %(id)s IN (id, merged_into)",
         "UPDATE product_map SET product_id = %(into)s WHERE product_id = %(id)s",
@@ -99,7 +99,7 @@ def merge(connection: Connection, product_id: int, into: int) -> None:
 
 
 def known_directories(connection: Connection) -> list[str]:
-    """Where checkouts may be, the most deliberately named first."""
+    """Lists where checkouts may be: mapped folders, then roles', repairs' and sessions'."""
     query = """
         SELECT directory FROM (
             SELECT folder AS directory, 1 AS rank, now() AS at FROM product_map

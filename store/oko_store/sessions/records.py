@@ -24,7 +24,7 @@ def session_key(name: str) -> str:
 
 
 def add(connection: Connection, name: str, product_id: int, text: str) -> tuple[int, StoredEvent]:
-    """Returns its session's id, and its last event, which is a new one only if the text is."""
+    """Appends the text to a record, unless it is unchanged. Returns the session's id and event."""
     key, text = session_key(name), stored_text(Event(line=1, type=EventType.TOOL_CALL, text=text))
     source_id = sources.claim(connection, "", key, "native")
     query = """
@@ -72,7 +72,7 @@ def ask_about(
 def state(
     connection: Connection, label: str, product_id: int, text: str, by: str
 ) -> tuple[int, int]:
-    """Keeps someone's own statement as a judgment that quotes it. Returns that, and its subject."""
+    """Stores a statement as a judgment that quotes it. Returns the judgment and subject ids."""
     name = f"{label}-{uuid.uuid4().hex[:12]}"
     subject = ask_about(connection, STATEMENT, name, product_id, text, {})
     _, event = add(connection, name, product_id, text)

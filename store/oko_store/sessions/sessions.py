@@ -48,7 +48,7 @@ def catalogue(connection: Connection) -> Catalogue:
 
 
 def claim(connection: Connection, key: str, runtime: str) -> Claimed:
-    """The session's row, locked until the transaction ends."""
+    """Creates or finds the session's row, and locks it until the transaction ends."""
     query = """
         INSERT INTO sessions (key, runtime) VALUES (%s, %s)
         ON CONFLICT (key) DO UPDATE SET runtime = excluded.runtime
@@ -101,7 +101,7 @@ def last_model(connection: Connection, key: str) -> str | None:
 
 
 def placed(connection: Connection) -> list[tuple[int, str, str]]:
-    """Each one's id, its directory, and the reason for its product."""
+    """Lists each session that has a directory: its id, that, and the reason for its product."""
     query = "SELECT id, directory, product_reason FROM sessions WHERE directory IS NOT NULL"
     return connection.execute(query).fetchall()
 
@@ -122,7 +122,7 @@ def runtimes(connection: Connection) -> list[str]:
 def newest_first(
     connection: Connection, scope: Scope, limit: int | None = None, search: str | None = None
 ) -> list[Session]:
-    """`search` is looked for in a session's key and in the operator's words."""
+    """Lists sessions. `search` is looked for in their keys and in the operator's words."""
     query = f"""
         SELECT s.key AS session_key, s.runtime, substr(s.key, length(s.runtime) + 2) AS session_id,
                p.name AS product, s.product_reason, s.directory, s.first_at, s.last_at, s.events,

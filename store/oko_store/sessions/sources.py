@@ -33,7 +33,7 @@ def session_keys(connection: Connection, host: str) -> dict[str, str]:
 
 
 def claim(connection: Connection, host: str, path: str, origin: str) -> int:
-    """The file's row, locked until the transaction ends."""
+    """Creates or finds the file's row, and locks it until the transaction ends."""
     query = """
         INSERT INTO sources (host, path, origin) VALUES (%s, %s, %s)
         ON CONFLICT (host, path) DO UPDATE SET origin = excluded.origin RETURNING id

@@ -10,7 +10,7 @@ from oko_store.sessions import events
 
 # More than any budget can show.
 _EVENTS_LOADED = 200
-IS_WORK = "e.sender IN ('agent', 'tool') AND e.type <> 'user' AND NOT e.sidechain"
+IS_WORK = "sender IN ('agent', 'tool') AND type <> 'user' AND NOT sidechain"
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Spot:
 
 
 def of_session(connection: Connection, session_id: int) -> list[Turn]:
-    """Events never change, so the count and the sum of their ids tell one set from another."""
+    """Lists the session's turns. The count and sum of event ids identify each stretch of work."""
     found = connection.execute(
         f"""
         SELECT max(m.id), count(*) FILTER (WHERE is_work), sum(e.id) FILTER (WHERE is_work)
@@ -55,11 +55,11 @@ def with_previous_answers(
 ) -> dict[str, tuple[StoredEvent, str | None]]:
     """Each message, with the end of the answer before it."""
     query = f"""
-        SELECT m.id, (SELECT right(text, 2000) FROM events e
-                      WHERE session_id = m.session_id AND position < said.position
+        SELECT m.id, (SELECT right(text, 2000) FROM events answer
+                      WHERE session_id = m.session_id AND position < e.position
                         AND type = 'assistant' AND {IS_WORK} ORDER BY position DESC LIMIT 1),
-               {events.STORED_COLUMNS.replace("e.", "said.")}
-        FROM messages m JOIN events said ON said.id = m.event_id WHERE m.id = ANY(%s::text[])
+               {events.STORED_COLUMNS}
+        FROM messages m JOIN events e ON e.id = m.event_id WHERE m.id = ANY(%s::text[])
     """
     found = connection.execute(query, (message_ids,)).fetchall()
     said = events.as_stored(row[2:] for row in found)
@@ -111,7 +111,7 @@ def _next_message(connection: Connection, spot: Spot) -> int:
 def _between(
     connection: Connection, session_id: int, start: int, end: int, *, all_results: bool = False
 ) -> Work:
-    """Where there is too much to load, the operator's words are the last to go."""
+    """Loads the work between two positions. Past the limit, the operator's words are kept first."""
     found = connection.execute(
         f"""
         SELECT * FROM (

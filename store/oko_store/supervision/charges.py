@@ -44,7 +44,7 @@ class Author:
 
 
 def add(connection: Connection, new: NewCharge) -> bool:
-    """Whether it is new."""
+    """Stores the charge unless it is already there. Returns whether it is new."""
     values = ", ".join(f"%({name})s" for name in vars(new))
     query = f"INSERT INTO charges ({', '.join(vars(new))}) VALUES ({values}) ON CONFLICT DO NOTHING"
     return bool(connection.execute(query, vars(new)).rowcount)

@@ -13,7 +13,7 @@ _COLUMNS = ", ".join(Role.__dataclass_fields__)
 
 
 def at(connection: Connection, moment: datetime | None = None) -> dict[str, Role]:
-    """By session: the roles that held then, or that hold now."""
+    """The roles that held at that moment, or that hold now, by session."""
     held = "since <= %(at)s AND (until IS NULL OR until > %(at)s)" if moment else "until IS NULL"
     query = f"SELECT {_COLUMNS} FROM roles WHERE {held} ORDER BY id"
     return {role.session: role for role in rows(connection, Role, query, {"at": moment})}
@@ -24,7 +24,7 @@ def history(connection: Connection) -> list[Role]:
 
 
 def end(connection: Connection, session: str) -> datetime:
-    """Returns the moment at which its role ended, if it had one, and a next one would begin."""
+    """Ends the session's role, if it has one. Returns the moment, at which a next would begin."""
     now: datetime = value(connection, "SELECT date_trunc('milliseconds', clock_timestamp())")
     query = "UPDATE roles SET until = %s WHERE session = %s AND until IS NULL"
     connection.execute(query, (now, session))

@@ -8,9 +8,8 @@ from oko_store.database import Connection, rows
 from oko_store.judging.subjects import PENDING_CAUSE
 from oko_store.reports.rates import FAULTS, JUDGED_MESSAGES
 from oko_store.scope import Scope, quoted_model
+from oko_store.sessions.turns import IS_WORK
 from oko_store.tasks.task_lists import DECIDED, REQUESTS
-
-_MODEL_CALL = "sender = 'agent' AND type <> 'user' AND NOT sidechain"
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class ModelCall:
 
 
 def earned_repairs(connection: Connection) -> list[EarnedRepair]:
-    """Released, and never reopened."""
+    """Lists the repairs that earn credit: those released, and never reopened."""
     query = """
         SELECT d.id AS defect, d.priority, r.repository || '@' || r.commit AS revision,
                r.repaired_by AS session, r.model
@@ -77,7 +76,7 @@ def judged_turns(connection: Connection) -> list[JudgedTurn]:
 
 
 def counts_by_model(connection: Connection, scope: Scope) -> list[Counts]:
-    """A message counts for the model that answered it; a defect, for the one that it quotes."""
+    """Counts by model: messages and verdicts for the one that answered, defects as quoted."""
     query = f"""
         SELECT model, sum(messages)::int AS messages, sum(defects)::int AS defects,
                sum(verdicts)::int AS verdicts, sum(not_done)::int AS not_done
@@ -93,12 +92,13 @@ def counts_by_model(connection: Connection, scope: Scope) -> list[Counts]:
 
 
 def call_before(connection: Connection, message_id: str) -> ModelCall | None:
+    """Finds the agent's last answer or tool call before the message."""
     query = f"""
         SELECT coalesce(call_id, 'on line ' || line) AS call, at, model FROM events
         JOIN (SELECT e.session_id, e.position AS said
               FROM messages m JOIN events e ON e.id = m.event_id
               WHERE m.id = %(id)s) message USING (session_id)
-        WHERE position < said AND {_MODEL_CALL}
+        WHERE position < said AND sender = 'agent' AND {IS_WORK}
         ORDER BY position DESC LIMIT 1
     """
     return next(iter(rows(connection, ModelCall, query, {"id": message_id})), None)

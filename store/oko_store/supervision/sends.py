@@ -67,7 +67,7 @@ def add(connection: Connection, new: NewSend) -> str:
 
 
 def record_typed(connection: Connection, send_id: str, failure: str | None) -> None:
-    """After a failure it is still looked for in the transcript: part of it may have arrived."""
+    """Records that a send was typed, or why not. Part of a failed one may still have arrived."""
     query = """
         UPDATE sends
         SET note = %(cause)s, delivered_at = CASE WHEN %(cause)s::text IS NULL THEN now() END
@@ -87,7 +87,7 @@ def awaited_in(
 
 
 def posts(connection: Connection, session: str | None, since: datetime | None) -> list[Post]:
-    """Those kept for the session or sent by it, oldest first."""
+    """Lists the sends to or from the session, oldest first."""
     query = f"""
         SELECT {_POST} FROM sends n
         WHERE (%(session)s::text IS NULL OR %(session)s IN (n.session, n.sender))
@@ -101,7 +101,7 @@ def post(connection: Connection, send_id: str) -> Post:
 
 
 def take_inbox(connection: Connection, session: str) -> list[Post]:
-    """Each message is given to one reader, once."""
+    """Returns the session's unread messages and marks them read, so each is given once."""
     query = f"""
         WITH reader AS (
             INSERT INTO inbox_readers VALUES (%(session)s, now())
@@ -150,7 +150,7 @@ def instructions(
 
 
 def set_charged(connection: Connection, send_id: str, is_charged: bool) -> Post | None:
-    """Returns the instruction if this changed it."""
+    """Charges an instruction or lifts its charge. Returns it if that changed anything."""
     query = f"""
         UPDATE sends n SET charged_at = CASE WHEN %(charged)s THEN now() END
         WHERE id = %(id)s AND defect_id IS NOT NULL AND (charged_at IS NOT NULL) <> %(charged)s
@@ -173,7 +173,10 @@ def is_supervised(connection: Connection, session_key: str) -> bool:
 
 
 def topics(connection: Connection, session_id: int) -> list[Topic]:
-    """Also ties each send to its turn, whose work lasts until the first prompt after it began."""
+    """Ties each send to its turn, and lists the sent turns to judge.
+
+    A turn's work lasts until the first prompt after that work began.
+    """
     connection.execute(
         f"""
         UPDATE sends n SET event_id = e.id FROM events e

@@ -35,7 +35,7 @@ class Audited(Excerpt):
 
 
 def messages_in(connection: Connection, scope: Scope, *, lake_only: bool) -> list[Audited]:
-    """With `lake_only`, those that the Lake gave, or that were matched to one of its events."""
+    """Lists messages with what covers each. `lake_only` keeps those that the Lake also holds."""
     registered = "SELECT id FROM defects WHERE state <> 'withdrawn'"
     query = f"""
         SELECT m.id AS message_id, s.key AS session_key, m.ordinal, m.at, j.label AS kind,

@@ -43,7 +43,7 @@ def entries_in(connection: Connection, scope: Scope) -> list[Entry]:
 
 
 def store(connection: Connection, session_id: int, carriage: dict[str, str]) -> None:
-    """`carriage` gives each message's request. Links, marks and verdicts are left as they are."""
+    """Stores a session's tasks from each message's request. Links, marks and verdicts stay."""
     requests = sorted(set(carriage.values()))
     values = {
         "session": session_id,
@@ -64,7 +64,7 @@ def store(connection: Connection, session_id: int, carriage: dict[str, str]) -> 
 
 
 def sessions_resting_on(connection: Connection, session_id: int) -> list[int]:
-    """Those with a task whose request, or one of whose linked messages, is in this session."""
+    """Lists the sessions with a task whose request or linked message is in this session."""
     query = f"""
         SELECT DISTINCT m.session_id FROM tasks t JOIN messages m ON m.id = t.message_id
         WHERE t.id IN (SELECT id FROM tasks WHERE {_IN_SESSION}
@@ -75,7 +75,7 @@ def sessions_resting_on(connection: Connection, session_id: int) -> list[int]:
 
 
 def links_to_tasks_of(connection: Connection, session_id: int) -> list[tuple[str, str, int]]:
-    """The request, the linked message and that message's session, oldest message first."""
+    """Lists links to the session's tasks, oldest first: request, message, message's session."""
     query = """
         SELECT t.message_id, m.id, m.session_id
         FROM messages request JOIN tasks t ON t.message_id = request.id
@@ -103,7 +103,7 @@ def one_offs_by_message(
 
 
 def link(connection: Connection, message_id: str, target: str, by: str) -> bool:
-    """Whether the link is new."""
+    """Links a message to a task or a defect. Returns whether the link is new."""
     end = "task_id" if target.startswith("task-") else "defect_id"
     query = f"""
         INSERT INTO links (message_id, {end}, linked_by) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING

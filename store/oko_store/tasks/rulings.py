@@ -1,4 +1,4 @@
-"""What the operator has laid down, each in the words of one message."""
+"""Rulings: operator messages that are recorded as decisions on a subject."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -19,11 +19,11 @@ class Ruling:
     recorded_in: str
     recorded_at: datetime
     superseded_by: str | None
-    superseded_by_as_callers_spell_it: str | None = field(metadata={"key": "superseded_by"})
+    superseded_by_snake_case: str | None = field(metadata={"key": "superseded_by"})
 
 
 def add(connection: Connection, subjects: list[str], message_id: str, recorded_in: str) -> str:
-    """The same words on the same subjects are one ruling."""
+    """Records a ruling and returns its id. The same message and subjects give the same one."""
     query = """
         INSERT INTO rulings (subjects, message_id, recorded_in) VALUES (%s, %s, %s)
         ON CONFLICT (message_id, subjects) DO UPDATE SET subjects = excluded.subjects RETURNING id
@@ -37,7 +37,7 @@ def oldest_first(
     query = f"""
         SELECT r.id, r.subjects, s.key AS session, m.ordinal, r.message_id, e.text AS said,
                m.at AS said_at, r.recorded_in, r.recorded_at, r.superseded_by,
-               r.superseded_by AS superseded_by_as_callers_spell_it
+               r.superseded_by AS superseded_by_snake_case
         FROM rulings r
         JOIN messages m ON m.id = r.message_id
         JOIN sessions s ON s.id = m.session_id
@@ -53,5 +53,5 @@ def supersede(connection: Connection, ruling_id: str, later_id: str) -> None:
 
 
 def lock_all(connection: Connection) -> None:
-    """Two rulings must not supersede each other at once."""
+    """Locks the table, so that two rulings cannot supersede each other at once."""
     connection.execute("LOCK TABLE rulings IN SHARE ROW EXCLUSIVE MODE")

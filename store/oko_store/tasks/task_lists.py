@@ -68,7 +68,7 @@ class TaskChange:
 
 
 def _claimed_or(outcome: str) -> str:
-    """A claim shows while the task is open."""
+    """SQL for `claimed` while a claimed task is open, and otherwise for the outcome."""
     is_open = f"{outcome} IN ('ready', '{UNFINISHED}', '{UNPROVEN}')"
     return f"CASE WHEN t.claimed AND {is_open} THEN 'claimed' ELSE {outcome} END"
 
@@ -91,7 +91,7 @@ _MECHANISMS = f"""
       AND {in_period("k.opened_at")}
 """
 _IS_NAMED = "(%(id)s::text IS NULL OR t.id = %(id)s)"
-# Each tells the planner how to look: for the rare outcomes first, or down the dates for the rest.
+# Two forms of one filter. Rare outcomes are looked up by index; the rest by scanning in date order.
 _RARE = {UNFINISHED, "dropped"}
 _HAS_RARE_OUTCOME = f"""
     {_claimed_or(DECIDED)} = ANY(%(outcomes)s) AND t.id IN (
@@ -146,7 +146,7 @@ def newest_first(
     limit: int | None = None,
     task_id: str | None = None,
 ) -> list[Task]:
-    """`states` can also name either half of `not_done`: `UNFINISHED` or `UNPROVEN`."""
+    """Lists tasks. `states` can also name a half of `not_done`: `UNFINISHED` or `UNPROVEN`."""
     outcomes = [*(states or TASK_STATES)]
     outcomes += [UNFINISHED, UNPROVEN] if "not_done" in outcomes else []
     query = f"""
@@ -180,7 +180,7 @@ def count_by_state(connection: Connection, scope: Scope) -> dict[str, int]:
 
 
 def ids_starting(connection: Connection, prefix: str) -> list[str]:
-    """The first two, of which an exact match is the first."""
+    """Finds up to two task ids with the prefix, an exact match first."""
     query = """
         SELECT id FROM tasks WHERE NOT withdrawn AND starts_with(id, %s) ORDER BY length(id) LIMIT 2
     """
