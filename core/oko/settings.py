@@ -1,14 +1,15 @@
 """Everything Oko takes from the environment."""
 
 import os
-import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import platformdirs
 
+from oko.hosts import host_name
 from oko.refusals import Refusal
 
 SOURCE_VARIABLES = (
@@ -75,10 +76,10 @@ class Settings:
             ),
         )
 
-    @property
+    @cached_property
     def host(self) -> str:
-        """Who can open this machine's transcripts: this user, here."""
-        return self.environment.get("OKO_HOST") or f"{os.getuid()}@{socket.gethostname()}"
+        """Names this user on this machine: who can open its transcripts and see its processes."""
+        return self.environment.get("OKO_HOST") or host_name(self.home)
 
     @property
     def demo_home(self) -> Path:

@@ -1,4 +1,4 @@
-"""The embedded store as one file, and a home's store made anew from such a file."""
+"""Backing up the embedded store to one file, and restoring it."""
 
 import shutil
 import subprocess
@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from oko import hosts
 from oko.files import private_folder
 from oko.refusals import Refusal
 from oko.settings import Settings
@@ -22,6 +23,8 @@ from oko_workers.services.postgres import Postgres
 _DUMP = "store.dump"
 # Not the model's declaration, which holds a key.
 _DECLARATIONS = ("sources.json", "definitions/*.toml")
+# The names under which the store knows each machine.
+_HOSTS = f"{hosts.FOLDER}/[0-9a-f]*"
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Restored(Backup):
 
 
 def back_up(settings: Settings, file: Path) -> Backup:
-    """Of one moment, while workers go on."""
+    """Writes a snapshot of the store and the declarations to a new file. Workers can go on."""
     _refuse_outside(settings)
     if file.exists():
         raise Refusal(f"{file} already exists; name a new file")
@@ -48,21 +51,21 @@ def back_up(settings: Settings, file: Path) -> Backup:
     if Postgres(settings).version() is None:
         raise Refusal(f"{settings.home} has no store yet; check OKO_HOME")
     url = Services(settings).url("postgres")
-    names = _declared_in(settings.home)
+    names = _files_in(settings.home, *_DECLARATIONS)
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".oko-backup-") as folder:
         counts, dump, draft = _counts(url), Path(folder, _DUMP), Path(folder, "draft")
         _run(settings, "pg_dump", "--format=custom", f"--file={dump}", f"--dbname={url}")
         draft.touch(0o600)
         with zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive:
             archive.write(dump, _DUMP)
-            for name in names:
+            for name in (*names, *_files_in(settings.home, _HOSTS)):
                 archive.write(settings.home / name, name)
         draft.rename(file)
     return Backup(file, *counts, names)
 
 
 def restore(settings: Settings, file: Path, *, replacing: bool) -> Restored:
-    """Built aside and swapped in, so a bad file changes nothing and a broken store is no bar."""
+    """Builds a new store from the file and swaps it in, so that a bad file changes nothing."""
     _refuse_outside(settings)
     current = Postgres(settings).folder
     if current.exists() and not replacing:
@@ -82,8 +85,9 @@ def restore(settings: Settings, file: Path, *, replacing: bool) -> Restored:
             Services(aside).stop()
         replaced = settings.home / f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
         with Services(settings).held_stopped():
-            stale = _declared_in(settings.home) if replacing else []
-            for moved in {*names, *stale, str(current.relative_to(settings.home))}:
+            stale = _files_in(settings.home, *_DECLARATIONS) if replacing else []
+            store = str(current.relative_to(settings.home))
+            for moved in {*names, *stale, *_files_in(aside.home, _HOSTS), store}:
                 _move(settings.home / moved, replaced / moved)
                 _move(aside.home / moved, settings.home / moved)
     return Restored(file, *counts, names, replaced if replaced.exists() else None)
@@ -94,15 +98,15 @@ def _unpack(file: Path, folder: Path) -> list[str]:
         with zipfile.ZipFile(file) as archive:
             archive.extract(_DUMP, folder)
             for name in archive.namelist():
-                if name in _DECLARATIONS or Path("/", name).match(f"/{_DECLARATIONS[1]}"):
+                if any(Path("/", name).match(f"/{each}") for each in (*_DECLARATIONS, _HOSTS)):
                     archive.extract(name, folder)
     except (zipfile.BadZipFile, KeyError, EOFError, zlib.error, RuntimeError):
         raise Refusal(f"{file} is no whole backup of Oko's; nothing was changed") from None
-    return _declared_in(folder)
+    return _files_in(folder, *_DECLARATIONS)
 
 
-def _declared_in(home: Path) -> list[str]:
-    return [str(path.relative_to(home)) for each in _DECLARATIONS for path in home.glob(each)]
+def _files_in(home: Path, *patterns: str) -> list[str]:
+    return [str(path.relative_to(home)) for each in patterns for path in home.glob(each)]
 
 
 def _move(source: Path, target: Path) -> None:

@@ -25,6 +25,8 @@ _OPTIONS = {
     "port": _PORT,
     "max_connections": 200,
     "max_wal_size": "512MB",
+    # systemd deletes a user's POSIX shared memory at logout, which this server outlives.
+    "dynamic_shared_memory_type": "mmap",
     # An error's statement and context can hold transcript text.
     "log_min_error_statement": "panic",
     "log_error_verbosity": "terse",

@@ -13,20 +13,25 @@ from pathlib import Path
 
 USERS_LOCK = "users.lock"
 RECORD = "server.json"
-LINGER_SECONDS = 10
+_IDLE_SECONDS = 10
 
 
-def keep(folder: Path, command: list[str]) -> None:
+def run_until_idle(folder: Path, command: list[str]) -> None:
+    """Runs the server, and ends it once nobody has used it for `_IDLE_SECONDS`."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with (folder / USERS_LOCK).open("ab") as users:
         server = subprocess.Popen(command)
+        last_use, idle_since = 0, time.monotonic()
         try:
             while server.poll() is None:
                 time.sleep(0.5)
                 with suppress(BlockingIOError):
                     # Held to the end if the server is to go, so that a newcomer waits for that.
                     fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    if time.time() - (folder / USERS_LOCK).stat().st_mtime > LINGER_SECONDS:
+                    # Each user touches the file as it leaves. The wall clock can be set.
+                    if (touched := (folder / USERS_LOCK).stat().st_mtime_ns) != last_use:
+                        last_use, idle_since = touched, time.monotonic()
+                    if time.monotonic() - idle_since > _IDLE_SECONDS:
                         # This process outlives its lock, and must not be taken for a server.
                         (folder / RECORD).unlink(missing_ok=True)
                         return
@@ -37,4 +42,4 @@ def keep(folder: Path, command: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    keep(Path(sys.argv[1]), sys.argv[2:])
+    run_until_idle(Path(sys.argv[1]), sys.argv[2:])
