@@ -13,7 +13,7 @@ class Filters:
     """This and the rest narrow lists only."""
     runtime: str | None = None
     model: str | None = None
-    skip: int = 0
+    offset: int = 0
 
 
 @dataclass(frozen=True)

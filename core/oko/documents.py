@@ -1,36 +1,47 @@
-"""Records as the JSON that programs read."""
+"""Records as the JSON that programs read.
 
-import dataclasses
-from collections.abc import Mapping
+Field names become camelCase, unless a field's metadata gives an `alias`. The keys of a mapping
+are data, and stay as they are.
+"""
+
+import json
 from datetime import datetime
 from functools import cache
 from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, RootModel, create_model
+from pydantic.alias_generators import to_camel
 
 from oko.times import rfc3339
 
 
-def document(value: object) -> object:
-    """Field names become camelCase; the keys of a mapping are data, and stay as they are."""
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {key: document(getattr(value, name)) for name, key in keys_of(value.__class__)}
-    if isinstance(value, Mapping):
-        return {key: document(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [document(item) for item in value]
-    if isinstance(value, datetime):
-        return rfc3339(value)
-    return str(value) if isinstance(value, Path) else value
+class _Document(RootModel[Any]):
+    model_config = ConfigDict(
+        alias_generator=to_camel, json_schema_serialization_defaults_required=True
+    )
+
+
+def as_json(value: object, indent: int | None = None) -> str:
+    """Writes the value as JSON in ASCII, so that no control character is written raw."""
+    return json.dumps(value, indent=indent, default=_encodable)
+
+
+def document(value: object) -> Any:
+    """Returns the value's JSON as plain lists and dicts."""
+    return json.loads(as_json(value))
 
 
 @cache
-def keys_of(record: type) -> list[tuple[str, str]]:
-    """Each field's name, with its key."""
-    return [
-        (field.name, field.metadata.get("key") or _camel(field.name))
-        for field in dataclasses.fields(record)
-    ]
+def json_model(kind: Any, name: str = "Document") -> type[RootModel[Any]]:
+    """Returns the model that serialises the type and gives its JSON Schema."""
+    return create_model(name, __base__=_Document, root=(kind, ...))
 
 
-def _camel(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(word.capitalize() for word in rest)
+def _encodable(value: Any) -> object:
+    if isinstance(value, datetime):
+        return rfc3339(value)
+    if isinstance(value, Path):
+        return str(value)
+    # Pydantic's own JSON would give times in microseconds, and refuse a lone surrogate.
+    return json_model(value.__class__).model_construct(value).model_dump(by_alias=True)

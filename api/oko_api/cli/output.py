@@ -1,6 +1,5 @@
 """Everything that reaches the terminal passes through here, and loses its control characters."""
 
-import json
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +8,7 @@ from typing import TypeVar
 
 import click
 
-from oko.documents import document
+from oko import documents
 from oko.lake.naming import short_key
 from oko.text import one_line, printable
 from oko_api.cli.spreadsheet import as_csv
@@ -39,8 +38,7 @@ def write_document(text: str) -> None:
 
 
 def print_json(result: object) -> None:
-    # ASCII only, so that no control character is written raw.
-    click.echo(json.dumps(document(result), indent=2 if sys.stdout.isatty() else None))
+    click.echo(documents.as_json(result, indent=2 if sys.stdout.isatty() else None))
 
 
 def say(text: str = "", *, bold: bool = False, dim: bool = False) -> None:

@@ -4,35 +4,32 @@ import csv
 import io
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import is_dataclass
 from functools import reduce
-from types import UnionType
-from typing import get_args, get_type_hints
 
-from oko.documents import document, keys_of
-from oko.fields import fields_of
+from oko.documents import document, json_model
+from oko.fields import Record, fields_of
 from oko.text import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def as_csv(record: type, found: Sequence[object]) -> str:
-    columns, text = [*_columns(record)], io.StringIO()
+    schema = json_model(record).model_json_schema(mode="serialization")
+    columns, text = [*_columns(schema, schema["$defs"])], io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
     writer.writerow(".".join(keys) for keys in columns)
-    for row in map(document, found):
+    for row in document(found):
         writer.writerow(_cell(reduce(_inside, keys, row)) for keys in columns)
     return text.getvalue()
 
 
-def _columns(record: type) -> Iterator[tuple[str, ...]]:
-    """A record within it has columns of its own. A key in snake case only repeats another."""
-    hints = get_type_hints(record)
-    for name, key in keys_of(record):
-        kind = get_args(hints[name])[0] if isinstance(hints[name], UnionType) else hints[name]
-        if isinstance(kind, type) and is_dataclass(kind):
-            yield from ((key, *keys) for keys in _columns(kind))
-        elif "_" not in key:
+def _columns(record: Record, definitions: Record) -> Iterator[tuple[str, ...]]:
+    """Yields the keys that lead to each column, from the record's JSON Schema."""
+    for key, field in definitions[record["$ref"].rpartition("/")[2]]["properties"].items():
+        kind = field.get("anyOf", [field])[0]
+        if "$ref" in kind:
+            yield from ((key, *keys) for keys in _columns(kind, definitions))
+        elif "_" not in key:  # a key in snake case only repeats another
             yield (key,)
 
 

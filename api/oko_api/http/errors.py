@@ -1,6 +1,5 @@
 """The one shape of every error: `{"error": {"code", "message"}}`."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -11,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
-from oko.documents import document
+from oko.documents import as_json
 from oko.refusals import NotFound, Refusal, Unavailable
 from oko.text import one_line
 from oko_api.failures import expected_cause
@@ -56,7 +55,7 @@ def json_response(
     result: object, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
     """The same document as the command's `--json`."""
-    return Response(json.dumps(document(result)), status, headers, "application/json")
+    return Response(as_json(result), status, headers, "application/json")
 
 
 def failure_of(error: Exception) -> Failure | None:

@@ -11,11 +11,10 @@ from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import TypeAdapter, ValidationError
 
-from oko_api.http.calls import register_all
+from oko.documents import json_model
 from oko_api.http.errors import CODES, ErrorDocument, json_response
-from oko_api.http.registry import OPERATIONS, Operation
-from oko_api.http.schemas import described
 from oko_api.operations.fleet.metrics import metrics_text
+from oko_api.operations.registry import Operation, all_operations, schema_title
 
 # Only for the document: the guard has checked the token before any route is reached.
 _BEARER = [Security(HTTPBearer(auto_error=False))]
@@ -27,17 +26,16 @@ class Health:
 
 
 def api_routes() -> APIRouter:
-    register_all()
     errors: dict[int | str, dict[str, Any]] = {
-        status: {"model": described(ErrorDocument), "description": code}
+        status: {"model": json_model(ErrorDocument, "ErrorResponse"), "description": code}
         for status, code in CODES.items()
     }
     router = APIRouter(responses=errors)
-    router.add_api_route("/healthz", health, response_model=described(Health))
+    router.add_api_route("/healthz", health, response_model=json_model(Health, "HealthResponse"))
     router.add_api_route(
         "/metrics", metrics, response_class=PlainTextResponse, dependencies=_BEARER
     )
-    for name, each in sorted(OPERATIONS.items()):
+    for name, each in all_operations().items():
         router.add_api_route(
             f"/api/{name}",
             _endpoint(each),
@@ -45,7 +43,7 @@ def api_routes() -> APIRouter:
             operation_id=name,
             summary=each.summary,
             tags=[name.partition(".")[0]],
-            response_model=described(each.result),
+            response_model=json_model(each.response, schema_title(name, "Response")),
             dependencies=_BEARER,
         )
     return router
@@ -62,10 +60,10 @@ def metrics(request: Request) -> Response:
 
 
 def _endpoint(called: Operation) -> Callable[..., Response]:
-    def endpoint(request: Request, given: object) -> Response:
+    def endpoint(request: Request, given: Any) -> Response:
         return json_response(called.call(request.app.state.settings, given))
 
-    endpoint.__annotations__["given"] = Annotated[called.given, Body()]
+    endpoint.__annotations__["given"] = Annotated[called.request, Body()]
     with suppress(ValidationError):  # one whose fields are all optional needs no body
-        endpoint.__defaults__ = (TypeAdapter(called.given).validate_python({}),)
+        endpoint.__defaults__ = (TypeAdapter(called.request).validate_python({}),)
     return endpoint

@@ -46,7 +46,7 @@ def scope_of(connection: Connection, filters: Filters) -> Scope:
         until=filters.until,
         runtime=filters.runtime,
         agent_model=filters.model,
-        skip=filters.skip,
+        skip=filters.offset,
     )
 
 

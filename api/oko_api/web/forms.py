@@ -13,8 +13,8 @@ from pydantic import TypeAdapter
 from oko.refusals import Refusal
 from oko_api.http.access import same
 from oko_api.http.errors import Failure
-from oko_api.http.registry import OPERATIONS, Operation
 from oko_api.operations.fleet.starting import Detached
+from oko_api.operations.registry import Operation, all_operations
 from oko_api.operations.tasks.tasks import Link
 from oko_api.web.visit import Notice, Visit, address
 
@@ -52,7 +52,7 @@ async def submit(request: Request, name: str) -> Response:
         raise HTTPException(HTTPStatus.FORBIDDEN, "that form is not from this page; load it again")
     if name not in _SAID:
         raise HTTPException(HTTPStatus.NOT_FOUND, "no page has such a form")
-    result = await run_in_threadpool(visit.read, _call, visit, OPERATIONS[name], form)
+    result = await run_in_threadpool(visit.read, _call, visit, all_operations()[name], form)
     back = own_address(form.get("_back", ""))
     if isinstance(result, Detached):
         back = _AFTERWARDS.get(name, back)
@@ -77,7 +77,7 @@ def _call(visit: Visit, called: Operation, form: Mapping[str, str]) -> object:
     if called.name in _NEED_CONFIRMING and not form.get("_confirmed"):
         raise Refusal("nothing was changed; tick the box that confirms it")
     given: dict[str, object] = {k: v for k, v in form.items() if v.strip() and k[:1] != "_"}
-    for name, field in getattr(called.given, "model_fields", {}).items():
+    for name, field in getattr(called.request, "model_fields", {}).items():
         if name in given and get_origin(field.annotation) is tuple:
             given[name] = [line for line in form[name].splitlines() if line.strip()]
-    return called.call(visit.settings, TypeAdapter(called.given).validate_python(given))
+    return called.call(visit.settings, TypeAdapter(called.request).validate_python(given))

@@ -1,14 +1,14 @@
 """The lists that pages show, and that the evidence view steps through."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from oko.labels import OPEN_DEFECT_STATES, OPEN_TASK_STATES, UNFINISHED, UNPROVEN
 from oko.refusals import NotFound
 from oko_api.filters import Filters
 from oko_api.operations.defects import one_offs
-from oko_api.operations.defects.defects import STANDING_STATES, list_defects
-from oko_api.operations.defects.one_offs import OneOffReport, Selection
+from oko_api.operations.defects.defects import list_defects
+from oko_api.operations.defects.one_offs import OneOffReport
 from oko_api.operations.defects.shapes import list_shapes
 from oko_api.operations.lessons.approvals import Approval, list_approvals
 from oko_api.operations.lessons.lessons import Lesson, list_lessons
@@ -23,18 +23,18 @@ from oko_store.sessions.messages import Message
 T = TypeVar("T")
 
 # The values of `show`. The first is the default.
-TASK_VIEWS: dict[str, Sequence[str]] = {
+TASK_VIEWS: dict[str, tuple[str, ...]] = {
     "open": OPEN_TASK_STATES,
-    **{state: [state] for state in (UNFINISHED, UNPROVEN, "done", "dropped")},
+    **{state: (state,) for state in (UNFINISHED, UNPROVEN, "done", "dropped")},
     "all": (),
 }
-DEFECT_VIEWS: dict[str, Sequence[str]] = {
+DEFECT_VIEWS: dict[str, tuple[str, ...]] = {
     "open": OPEN_DEFECT_STATES,
-    **{state: [state] for state in ("closed", "dismissed", "withdrawn")},
-    "all": STANDING_STATES,
+    **{state: (state,) for state in ("closed", "dismissed", "withdrawn")},
+    "all": (),
 }
 REFLECTION_VIEWS = {"all": False, "pending": True}
-APPROVAL_VIEWS = {"pending": True, "all": False}
+APPROVAL_VIEWS = {"pending": False, "all": True}
 ACTIVITY_VIEWS = {"all": False, "without-commit": True}
 
 
@@ -61,12 +61,13 @@ def reflection(visit: Visit, filters: Filters, limit: int | None) -> list[Reflec
 
 
 def activity(visit: Visit, filters: Filters, limit: int | None) -> OneOffReport:
-    selection = Selection(None, _view(visit, ACTIVITY_VIEWS), limit)
-    return one_offs.list_one_offs(visit.settings, filters, selection)
+    return one_offs.list_one_offs(
+        visit.settings, filters, None, _view(visit, ACTIVITY_VIEWS), limit
+    )
 
 
 def approvals(visit: Visit, filters: Filters, limit: int | None) -> list[Approval]:
-    return list_approvals(visit.settings, filters, limit, only_pending=_view(visit, APPROVAL_VIEWS))
+    return list_approvals(visit.settings, filters, limit, all=_view(visit, APPROVAL_VIEWS))
 
 
 def lessons(visit: Visit, filters: Filters, limit: int | None) -> list[Lesson]:

@@ -10,12 +10,12 @@ from urllib.parse import quote, urlencode
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
-from pydantic import ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.http.errors import Failure, failure_of
-from oko_api.http.requests import Count, Filtered, Id, Offset, Serial, Words
+from oko_api.operations.declaration import Count, Id, Offset, Serial, Time, Words
 from oko_api.operations.judging.model_service import Choice
 from oko_api.operations.sessions.catalogue import filter_choices
 from oko_api.web.templating import TEMPLATES
@@ -28,11 +28,15 @@ PAGE_ROWS = 50
 FILTERS = ("product", "runtime", "model", "since", "until", "session")
 
 
-class Query(Filtered):
+class Query(BaseModel):
     """Everything that a page's address can say."""
 
-    model_config = ConfigDict(extra="ignore")
-
+    session: Id | None = None
+    product: Id | None = None
+    since: Time | None = None
+    until: Time | None = None
+    runtime: Id | None = None
+    model: Id | None = None
     page: Annotated[int, Field(ge=1, le=10**7)] = 1
     search: Words | None = None
     show: Id | None = None
@@ -42,6 +46,10 @@ class Query(Filtered):
     among: Id | None = None
     """With `row`, the list that an evidence view was reached from."""
     row: Offset | None = None
+
+    @property
+    def filters(self) -> Filters:
+        return Filters(**{name: getattr(self, name) for name in FILTERS})
 
 
 @dataclass(frozen=True)
@@ -94,7 +102,7 @@ class Visit:
     @property
     def window(self) -> tuple[Filters, int]:
         """The filters and the limit of this page of a list. One row more shows a next page."""
-        return replace(self.query.filters, skip=(self.query.page - 1) * PAGE_ROWS), PAGE_ROWS + 1
+        return replace(self.query.filters, offset=(self.query.page - 1) * PAGE_ROWS), PAGE_ROWS + 1
 
     def rows(self, found: Sequence[T]) -> Rows[T]:
         return Rows(found[:PAGE_ROWS], (self.query.page - 1) * PAGE_ROWS, len(found) > PAGE_ROWS)

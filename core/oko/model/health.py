@@ -1,11 +1,10 @@
 """The last observation of the judge, and its local copy for gates that make no network call."""
 
-import json
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from oko.documents import document
+from oko.documents import as_json
 from oko.files import write_private
 from oko.settings import Settings
 
@@ -24,4 +23,4 @@ def health_path(settings: Settings) -> Path:
 
 
 def write_health_copy(settings: Settings, health: JudgeHealth) -> None:
-    write_private(health_path(settings), json.dumps(document(health), indent=2) + "\n")
+    write_private(health_path(settings), as_json(health, indent=2) + "\n")

@@ -10,7 +10,7 @@ from oko_store.database import Connection, column, rows
 class Blocker:
     id: str
     waiting: str
-    cause: str = field(metadata={"key": "on"})
+    cause: str = field(metadata={"alias": "on"})
     reason: str | None
     added_by: str
     added_at: datetime

@@ -40,7 +40,7 @@ class Defect:
     impact: str | None
     repair: str | None
     repaired_in: str | None
-    repaired_in_snake_case: str | None = field(metadata={"key": "repaired_in"})
+    repaired_in_snake_case: str | None = field(metadata={"alias": "repaired_in"})
     released_in: str | None
     recorded_at: datetime
     judgment_ids: list[int]

@@ -8,7 +8,7 @@ from oko_store.database import Connection, rows
 
 @dataclass(frozen=True)
 class NewAsk:
-    asked_by: str = field(metadata={"key": "from"})
+    asked_by: str = field(metadata={"alias": "from"})
     subject: str
     question: str
     detail: str | None

@@ -19,7 +19,7 @@ class Ruling:
     recorded_in: str
     recorded_at: datetime
     superseded_by: str | None
-    superseded_by_snake_case: str | None = field(metadata={"key": "superseded_by"})
+    superseded_by_snake_case: str | None = field(metadata={"alias": "superseded_by"})
 
 
 def add(connection: Connection, subjects: list[str], message_id: str, recorded_in: str) -> str:

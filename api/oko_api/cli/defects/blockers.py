@@ -52,7 +52,7 @@ def list_blockers(everything: bool, as_json: bool) -> None:
     """List open blockers, newest first."""
     from oko_api.operations.defects import blockers as operation
 
-    show(operation.list_blockers(Settings.read(), only_open=not everything), as_json, _print_list)
+    show(operation.list_blockers(Settings.read(), open=not everything), as_json, _print_list)
 
 
 @blockers.command()

@@ -31,14 +31,11 @@ _reason_option = click.option("--reason", type=Words(), help="Why.")
 @click.option("--shape", type=Name(), help="Its shape's name or id, so that no model is asked.")
 @by_option
 @json_option
-def record(
-    product: str, evidence: str, shape: str | None, by: str, as_json: bool, **described: str
-) -> None:
+def record(as_json: bool, **fields: str) -> None:
     """Register a defect that no transcript shows, and print its id."""
     from oko_api.operations.defects.defects import record_defect
-    from oko_store.defects.defects import NewDefect
 
-    made = record_defect(Settings.read(), product, NewDefect(**described), evidence, shape, by)
+    made = record_defect(Settings.read(), **fields)
     show(made, as_json, lambda _: say(made.id))
 
 

@@ -39,7 +39,7 @@ def list_defects(
 
     if only_open and everything:
         raise click.UsageError("give --open or --all, not both")
-    states = OPEN_DEFECT_STATES if only_open else None if everything else operation.STANDING_STATES
+    states = OPEN_DEFECT_STATES if only_open else operation.DEFECT_STATES if everything else ()
     found = operation.list_defects(Settings.read(), filters, states, limit)
     show_list(found, Defect, form, _print_list)
 

@@ -73,8 +73,7 @@ def list_one_offs(
     from oko_api.operations.defects import one_offs
     from oko_store.defects.one_offs import OneOffFinding
 
-    selection = one_offs.Selection(category, without_commit, limit)
-    report = one_offs.list_one_offs(Settings.read(), filters, selection)
+    report = one_offs.list_one_offs(Settings.read(), filters, category, without_commit, limit)
     if form == "csv":
         write_document(as_csv(OneOffFinding, report.findings))
         if report.pending:

@@ -38,7 +38,10 @@ def reflection() -> None:
 @pass_options
 def scan(filters: Filters, options: PassOptions) -> None:
     """Index transcripts and queue their messages, without asking a model."""
-    _carry_out("scan", filters, None, options)
+    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.operations.defects import reflection as operation
+
+    carry_out(operation.reflect, operation.scan_order(filters), _print_report, options)
 
 
 @reflection.command()
@@ -47,7 +50,15 @@ def scan(filters: Filters, options: PassOptions) -> None:
 @pass_options
 def process(source: str | None, filters: Filters, options: PassOptions) -> None:
     """Judge the pending messages and observations, and record the defects that they show."""
-    _carry_out("process", filters, source, options)
+    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.operations.defects import reflection as operation
+
+    carry_out(
+        operation.reflect,
+        operation.process_order(Settings.read(), filters, source),
+        _print_report,
+        options,
+    )
 
 
 @reflection.command()
@@ -55,7 +66,10 @@ def process(source: str | None, filters: Filters, options: PassOptions) -> None:
 @pass_options
 def run(filters: Filters, options: PassOptions) -> None:
     """Scan, then process."""
-    _carry_out("run", filters, None, options)
+    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.operations.defects import reflection as operation
+
+    carry_out(operation.reflect, operation.scan_and_process_order(filters), _print_report, options)
 
 
 @reflection.command()
@@ -70,7 +84,7 @@ def observe(product: str | None, as_json: bool, **fields: str) -> None:
     """Keep a failure of a machine or a service for `process` to judge. It asks no model."""
     from oko_api.operations.defects import reflection
 
-    kept = reflection.observe(Settings.read(), reflection.Fields(**fields), product)
+    kept = reflection.observe(Settings.read(), product=product, **fields)
     show(kept, as_json, lambda _: say(f"{kept.id}: {kept.state}" + ", as before" * kept.reused))
 
 
@@ -86,14 +100,6 @@ def list_entries(pending: bool, filters: Filters, limit: int | None, form: str) 
 
     found = list_reflections(Settings.read(), filters, pending, limit)
     show_list(found, ReflectionEntry, form, _print_entries)
-
-
-def _carry_out(verb: str, filters: Filters, source: str | None, options: PassOptions) -> None:
-    from oko_api.cli.fleet.starting import carry_out
-    from oko_api.operations.defects.reflection import reflect, reflection_order
-
-    order = reflection_order(Settings.read(), verb, filters, source)
-    carry_out(reflect, order, _print_report, options)
 
 
 def _print_report(report: ReflectionReport) -> None:

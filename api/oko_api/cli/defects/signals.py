@@ -44,12 +44,11 @@ def signals() -> None:
 @click.option("--priority", type=click.Choice(PRIORITIES), default="normal", show_default=True)
 @by_option
 @json_option
-def declare(by: str, as_json: bool, **fields: Any) -> None:
+def declare(as_json: bool, **fields: Any) -> None:
     """Name a measure, the level past which it is a finding, and the defect to record then."""
     from oko_api.operations.defects import signals as operation
-    from oko_store.defects.signals import Declaration
 
-    reading = operation.declare(Settings.read(), Declaration(**fields, declared_by=by))
+    reading = operation.declare(Settings.read(), **fields)
     show(reading, as_json, lambda _: _print([reading], _WOULD))
 
 
@@ -79,7 +78,7 @@ def remaining(name: str | None, dry_run: bool, as_json: bool) -> None:
     """List the subjects still past each level, and close a class defect that has none."""
     from oko_api.operations.defects import signals as operation
 
-    readings = operation.remaining(Settings.read(), name, close=not dry_run)
+    readings = operation.remaining(Settings.read(), name, dry_run)
     closed = sorted({str(reading.defect) for reading in readings if reading.closed})
     _report(readings, as_json, _WOULD | {"note": "{} stays open"}, closed)
 

@@ -64,7 +64,7 @@ def send(
         text = _standard_input()
     if not text.strip():
         raise click.UsageError("the prompt is empty; give one with --prompt")
-    answer = operation.complete(Settings.read(), text, system, router, model)
+    answer = operation.complete(Settings.read(), text, system, model, router)
     show(answer, as_json, lambda completion: say(completion.text))
 
 

@@ -43,7 +43,7 @@ def list_approvals(everything: bool, product: str | None, limit: int | None, for
     from oko_api.operations.lessons import approvals as operation
 
     filters = Filters(product=product)
-    found = operation.list_approvals(Settings.read(), filters, limit, only_pending=not everything)
+    found = operation.list_approvals(Settings.read(), filters, limit, all=everything)
     show_list(found, operation.Approval, form, _print_list)
 
 

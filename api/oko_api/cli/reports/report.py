@@ -50,5 +50,8 @@ def brief(product: str | None, max_tokens: int, as_json: bool) -> None:
     """Print the standing corrections and open tasks, for an agent. With none, it prints nothing."""
     from oko_api.operations.reports import brief as operation
 
-    found = operation.brief(Settings.read(), product, Path.cwd(), max_tokens)
+    if product is None:
+        found = operation.brief_for_checkout(Settings.read(), Path.cwd(), max_tokens)
+    else:
+        found = operation.brief(Settings.read(), product, max_tokens)
     show(found, as_json, lambda _: say(found.text) if found.text else None)

@@ -82,7 +82,7 @@ def forget_session(session: str, yes: bool, undo: bool, as_json: bool) -> None:
     key = catalogue.session_key(settings, session)
     if not yes and sys.stdin.isatty():
         click.confirm(f"Forget {printable(key)} and its findings?", abort=True, err=True)
-    show(catalogue.forget_session(settings, key), as_json, _print_forgotten)
+    show(catalogue.forget_session(settings, key, confirm=True), as_json, _print_forgotten)
 
 
 @click.group()

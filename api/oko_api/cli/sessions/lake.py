@@ -50,7 +50,7 @@ def adopt(source: str, root: Path, skip_malformed: bool, as_json: bool) -> None:
     from oko_api.operations.sessions import adoption
 
     with progress_bar() as on_progress:
-        receipt = adoption.adopt(Settings.read(), source, root, skip_malformed, on_progress)
+        receipt = adoption.adopt(Settings.read(), source, str(root), skip_malformed, on_progress)
     show(receipt, as_json, _print_receipt)
 
 

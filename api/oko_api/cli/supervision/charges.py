@@ -54,7 +54,7 @@ def list_charges(session: str | None, product: str | None, unresolved: bool, as_
     """List charges, newest first."""
     from oko_api.operations.supervision import charges as operation
 
-    found = operation.list_charges(Settings.read(), session, product, only_unresolved=unresolved)
+    found = operation.list_charges(Settings.read(), session, product, unresolved)
     show(
         found,
         as_json,

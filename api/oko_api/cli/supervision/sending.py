@@ -49,9 +49,7 @@ def send(
     """Type a message into a session's pane, or else keep it in its inbox."""
     from oko_api.operations.supervision import sending
 
-    post = sending.send(
-        Settings.read(), session, sending.Message(text, sender, defect, kind), socket
-    )
+    post = sending.send(Settings.read(), session, text, sender, defect, kind, socket)
     where = "was typed into the pane of" if post.note is None else "is kept in the inbox of"
     show(
         post,
@@ -124,13 +122,9 @@ def posts(session: str | None, since: datetime | None, as_json: bool) -> None:
 @json_option
 def interrupt(session: str, reason: str | None, socket: str | None, by: str, as_json: bool) -> None:
     """Press Escape in a session's recorded pane."""
-    from oko_api.operations.supervision.interruptions import stop_session
+    from oko_api.operations.supervision.interruptions import interrupt_session
 
-    show(
-        stop_session(Settings.read(), session, "interrupted", by, reason, socket),
-        as_json,
-        _print_stop,
-    )
+    show(interrupt_session(Settings.read(), session, reason, by, socket), as_json, _print_stop)
 
 
 @click.command()
@@ -141,9 +135,9 @@ def interrupt(session: str, reason: str | None, socket: str | None, by: str, as_
 @json_option
 def end(session: str, reason: str | None, socket: str | None, by: str, as_json: bool) -> None:
     """Terminate a session's recorded process and its children, and kill them after ten seconds."""
-    from oko_api.operations.supervision.interruptions import stop_session
+    from oko_api.operations.supervision.interruptions import end_session
 
-    show(stop_session(Settings.read(), session, "ended", by, reason, socket), as_json, _print_stop)
+    show(end_session(Settings.read(), session, reason, by), as_json, _print_stop)
 
 
 def _as_heard(found: list[Post]) -> str:

@@ -39,10 +39,8 @@ def ask(
 ) -> None:
     """Record a question for the operator."""
     from oko_api.operations.tasks.asks import put_ask
-    from oko_store.tasks.asks import NewAsk
 
-    new = NewAsk(asked_by, subject, question, detail, [*choices])
-    show(put_ask(Settings.read(), new), as_json, _print)
+    show(put_ask(Settings.read(), asked_by, subject, question, detail, choices), as_json, _print)
 
 
 @asks.command("list")

@@ -71,8 +71,9 @@ def kind(
     *ids, chosen = (*words, given_kind) if given_kind else words or ("",)
     if chosen not in KINDS:
         raise click.UsageError(f"KIND is one of {', '.join(KINDS)}")
+    named = one_message(place, ids)
     recorded = readings.record_kind(
-        Settings.read(), one_message(place, ids), chosen, frustrated, by
+        Settings.read(), named.name, chosen, frustrated, by, named.ordinal
     )
     show(recorded, as_json, lambda one: print_messages([one]))
 
@@ -91,8 +92,8 @@ def judge(probe: bool, as_json: bool) -> None:
         return
     seen = gateway.probe(Settings.read())
     show(seen, as_json, lambda _: say(f"{seen.service} {'answered' if seen.healthy else 'failed'}"))
-    if causes := "; ".join(filter(None, (seen.refusal, seen.unrecorded))):
-        raise Refusal(causes)
+    if seen.failure:
+        raise Refusal(seen.failure)
 
 
 def _print_read(report: ReadReport) -> None:

@@ -23,7 +23,7 @@ from oko_api.filters import Filters, MessageName
 
 if TYPE_CHECKING:
     from oko_api.operations.tasks.audit import Audit
-    from oko_api.operations.tasks.rulings import SubjectRuling, Words
+    from oko_api.operations.tasks.rulings import SubjectRuling
     from oko_store.tasks.rulings import Ruling
 
 
@@ -52,11 +52,10 @@ def record(
     """Record one of your messages as a ruling on a subject."""
     from oko_api.operations.tasks.rulings import record_ruling
 
-    ways: list[Words | None] = [place, None if message is None else MessageName(message), said]
-    given = [words for words in ways if words is not None]
-    if len(given) > 1:
+    if sum(way is not None for way in (place, message, said)) > 1:
         raise click.UsageError("give --session with --ordinal, or --message, or --said")
-    recorded = record_ruling(Settings.read(), [*subjects], next(iter(given), None), recorded_in)
+    name, ordinal = (place.name, place.ordinal) if place else (message, None)
+    recorded = record_ruling(Settings.read(), subjects, name, said, ordinal, recorded_in)
     show(recorded, as_json, lambda _: say(recorded.id))
 
 
@@ -69,7 +68,7 @@ def list_rulings(subject: str | None, filters: Filters, limit: int | None, as_js
     """List rulings by subject, newest first, and whether each still stands."""
     from oko_api.operations.tasks import rulings as operation
 
-    show(operation.list_rulings(Settings.read(), filters, subject)[:limit], as_json, _print_list)
+    show(operation.list_rulings(Settings.read(), filters, subject, limit), as_json, _print_list)
 
 
 @rulings.command("show")

@@ -102,9 +102,8 @@ def mark(
 ) -> None:
     """Record your own word on a task. It outranks the model's, until you mark it `ready`."""
     from oko_api.operations.tasks import tasks as operation
-    from oko_store.tasks.ledger import NewMark
 
-    marked = operation.mark_task(Settings.read(), task, NewMark(state, reason, [*missing], by))
+    marked = operation.mark_task(Settings.read(), task, state, reason, missing, by)
     show(marked, as_json, lambda _: say(f"{marked.id} is {task_state(marked)}"))
 
 
@@ -132,9 +131,8 @@ def link(
     if not (words or given):
         raise click.UsageError("name the task or defect to link to")
     *ids, target = (*words, given) if given else words
-    made = operation.link_message(
-        Settings.read(), one_message(place, ids), target, by, remove=remove
-    )
+    named = one_message(place, ids)
+    made = operation.link_message(Settings.read(), named.name, target, remove, by, named.ordinal)
     show(made, as_json, _print_link)
 
 

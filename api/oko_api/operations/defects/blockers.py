@@ -6,6 +6,7 @@ from oko.masking import mask
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_api.operations.connection import changing, registers
+from oko_api.operations.declaration import Id, Name, Words, operation
 from oko_api.operations.naming import defect_named, task_named
 from oko_api.operations.supervision.roles import session_or_role
 from oko_store.database import Connection, Lock
@@ -23,11 +24,13 @@ class End:
     owner: str | None = None
 
 
+@operation("blockers.add")
 def add_blocker(
-    settings: Settings, waiting: str, cause: str, reason: str | None, by: str
+    settings: Settings, waiting: Name, on: Name, reason: Words | None = None, by: Name = "operator"
 ) -> Blocker:
+    """Record that one thing waits on another."""
     with changing(settings, Lock.BLOCKERS) as connection:
-        waiting, cause = (_end(connection, settings, name).id for name in (waiting, cause))
+        waiting, cause = (_end(connection, settings, name).id for name in (waiting, on))
         if waiting == cause:
             raise Refusal(f"{waiting} cannot wait on itself")
         if waiting in blockers.reached_from(connection, cause):
@@ -38,23 +41,31 @@ def add_blocker(
         return blockers.add(connection, waiting, cause, reason and mask(reason), by)
 
 
-def resolve_blocker(settings: Settings, name: str) -> Blocker:
+@operation("blockers.resolve")
+def resolve_blocker(settings: Settings, id: Id) -> Blocker:
+    """End a wait."""
     with changing(settings, Lock.BLOCKERS) as connection:
-        if found := blockers.get(connection, f"blocker-{name}" if name.isdigit() else name):
+        if found := blockers.get(connection, f"blocker-{id}" if id.isdigit() else id):
             return blockers.resolve(connection, found.id)
-        raise NotFound(f"no blocker is named {name}; `oko blockers list` shows them")
+        raise NotFound(f"no blocker is named {id}; `oko blockers list` shows them")
 
 
-def list_blockers(settings: Settings, *, only_open: bool) -> list[Blocker]:
+@operation("blockers.list")
+def list_blockers(settings: Settings, open: bool = False) -> list[Blocker]:
+    """List blockers, newest first."""
     with registers(settings) as connection:
-        return blockers.newest_first(connection, only_open=only_open)
+        return blockers.newest_first(connection, only_open=open)
 
 
-def roots_of(settings: Settings, name: str) -> list[End]:
-    """Those that it rests on and that wait on nothing. Takes a blocker's id too."""
+@operation("blockers.roots")
+def roots_of(settings: Settings, id: Id) -> list[End]:
+    """The causes that something finally rests on.
+
+    These are the ones that wait on nothing. It takes a blocker's id too.
+    """
     with registers(settings) as connection:
-        blocker = blockers.get(connection, name)
-        start = blocker.cause if blocker else _end(connection, settings, name).id
+        blocker = blockers.get(connection, id)
+        start = blocker.cause if blocker else _end(connection, settings, id).id
         waiting = {each.waiting for each in blockers.newest_first(connection, only_open=True)}
         reached = blockers.reached_from(connection, start)
         roots = [each for each in reached if each not in waiting and (blocker or each != start)]

@@ -1,8 +1,8 @@
 """Reading the defect register, and changing a defect by hand."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 from oko.evidence import Span
 from oko.labels import OPEN_DEFECT_STATES
@@ -12,8 +12,17 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors.settlement.defects import register
 from oko_actors.settlement.shapes import follow_defect, give_shape
-from oko_api.filters import Filters
 from oko_api.operations.connection import changing, registers, scope_of
+from oko_api.operations.declaration import (
+    Count,
+    Id,
+    ListFilters,
+    Name,
+    Priority,
+    Words,
+    one_of,
+    operation,
+)
 from oko_api.operations.defects.revisions import revision_named
 from oko_api.operations.naming import defect_named, shape_named
 from oko_api.operations.supervision.roles import session_or_role
@@ -27,6 +36,7 @@ from oko_store.judging.judgments import NewJudgment
 from oko_store.sessions import products
 
 STANDING_STATES = (*OPEN_DEFECT_STATES, "closed", "dismissed")
+DEFECT_STATES = (*STANDING_STATES, "withdrawn")
 
 
 @dataclass(frozen=True)
@@ -36,17 +46,27 @@ class DefectDetail(Defect):
     history: list[Change]
 
 
+@operation("defects.list")
 def list_defects(
-    settings: Settings, filters: Filters, states: Sequence[str] | None, limit: int | None
+    settings: Settings,
+    filters: ListFilters,
+    states: tuple[Annotated[str, one_of(*DEFECT_STATES)], ...] = (),
+    limit: Count | None = None,
 ) -> list[Defect]:
+    """List defects with their quotes, newest first.
+
+    With no states, it leaves out the withdrawn ones.
+    """
     with registers(settings) as connection:
         scope = scope_of(connection, filters)
-        return defect_lists.newest_first(connection, scope, states, limit=limit)
+        return defect_lists.newest_first(connection, scope, states or STANDING_STATES, limit=limit)
 
 
-def show_defect(settings: Settings, name: str) -> DefectDetail:
+@operation("defects.show")
+def show_defect(settings: Settings, id: Id) -> DefectDetail:
+    """A defect with its reviews, repairs and history."""
     with registers(settings) as connection:
-        return detail_of(connection, name)
+        return detail_of(connection, id)
 
 
 def detail_of(connection: Connection, name: str) -> DefectDetail:
@@ -59,15 +79,37 @@ def detail_of(connection: Connection, name: str) -> DefectDetail:
     )
 
 
+@operation("defects.record")
 def record_defect(
-    settings: Settings, product: str, new: NewDefect, evidence: str, shape: str | None, by: str
+    settings: Settings,
+    product: Name,
+    title: Words,
+    evidence: Words,
+    priority: Priority = "normal",
+    surface: Words | None = None,
+    category: Words | None = None,
+    found_in: Words | None = None,
+    impact: Words | None = None,
+    repair: Words | None = None,
+    shape: Name | None = None,
+    by: Name = "operator",
 ) -> DefectDetail:
-    """Asks no model. Its shape is queued, unless one is given."""
+    """Register a defect that no transcript shows.
+
+    Asks no model. Its shape is queued, unless one is given.
+    """
     with changing(settings) as connection:
-        if re.fullmatch(r"\S+@\S+", new.found_in or ""):
-            new = replace(
-                new, found_in=str(revision_named(connection, settings, str(new.found_in)))
-            )
+        if found_in and re.fullmatch(r"\S+@\S+", found_in):
+            found_in = str(revision_named(connection, settings, found_in))
+        new = NewDefect(
+            title=title,
+            priority=priority,
+            surface=surface,
+            category=category,
+            found_in=found_in,
+            impact=impact,
+            repair=repair,
+        )
         defect_id = register(connection, products.ensure(connection, product), new, evidence, by)
         if shape:
             if shapes.is_id(shape):
@@ -76,16 +118,20 @@ def record_defect(
         return detail_of(connection, defect_id)
 
 
-def note_defect(settings: Settings, name: str, text: str, by: str) -> DefectDetail:
+@operation("defects.note")
+def note_defect(settings: Settings, id: Id, text: Words, by: Name = "operator") -> DefectDetail:
+    """Add a note to a defect's history."""
     with changing(settings) as connection:
-        defect = defect_named(connection, name)
+        defect = defect_named(connection, id)
         defects.record(connection, defect.id, "noted", mask(text), by=by)
         return detail_of(connection, defect.id)
 
 
-def claim_defect(settings: Settings, name: str, session: str) -> DefectDetail:
+@operation("defects.claim")
+def claim_defect(settings: Settings, id: Id, session: Id) -> DefectDetail:
+    """Give an open defect to a session."""
     with changing(settings) as connection:
-        defect, key = defect_named(connection, name), session_or_role(connection, settings, session)
+        defect, key = defect_named(connection, id), session_or_role(connection, settings, session)
         require_open(defect)
         require_owner(defect, key)
         if defect.owner is None:
@@ -94,10 +140,16 @@ def claim_defect(settings: Settings, name: str, session: str) -> DefectDetail:
         return detail_of(connection, defect.id)
 
 
-def release_defect(settings: Settings, name: str, session: str | None, by: str) -> DefectDetail:
-    """A session can release only its own claim. The operator, who names none, can release any."""
+@operation("defects.release_claim")
+def release_defect(
+    settings: Settings, id: Id, session: Id | None = None, by: Name = "operator"
+) -> DefectDetail:
+    """Leave a defect without an owner.
+
+    A session can release only its own claim. The operator, who names none, can release any.
+    """
     with changing(settings) as connection:
-        defect = defect_named(connection, name)
+        defect = defect_named(connection, id)
         if session is not None:
             by = session_or_role(connection, settings, session)
             require_owner(defect, by)
@@ -107,9 +159,13 @@ def release_defect(settings: Settings, name: str, session: str | None, by: str) 
         return detail_of(connection, defect.id)
 
 
-def reopen_defect(settings: Settings, name: str, reason: str | None, by: str) -> DefectDetail:
+@operation("defects.reopen")
+def reopen_defect(
+    settings: Settings, id: Id, reason: Words | None = None, by: Name = "operator"
+) -> DefectDetail:
+    """Open a defect again, and withdraw its repair if it has one."""
     with changing(settings) as connection:
-        defect = defect_named(connection, name)
+        defect = defect_named(connection, id)
         if defect.state == "open":
             raise Refusal(f"{defect.id} is open, and carries no repair to withdraw")
         repairs.withdraw(connection, defect.id)
@@ -117,9 +173,13 @@ def reopen_defect(settings: Settings, name: str, reason: str | None, by: str) ->
         return _move(connection, defect, "reopened", "open", reason or f"it was {was}", by)
 
 
-def dismiss_defect(settings: Settings, name: str, reason: str | None, by: str) -> DefectDetail:
+@operation("defects.dismiss")
+def dismiss_defect(
+    settings: Settings, id: Id, reason: Words | None = None, by: Name = "operator"
+) -> DefectDetail:
+    """Set aside what is no defect."""
     with changing(settings) as connection:
-        defect = defect_named(connection, name)
+        defect = defect_named(connection, id)
         if defect.state == "dismissed":
             return detail_of(connection, defect.id)
         if defect.state == "closed":

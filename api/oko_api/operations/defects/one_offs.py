@@ -7,8 +7,8 @@ from oko.gate import HARMLESS, GateAnswer, check_examples, refusal_of_harmless
 from oko.one_offs import ONE_OFF, Category, Policy
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
-from oko_api.filters import Filters
 from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.declaration import Count, ListFilters, Name, PassFilters, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.sessions.indexing import IntakeReport, intake_report
@@ -19,13 +19,6 @@ from oko_store.judging import calls
 from oko_store.judging.calls import Usage
 from oko_store.scope import Scope
 from oko_store.tasks.unread import Unread, unread_in
-
-
-@dataclass(frozen=True)
-class Selection:
-    category: str | None = None
-    without_commit: bool = False
-    limit: int | None = None
 
 
 @dataclass(frozen=True)
@@ -60,7 +53,9 @@ class SyncReport(OneOffReport):
     refusal: str | None
 
 
-def sync_order(filters: Filters, *, rejudge: bool) -> Order:
+@operation("index.sync")
+def sync_order(filters: PassFilters, rejudge: bool = False) -> Order:
+    """Index, and find one-off repairs."""
     return Order.of("index sync", filters, rejudge=rejudge)
 
 
@@ -71,7 +66,7 @@ def sync(settings: Settings, order: Order, on_progress: OnProgress | None) -> Sy
     ):
         work = ended.work
         return SyncReport(
-            **vars(one_off_report(connection, settings, work.scope, Selection())),
+            **vars(one_off_report(connection, settings, work.scope)),
             pass_id=work.id,
             intake=intake_report(connection, settings, ended.intake, work.id),
             coverage=unread_in(connection, work.scope),
@@ -80,28 +75,42 @@ def sync(settings: Settings, order: Order, on_progress: OnProgress | None) -> Sy
         )
 
 
-def list_one_offs(settings: Settings, filters: Filters, selection: Selection) -> OneOffReport:
+@operation("oneoff.list")
+def list_one_offs(
+    settings: Settings,
+    filters: ListFilters,
+    category: Name | None = None,
+    without_commit: bool = False,
+    limit: Count | None = None,
+) -> OneOffReport:
+    """One-off repairs with their outcomes, and the sessions that are pending."""
     with registers(settings) as connection:
-        return one_off_report(connection, settings, scope_of(connection, filters), selection)
+        scope = scope_of(connection, filters)
+        return one_off_report(connection, settings, scope, category, without_commit, limit)
 
 
 def one_off_report(
-    connection: Connection, settings: Settings, scope: Scope, selection: Selection
+    connection: Connection,
+    settings: Settings,
+    scope: Scope,
+    category: str | None = None,
+    without_commit: bool = False,
+    limit: int | None = None,
 ) -> OneOffReport:
     policy = Policy.load(settings.home)
-    if selection.category not in (None, *policy.categories):
+    if category not in (None, *policy.categories):
         known = ", ".join(policy.categories)
-        raise NotFound(f"no category is named {selection.category}; the policy declares {known}")
+        raise NotFound(f"no category is named {category}; the policy declares {known}")
     found = [
         finding
         for finding in one_offs.newest_first(connection, scope, policy.detector)
-        if selection.category in (None, finding.category)
-        and not (selection.without_commit and finding.followed_by_commit)
+        if category in (None, finding.category)
+        and not (without_commit and finding.followed_by_commit)
     ]
     outcomes = Counter(finding.outcome for finding in found)
     pending = one_offs.pending_sessions(connection, scope, policy.detector)
     return OneOffReport(
-        findings=found[scope.skip :][: selection.limit],
+        findings=found[scope.skip :][:limit],
         total=len(found),
         ran=outcomes["ran"],
         refused=outcomes["refused"],
@@ -130,7 +139,9 @@ class GateCheck:
     refusal: str | None
 
 
+@operation("oneoff.categories")
 def categories(settings: Settings) -> list[Category]:
+    """The declared categories of one-off repair."""
     return [*Policy.load(settings.home).categories.values()]
 
 

@@ -11,6 +11,7 @@ from oko.questions.reflection import Reflection
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers
+from oko_api.operations.declaration import Id, Name, PassFilters, Words, operation
 from oko_api.operations.fleet.run import run_report
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
@@ -51,8 +52,16 @@ class ReflectionReport:
     refusal: str | None
 
 
-def reflection_order(settings: Settings, verb: str, filters: Filters, source: str | None) -> Order:
-    command = f"reflection {verb}"
+@operation("reflection.scan")
+def scan_order(filters: PassFilters) -> Order:
+    """Index transcripts and queue their messages, without asking a model."""
+    return Order.of("reflection scan", filters)
+
+
+@operation("reflection.process")
+def process_order(settings: Settings, filters: PassFilters, source: Id | None = None) -> Order:
+    """Judge the pending messages and observations."""
+    command = "reflection process"
     if source is None:
         return Order.of(command, filters)
     with registers(settings) as connection:
@@ -61,6 +70,12 @@ def reflection_order(settings: Settings, verb: str, filters: Filters, source: st
                 return Order(command, [question, SETTLEMENT], Filters(session))
         message_id = message_named(connection, source)
     return Order(command, [Reflection.name, SETTLEMENT], filters, message_id)
+
+
+@operation("reflection.run")
+def scan_and_process_order(filters: PassFilters) -> Order:
+    """Scan, then process."""
+    return Order.of("reflection run", filters)
 
 
 def reflect(settings: Settings, order: Order, on_progress: OnProgress | None) -> ReflectionReport:
@@ -87,26 +102,34 @@ def reflect(settings: Settings, order: Order, on_progress: OnProgress | None) ->
 
 
 @dataclass(frozen=True)
-class Fields:
-    machine: str
-    service: str
-    operation: str
-    cause: str
-    state: str
-
-
-@dataclass(frozen=True)
 class Observed(ReflectionEntry):
     reused: bool
     """The same was observed last time, so its assessment stands."""
 
 
-def observe(settings: Settings, given: Fields, product: str | None) -> Observed:
-    """An operation of a service on a machine is one source, whose latest evidence counts."""
-    fields = {name: mask(text) for name, text in vars(given).items()}
-    identity = json.dumps(
-        [given.machine, given.service, given.operation, product and product.lower()]
-    )
+@operation("reflection.observe")
+def observe(
+    settings: Settings,
+    machine: Name,
+    service: Name,
+    operation: Words,
+    cause: Words,
+    state: Words,
+    product: Name | None = None,
+) -> Observed:
+    """Keep a failure of a machine or a service for the judge.
+
+    An operation of a service on a machine is one source, whose latest evidence counts.
+    """
+    given = {
+        "machine": machine,
+        "service": service,
+        "operation": operation,
+        "cause": cause,
+        "state": state,
+    }
+    fields = {name: mask(text) for name, text in given.items()}
+    identity = json.dumps([machine, service, operation, product and product.lower()])
     name = "observation-" + hashlib.sha256(identity.encode()).hexdigest()[:16]
     text = observation_text(fields)
     with registers(settings) as connection, connection.transaction():

@@ -9,6 +9,7 @@ from oko.settings import Settings
 from oko_actors.settlement.shapes import refresh_mechanism
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, registers, scope_of
+from oko_api.operations.declaration import Count, Id, ListFilters, Local, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import PendingCause, coverage_of
@@ -46,19 +47,29 @@ class Reconciliation:
     refusal: str | None
 
 
-def list_shapes(settings: Settings, filters: Filters, limit: int | None) -> list[ShapeEntry]:
+@operation("shapes.list")
+def list_shapes(
+    settings: Settings, filters: ListFilters, limit: Count | None = None
+) -> list[ShapeEntry]:
+    """List shapes, ranked by their open instances."""
     with registers(settings) as connection:
         return shapes.ranked(connection, scope_of(connection, filters), limit=limit)
 
 
-def show_shape(settings: Settings, name: str, product: str | None) -> ShapeDetail:
+@operation("shapes.show")
+def show_shape(settings: Settings, id: Id, product: Local[str | None] = None) -> ShapeDetail:
+    """A shape with its defects and reviews."""
     with registers(settings) as connection:
-        return _detail(connection, shape_named(connection, name, product))
+        return _detail(connection, shape_named(connection, id, product))
 
 
-def merge_shapes(settings: Settings, name: str, into_name: str, product: str | None) -> ShapeDetail:
+@operation("shapes.merge")
+def merge_shapes(
+    settings: Settings, id: Id, into: Id, product: Local[str | None] = None
+) -> ShapeDetail:
+    """Make two shapes one."""
     with changing(settings) as connection:
-        shape_id, into = (shape_named(connection, each, product) for each in (name, into_name))
+        shape_id, into = (shape_named(connection, each, product) for each in (id, into))
         own, other = (shapes.product_of(connection, each) for each in (shape_id, into))
         if own != other:
             raise Refusal(
@@ -72,7 +83,9 @@ def merge_shapes(settings: Settings, name: str, into_name: str, product: str | N
         return _detail(connection, into)
 
 
-def reconcile_order(product: str | None) -> Order:
+@operation("shapes.reconcile")
+def reconcile_order(product: Id | None = None) -> Order:
+    """Give defects their shapes, and mechanism tasks their owners."""
     return Order.of("shapes reconcile", Filters(product=product))
 
 

@@ -1,6 +1,9 @@
 """Declaring factory signals, reading them, and closing their class defects."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
 
 from oko.masking import mask
 from oko.refusals import NotFound, Refusal
@@ -8,6 +11,7 @@ from oko.settings import Settings
 from oko_actors.settlement import executor_measures
 from oko_actors.settlement.signals import SignalReading, act_on_signals, evidence_of, read_signal
 from oko_api.operations.connection import changing, registers
+from oko_api.operations.declaration import Hours, Id, Name, Priority, Words, operation
 from oko_store.database import Connection
 from oko_store.defects import defects, shapes, signals
 from oko_store.defects.measures import MEASURES
@@ -20,55 +24,95 @@ class Remaining(SignalReading):
     closed: bool
 
 
-def declare(settings: Settings, given: Declaration) -> SignalReading:
-    """Declaring a name again replaces it."""
-    has_window = {name: measure.has_window for name, measure in MEASURES.items()}
+@operation("signals.declare")
+def declare(
+    settings: Settings,
+    *,
+    name: Name,
+    measure: Name,
+    window_hours: Hours | None = None,
+    level: Annotated[float, Field(ge=0, le=10**9)],
+    product: Name,
+    shape: Name,
+    title: Words,
+    impact: Words,
+    mechanism: Words,
+    priority: Priority = "normal",
+    by: Name = "operator",
+) -> SignalReading:
+    """Name a measure, its level, and the defect to record past it.
+
+    Declaring a name again replaces it.
+    """
+    has_window = {known: each.has_window for known, each in MEASURES.items()}
     has_window |= dict.fromkeys(executor_measures.STATES, True)
-    if given.measure not in has_window:
-        raise Refusal(f"no measure is named {given.measure}; Oko measures {', '.join(has_window)}")
-    if has_window[given.measure] and given.window_hours is None:
-        raise Refusal(f"{given.measure} needs --window-hours; Oko states no window itself")
-    given = replace(
-        given, title=mask(given.title), impact=mask(given.impact), mechanism=mask(given.mechanism)
+    if measure not in has_window:
+        raise Refusal(f"no measure is named {measure}; Oko measures {', '.join(has_window)}")
+    if has_window[measure] and window_hours is None:
+        raise Refusal(f"{measure} needs --window-hours; Oko states no window itself")
+    declared = Declaration(
+        name=name,
+        measure=measure,
+        window_hours=window_hours,
+        level=level,
+        product=product,
+        shape=shape,
+        title=mask(title),
+        impact=mask(impact),
+        mechanism=mask(mechanism),
+        priority=priority,
+        declared_by=by,
     )
     with changing(settings) as connection:
-        product_id = products.ensure(connection, given.product)
-        known = shapes.named(connection, given.shape, product_id)
-        if not known and shapes.is_id(given.shape):
-            raise NotFound(f"{given.product} has no {given.shape}; `oko shapes list` shows them")
+        product_id = products.ensure(connection, product)
+        known = shapes.named(connection, shape, product_id)
+        if not known and shapes.is_id(shape):
+            raise NotFound(f"{product} has no {shape}; `oko shapes list` shows them")
         signals.declare(
             connection,
-            given,
-            known[0] if known else shapes.ensure(connection, product_id, given.shape),
+            declared,
+            known[0] if known else shapes.ensure(connection, product_id, shape),
         )
-        return read_signal(connection, settings, _named(connection, given.name)[0])
+        return read_signal(connection, settings, _named(connection, name)[0])
 
 
-def remove(settings: Settings, name: str) -> Signal:
+@operation("signals.remove")
+def remove(settings: Settings, id: Id) -> Signal:
+    """Drop a declaration."""
     with changing(settings) as connection:
-        [signal] = _named(connection, name, or_defect=False)
-        signals.remove(connection, name)
+        [signal] = _named(connection, id, or_defect=False)
+        signals.remove(connection, id)
         return signal
 
 
+@operation("signals.list")
 def list_signals(settings: Settings) -> list[SignalReading]:
+    """Read every signal, and say what a pass would do."""
     with registers(settings) as connection:
         return [
             read_signal(connection, settings, signal) for signal in signals.declared(connection)
         ]
 
 
+@operation("signals.pass")
 def run_pass(settings: Settings) -> list[SignalReading]:
+    """Record the class defect of each signal past its level, or note the open one."""
     with changing(settings) as connection:
         return act_on_signals(connection, settings)
 
 
-def remaining(settings: Settings, name: str | None, *, close: bool) -> list[Remaining]:
-    """Closes each class defect whose signals are all readable, and within their levels."""
+@operation("signals.remaining")
+def remaining(settings: Settings, id: Id | None = None, dry_run: bool = False) -> list[Remaining]:
+    """List the subjects past each level, and close a class defect that has none.
+
+    A class defect closes only if its signals are all readable, and within their levels.
+    """
     with changing(settings) as connection:
-        chosen = signals.declared(connection) if name is None else _named(connection, name)
+        chosen = signals.declared(connection) if id is None else _named(connection, id)
         readings, closed = [read_signal(connection, settings, signal) for signal in chosen], set()
-        for defect_id, shape_id in {(r.defect, r.shape_id) for r in readings if r.defect and close}:
+        for defect_id, shape_id in {
+            (r.defect, r.shape_id) for r in readings if r.defect and not dry_run
+        }:
             if why_class_stands(connection, settings, shape_id) is None:
                 note = "no subject remains past the level"
                 defects.record(connection, defect_id, "closed", note, state="closed")

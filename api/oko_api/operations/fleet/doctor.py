@@ -18,6 +18,7 @@ from oko.text import counted, one_line
 from oko_actors.broker import connect_redis
 from oko_actors.routes import queue_of
 from oko_api.operations.connection import registers
+from oko_api.operations.declaration import operation
 from oko_api.operations.fleet.routines import list_routines
 from oko_api.operations.fleet.status import judge_status, live_workers
 from oko_api.operations.judging import gateway
@@ -46,8 +47,12 @@ class _Warning(Refusal):
     """Oko works, and something needs attention."""
 
 
+@operation("doctor")
 def diagnose(settings: Settings) -> Diagnosis:
-    """Asks no model, so it costs nothing."""
+    """Check the services, sources and model.
+
+    It asks no model.
+    """
     checks = [_checked(name, check, settings) for name, check in _INDEPENDENT.items()]
     has_store = all(check.state == "ok" for check in checks if check.name == "postgres")
     checks += [

@@ -7,6 +7,7 @@ from oko.settings import Settings
 from oko_actors import sweep
 from oko_actors.passes import end_early
 from oko_api.filters import Filters
+from oko_api.operations.declaration import Count, Id, Offset, operation
 from oko_api.operations.fleet.backend import backend_for
 from oko_api.operations.fleet.routines import command_of
 from oko_api.operations.fleet.starting import Order, carried_out
@@ -29,28 +30,36 @@ class PassDetail(Pass):
     control: Control | None
 
 
-def list_passes(settings: Settings, limit: int | None, skip: int = 0) -> list[Pass]:
+@operation("passes.list")
+def list_passes(settings: Settings, limit: Count | None = None, offset: Offset = 0) -> list[Pass]:
+    """List passes, newest first."""
     with backend_for(settings) as backend:
         sweep.recover(backend)  # or a killed command's pass would be listed as running
-        return backend.database.run(lambda c: passes.newest_first(c, limit, skip))
+        return backend.database.run(lambda c: passes.newest_first(c, limit, offset))
 
 
-def show_pass(settings: Settings, name: str) -> PassDetail:
+@operation("passes.show")
+def show_pass(settings: Settings, id: Id) -> PassDetail:
+    """A pass's stages, jobs and failures. It is over once `endedAt` is set."""
     with backend_for(settings) as backend:
         sweep.recover(backend)
-        return backend.database.run(lambda connection: _detail(connection, name))
+        return backend.database.run(lambda connection: _detail(connection, id))
 
 
-def cancel_pass(settings: Settings, name: str) -> PassDetail:
+@operation("passes.cancel")
+def cancel_pass(settings: Settings, id: Id) -> PassDetail:
+    """Stop a pass. What was judged is kept."""
     with backend_for(settings) as backend:
-        work = backend.database.run(lambda connection: _detail(connection, name))
+        work = backend.database.run(lambda connection: _detail(connection, id))
         if not end_early(backend, work.id, "cancelled", "`oko passes cancel` ended it"):
             raise Refusal(f"{work.id} has already ended; `oko passes show {work.id}` says how")
-        return backend.database.run(lambda connection: _detail(connection, name))
+        return backend.database.run(lambda connection: _detail(connection, id))
 
 
-def routine_order(name: str) -> Order:
-    return Order.of(command_of(name), Filters(), routine=name)
+@operation("routines.run")
+def routine_order(id: Id) -> Order:
+    """Run a routine now."""
+    return Order.of(command_of(id), Filters(), routine=id)
 
 
 def run_to_end(settings: Settings, order: Order, on_progress: OnProgress | None) -> PassDetail:

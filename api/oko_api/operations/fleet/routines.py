@@ -1,11 +1,15 @@
 """Standing routines: their schedules, their limits, and running one by hand."""
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
 
 from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_actors.stages import ROUTINES
 from oko_api.operations.connection import registers
+from oko_api.operations.declaration import Count, Id, Serial, operation
 from oko_store.database import Connection
 from oko_store.fleet import passes, routines
 from oko_store.fleet.passes import Pass
@@ -23,21 +27,31 @@ class Routine(Schedule):
     """Those that all routines share."""
 
 
+@operation("routines.list")
 def list_routines(settings: Settings) -> list[Routine]:
+    """List the routines, each with its schedule and its last run."""
     with registers(settings) as connection:
         return routines_in(connection)
 
 
+@operation("routines.set")
 def change_routine(
-    settings: Settings, name: str, every_seconds: int | None = None, paused: bool | None = None
+    settings: Settings, id: Id, every_seconds: Count | None = None, paused: bool | None = None
 ) -> Routine:
-    command_of(name)
+    """Set a routine's schedule, pause it or resume it."""
+    command_of(id)
     with registers(settings) as connection:
-        routines.change(connection, name, every_seconds, paused)
-        return next(routine for routine in routines_in(connection) if routine.name == name)
+        routines.change(connection, id, every_seconds, paused)
+        return next(routine for routine in routines_in(connection) if routine.name == id)
 
 
-def set_limits(settings: Settings, daily_tokens: int | None, keep_days: int | None) -> Limits:
+@operation("routines.limits")
+def set_limits(
+    settings: Settings,
+    daily_tokens: Serial | None = None,
+    keep_days: Annotated[int, Field(ge=0, le=36_500)] | None = None,
+) -> Limits:
+    """Set the limits that all routines share."""
     with registers(settings) as connection:
         routines.set_limits(connection, daily_tokens, keep_days)
         return routines.limits(connection)

@@ -10,9 +10,9 @@ from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_actors.passes import queue
 from oko_actors.stages import JUDGING, STAGES
-from oko_api.filters import Filters
 from oko_api.operations.connection import product_named
-from oko_api.operations.defects.one_offs import OneOffReport, Selection, one_off_report
+from oko_api.operations.declaration import PassFilters, operation
+from oko_api.operations.defects.one_offs import OneOffReport, one_off_report
 from oko_api.operations.fleet.starting import Ended, Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import Coverage, coverage_of
@@ -56,7 +56,9 @@ class RunReport:
     refusal: str | None
 
 
-def run_order(filters: Filters, *, judge: bool, rejudge: bool = False) -> Order:
+@operation("run")
+def run_order(filters: PassFilters, judge: bool = True, rejudge: bool = False) -> Order:
+    """Index, and ask every question about what is new."""
     return Order("run", STAGES["run"] if judge else [INTAKE], filters, rejudge=rejudge)
 
 
@@ -82,7 +84,7 @@ def run_report(connection: Connection, ended: Ended) -> RunReport:
         refusal = str(unknown)
     unfinished = task_lists.newest_first(connection, work.scope, [UNFINISHED])
     outcomes = task_lists.count_by_outcome(connection, work.scope)
-    repairs = one_off_report(connection, ended.backend.settings, work.scope, Selection())
+    repairs = one_off_report(connection, ended.backend.settings, work.scope)
     ranked = shapes.ranked(connection, work.scope)
     pending = coverage.pending + repairs.pending_sessions
     service = chosen_service(ended.backend.settings) if work.model_route else None

@@ -7,6 +7,7 @@ from oko.model.declaration import chosen_service
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.operations.connection import registers
+from oko_api.operations.declaration import operation
 from oko_api.operations.judging.coverage import Coverage, coverage_of
 from oko_store.database import Connection
 from oko_store.fleet import delivery, workers
@@ -51,7 +52,9 @@ def fleet_state(settings: Settings) -> FleetState:
         return FleetState(delivery.depths(connection), live_workers(connection, settings))
 
 
+@operation("status")
 def status(settings: Settings) -> Status:
+    """The queues, what has been judged, the judge's health and the workers."""
     with registers(settings) as connection:
         return Status(
             queues=delivery.depths(connection),
@@ -73,7 +76,9 @@ def local_workers(settings: Settings) -> list[Worker]:
         return [each for each in live_workers(connection, settings) if each.host == settings.host]
 
 
+@operation("tasks.judge")
 def judge_status(settings: Settings) -> JudgeStatus:
+    """The judge's health as it was last observed. It calls no model."""
     with registers(settings) as connection:
         return _judge(connection, settings)
 

@@ -8,6 +8,7 @@ from oko.one_offs import Policy
 from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_api.operations.connection import registers
+from oko_api.operations.declaration import Id, Offset, Serial, operation
 from oko_api.operations.lessons.lessons import lesson_named
 from oko_api.operations.naming import defect_named, shape_named, task_named
 from oko_api.operations.sessions.catalogue import Passage, passage_around
@@ -48,11 +49,19 @@ class Exhibited:
     passage: Passage | None
 
 
-def exhibit(settings: Settings, name: str, wanted: Focus | None) -> Exhibited:
-    """Shows the wanted one of its quotes, or else the first."""
+@operation("evidence.show")
+def exhibit(
+    settings: Settings, id: Id, event: Serial | None = None, start: Offset = 0
+) -> Exhibited:
+    """A task, defect, shape, one-off repair or message, with the transcript around a quote.
+
+    The quote is the one at `event` and `start`, or else the first.
+    """
     with registers(settings) as connection:
-        finding = _FINDERS.get(name.partition("-")[0], _message)(connection, settings, name)
-        chosen = (each for each in finding.evidence if Focus(each.event_id, each.start) == wanted)
+        finding = _FINDERS.get(id.partition("-")[0], _message)(connection, settings, id)
+        chosen = (
+            each for each in finding.evidence if (each.event_id, each.start) == (event, start)
+        )
         quote = next(chosen, None) or next(iter(finding.evidence), None)
         focus = Focus(quote.event_id, quote.start) if quote else None
         focus = focus or (Focus(finding.event_id) if finding.event_id else None)

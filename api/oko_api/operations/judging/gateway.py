@@ -17,6 +17,7 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import one_line
 from oko_api.operations.connection import registers
+from oko_api.operations.declaration import Local, Name, Words, operation
 from oko_store.judging import health
 
 
@@ -34,8 +35,14 @@ class Probe(JudgeHealth):
     unrecorded: str | None
     """Which copy of the observation could not be written, and why."""
 
+    @property
+    def failure(self) -> str:
+        return "; ".join(filter(None, (self.refusal, self.unrecorded)))
 
-def check(settings: Settings, router: str | None) -> GatewayReport:
+
+@operation("gateway.check")
+def check(settings: Settings, router: Local[str | None] = None) -> GatewayReport:
+    """Check the service's credentials and readiness. It calls no model."""
     try:
         return _service(settings, router).check(settings)
     except Refusal as refusal:
@@ -43,15 +50,23 @@ def check(settings: Settings, router: str | None) -> GatewayReport:
         return GatewayReport(None, {}, gateway_failure=failure)
 
 
+@operation("gateway.send")
 def complete(
-    settings: Settings, prompt: str, system: str, router: str | None, model: str | None
+    settings: Settings,
+    prompt: Words,
+    system: Words | None = None,
+    model: Name | None = None,
+    router: Local[str | None] = None,
 ) -> Completion:
-    """One call, with no waiting: its callers are hooks."""
+    """Send the chosen service one prompt.
+
+    It makes one call and waits out no rate limit, since hooks call it.
+    """
     service = _service(settings, router)
     service = service.with_model(model or service.model)
     client = service.client(settings)
     try:
-        reply = client.ask(Request("prompt", mask(system), mask(prompt)))
+        reply = client.ask(Request("prompt", mask(system or ""), mask(prompt)))
     except ModelFailure as failure:
         last = client.calls[-1] if client.calls else None
         if last is None or last.status is None:
@@ -68,7 +83,7 @@ def complete(
 
 
 def probe(settings: Settings) -> Probe:
-    """Both copies of the observation are attempted, whatever becomes of the other."""
+    """Asks the chosen model, and tries to record the outcome both in Postgres and locally."""
     service, refusal = required_service(settings), None
     try:
         service.client(settings).probe()
@@ -86,6 +101,15 @@ def probe(settings: Settings) -> Probe:
         for copy, cause in sorted(outcomes.items(), key=lambda outcome: not outcome[1])
     )
     return Probe(**vars(observed), unrecorded="; ".join(said) if any(outcomes.values()) else None)
+
+
+@operation("tasks.judge_probe")
+def probe_or_refuse(settings: Settings) -> Probe:
+    """Ask the chosen model, and record whether it answered."""
+    observed = probe(settings)
+    if observed.failure:
+        raise Refusal(observed.failure)
+    return observed
 
 
 def _service(settings: Settings, router: str | None) -> Service:

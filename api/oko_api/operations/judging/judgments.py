@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_api.operations.connection import registers
+from oko_api.operations.declaration import Id, operation
 from oko_api.operations.naming import message_named
 from oko_store.database import Connection
 from oko_store.defects import defect_lists
@@ -25,12 +26,13 @@ class Shown:
     calls: list[StoredCall]
 
 
-def show_judgments(settings: Settings, name: str) -> Shown:
-    """Takes a judgment's number, a defect's id, or a message's or task's id for all about it."""
+@operation("judgments.show")
+def show_judgments(settings: Settings, id: Id) -> Shown:
+    """What was sent to the model and answered, for a judgment, defect, task or message."""
     with registers(settings) as connection:
-        found = _named(connection, name)
+        found = _named(connection, id)
         if found is None:
-            message_id = message_named(connection, name.removeprefix("task-"))
+            message_id = message_named(connection, id.removeprefix("task-"))
             found = judgments.of_message(connection, message_id)
             made = calls.of_subjects(connection, message_id)
         else:
@@ -65,7 +67,9 @@ class Verification:
     failed: list[Breach]
 
 
+@operation("evidence.verify")
 def verify_evidence(settings: Settings) -> Verification:
+    """Check every stored citation again."""
     with registers(settings) as connection, connection.transaction():
         connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         citations = judgments.count_citations(connection)

@@ -3,13 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from oko.model.brama import DECISION_ALIAS, Brama
 from oko.model.compatible import Compatible
 from oko.model.declaration import read_declaration, remove_declaration, write_declaration
 from oko.model.embedded import llama_cpp, models
 from oko.model.embedded.service import CONTEXT_TOKENS, Embedded, JudgeServer
+from oko.model.services import LEAST_CONTEXT_TOKENS
 from oko.settings import Settings
+from oko_api.operations.declaration import Id, Name, Request, Words, operation
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,35 @@ class DeclaredChoice(Choice):
     origin: str | None
     declared_in: Path
     context_tokens: int | None
+
+
+class ShowProvider(Request):
+    action: Literal["show"]
+
+
+class SetProvider(Request):
+    action: Literal["set"]
+    origin: Id
+    model: Name
+    key: Words = Field(repr=False, json_schema_extra={"writeOnly": True})
+    context_tokens: Annotated[int, Field(ge=LEAST_CONTEXT_TOKENS, le=10**9)] | None = None
+
+
+class UnsetProvider(Request):
+    action: Literal["unset"]
+
+
+@operation("tasks.judge_provider")
+def judge_provider(
+    settings: Settings,
+    request: Annotated[ShowProvider | SetProvider | UnsetProvider, Field(discriminator="action")],
+) -> DeclaredChoice | Choice:
+    """Show, set or unset the model service. It calls no model, and needs no database."""
+    if isinstance(request, SetProvider):
+        return set_service(
+            settings, request.origin, request.model, request.key, request.context_tokens
+        )
+    return clear_service(settings) if request.action == "unset" else show_service(settings)
 
 
 def show_service(settings: Settings) -> Choice:

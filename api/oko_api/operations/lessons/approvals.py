@@ -8,8 +8,8 @@ from oko.refusals import NotFound, Refusal
 from oko.rule_files import RuleFile, checked_rule
 from oko.settings import Settings
 from oko_actors.settlement.proposals import why_no_lesson
-from oko_api.filters import Filters
 from oko_api.operations.connection import changing, registers, scope_of
+from oko_api.operations.declaration import Count, Id, Name, ProductFilters, Words, operation
 from oko_api.operations.lessons.lessons import file_of, lesson_named
 from oko_api.operations.supervision.scorecards import opening_for
 from oko_api.operations.supervision.sending import Message, Outgoing, deliver, record_send
@@ -31,28 +31,35 @@ class Approval(StoredApproval):
     evidence: list[Evidence]
 
 
+@operation("approvals.list")
 def list_approvals(
-    settings: Settings, filters: Filters, limit: int | None, *, only_pending: bool
+    settings: Settings, filters: ProductFilters, limit: Count | None = None, all: bool = False
 ) -> list[Approval]:
+    """List the pending proposals, or all."""
     with registers(settings) as connection:
         scope = scope_of(connection, filters)
-        found = approvals.newest_first(connection, scope, only_pending=only_pending, limit=limit)
+        found = approvals.newest_first(connection, scope, only_pending=not all, limit=limit)
         return [_shown(connection, settings, each, None) for each in found]
 
 
-def show_approval(settings: Settings, name: str, text: str | None = None) -> Approval:
-    """`text` previews the operator's own wording."""
+@operation("approvals.show")
+def show_approval(settings: Settings, id: Id, text: Words | None = None) -> Approval:
+    """Exactly what a proposal would change, with its own text or with the given one."""
     with registers(settings) as connection:
-        return _shown(connection, settings, _stored(connection, name), text)
+        return _shown(connection, settings, _stored(connection, id), text)
 
 
 def approval_named(connection: Connection, settings: Settings, name: str) -> Approval:
     return _shown(connection, settings, _stored(connection, name), None)
 
 
-def approve(settings: Settings, name: str, text: str | None, by: str) -> Approval:
+@operation("approvals.approve")
+def approve(
+    settings: Settings, id: Id, text: Words | None = None, by: Name = "operator"
+) -> Approval:
+    """Apply a proposal, once."""
     with changing(settings) as connection:
-        pending, outgoing = _pending(connection, name), None
+        pending, outgoing = _pending(connection, id), None
         if pending.kind == LESSON:
             _apply_lesson(connection, settings, pending, text or pending.text, by)
         else:
@@ -62,9 +69,13 @@ def approve(settings: Settings, name: str, text: str | None, by: str) -> Approva
     return show_approval(settings, pending.id)
 
 
-def reject(settings: Settings, name: str, reason: str | None, by: str) -> Approval:
+@operation("approvals.reject")
+def reject(
+    settings: Settings, id: Id, reason: Words | None = None, by: Name = "operator"
+) -> Approval:
+    """Decline a proposal."""
     with changing(settings) as connection:
-        pending = _pending(connection, name)
+        pending = _pending(connection, id)
         approvals.decide(
             connection, pending.id, Decision("rejected", by, mask(reason or "") or None)
         )

@@ -15,6 +15,7 @@ from oko_actors.linkage.executors import product_at
 from oko_actors.settlement.proposals import why_no_lesson
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, product_named, scope_of
+from oko_api.operations.declaration import Id, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.lessons.approvals import approval_named
@@ -60,6 +61,16 @@ class Proposed:
     skipped: list[Skipped]
     usage: dict[str, Usage]
     refusal: str | None
+
+
+@operation("lessons.propose")
+def propose_order(settings: Settings, shape: Id | None = None, product: Id | None = None) -> Order:
+    """Draft a rule against each repeated shape, for approval."""
+    prepared = prepare(settings, shape, product, None)
+    if not prepared.shapes:
+        causes = (f"{each.shape}: {each.cause}" for each in prepared.skipped[:5])
+        raise Refusal("; ".join(causes) or "no open mistake has been seen in two sessions")
+    return prepared.order
 
 
 def prepare(

@@ -6,6 +6,7 @@ from oko.effects import MORE, TOO_EARLY, Rate, verdict
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.declaration import Id, operation
 from oko_store.database import Connection
 from oko_store.lessons import remedies
 from oko_store.lessons.remedies import Remedy
@@ -23,7 +24,9 @@ class Effect(Remedy):
     """Later defects whose shape is not known yet. While there are any, `after` may be too low."""
 
 
-def list_effects(settings: Settings, product: str | None) -> list[Effect]:
+@operation("lessons.effects")
+def list_effects(settings: Settings, product: Id | None = None) -> list[Effect]:
+    """The rates before and after each applied lesson and each closed class."""
     with registers(settings) as connection:
         return effects_in(connection, scope_of(connection, Filters(product=product)))
 

@@ -8,8 +8,8 @@ from oko.masking import mask
 from oko.refusals import NotFound, Refusal
 from oko.rule_files import RuleFile
 from oko.settings import Settings
-from oko_api.filters import Filters
 from oko_api.operations.connection import changing, registers, scope_of
+from oko_api.operations.declaration import Count, Id, Name, ProductFilters, Words, operation
 from oko_api.operations.lessons.effects import Effect, effects_in
 from oko_store.database import Connection
 from oko_store.lessons import approvals, lessons
@@ -24,21 +24,30 @@ class Lesson(StoredLesson):
     effect: Effect | None
 
 
-def list_lessons(settings: Settings, filters: Filters, limit: int | None) -> list[Lesson]:
+@operation("lessons.list")
+def list_lessons(
+    settings: Settings, filters: ProductFilters, limit: Count | None = None
+) -> list[Lesson]:
+    """List lessons, newest first."""
     with registers(settings) as connection:
         found = lessons.newest_first(connection, scope_of(connection, filters), limit)
         return [measured(connection, settings, lesson) for lesson in found]
 
 
-def show_lesson(settings: Settings, name: str) -> Lesson:
+@operation("lessons.show")
+def show_lesson(settings: Settings, id: Id) -> Lesson:
+    """A lesson with its quotes and its effect."""
     with registers(settings) as connection:
-        return measured(connection, settings, lesson_named(connection, name))
+        return measured(connection, settings, lesson_named(connection, id))
 
 
-def retire_lesson(settings: Settings, name: str, reason: str | None, by: str) -> Lesson:
-    """Its line is taken out of the file, unless someone has done that."""
+@operation("lessons.retire")
+def retire_lesson(
+    settings: Settings, id: Id, reason: Words | None = None, by: Name = "operator"
+) -> Lesson:
+    """Take a lesson out of its file."""
     with changing(settings) as connection:
-        lesson = lesson_named(connection, name)
+        lesson = lesson_named(connection, id)
         if lesson.state == "proposed":
             raise Refusal(f"{lesson.id} is not applied; `oko approvals reject {lesson.approval}`")
         if lesson.state not in ("applied", "ignored"):

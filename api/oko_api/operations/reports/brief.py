@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from oko.labels import OPEN_DEFECT_STATES, UNFINISHED, UNPROVEN
 from oko.model.exchange import estimate_tokens
@@ -11,6 +14,7 @@ from oko.settings import Settings
 from oko.text import counted, one_line
 from oko_actors.linkage.executors import product_at
 from oko_api.operations.connection import product_named, registers
+from oko_api.operations.declaration import Id, operation
 from oko_store.database import Connection
 from oko_store.defects import defect_lists, shapes
 from oko_store.judging.judgments import Evidence
@@ -49,14 +53,14 @@ class Brief:
     tokens: int
 
 
-def brief(settings: Settings, product: str | None, directory: Path | None, budget: int) -> Brief:
+@operation("brief")
+def brief(
+    settings: Settings, product: Id, max_tokens: Annotated[int, Field(ge=100, le=100_000)] = 1500
+) -> Brief:
+    """A product's standing corrections and open tasks, within a budget."""
     with registers(settings) as connection:
-        if product is None:
-            product = product_at(connection, settings, str(directory))
-            if products.find(connection, product) is None:
-                return Brief(product, [], [], False, "", 0)
         product = product_named(connection, product)[1]
-        scope, most = Scope(product=product), budget // _TOKENS_OF_SHORTEST + 1
+        scope, most = Scope(product=product), max_tokens // _TOKENS_OF_SHORTEST + 1
         offered = [*_corrections(connection, scope, most)], [*_tasks(connection, scope, most)]
     kept: tuple[list[Entry], list[Entry]] = [], []
     # In turns, so that neither list crowds the other out.
@@ -64,11 +68,20 @@ def brief(settings: Settings, product: str | None, directory: Path | None, budge
         for own, entry in zip(kept, pair, strict=True):
             if entry:
                 own.append(entry)
-                if estimate_tokens(_text(product, *kept, is_cut=True)) > budget:
+                if estimate_tokens(_text(product, *kept, is_cut=True)) > max_tokens:
                     own.pop()
     is_cut = kept != offered
     text = _text(product, *kept, is_cut=is_cut) if any(offered) else ""
     return Brief(product, *kept, is_cut, text, estimate_tokens(text) if text else 0)
+
+
+def brief_for_checkout(settings: Settings, directory: Path, max_tokens: int) -> Brief:
+    """Returns the brief of the directory's product, or an empty one if Oko has not seen it."""
+    with registers(settings) as connection:
+        product = product_at(connection, settings, str(directory))
+        if products.find(connection, product) is None:
+            return Brief(product, [], [], False, "", 0)
+    return brief(settings, product, max_tokens)
 
 
 def _text(product: str, corrections: list[Entry], tasks: list[Entry], *, is_cut: bool) -> str:

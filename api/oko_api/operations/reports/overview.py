@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from oko.labels import OPEN_DEFECT_STATES, UNFINISHED
 from oko.settings import Settings
-from oko_api.filters import Filters
 from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.declaration import TotalFilters, operation
 from oko_api.operations.judging.coverage import Coverage, coverage_of
 from oko_api.operations.lessons.effects import Effect, effects_in
 from oko_store.database import Connection
@@ -46,8 +46,12 @@ class Overview:
     pending_approvals: int
 
 
-def overview(settings: Settings, filters: Filters) -> Overview:
-    """Its reads are independent, and each goes through much of the store, so they run together."""
+@operation("overview")
+def overview(settings: Settings, filters: TotalFilters) -> Overview:
+    """Unfinished work, repeated mistakes, weekly rates and coverage.
+
+    Its reads are independent, and each goes through much of the store, so they run together.
+    """
 
     def read(reader: Callable[[Connection, Scope], T]) -> T:
         with registers(settings) as connection:

@@ -7,7 +7,9 @@ from datetime import UTC, datetime
 from oko.labels import UNFINISHED, UNPROVEN
 from oko.refusals import Refusal
 from oko.settings import Settings
+from oko.times import typed_time
 from oko_api.operations.connection import product_named, registers
+from oko_api.operations.declaration import Id, Time, operation
 from oko_api.operations.judging.coverage import Coverage, coverage_of
 from oko_api.operations.lessons.effects import Effect, effects_in
 from oko_store.database import Connection
@@ -61,8 +63,10 @@ class Report:
     coverage: Coverage
 
 
-def report(settings: Settings, since: datetime, product: str | None) -> Report:
-    now = datetime.now(UTC)
+@operation("report")
+def report(settings: Settings, since: Time | None = None, product: Id | None = None) -> Report:
+    """A period's work and mistakes, beside the period before. A week by default."""
+    since, now = since or typed_time("7d"), datetime.now(UTC)
     if not _EARLIEST <= since < now:
         raise Refusal("a report begins between 1970 and now; give an age such as 7d")
     with registers(settings) as connection:

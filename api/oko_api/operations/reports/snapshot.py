@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from oko.labels import KINDS
 from oko.settings import Settings
-from oko_api.filters import Filters
 from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.declaration import Count, ListFilters, TotalFilters, operation
 from oko_api.operations.defects.defects import STANDING_STATES
-from oko_api.operations.defects.one_offs import Selection, one_off_report
+from oko_api.operations.defects.one_offs import one_off_report
 from oko_store.defects import defect_lists
 from oko_store.sessions import messages, sessions
 from oko_store.sessions.messages import Message
@@ -39,13 +39,15 @@ class FrustrationScan:
     coverage: Unread
 
 
-def snapshot(settings: Settings, filters: Filters) -> Snapshot:
+@operation("stats.snapshot")
+def snapshot(settings: Settings, filters: TotalFilters) -> Snapshot:
+    """Totals of what is already judged."""
     with registers(settings) as connection:
         scope = scope_of(connection, filters)
         readings, unread = messages.count_readings(connection, scope), unread_in(connection, scope)
         found = defect_lists.newest_first(connection, scope, STANDING_STATES)
         states = Counter(defect.state for defect in found if not defect.pending)
-        repairs = one_off_report(connection, settings, scope, Selection(limit=0))
+        repairs = one_off_report(connection, settings, scope, limit=0)
         read = sum(count.messages for count in readings)
         return Snapshot(
             sessions=sessions.count(connection, scope),
@@ -61,7 +63,11 @@ def snapshot(settings: Settings, filters: Filters) -> Snapshot:
         )
 
 
-def scan_frustration(settings: Settings, filters: Filters, limit: int | None) -> FrustrationScan:
+@operation("frustration.scan")
+def scan_frustration(
+    settings: Settings, filters: ListFilters, limit: Count | None = None
+) -> FrustrationScan:
+    """The messages that were read as frustrated."""
     with registers(settings) as connection:
         scope = scope_of(connection, filters)
         readings = messages.count_readings(connection, scope)

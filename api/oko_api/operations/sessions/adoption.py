@@ -9,11 +9,12 @@ from oko.lake.adopted import keep_root, source_id
 from oko.lake.adoption import adopt_into_lake, inspect
 from oko.lake.command import LakeCommand
 from oko.lake.discovery import Discovery, discover_roots, exports_in
-from oko.lake.listing import RuntimeSources, sources_of
+from oko.lake.listing import RuntimeSources, list_sources, sources_of
 from oko.lake.timeline import LAKE
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.filters import Filters
+from oko_api.operations.declaration import Id, Local, Name, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.sessions.indexing import intake_report
@@ -56,27 +57,39 @@ class _Indexed:
         return sum(bool(result.get(key)) for result in self.results)
 
 
+@operation("lake.sources")
+def sources(settings: Settings) -> list[RuntimeSources]:
+    """The runtimes that can be read on the server's machine."""
+    return list_sources(settings)
+
+
+@operation("lake.adopt")
 def adopt(
-    settings: Settings, runtime: str, root: Path, skip_malformed: bool, progress: OnProgress | None
+    settings: Settings,
+    source: Name,
+    root: Id,
+    skip_malformed: bool = False,
+    progress: Local[OnProgress | None] = None,
 ) -> Receipt:
-    listed = sources_of(settings, runtime)
+    """Adopt one discovered root, and answer once it is indexed."""
+    listed, folder = sources_of(settings, source), Path(root)
     with suppress(RuntimeError):  # `~name`, where no user has that name
-        root = root.expanduser()
-    root = root.absolute()
+        folder = folder.expanduser()
+    folder = folder.absolute()
     lake = LakeCommand.find(settings)
     if lake is None:
-        return _adopt_built_in(settings, listed, root, skip_malformed, progress)
+        return _adopt_built_in(settings, listed, folder, skip_malformed, progress)
     if skip_malformed:
         raise Refusal(
             "--skip-malformed is for the built-in reader, and Transcript Lake is installed; "
             "it takes a root whole or not at all, so leave the flag out"
         )
-    receipt = adopt_into_lake(lake, runtime, root)
+    receipt = adopt_into_lake(lake, source, folder)
     exports = discover_roots([(LAKE, exports_in(Path(receipt.data_dir)))])
     indexed = _index(settings, exports, progress)
     return Receipt(
         **receipt.model_dump(include={"status", "source_id", "root", "imported", "unchanged"}),
-        runtime=runtime,
+        runtime=source,
         reader=listed.reader,
         conflicting=receipt.conflicting,
         rejected=receipt.rejected + indexed.rejected,

@@ -1,6 +1,7 @@
 """Reading what has been indexed, and forgetting a session."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from oko.lake.naming import session_named
 from oko.refusals import NotFound
@@ -8,6 +9,7 @@ from oko.settings import Settings
 from oko_actors.settlement.shapes import refresh_mechanism
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers, scope_of, stored_session
+from oko_api.operations.declaration import Count, Id, ListFilters, Words, operation
 from oko_store.database import Connection
 from oko_store.defects import reflections, shapes
 from oko_store.defects.reflections import ReflectionEntry
@@ -34,23 +36,32 @@ class FilterChoices:
     models: list[str]
 
 
+@operation("filters")
 def filter_choices(settings: Settings) -> FilterChoices:
+    """The products, runtimes and models that lists can be filtered by."""
     with registers(settings) as connection:
         return FilterChoices(
             products.names(connection), sessions.runtimes(connection), messages.models(connection)
         )
 
 
+@operation("sessions.list")
 def list_sessions(
-    settings: Settings, filters: Filters, limit: int | None, search: str | None = None
+    settings: Settings,
+    filters: ListFilters,
+    limit: Count | None = None,
+    search: Words | None = None,
 ) -> list[Session]:
+    """List sessions, newest first."""
     with registers(settings) as connection:
         return sessions.newest_first(connection, scope_of(connection, filters), limit, search)
 
 
-def show_session(settings: Settings, name: str) -> SessionDetail:
+@operation("sessions.show")
+def show_session(settings: Settings, id: Id) -> SessionDetail:
+    """A session with its whole stored transcript."""
     with registers(settings) as connection:
-        [session] = sessions.newest_first(connection, scope_of(connection, Filters(session=name)))
+        [session] = sessions.newest_first(connection, scope_of(connection, Filters(session=id)))
         return SessionDetail(
             **vars(session),
             sources=sources.of_session(connection, session.session_key),
@@ -58,18 +69,25 @@ def show_session(settings: Settings, name: str) -> SessionDetail:
         )
 
 
+@operation("messages.list")
 def list_messages(
-    settings: Settings, filters: Filters, search: str | None, limit: int | None
+    settings: Settings,
+    filters: ListFilters,
+    search: Words | None = None,
+    limit: Count | None = None,
 ) -> list[Message]:
+    """List what the operator typed, oldest first. A limit and an offset count from the newest."""
     with registers(settings) as connection:
         return messages.oldest_first(connection, scope_of(connection, filters), search, limit)
 
 
+@operation("reflection.list")
 def list_reflections(
-    settings: Settings, filters: Filters, only_pending: bool, limit: int | None
+    settings: Settings, filters: ListFilters, pending: bool = False, limit: Count | None = None
 ) -> list[ReflectionEntry]:
+    """List each message with its judgment, its defect, or why it is pending."""
     with registers(settings) as connection:
-        return reflections.entries(connection, scope_of(connection, filters), only_pending, limit)
+        return reflections.entries(connection, scope_of(connection, filters), pending, limit)
 
 
 PASSAGE_EVENTS = 200
@@ -82,10 +100,14 @@ class Passage:
     events: list[PassageEvent]
 
 
-def read_passage(settings: Settings, name: str, first: int) -> Passage:
-    """`first` is a position, counted from 1."""
+@operation("sessions.passage")
+def read_passage(settings: Settings, id: Id, first: Count = 1) -> Passage:
+    """Two hundred events of a session, from a position.
+
+    Positions count from 1.
+    """
     with registers(settings) as connection:
-        key = stored_session(connection, name)
+        key = stored_session(connection, id)
         return _passage(connection, key, first, first + PASSAGE_EVENTS - 1, None)
 
 
@@ -124,9 +146,11 @@ def session_key(settings: Settings, name: str) -> str:
         return stored_session(connection, name)
 
 
-def forget_session(settings: Settings, name: str) -> Forgotten:
+@operation("sessions.forget")
+def forget_session(settings: Settings, id: Id, confirm: Literal[True]) -> Forgotten:
+    """Remove a session with its judgments, and keep it out."""
     with registers(settings) as connection, connection.transaction():
-        forgotten = forgetting.forget(connection, stored_session(connection, name))
+        forgotten = forgetting.forget(connection, stored_session(connection, id))
         for shape_id in shapes.drop_unused(connection):
             refresh_mechanism(connection, shape_id)
         return forgotten

@@ -8,13 +8,16 @@ from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_actors.settlement.shapes import give_shape, refresh_mechanism
 from oko_api.operations.connection import changing, product_named, registers
+from oko_api.operations.declaration import Id, operation
 from oko_store.database import Connection
 from oko_store.defects import defects, shapes
 from oko_store.sessions import products, sessions
 from oko_store.sessions.products import ProductEntry
 
 
+@operation("products.list")
 def list_products(settings: Settings) -> list[ProductEntry]:
+    """List products."""
     with registers(settings) as connection:
         return products.entries(connection)
 
@@ -32,13 +35,15 @@ def map_folder(settings: Settings, folder: Path, product: str | None) -> list[Pr
         return products.entries(connection)
 
 
-def merge_products(settings: Settings, name: str, into_name: str) -> list[ProductEntry]:
+@operation("products.merge")
+def merge_products(settings: Settings, id: Id, into: Id) -> list[ProductEntry]:
+    """Make two products one."""
     with changing(settings) as connection:
-        (product_id, _), (into, _) = (product_named(connection, n) for n in (name, into_name))
-        if product_id != into:
+        (product_id, _), (into_id, _) = (product_named(connection, n) for n in (id, into))
+        if product_id != into_id:
             own = shapes.of_product(connection, product_id)
-            products.merge(connection, product_id, into)
-            joined = [shapes.move(connection, shape_id, into) for shape_id in own]
+            products.merge(connection, product_id, into_id)
+            joined = [shapes.move(connection, shape_id, into_id) for shape_id in own]
             for shape_id in dict.fromkeys(own + joined):
                 refresh_mechanism(connection, shape_id)
         return products.entries(connection)

@@ -13,6 +13,7 @@ from oko.text import one_line, storable
 from oko_actors.linkage.executors import product_at
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, product_named, registers
+from oko_api.operations.declaration import Id, operation
 from oko_api.operations.defects.revisions import revision_named
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
@@ -86,9 +87,14 @@ def import_charges(
     return Imported(str(revision), len(found), new, sum(bool(c.unresolved) for c in found), found)
 
 
+@operation("charges.list")
 def list_charges(
-    settings: Settings, session: str | None, product: str | None, *, only_unresolved: bool
+    settings: Settings,
+    session: Id | None = None,
+    product: Id | None = None,
+    unresolved: bool = False,
 ) -> list[Charge]:
+    """List compiler charges."""
     with registers(settings) as connection:
         key = session and session_or_role(connection, settings, session)
         name = product and product_named(connection, product)[1]
@@ -98,7 +104,7 @@ def list_charges(
         for c in found
         if key in (None, c.session)
         and name in (None, c.product)
-        and (c.unresolved or not only_unresolved)
+        and (c.unresolved or not unresolved)
     ]
 
 

@@ -18,6 +18,7 @@ from oko.supervision import Supervision
 from oko.text import counted
 from oko.times import rfc3339
 from oko_api.operations.connection import registers, session_among
+from oko_api.operations.declaration import Id, Local, Time, operation
 from oko_api.operations.supervision.harness import Gap, gaps_of
 from oko_store.database import Connection
 from oko_store.supervision import oversight, roles, sends
@@ -61,7 +62,7 @@ class Digest(Activity):
     session: str
     transcript: Path
     since: datetime
-    first_at: datetime | None = field(metadata={"key": "from"})
+    first_at: datetime | None = field(metadata={"alias": "from"})
     until: datetime | None
     records: int
     files: list[ChangedFile]
@@ -74,9 +75,11 @@ class Digest(Activity):
     interruptions: list[Interruption]
 
 
-def digest(settings: Settings, name: str, since: datetime, socket: str | None) -> Digest:
+@operation("digest")
+def digest(settings: Settings, id: Id, since: Time, socket: Local[str | None] = None) -> Digest:
+    """What a session did since a moment, read from its own transcript."""
     with registers(settings) as connection:
-        key, file = _located(connection, settings, name)
+        key, file = _located(connection, settings, id)
         tail, activity = _activity(connection, settings, key, file, since)
         times = sorted(mark.at for mark in tail.marks.values() if mark.at and mark.at >= since)
         until, tree = times[-1] if times else None, roles.at(connection)

@@ -8,6 +8,7 @@ from oko.lake.own_files import key_of
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers
+from oko_api.operations.declaration import Count, Id, Offset, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.naming import defect_named
@@ -31,19 +32,26 @@ class Settled:
     refusal: str | None
 
 
+@operation("instructions.list")
 def list_instructions(
-    settings: Settings, session: str | None, defect: str | None
+    settings: Settings,
+    session: Id | None = None,
+    defect: Id | None = None,
+    limit: Count | None = None,
+    offset: Offset = 0,
 ) -> list[Instruction]:
+    """List the defect-bound sends, and whether each was followed."""
     with registers(settings) as connection:
         key = session and session_or_role(connection, settings, session)
-        return sends.instructions(connection, key, defect and defect_named(connection, defect).id)
+        found = sends.instructions(connection, key, defect and defect_named(connection, defect).id)
+    return found[offset:][:limit]
 
 
 def newest_instructions(settings: Settings, filters: Filters, limit: int) -> list[Instruction]:
     """The dates are those of the sends; the product, runtime and model, their recipients'."""
     found = [
         each
-        for each in reversed(list_instructions(settings, filters.session, None))
+        for each in reversed(list_instructions(settings, filters.session))
         if (filters.since is None or each.sent_at >= filters.since)
         and (filters.until is None or each.sent_at < filters.until)
     ]
@@ -51,11 +59,15 @@ def newest_instructions(settings: Settings, filters: Filters, limit: int) -> lis
     if recipients != Filters():
         keys = {session.session_key for session in list_sessions(settings, recipients, None)}
         found = [each for each in found if each.session in keys]
-    return found[filters.skip :][:limit]
+    return found[filters.offset :][:limit]
 
 
-def settle_order(settings: Settings, session: str | None) -> Order:
-    """Reads only the recipients' files, their own too, which a Lake may not have caught up with."""
+@operation("instructions.settle")
+def settle_order(settings: Settings, session: Id | None = None) -> Order:
+    """Judge whether defect-bound sends were followed.
+
+    It reads only the recipients' files, and their native ones too, since a Lake can lag.
+    """
     found = None
     if session is None:
         with registers(settings) as connection:

@@ -16,39 +16,56 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.terminal import pane_of
 from oko_api.operations.connection import registers
+from oko_api.operations.declaration import Id, Local, Name, Words, operation
 from oko_api.operations.supervision.roles import session_or_terminal
+from oko_store.database import Connection
 from oko_store.supervision import oversight, roles
 from oko_store.supervision.oversight import Interruption
 
 _GRACE_SECONDS = 10
 
 
-def stop_session(
-    settings: Settings, name: str, how: str, by: str, reason: str | None, socket: str | None
+@operation("sessions.interrupt")
+def interrupt_session(
+    settings: Settings,
+    id: Id,
+    reason: Words | None = None,
+    by: Name = "operator",
+    socket: Local[str | None] = None,
 ) -> Interruption:
-    """`how` is `interrupted`, by Escape in its pane, or `ended`, by signals to its processes."""
+    """Press Escape in a session's recorded pane."""
     with registers(settings) as connection:
-        key = session_or_terminal(connection, settings, name)
-        if (role := roles.at(connection).get(key)) is None:
-            raise Refusal(
-                f"{key} has no recorded pane or process; `oko sessions role adopt` records them"
-            )
-        entry = _described(
-            settings, Interruption(datetime.now(UTC), key, by, how, reason and mask(reason))
-        )
-        if how == "interrupted":
-            pane_of(role, settings.host, socket).press("Escape")
-            oversight.keep(connection, entry)
-        else:
-            processes = _processes(settings, role)
-            with connection.transaction():  # not kept if the signal is refused
-                oversight.keep(connection, entry)
-                _end(processes)
+        role = _role_named(connection, settings, id)
+        entry = _entry(settings, role, "interrupted", by, reason)
+        pane_of(role, settings.host, socket).press("Escape")
+        oversight.keep(connection, entry)
         return entry
 
 
-def _described(settings: Settings, entry: Interruption) -> Interruption:
-    """A transcript that cannot be read is no reason to leave a runaway session alone."""
+@operation("sessions.end")
+def end_session(
+    settings: Settings, id: Id, reason: Words | None = None, by: Name = "operator"
+) -> Interruption:
+    """End a session's recorded process."""
+    with registers(settings) as connection:
+        role = _role_named(connection, settings, id)
+        entry, processes = _entry(settings, role, "ended", by, reason), _processes(settings, role)
+        with connection.transaction():  # not kept if the signal is refused
+            oversight.keep(connection, entry)
+            _end(processes)
+        return entry
+
+
+def _role_named(connection: Connection, settings: Settings, name: str) -> Role:
+    key = session_or_terminal(connection, settings, name)
+    if role := roles.at(connection).get(key):
+        return role
+    raise Refusal(f"{key} has no recorded pane or process; `oko sessions role adopt` records them")
+
+
+def _entry(settings: Settings, role: Role, how: str, by: str, reason: str | None) -> Interruption:
+    """Describes the interruption, with what the session is doing if its transcript can be read."""
+    entry = Interruption(datetime.now(UTC), role.session, by, how, reason and mask(reason))
     with suppress(OSError, Refusal):
         if doing := occupation_of(own_file(settings, entry.session).open()):
             return replace(

@@ -16,6 +16,7 @@ from oko.settings import Settings
 from oko.terminal import find_pane, programs_at_keyboard
 from oko_actors.linkage.executors import observe
 from oko_api.operations.connection import changing, registers, session_among
+from oko_api.operations.declaration import Hours, Time, operation
 from oko_store.database import Connection, Lock
 from oko_store.scope import Scope
 from oko_store.sessions import sessions
@@ -102,13 +103,19 @@ def release_role(settings: Settings, name: str) -> Role:
         return replace(tree[key], until=roles.end(connection, key))
 
 
-def list_roles(settings: Settings, at: datetime | None, *, history: bool) -> list[Role]:
+@operation("sessions.roles")
+def list_roles(settings: Settings, at: Time | None = None, history: bool = False) -> list[Role]:
+    """The tree of supervisors and executors."""
     with registers(settings) as connection:
         return roles.history(connection) if history else [*roles.at(connection, at).values()]
 
 
-def list_agents(settings: Settings, hours: float) -> Agents:
-    """Every session that was active in the window, and every adopted one that has not stopped."""
+@operation("sessions.agents")
+def list_agents(settings: Settings, hours: Hours = 24) -> Agents:
+    """The adopted and the recently active sessions, and whether each is alive.
+
+    An adopted session that has stopped is listed only if it was active or adopted in the window.
+    """
     since = datetime.now(UTC) - timedelta(hours=hours)
     with registers(settings) as connection:
         tree, busy = roles.at(connection), owners.open_tasks_by_owner(connection)

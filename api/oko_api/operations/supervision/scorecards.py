@@ -12,6 +12,7 @@ from oko.settings import Settings
 from oko.supervision import LOWEST_STANDING, Supervision, level_of
 from oko.text import one_line
 from oko_api.operations.connection import registers
+from oko_api.operations.declaration import Id, operation
 from oko_api.operations.supervision.operator_verdicts import OperatorVerdict, standing_verdicts
 from oko_api.operations.supervision.roles import Agent, agent_named, session_or_role
 from oko_store.database import Connection, read_or_explain
@@ -156,8 +157,16 @@ class _Ledgers:
         return entries
 
 
-def scorecards(settings: Settings, session: str | None, model: str | None) -> Scorecards:
-    """Executors have a card, and any session with a credit, charge, verdict or instruction."""
+@operation("scorecard")
+def scorecards(
+    settings: Settings, session: Id | None = None, model: Id | None = None
+) -> Scorecards:
+    """The scorecards of sessions and models.
+
+    Executors have a card, and any session with a credit, charge, verdict or instruction.
+    """
+    if session and model:
+        raise Refusal("give a session or a model, not both")
     with registers(settings) as connection:
         key = session and session_or_role(connection, settings, session)
         ledgers = _Ledgers(connection, settings)

@@ -2,7 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field
 
 from oko.executors import SUPERVISOR, Role, presence_of
 from oko.lake.own_files import files_named
@@ -13,6 +15,7 @@ from oko.settings import Settings
 from oko.terminal import Pane, pane_of
 from oko.text import one_line, printable
 from oko_api.operations.connection import changing, registers
+from oko_api.operations.declaration import Id, Local, Time, Words, one_of, operation
 from oko_api.operations.defects.defects import DefectDetail, detail_of, require_open, require_owner
 from oko_api.operations.supervision.roles import session_or_role, session_or_terminal
 from oko_api.operations.supervision.scorecards import opening_for
@@ -39,9 +42,21 @@ class Outgoing:
     pane: Pane | None
 
 
-def send(settings: Settings, name: str, message: Message, socket: str | None) -> Post:
+@operation("sessions.send")
+def send(
+    settings: Settings,
+    id: Id,
+    text: Words,
+    sender: Annotated[Id | None, Field(alias="from")] = None,
+    defect: Id | None = None,
+    kind: Annotated[str, one_of("instruction", "redirect", "review")] = "instruction",
+    socket: Local[str | None] = None,
+) -> Post:
+    """Type a message into a session's recorded pane, or else keep it in its inbox."""
     with changing(settings) as connection:
-        outgoing = record_send(connection, settings, name, message, socket)
+        outgoing = record_send(
+            connection, settings, id, Message(text, sender, defect, kind), socket
+        )
     return deliver(settings, outgoing)
 
 
@@ -96,9 +111,14 @@ def read_inbox(settings: Settings, name: str, *, peek: bool, is_key: bool = Fals
         ]
 
 
-def list_posts(settings: Settings, name: str | None, since: datetime | None) -> list[Post]:
+@operation("sessions.posts")
+def list_posts(
+    settings: Settings, session: Id | None = None, since: Time | None = None
+) -> list[Post]:
+    """List the messages kept for a session or sent by it."""
     with registers(settings) as connection:
-        return sends.posts(connection, name and session_or_role(connection, settings, name), since)
+        key = session and session_or_role(connection, settings, session)
+        return sends.posts(connection, key, since)
 
 
 def _supervises(tree: dict[str, Role], sender: str, key: str) -> bool:

@@ -3,11 +3,15 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
 
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_actors.intake.steering import keep_answer
 from oko_api.operations.connection import registers
+from oko_api.operations.declaration import Count, Id, Name, Words, operation
 from oko_api.operations.tasks.tasks import link
 from oko_store.database import Connection
 from oko_store.tasks import asks
@@ -35,34 +39,51 @@ class Asked(AskStanding):
     deliveries: list[Delivery]
 
 
-def put_ask(settings: Settings, new: NewAsk) -> Asked:
-    given = {"from": [new.asked_by], "subject": [new.subject], "question": [new.question]}
-    for flag, texts in (given | {"choice": new.choices}).items():
+@operation("asks.ask")
+def put_ask(
+    settings: Settings,
+    asked_by: Annotated[Name, Field(alias="from")],
+    subject: Name,
+    question: Words,
+    detail: Words | None = None,
+    choices: tuple[Words, ...] = (),
+) -> Asked:
+    """Record a question for the operator."""
+    given = {"from": [asked_by], "subject": [subject], "question": [question], "choice": [*choices]}
+    for flag, texts in given.items():
         if not all(text.strip() for text in texts):
             raise Refusal(f"--{flag} is blank; give it some words")
     with registers(settings) as connection:
-        ask = asks.add(connection, new)
+        ask = asks.add(connection, NewAsk(asked_by, subject, question, detail, [*choices]))
     how = f"nobody is notified; `oko asks list` shows it, and `oko asks answer {ask.id}` answers it"
     return Asked("open", ask, [Delivery("register", "listed", how)])
 
 
-def list_asks(settings: Settings, only_open: bool, limit: int | None) -> list[AskStanding]:
+@operation("asks.list")
+def list_asks(
+    settings: Settings, open: bool = False, limit: Count | None = None
+) -> list[AskStanding]:
+    """List asks, newest first."""
     with registers(settings) as connection:
-        return [*map(_standing, asks.newest_first(connection, only_open, limit))]
+        return [*map(_standing, asks.newest_first(connection, open, limit))]
 
 
-def show_ask(settings: Settings, name: str) -> AskStanding:
+@operation("asks.show")
+def show_ask(settings: Settings, id: Id) -> AskStanding:
+    """An ask, with its answer if it has one."""
     with registers(settings) as connection:
-        return _standing(_named(connection, name))
+        return _standing(_named(connection, id))
 
 
-def answer_ask(settings: Settings, name: str, text: str, place: str) -> AskStanding:
+@operation("asks.answer")
+def answer_ask(settings: Settings, id: Id, text: Words, on: Name = "api") -> AskStanding:
+    """Answer an ask. The answer is kept as the operator's steering."""
     with registers(settings) as connection, connection.transaction():
-        ask = _named(connection, name, for_update=True)
+        ask = _named(connection, id, for_update=True)
         if ask.message_id and ask.answer != text:
             raise Refusal(f"ask {ask.id} is already answered; `oko asks show {ask.id}` says how")
         if not ask.message_id:
-            keep_answer(connection, settings, asks.answer(connection, ask.id, text, place))
+            keep_answer(connection, settings, asks.answer(connection, ask.id, text, on))
             ask = _named(connection, ask.id)
             if ask.message_id and ask.subject.startswith(("task-", "defect-")):
                 with suppress(Refusal):  # a subject is free text, and need not be an id

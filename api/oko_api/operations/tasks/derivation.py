@@ -7,7 +7,7 @@ from itertools import groupby
 
 from oko.ledger import Entry, carriage, task_id
 from oko.settings import Settings
-from oko_api.filters import Filters
+from oko_api.operations.declaration import Local, PassFilters, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.sessions.failed_sessions import (
@@ -54,7 +54,9 @@ class Derivation:
     refusal: str | None
 
 
-def derivation_order(filters: Filters, *, write: bool) -> Order:
+@operation("tasks.derive")
+def derivation_order(filters: PassFilters, write: Local[bool] = True) -> Order:
+    """Index, and store the tasks that the readings make."""
     return Order("tasks derive", [INTAKE, DERIVE] if write else [INTAKE], filters)
 
 

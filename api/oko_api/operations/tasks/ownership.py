@@ -10,6 +10,7 @@ from oko.settings import Settings
 from oko_actors.linkage.executors import observe, observe_executors, product_at
 from oko_actors.settlement.shapes import refresh_mechanism
 from oko_api.operations.connection import changing, product_named, registers
+from oko_api.operations.declaration import Id, Name, Words, operation
 from oko_api.operations.naming import defect_named, task_named
 from oko_api.operations.supervision.roles import session_or_role, worker_named
 from oko_store.database import Connection
@@ -26,7 +27,7 @@ class Handover:
     id: str
     owner: str | None
     """Its new one."""
-    pending_cause: str | None = None
+    pending_cause: str | None
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,11 @@ def claimable(settings: Settings, session: str | None, directory: Path) -> list[
         return [t for t in found if t.owner in free or (t.owner == own and t.state != "claimed")]
 
 
-def claim_task(settings: Settings, name: str, session: str) -> Task:
+@operation("tasks.claim")
+def claim_task(settings: Settings, id: Id, session: Id) -> Task:
+    """Give a task to a session that works in its product."""
     with changing(settings) as connection:
-        task, worker = task_named(connection, name), worker_named(connection, settings, session)
+        task, worker = task_named(connection, id), worker_named(connection, settings, session)
         read = owners.holding(connection, task.id)
         if task.state not in OPEN_TASK_STATES:
             raise Refusal(f"{task.id} is {task.state}; `oko tasks claimable` shows what is open")
@@ -78,10 +81,16 @@ def claim_task(settings: Settings, name: str, session: str) -> Task:
         return task_named(connection, task.id)
 
 
-def release_task(settings: Settings, name: str, session: str | None, by: str) -> Task:
-    """A session can release only its own task. The operator, who names none, can release any."""
+@operation("tasks.release_claim")
+def release_task(
+    settings: Settings, id: Id, session: Id | None = None, by: Name = "operator"
+) -> Task:
+    """Leave a task without an owner.
+
+    A session can release only its own task. The operator, who names none, can release any.
+    """
     with changing(settings) as connection:
-        task = task_named(connection, name)
+        task = task_named(connection, id)
         read = owners.holding(connection, task.id)
         if session is not None:
             by = session_or_role(connection, settings, session)
@@ -94,8 +103,14 @@ def release_task(settings: Settings, name: str, session: str | None, by: str) ->
         return task_named(connection, task.id)
 
 
-def continue_work(settings: Settings, session: str, to: str | None, by: str) -> Continued:
-    """Hands on what it owns, and its own requests that nobody else has taken."""
+@operation("tasks.continue")
+def continue_work(
+    settings: Settings, session: Id, to: Id | None = None, by: Name = "operator"
+) -> Continued:
+    """Hand a stopped session's work on.
+
+    That is what it owns, and its own requests that nobody else has taken.
+    """
     with changing(settings) as connection:
         key = session_or_role(connection, settings, session)
         if role := roles.at(connection).get(key):
@@ -130,9 +145,11 @@ def continue_work(settings: Settings, session: str, to: str | None, by: str) -> 
         return report
 
 
-def record_journey(settings: Settings, name: str, evidence: str, by: str) -> Task:
+@operation("tasks.journey")
+def record_journey(settings: Settings, id: Id, evidence: Words, by: Name = "operator") -> Task:
+    """Record the real journey that a mechanism task needs."""
     with changing(settings) as connection:
-        task = task_named(connection, name)
+        task = task_named(connection, id)
         if (mechanism := mechanisms.find(connection, task.id)) is None:
             raise Refusal(
                 f"{task.id} is a request, and only a mechanism task takes a journey; "
@@ -156,7 +173,7 @@ def _stopped(connection: Connection, settings: Settings) -> list[str]:
 def _heir(work: str, product: str | None, stopped: str, executors: list[Executor]) -> Handover:
     try:
         others = [executor for executor in executors if executor.session != stopped]
-        return Handover(work, choose_owner(others, str(product)))
+        return Handover(work, choose_owner(others, str(product)), None)
     except Refusal as refusal:
         return Handover(work, None, str(refusal))
 

@@ -1,12 +1,15 @@
 """Readings: the model's, and the ones that a person or a session records."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from oko.fields import Record
+from oko.labels import KINDS
 from oko.settings import Settings
 from oko_actors.intake.steering import record_reading
-from oko_api.filters import Filters, MessageName
+from oko_api.filters import MessageName
 from oko_api.operations.connection import registers
+from oko_api.operations.declaration import Count, Id, Local, Name, PassFilters, one_of, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import PendingCause, coverage_of
@@ -34,7 +37,9 @@ class ReadReport:
     usage: dict[str, Usage]
 
 
-def reading_order(filters: Filters, limit: int | None) -> Order:
+@operation("tasks.read")
+def reading_order(filters: PassFilters, limit: Count | None = None) -> Order:
+    """Read the messages that have no reading, oldest first."""
     return Order.of("tasks read", filters, limit=limit)
 
 
@@ -55,10 +60,20 @@ def read_messages(settings: Settings, order: Order, on_progress: OnProgress | No
         )
 
 
+@operation("tasks.kind")
 def record_kind(
-    settings: Settings, name: MessageName, kind: str, frustrated: bool | None, by: str
+    settings: Settings,
+    id: Id,
+    kind: Annotated[str, one_of(*KINDS)],
+    frustrated: bool | None = None,
+    by: Name = "operator",
+    ordinal: Local[int | None] = None,
 ) -> Message:
+    """Record the operator's own reading of a message.
+
+    With an ordinal, `id` names the session that holds it.
+    """
     with registers(settings) as connection, connection.transaction():
-        message_id = message_of(connection, name)
+        message_id = message_of(connection, MessageName(id, ordinal))
         record_reading(connection, message_id, kind, frustrated, by)
         return messages.oldest_first(connection, Scope(message_id=message_id))[0]

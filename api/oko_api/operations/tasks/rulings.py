@@ -4,6 +4,9 @@ import re
 import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Annotated
+
+from pydantic import Field
 
 from oko.lake.spoken import Spoken
 from oko.refusals import NotFound, Refusal
@@ -11,6 +14,7 @@ from oko.settings import Settings
 from oko_actors.intake.steering import keep_steering
 from oko_api.filters import Filters, MessageName
 from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.declaration import Count, Id, ListFilters, Local, Name, Words, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.naming import message_of
 from oko_store.database import Connection
@@ -22,9 +26,6 @@ from oko_store.tasks.rulings import Ruling
 _WORST = "verdict:worst"
 _WORST_AT = re.compile(rf"{_WORST}:(.+)#([1-9][0-9]{{0,8}})")
 
-Words = MessageName | str
-"""A message of a session, or words given to Oko itself."""
-
 
 @dataclass(frozen=True)
 class SubjectRuling:
@@ -34,10 +35,21 @@ class SubjectRuling:
     ruling: Ruling
 
 
+@operation("rulings.record")
 def record_ruling(
-    settings: Settings, subjects: list[str], words: Words | None, recorded_in: str
+    settings: Settings,
+    subjects: Annotated[tuple[Name, ...], Field(min_length=1, max_length=5)],
+    message: Id | None = None,
+    said: Words | None = None,
+    ordinal: Local[int | None] = None,
+    recorded_in: Local[str] = "api",
 ) -> Ruling:
-    subjects = sorted({subject.strip() for subject in subjects})
+    """Record a message, or else the words in `said`, as a ruling.
+
+    With an ordinal, `message` names the session that holds it.
+    """
+    subjects = tuple(sorted({subject.strip() for subject in subjects}))
+    words = said if message is None else MessageName(message, ordinal)
     if not all(subjects):
         raise Refusal("a subject is blank; name what the ruling is about")
     judged = [_judged_message(s) for s in subjects if s.split(":")[:2] == _WORST.split(":")]
@@ -50,11 +62,20 @@ def record_ruling(
             raise Refusal(
                 f"a {_WORST} subject must name the message that the ruling is recorded on"
             )
-        return _named(connection, rulings.add(connection, subjects, message_id, recorded_in))
+        return _named(connection, rulings.add(connection, [*subjects], message_id, recorded_in))
 
 
-def list_rulings(settings: Settings, filters: Filters, subject: str | None) -> list[SubjectRuling]:
-    """Newest first, with an entry for each subject of each ruling."""
+@operation("rulings.list")
+def list_rulings(
+    settings: Settings,
+    filters: ListFilters,
+    subject: Name | None = None,
+    limit: Count | None = None,
+) -> list[SubjectRuling]:
+    """List rulings by subject, newest first.
+
+    There is an entry for each subject of each ruling.
+    """
     with registers(settings) as connection:
         wanted = {r.id for r in rulings.oldest_first(connection, scope_of(connection, filters))}
         every = rulings.oldest_first(connection, Scope())
@@ -66,25 +87,30 @@ def list_rulings(settings: Settings, filters: Filters, subject: str | None) -> l
             entries.append(SubjectRuling(name, stands, lifted_by, ruling))
         if not ruling.superseded_by:
             later |= dict.fromkeys(ruling.subjects, ruling.id)
-    return [e for e in entries if e.ruling.id in wanted and subject in (None, e.subject)]
+    found = [e for e in entries if e.ruling.id in wanted and subject in (None, e.subject)]
+    return found[filters.offset :][:limit]
 
 
-def show_ruling(settings: Settings, name: str) -> Ruling:
+@operation("rulings.show")
+def show_ruling(settings: Settings, id: Id) -> Ruling:
+    """A ruling with its words."""
     with registers(settings) as connection:
-        return _named(connection, name)
+        return _named(connection, id)
 
 
-def supersede_ruling(settings: Settings, name: str, later_name: str) -> Ruling:
+@operation("rulings.supersede")
+def supersede_ruling(settings: Settings, id: Id, later: Id) -> Ruling:
+    """Replace a ruling with a later one."""
     with registers(settings) as connection, connection.transaction():
         rulings.lock_all(connection)
-        ruling, later = _named(connection, name), _named(connection, later_name)
-        if ruling.id == later.id:
+        ruling, newer = _named(connection, id), _named(connection, later)
+        if ruling.id == newer.id:
             raise Refusal(f"{ruling.id} cannot supersede itself; record the later ruling first")
-        if ruling.superseded_by not in (None, later.id):
+        if ruling.superseded_by not in (None, newer.id):
             raise Refusal(f"{ruling.id} is already superseded by {ruling.superseded_by}")
-        if later.superseded_by and not ruling.superseded_by:
-            raise Refusal(f"{later.id} is itself superseded by {later.superseded_by}")
-        rulings.supersede(connection, ruling.id, later.id)
+        if newer.superseded_by and not ruling.superseded_by:
+            raise Refusal(f"{newer.id} is itself superseded by {newer.superseded_by}")
+        rulings.supersede(connection, ruling.id, newer.id)
         return _named(connection, ruling.id)
 
 
@@ -97,7 +123,7 @@ def _judged_message(subject: str) -> MessageName:
     )
 
 
-def _index_session_of(settings: Settings, words: Words) -> None:
+def _index_session_of(settings: Settings, words: MessageName | str) -> None:
     """A ruling is usually recorded moments after it was said."""
     if isinstance(words, MessageName) and words.ordinal:
         order = Order("rulings record", [INTAKE], Filters(words.name))
@@ -106,7 +132,7 @@ def _index_session_of(settings: Settings, words: Words) -> None:
                 raise Refusal(ended.work.refusal)
 
 
-def _message_with(connection: Connection, settings: Settings, words: Words) -> str:
+def _message_with(connection: Connection, settings: Settings, words: MessageName | str) -> str:
     if isinstance(words, MessageName):
         return message_of(connection, words)
     if not words.strip():

@@ -1,16 +1,27 @@
 """Reading the task ledger, and the operator's own changes to it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
+from oko.labels import UNFINISHED, UNPROVEN
 from oko.masking import mask
 from oko.one_offs import Policy
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_actors.linkage.verdicts import refresh_verdicts
 from oko_actors.settlement.shapes import refresh_mechanism
-from oko_api.filters import Filters, MessageName
+from oko_api.filters import MessageName
 from oko_api.operations.connection import changing, registers, scope_of
+from oko_api.operations.declaration import (
+    Count,
+    Id,
+    ListFilters,
+    Local,
+    Name,
+    Words,
+    one_of,
+    operation,
+)
 from oko_api.operations.naming import defect_named, message_of, task_named
 from oko_store.database import Connection, Lock, lock
 from oko_store.defects import mechanisms, one_offs
@@ -22,6 +33,10 @@ from oko_store.tasks import ledger, owners, task_lists
 from oko_store.tasks.ledger import NewMark
 from oko_store.tasks.task_lists import Task, TaskChange, TaskMessage
 from oko_store.tasks.unread import Unread, unread_in
+
+_ListedState = Annotated[
+    str, one_of("ready", "claimed", "done", "not_done", UNFINISHED, UNPROVEN, "dropped")
+]
 
 
 @dataclass(frozen=True)
@@ -51,18 +66,25 @@ class Link:
     changed: bool
 
 
+@operation("tasks.list")
 def list_tasks(
-    settings: Settings, filters: Filters, states: Sequence[str], limit: int | None
+    settings: Settings,
+    filters: ListFilters,
+    states: tuple[_ListedState, ...] = (),
+    limit: Count | None = None,
 ) -> TaskList:
+    """List tasks, newest first, with the messages that are still unread."""
     with registers(settings) as connection:
         scope = scope_of(connection, filters)
         found = task_lists.newest_first(connection, scope, states, limit)
         return TaskList(found, unread_in(connection, scope))
 
 
-def show_task(settings: Settings, name: str) -> TaskDetail:
+@operation("tasks.show")
+def show_task(settings: Settings, id: Id) -> TaskDetail:
+    """A task with its verdict, quotes, messages and history."""
     with registers(settings) as connection:
-        task = task_named(connection, name)
+        task = task_named(connection, id)
         scope = Scope(task.session_key) if task.message_id else Scope(product=task.product)
         detector, mechanism = (
             Policy.load(settings.home).detector,
@@ -83,16 +105,23 @@ def show_task(settings: Settings, name: str) -> TaskDetail:
         )
 
 
-def mark_task(settings: Settings, name: str, new: NewMark) -> Task:
-    if new.missing and new.state != "not_done":
+@operation("tasks.mark")
+def mark_task(
+    settings: Settings,
+    id: Id,
+    state: Annotated[str, one_of("done", "not_done", "dropped", "ready")],
+    reason: Words | None = None,
+    missing: tuple[Words, ...] = (),
+    by: Name = "operator",
+) -> Task:
+    """Record the operator's own word on a task."""
+    if missing and state != "not_done":
         raise Refusal("only a task that is not done has missing items")
-    if not all(item.strip() for item in new.missing):
+    if not all(item.strip() for item in missing):
         raise Refusal("a missing item is blank; say what is still owed")
-    masked = NewMark(
-        new.state, mask(new.reason or "") or None, [*map(mask, new.missing)], new.marked_by
-    )
+    masked = NewMark(state, mask(reason or "") or None, [*map(mask, missing)], by)
     with changing(settings, Lock.MESSAGES) as connection:
-        task = task_named(connection, name)
+        task = task_named(connection, id)
         if task.message_id:
             ledger.mark(connection, task.id, masked)
             _refresh(connection, task)
@@ -101,11 +130,21 @@ def mark_task(settings: Settings, name: str, new: NewMark) -> Task:
         return task_named(connection, task.id)
 
 
+@operation("tasks.link")
 def link_message(
-    settings: Settings, message: MessageName, target: str, by: str, *, remove: bool
+    settings: Settings,
+    message: Id,
+    target: Id,
+    remove: bool = False,
+    by: Name = "operator",
+    ordinal: Local[int | None] = None,
 ) -> Link:
+    """Tie a message to a task or a defect, or drop that link.
+
+    With an ordinal, `message` names the session that holds it.
+    """
     with registers(settings) as connection, connection.transaction():
-        message_id = message_of(connection, message)
+        message_id = message_of(connection, MessageName(message, ordinal))
         return (
             unlink(connection, message_id, target)
             if remove

@@ -8,6 +8,7 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.declaration import Id, PassFilters, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import PendingCause, coverage_of
@@ -44,11 +45,15 @@ class ControlReport(VerifyReport):
     failures: list[Record]
 
 
-def verify_order(settings: Settings, filters: Filters, task: str | None, *, rejudge: bool) -> Order:
+@operation("tasks.verify")
+def verify_order(
+    settings: Settings, filters: PassFilters, id: Id | None = None, rejudge: bool = False
+) -> Order:
+    """Judge one task, or each that has no current verdict."""
     message_id = None
-    if task is not None:
+    if id is not None:
         with registers(settings) as connection:
-            named = task_named(connection, task)
+            named = task_named(connection, id)
             if named.message_id is None:
                 raise Refusal(
                     f"no model judges a mechanism task; `oko tasks show {named.id}` says more"
@@ -59,7 +64,9 @@ def verify_order(settings: Settings, filters: Filters, task: str | None, *, reju
     return Order.of("tasks verify", filters, message_id=message_id, rejudge=rejudge)
 
 
-def control_order(filters: Filters) -> Order:
+@operation("tasks.control")
+def control_order(filters: PassFilters) -> Order:
+    """Index, read, derive and verify."""
     return Order.of(control.CONTROL, filters)
 
 

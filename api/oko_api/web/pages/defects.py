@@ -23,7 +23,7 @@ def shapes(visit: Visit) -> Response:
 
 
 def shape(visit: Visit, name: str) -> Response:
-    return visit.page("shape", shape=show_shape(visit.settings, name, None))
+    return visit.page("shape", shape=show_shape(visit.settings, name))
 
 
 def reflection(visit: Visit) -> Response:

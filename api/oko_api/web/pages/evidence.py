@@ -15,7 +15,6 @@ from oko_api.web.highlights import pieces
 from oko_api.web.lists import IDS
 from oko_api.web.visit import Visit, address
 from oko_store.scope import RECORD_RUNTIME
-from oko_store.sessions.passages import Focus
 
 _LIST_OF_KIND = {
     "task": "tasks",
@@ -32,7 +31,7 @@ _STEPS = {"next": 1, "previous": -1}
 
 def evidence(visit: Visit, name: str) -> Response:
     query = visit.query
-    shown = exhibit(visit.settings, name, Focus(query.event, query.start) if query.event else None)
+    shown = exhibit(visit.settings, name, query.event, query.start)
     among: dict[str, object] = {**visit.given, "event": None, "start": None}
     if query.among not in IDS:  # reached from no list, so its neighbours are those of its session
         session = shown.passage.session.session_key if shown.passage else None
@@ -51,7 +50,7 @@ def neighbour(visit: Visit, name: str, way: str) -> Response:
     if among not in IDS or way not in _STEPS:
         raise NotFound("that address names no list to step through")
     skip, limit = (0, None) if row is None else (max(0, row - _DRIFT), 2 * _DRIFT)
-    ids = IDS[among](visit, replace(visit.query.filters, skip=skip), limit)
+    ids = IDS[among](visit, replace(visit.query.filters, offset=skip), limit)
     if name in ids:
         wanted = ids.index(name) + _STEPS[way]
     else:  # it has left the list, as a dismissed defect does, and the next has taken its row

@@ -17,7 +17,9 @@ def fleet(visit: Visit) -> Response:
 
 def passes(visit: Visit) -> Response:
     filters, limit = visit.window
-    return visit.page("passes", found=visit.read(list_passes, visit.settings, limit, filters.skip))
+    return visit.page(
+        "passes", found=visit.read(list_passes, visit.settings, limit, filters.offset)
+    )
 
 
 def one_pass(visit: Visit, name: str) -> Response:

@@ -31,7 +31,7 @@ def transcript(visit: Visit, name: str) -> Response:
 
 def digest(visit: Visit, name: str) -> Response:
     since = visit.query.since or _last_seen(visit, name) - _DIGEST_WINDOW
-    found = visit.read(digests.digest, visit.settings, name, since, None)
+    found = visit.read(digests.digest, visit.settings, name, since)
     return visit.page("digest", key=name, since=since, found=found)
 
 
@@ -53,5 +53,7 @@ def executors(visit: Visit) -> Response:
 
 def scorecard(visit: Visit) -> Response:
     query = visit.query
-    found = visit.read(scorecards, visit.settings, query.session, query.model)
+    found = visit.read(
+        scorecards, visit.settings, query.session, None if query.session else query.model
+    )
     return visit.page("scorecard", found=found)
