@@ -5,11 +5,11 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
-from psycopg.rows import TupleRow
+from psycopg.rows import TupleRow, class_row
 
 from oko.events import SEND_KEY, Event, EventType, Sender, StoredEvent, stored_text
 from oko.lake.timeline import KnownEvents, Placement, digest
-from oko_store.database import Connection, rows, streamed
+from oko_store.database import Connection, streamed
 
 STORED_COLUMNS = "e.id, e.type, e.sender, e.text, e.tool_name, e.call_id, e.is_error"
 
@@ -157,4 +157,9 @@ def of_session(connection: Connection, session_key: str) -> list[ShownEvent]:
         WHERE e.session_id = (SELECT id FROM sessions WHERE key = %s)
         WINDOW {SAME_CALL} ORDER BY e.position
     """
-    return rows(connection, ShownEvent, query, (session_key,))
+    # A server cursor, so that the text is not also held whole in the driver's buffer.
+    with (
+        connection.transaction(),
+        connection.cursor("shown", row_factory=class_row(ShownEvent)) as found,
+    ):
+        return list(found.execute(query, (session_key,)))
