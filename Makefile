@@ -1,11 +1,15 @@
 # Each target makes its own virtual environment under .build/, and needs only Python and make.
 PYTHON ?= python3
-PYTEST_ARGS ?= -n 3
+PYTEST_ARGS ?= -n 2 --dist worksteal
 
-.PHONY: test lint demo clean
+.PHONY: test test-slow lint demo clean
 
-test: .build/test/ready
-	.build/test/bin/python -m pytest $(PYTEST_ARGS)
+test: MARKS = not slow
+test-slow: MARKS = slow
+test test-slow: .build/test/ready
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	HOME="$$scratch" OKO_HOME="$$scratch/oko" \
+	.build/test/bin/python -m pytest -m '$(MARKS)' $(PYTEST_ARGS)
 
 lint: .build/lint/ready
 	.build/lint/bin/ruff format --check

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from support.command import KEY, workers_of
 from support.histories import write_history
 from support.transcripts import Claude
@@ -126,6 +128,7 @@ def test_the_provider_is_chosen_without_a_database_and_its_key_never_comes_back(
     assert "already asks Brama" in str(served.call("tasks.judge_provider", 409, action="unset"))
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_document(oko, model):
     write_history(oko.user_home, 60, messages_a_session=20)
     oko("run")

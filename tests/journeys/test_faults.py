@@ -3,6 +3,7 @@
 import time
 
 import psutil
+import pytest
 
 from support.command import wait_for
 from support.faults import registers_after
@@ -10,6 +11,7 @@ from support.model_server import good_judge
 from support.transcripts import Claude
 
 
+@pytest.mark.slow
 def test_a_run_beset_by_faults_leaves_the_registers_of_a_clean_one(standalone, server):
     clean, _ = registers_after(standalone("clean"), server, 400, seed=None)
 
@@ -20,6 +22,7 @@ def test_a_run_beset_by_faults_leaves_the_registers_of_a_clean_one(standalone, s
     assert beset == clean
 
 
+@pytest.mark.slow
 def test_the_limits_hold_across_processes_and_a_restart_of_redis(standalone, server):
     oko, arrivals = standalone(OKO_JUDGE_RPM=300, OKO_JUDGE_CONCURRENCY=3), []
 

@@ -11,6 +11,8 @@ import pytest
 from support.command import PROJECT
 from support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 
 def run(*command, cwd=None):
     subprocess.run(command, cwd=cwd, check=True, capture_output=True)

@@ -36,6 +36,7 @@ def page(browser):
     context.close()
 
 
+@pytest.mark.slow
 def test_from_the_overview_to_a_quote_the_next_one_and_a_dismissal(oko, model, page):
     long = Claude("long").turns(60).turn("Export the orders", "Done. " * 900)
     long.turn("\N{GRINNING FACE} The total? No.\r\nThat is wrong. Yes, the total").turns(60)
@@ -82,6 +83,7 @@ def test_from_the_overview_to_a_quote_the_next_one_and_a_dismissal(oko, model, p
     expect(quote).to_have_text("The total is wrong again")
 
 
+@pytest.mark.slow
 def test_a_provider_is_saved_probed_and_then_verifies_a_task(oko, server, page):
     Claude().user("Add the export").call("pytest", "3 passed").write(oko.user_home)
     served = Served(oko)
@@ -122,6 +124,7 @@ def test_a_provider_is_saved_probed_and_then_verifies_a_task(oko, server, page):
     assert oko.json("tasks", "list")[0]["missing"] == ["The header", "The footer"]
 
 
+@pytest.mark.slow
 def test_a_lesson_is_proposed_edited_and_approved_and_the_overview_draws_it(
     oko, model, workshop, page
 ):
@@ -142,6 +145,7 @@ def test_a_lesson_is_proposed_edited_and_approved_and_the_overview_draws_it(
     expect(page.locator("section", has_text="Did it help?")).to_contain_text("2 in 6")
 
 
+@pytest.mark.slow
 def test_hostile_text_runs_nothing_and_loads_nothing_on_any_page(oko, model, workshop, page):
     for name in ("one", "<b>two"):
         session = Claude(name, "/work/<i>shop").user(f"Add {HOSTILE}")
