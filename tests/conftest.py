@@ -34,9 +34,10 @@ def scratch_home(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def servers(tmp_path_factory):
+def servers(tmp_path_factory, pytestconfig):
     """One real Postgres and one real Valkey, started as Oko starts them."""
     owner = Oko(tmp_path_factory.mktemp("servers"))
+    owner.is_warm = not pytestconfig.getoption("cold")
     owner("passes", "list", timeout=900)
     owner.sql("ALTER SYSTEM SET fsync = off")  # making and dropping a database would wait for it
     owner.sql("SELECT pg_reload_conf()")
@@ -71,12 +72,13 @@ def oko(tmp_path, servers, template, pytestconfig):
 
 
 @pytest.fixture
-def standalone(tmp_path, servers):
+def standalone(tmp_path, servers, pytestconfig):
     """Makes commands that run their own services, each in the named folder."""
     made = []
 
     def make(name="standalone", **environment):
         made.append(Oko(tmp_path / name, **environment))
+        made[-1].is_warm = not pytestconfig.getoption("cold")
         return made[-1]
 
     yield make

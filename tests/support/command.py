@@ -1,12 +1,15 @@
 """The installed `oko` command, run in a scratch home."""
 
+import atexit
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import psutil
@@ -32,6 +35,18 @@ _THE_USERS_OWN = (
     "PG",
     "TMUX",
 )
+# All that Oko, its services and its shell completion run by name.
+_PROGRAMS = ("bash", "env", "git", "locale", "ps", "setpriv", "sh", "tmux", "true", "unshare")
+
+
+@cache
+def _own_path():
+    """A folder for PATH, so that no agent program or `transcript-lake` of the machine is found."""
+    folder = Path(tempfile.mkdtemp(prefix="oko-path-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for program in filter(None, map(shutil.which, _PROGRAMS)):
+        (folder / Path(program).name).symlink_to(program)
+    return str(folder)
 
 
 class Oko:
@@ -41,6 +56,7 @@ class Oko:
         self.user_home.mkdir(parents=True, exist_ok=True)
         self.environment = {
             **{k: v for k, v in os.environ.items() if not k.startswith(_THE_USERS_OWN)},
+            "PATH": _own_path(),
             "HOME": str(self.user_home),
             "OKO_HOME": str(self.home),
             "OKO_CACHE_DIR": str(CACHE),

@@ -22,7 +22,7 @@ def install(oko, age, **replies):
         f"runpy.run_path({__file__!r})['main']({age!r}, {replies!r})\n"
     )
     program.chmod(0o700)
-    oko.environment["PATH"] = f"{program.parent}{os.pathsep}{os.environ['PATH']}"
+    oko.environment["PATH"] = f"{program.parent}{os.pathsep}{oko.environment['PATH']}"
 
 
 def archive_of(oko):

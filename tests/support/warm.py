@@ -14,8 +14,11 @@ import sys
 import tempfile
 import time
 import traceback
+from functools import cache
 from importlib.metadata import entry_points
+from multiprocessing import forkserver
 from pathlib import Path
+from unittest import mock
 
 import oko_api
 from oko_workers import fleet, process
@@ -24,12 +27,21 @@ from oko_workers import fleet, process
 _STREAMS = {"stdin": "r", "stdout": "w", "stderr": "w"}
 
 _forks = multiprocessing.get_context("forkserver")
-_modules = pkgutil.walk_packages(oko_api.__path__, "oko_api.")
-_forks.set_forkserver_preload([__name__, "httpcore", *(module.name for module in _modules)])
+
+
+@cache
+def _start_server():
+    modules = (module.name for module in pkgutil.walk_packages(oko_api.__path__, "oko_api."))
+    # A child imports the main script anew, and that is usually pytest's.
+    _forks.set_forkserver_preload([__name__, "pytest", "httpcore", "importlib.readers", *modules])
+    # Some Pythons preload without our `sys.path`, and silently skip what they cannot find.
+    with mock.patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[1])):
+        forkserver.ensure_running()
 
 
 def run(command, *, input, env, cwd, timeout):
     """As `subprocess.run`, with the output captured as text."""
+    _start_server()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "stdin").write_text(input, "utf-8")
