@@ -6,9 +6,8 @@ from datetime import timedelta
 import pytest
 
 from oko.events import Event, EventType, Sender, StoredEvent
-from oko.lake.known_events import Known, KnownEvents
 from oko.lake.likeness import alike
-from oko.lake.timeline import LAKE, NATIVE, Timeline
+from oko.lake.timeline import LAKE, NATIVE, Known, KnownEvents, Timeline
 from oko.masking import mask
 from oko.refusals import Refusal
 from support.transcripts import LONG_AGO
