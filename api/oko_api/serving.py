@@ -17,12 +17,11 @@ from starlette.middleware.base import BaseHTTPMiddleware
 
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_api.http.access import EVERY_ADDRESS, Access
 from oko_api.http.errors import failure_of
-from oko_api.http.guard import guard, is_page
+from oko_api.http.guard import EVERY_ADDRESS, Access, guard, is_page
 from oko_api.http.routes import api_routes
 from oko_api.web.pages import page_routes
-from oko_api.web.visit import Memory, refusal_page
+from oko_api.web.visit import ServerState, refusal_page
 
 _GRACE_SECONDS = 5
 
@@ -73,7 +72,7 @@ def _application(settings: Settings, access: Access) -> FastAPI:
         # The environment could otherwise have addresses and errors exported.
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
-    app.state.settings, app.state.access, app.state.memory = settings, access, Memory()
+    app.state.settings, app.state.access, app.state.memory = settings, access, ServerState()
     app.include_router(api_routes())
     app.include_router(page_routes(), include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("oko_api.web", "static")]))

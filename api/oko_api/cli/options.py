@@ -139,7 +139,7 @@ def filter_options(command: Command) -> Command:
     return with_filters
 
 
-def whole_or_one(command: Command) -> Command:
+def session_or_all(command: Command) -> Command:
     """Gives the command `--session` or `--all`, one of which it needs, as a `filters` argument."""
 
     @click.option("--session", type=Text(), metavar="ID", help="A session's key, id or prefix.")

@@ -61,3 +61,8 @@ def shape_named(connection: Connection, name: str, product: str | None = None) -
     if len(found) > 1:
         raise Refusal(f"several products have that shape; give one id of {', '.join(found)}")
     return found[0]
+
+
+def number_in(name: str, most_digits: int = 17) -> int | None:
+    """Returns the number that the name spells, if it is short enough for a bigint."""
+    return int(name) if name.isascii() and name.isdigit() and len(name) <= most_digits else None

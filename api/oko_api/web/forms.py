@@ -1,9 +1,10 @@
 """`POST /do/<operation>`: a page's form calls the API's operation, and returns to the page."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from http import HTTPStatus
-from typing import get_origin
+from typing import Any, get_origin
 
 from fastapi import HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -11,38 +12,57 @@ from fastapi.responses import RedirectResponse
 from pydantic import TypeAdapter
 
 from oko.refusals import Refusal
-from oko_api.http.access import same
 from oko_api.http.errors import Failure
+from oko_api.http.guard import same
 from oko_api.operations.fleet.starting import Detached
 from oko_api.operations.registry import Operation, all_operations
 from oko_api.operations.tasks.tasks import Link
 from oko_api.web.visit import Notice, Visit, address
 
-# The operations that pages offer, each with what is said of its result.
-_SAID = {
-    "defects.dismiss": "{0.id} is dismissed.",
-    "defects.reopen": "{0.id} is open again.",
-    "defects.note": "Noted on {0.id}.",
-    "approvals.approve": "{0.id} is approved and applied.",
-    "approvals.reject": "{0.id} is rejected.",
-    "lessons.retire": "{0.id} is retired.",
-    "tasks.mark": "{0.id} is marked.",
-    "tasks.link": "Message {0.message_id} is linked to {0.target}.",
-    "tasks.kind": "The message now reads as {0.kind}.",
-    "tasks.judge_provider": "Oko now asks {0.model} ({0.provider}). No model was called.",
-    "tasks.judge_probe": "{0.service} answered.",
-    "gateway.check": None,
-    "signals.pass": "The signals were read, and those past their level recorded.",
-    "routines.set": "{0.name} is changed.",
-    "passes.cancel": "{0.id} is cancelled.",
-    "lake.adopt": "{0.root}: {0.imported} files imported, {0.unchanged} unchanged, "
-    "{0.conflicting} conflicting; {0.rejected} lines rejected, {0.pending} pending.",
-    **dict.fromkeys(("run", "tasks.verify", "tasks.control", "tasks.read", "index.sync")),
-    **dict.fromkeys(("reflection.scan", "reflection.process", "instructions.settle")),
-    **dict.fromkeys(("shapes.reconcile", "routines.run", "lessons.propose")),
+
+@dataclass(frozen=True)
+class _Form:
+    notice: Callable[[Any], str] | None = None
+    """Words the result, for the page that follows."""
+    needs_confirming: bool = False
+    after_pass: str | None = None
+    """Where a pass's page leads on to, if not back to the form."""
+
+
+def _link_notice(link: Link) -> str:
+    verb = "is" if link.linked else "is no longer"
+    return f"Message {link.message_id} {verb} linked to {link.target}."
+
+
+# The operations that pages offer.
+_FORMS = {
+    "defects.dismiss": _Form("{0.id} is dismissed.".format),
+    "defects.reopen": _Form("{0.id} is open again.".format),
+    "defects.note": _Form("Noted on {0.id}.".format),
+    "approvals.approve": _Form("{0.id} is approved and applied.".format),
+    "approvals.reject": _Form("{0.id} is rejected.".format),
+    "lessons.propose": _Form(after_pass="/lessons"),
+    "lessons.retire": _Form("{0.id} is retired.".format, needs_confirming=True),
+    "tasks.mark": _Form("{0.id} is marked.".format),
+    "tasks.link": _Form(_link_notice),
+    "tasks.kind": _Form("The message now reads as {0.kind}.".format),
+    "tasks.judge_provider": _Form(
+        "Oko now asks {0.model} ({0.provider}). No model was called.".format, needs_confirming=True
+    ),
+    "tasks.judge_probe": _Form("{0.service} answered.".format),
+    "gateway.check": _Form(),
+    "signals.pass": _Form("The signals were read, and those past their level recorded.".format),
+    "routines.set": _Form("{0.name} is changed.".format),
+    "passes.cancel": _Form("{0.id} is cancelled.".format),
+    "lake.adopt": _Form(
+        "{0.root}: {0.imported} files imported, {0.unchanged} unchanged, "
+        "{0.conflicting} conflicting; {0.rejected} lines rejected, {0.pending} pending.".format,
+        needs_confirming=True,
+    ),
+    **dict.fromkeys(("run", "tasks.verify", "tasks.control", "tasks.read", "index.sync"), _Form()),
+    **dict.fromkeys(("reflection.scan", "reflection.process", "instructions.settle"), _Form()),
+    **dict.fromkeys(("shapes.reconcile", "routines.run"), _Form()),
 }
-_AFTERWARDS = {"lessons.propose": "/lessons"}
-_NEED_CONFIRMING = ("tasks.judge_provider", "lake.adopt", "lessons.retire")
 
 
 async def submit(request: Request, name: str) -> Response:
@@ -50,18 +70,17 @@ async def submit(request: Request, name: str) -> Response:
     form = {key: value for key, value in (await request.form()).items() if isinstance(value, str)}
     if not same(form.get("_form", ""), visit.form_key):
         raise HTTPException(HTTPStatus.FORBIDDEN, "that form is not from this page; load it again")
-    if name not in _SAID:
+    if name not in _FORMS:
         raise HTTPException(HTTPStatus.NOT_FOUND, "no page has such a form")
     result = await run_in_threadpool(visit.read, _call, visit, all_operations()[name], form)
     back = own_address(form.get("_back", ""))
     if isinstance(result, Detached):
-        back = _AFTERWARDS.get(name, back)
+        back = _FORMS[name].after_pass or back
         return RedirectResponse(
             address(f"/passes/{result.pass_id}", back=back), HTTPStatus.SEE_OTHER
         )
-    said = None if isinstance(result, Failure) else (_SAID[name] or "").format(result)
-    if isinstance(result, Link) and not result.linked:
-        said = f"Message {result.message_id} is no longer linked to {result.target}."
+    word = _FORMS[name].notice
+    said = word(result) if word and not isinstance(result, Failure) else None
     form.pop("key", None)
     visit.memory.notices.append(notice := Notice(name, result, said, form))
     joint = "&" if "?" in back else "?"
@@ -74,7 +93,7 @@ def own_address(given: str) -> str:
 
 
 def _call(visit: Visit, called: Operation, form: Mapping[str, str]) -> object:
-    if called.name in _NEED_CONFIRMING and not form.get("_confirmed"):
+    if _FORMS[called.name].needs_confirming and not form.get("_confirmed"):
         raise Refusal("nothing was changed; tick the box that confirms it")
     given: dict[str, object] = {k: v for k, v in form.items() if v.strip() and k[:1] != "_"}
     for name, field in getattr(called.request, "model_fields", {}).items():

@@ -64,7 +64,7 @@ class Notice:
 
 
 @dataclass
-class Memory:
+class ServerState:
     notices: deque[Notice] = field(default_factory=lambda: deque(maxlen=50))
     last_choice: tuple[Choice, datetime] | None = None
 
@@ -79,7 +79,7 @@ class Rows(Generic[T]):
 class Visit:
     def __init__(self, request: Request) -> None:
         self.settings: Settings = request.app.state.settings
-        self.memory: Memory = request.app.state.memory
+        self.memory: ServerState = request.app.state.memory
         self.form_key: str = request.app.state.access.form_key
         self.path = quote(request.scope["path"], "/:")
         self.given: dict[str, str] = {

@@ -11,7 +11,7 @@ from oko_api.cli.options import Text, Words, by_option, json_option
 from oko_api.cli.output import say, show, table
 
 if TYPE_CHECKING:
-    from oko_api.operations.defects.blockers import End
+    from oko_api.operations.defects.blockers import Party
     from oko_store.defects.blockers import Blocker
 
 
@@ -73,6 +73,6 @@ def _print_list(found: list[Blocker]) -> None:
     )
 
 
-def _print_roots(found: list[End]) -> None:
+def _print_roots(found: list[Party]) -> None:
     rows = ((end.id, end.state, end.owner, end.title) for end in found)
     table(("root", "state", "owner", "title"), rows, empty="It waits on nothing.")

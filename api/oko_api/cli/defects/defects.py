@@ -1,4 +1,4 @@
-"""`oko defects`."""
+"""`oko defects`: reading the register, changing it by hand, and a repair's way to its release."""
 
 from __future__ import annotations
 
@@ -6,20 +6,40 @@ from typing import TYPE_CHECKING
 
 import click
 
-from oko.labels import OPEN_DEFECT_STATES
+from oko.labels import OPEN_DEFECT_STATES, PRIORITIES
+from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_api.cli.defects import defect_changes, repairs
-from oko_api.cli.options import Text, filter_options, json_option, limit_option, list_format
+from oko.text import counted
+from oko_api.cli.options import (
+    Name,
+    Text,
+    Words,
+    by_option,
+    filter_options,
+    json_option,
+    limit_option,
+    list_format,
+    product_option,
+)
 from oko_api.cli.output import cell, facts, say, show, show_list, table
-from oko_api.cli.reports.findings import print_quotes
+from oko_api.cli.reports.findings import print_quotes, print_tasks
 from oko_api.filters import Filters
 
 if TYPE_CHECKING:
     from oko_api.operations.defects.defects import DefectDetail
+    from oko_api.operations.defects.repairs import Audited, Released
+    from oko_api.operations.defects.shape_review import ShapeReview
     from oko_store.defects.defect_lists import Defect
 
+_defect_argument = click.argument("defect", type=Text())
+_reason_option = click.option("--reason", type=Words(), help="Why.")
+_REVISION = "REPOSITORY@COMMIT"
+_revision_option = click.option(
+    "--revision", required=True, type=Words(), metavar=_REVISION, help="The repair's commit."
+)
 
-@click.group(commands=[*defect_changes.COMMANDS, *repairs.COMMANDS])
+
+@click.group()
 def defects() -> None:
     """What your agents got wrong, with the words that show it."""
 
@@ -45,7 +65,7 @@ def list_defects(
 
 
 @defects.command("show")
-@click.argument("defect", type=Text())
+@_defect_argument
 @json_option
 def show_defect(defect: str, as_json: bool) -> None:
     """Print a defect with its quotes, where they stand, and its history."""
@@ -94,3 +114,224 @@ def _print_detail(defect: DefectDetail) -> None:
     say()
     for change in defect.history:
         say(f"{cell(change.at)}  {change.change}: {cell(change.note)}", dim=True)
+
+
+@defects.command()
+@click.option("--product", required=True, type=Name(), help="A new name makes a new product.")
+@click.option("--title", required=True, type=Words(), help="What is wrong, in one line.")
+@click.option("--evidence", required=True, type=Words(), help="What shows it; kept as its quote.")
+@click.option("--surface", type=Text(), help="The part of the product.")
+@click.option("--found-in", type=Text(), help="Words, or <repository>@<revision>.")
+@click.option("--impact", type=Text(), help="What it costs.")
+@click.option("--repair", type=Text(), help="What would mend it.")
+@click.option("--category", type=Text(), help="Any label of your own.")
+@click.option("--priority", type=click.Choice(PRIORITIES), default="normal", show_default=True)
+@click.option("--shape", type=Name(), help="Its shape's name or id, so that no model is asked.")
+@by_option
+@json_option
+def record(as_json: bool, **fields: str) -> None:
+    """Register a defect that no transcript shows, and print its id."""
+    from oko_api.operations.defects.defects import record_defect
+
+    made = record_defect(Settings.read(), **fields)
+    show(made, as_json, lambda _: say(made.id))
+
+
+@defects.command()
+@_defect_argument
+@click.option("--text", required=True, type=Words(), help="What was seen.")
+@by_option
+@json_option
+def note(defect: str, text: str, by: str, as_json: bool) -> None:
+    """Add a note to a defect's history."""
+    from oko_api.operations.defects.defects import note_defect
+
+    noted = note_defect(Settings.read(), defect, text, by)
+    show(noted, as_json, lambda _: say(f"Noted on {noted.id}"))
+
+
+@defects.command()
+@_defect_argument
+@click.option("--session", required=True, type=Text(), metavar="ID", help="Who takes it.")
+@json_option
+def claim(defect: str, session: str, as_json: bool) -> None:
+    """Take an open defect, unless another session owns it."""
+    from oko_api.operations.defects.defects import claim_defect
+
+    show(claim_defect(Settings.read(), defect, session), as_json, _print_state)
+
+
+@defects.command("release-claim")
+@_defect_argument
+@click.option("--session", type=Text(), metavar="ID", help="Refuse unless this session owns it.")
+@by_option
+@json_option
+def release_claim(defect: str, session: str | None, by: str, as_json: bool) -> None:
+    """Leave a defect without an owner."""
+    from oko_api.operations.defects.defects import release_defect
+
+    show(release_defect(Settings.read(), defect, session, by), as_json, _print_state)
+
+
+@defects.command()
+@_defect_argument
+@_reason_option
+@by_option
+@json_option
+def reopen(defect: str, reason: str | None, by: str, as_json: bool) -> None:
+    """Open a defect again, and withdraw its repair if it has one."""
+    from oko_api.operations.defects.defects import reopen_defect
+
+    show(reopen_defect(Settings.read(), defect, reason, by), as_json, _print_state)
+
+
+@defects.command()
+@_defect_argument
+@_reason_option
+@by_option
+@json_option
+def dismiss(defect: str, reason: str | None, by: str, as_json: bool) -> None:
+    """Set aside what is no defect. No later judgment brings it back."""
+    from oko_api.operations.defects.defects import dismiss_defect
+
+    show(dismiss_defect(Settings.read(), defect, reason, by), as_json, _print_state)
+
+
+def _print_state(defect: Defect) -> None:
+    repair = f" in {defect.repaired_in}" if defect.state == "repaired" else ""
+    owner = f", owned by {defect.owner or 'nobody'}" if defect.state == "open" else ""
+    say(f"{defect.id} is {defect.state}{repair}{owner}")
+
+
+@defects.command("shape-review")
+@_defect_argument
+@_revision_option
+@click.option(
+    "--construct", type=Words(), help="The code to look for, in place of a model's choice."
+)
+@click.option(
+    "--no-construct", is_flag=True, help="Say that the repair replaced nothing that recurs."
+)
+@by_option
+@json_option
+def shape_review(
+    defect: str, revision: str, construct: str | None, no_construct: bool, by: str, as_json: bool
+) -> None:
+    """Search the commit and its parent for the construct that the repair replaced."""
+    from oko_api.cli.fleet.starting import progress_bar
+    from oko_api.operations.defects.shape_review import Reviewer, review_shape
+
+    if construct and no_construct:
+        raise click.UsageError("give --construct or --no-construct, not both")
+    reviewer = Reviewer(by, construct) if construct or no_construct else None
+    with progress_bar() as on_progress:
+        review = review_shape(Settings.read(), defect, revision, reviewer, on_progress)
+    show(review, as_json, _print_review)
+
+
+@defects.command()
+@_defect_argument
+@_revision_option
+@click.option("--detail", required=True, type=Words(), help="What the repair does.")
+@click.option(
+    "--session", type=Text(), metavar="ID", help="Who made it, if not the defect's owner."
+)
+@by_option
+@json_option
+def repaired(
+    defect: str, revision: str, detail: str, session: str | None, by: str, as_json: bool
+) -> None:
+    """Record a repair. It needs a shape review at the same revision."""
+    from oko_api.operations.defects.repairs import record_repair
+
+    show(
+        record_repair(Settings.read(), defect, revision, detail, session, by), as_json, _print_state
+    )
+
+
+@defects.command()
+@click.option("--product", required=True, type=Name(), metavar="NAME")
+@click.option(
+    "--revision", type=Words(), metavar=_REVISION, help="The release; else any tag is one."
+)
+@click.option("--close", is_flag=True, help="Close the defects whose repairs it carries.")
+@click.option("--tasks", is_flag=True, help="Also report on their mechanism tasks.")
+@json_option
+def released(product: str, revision: str | None, close: bool, tasks: bool, as_json: bool) -> None:
+    """Say which repairs a release carries."""
+    from oko_api.operations.defects import repairs
+
+    report = repairs.released(Settings.read(), product, revision, close=close, tasks=tasks)
+    show(report, as_json, _print_released)
+    if report.unreadable:
+        raise Refusal(report.unreadable[0])
+
+
+@defects.command()
+@click.option(
+    "--session", type=Text(), metavar="ID", help="Those in the checkout that it works in."
+)
+@product_option
+@json_option
+def audit(session: str | None, product: str | None, as_json: bool) -> None:
+    """Check each unreleased repair in its checkout, and name an executor to audit it."""
+    from oko_api.operations.defects.repairs import audit_repairs
+
+    if session and product:
+        raise click.UsageError("give --session or --product, not both")
+    found = audit_repairs(Settings.read(), session, product)
+    show(found, as_json, _print_audit)
+    for repair in found:
+        if repair.unreadable:
+            raise Refusal(f"{repair.id}: {repair.unreadable}")
+
+
+def _print_review(review: ShapeReview) -> None:
+    say(f"{review.defect_id} at {review.revision}", bold=True)
+    facts(
+        {
+            "shape": review.shape,
+            "its other open instances": ", ".join(review.other_instances) or None,
+            "construct": review.construct or "none that could stand elsewhere",
+            "named by": review.judged_by,
+        }
+    )
+    if review.construct:
+        say(f"Found in {counted(len(review.paths_found), 'path')}:")
+    for path in review.paths_found:
+        say(f"  {cell(path)}: {'still present' if path in review.paths_present else 'removed'}")
+    print_tasks([review.task] if review.task else [])
+
+
+def _print_released(report: Released) -> None:
+    if not (report.carried or report.waiting or report.unreadable):
+        say(f"No repair of {report.product} awaits a release.")
+    for each in report.carried:
+        state = "closed" if each.closed else each.cause or "--close closes it"
+        say(f"{each.id} is carried by {each.release}: {cell(state)}")
+    if report.waiting:
+        say(f"In no release yet: {', '.join(report.waiting)}")
+    for task in report.tasks:
+        say(
+            f"{task.task} is "
+            + ("done" if task.closed else f"not done: {cell('; '.join(task.missing))}")
+        )
+    for cause in report.unreadable:
+        say(f"Unreadable: {cell(cause)}")
+
+
+def _print_audit(found: list[Audited]) -> None:
+    if not found:
+        say("No repair awaits an audit.")
+    for repair in found:
+        say(f"{repair.id}  {cell(repair.title)}", bold=True)
+        facts(
+            {
+                "  repair": repair.revision
+                + ", which HEAD does not hold" * (repair.on_head is False),
+                "  made by": repair.repaired_by,
+                "  construct still in": ", ".join(repair.paths_present or ()) or None,
+                "  auditor": repair.auditor or f"none: {repair.pending_cause}",
+                "  unreadable": repair.unreadable,
+            }
+        )

@@ -15,7 +15,7 @@ from oko_api.cli.options import Text, json_option
 from oko_api.cli.output import cell, facts, say, show, table
 
 if TYPE_CHECKING:
-    from oko_api.operations.judging.judgments import Shown, Verification
+    from oko_api.operations.judging.judgments import JudgmentsAndCalls, Verification
     from oko_store.judging.calls import StoredCall
 
 
@@ -38,7 +38,7 @@ def show_judgment(name: str, as_json: bool) -> None:
     show(show_judgments(Settings.read(), name), as_json, _print)
 
 
-def _print(shown: Shown) -> None:
+def _print(shown: JudgmentsAndCalls) -> None:
     for judgment in shown.judgments:
         state = "" if judgment.current else " (replaced)"
         say(f"Judgment {judgment.id}: {judgment.question}, {judgment.label}{state}", bold=True)

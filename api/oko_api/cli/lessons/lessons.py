@@ -27,8 +27,7 @@ from oko_api.filters import Filters
 if TYPE_CHECKING:
     from oko.effects import Rate
     from oko_api.operations.lessons.drafting import Proposed
-    from oko_api.operations.lessons.effects import Effect
-    from oko_api.operations.lessons.lessons import Lesson
+    from oko_api.operations.lessons.lessons import Effect, Lesson
 
 _lesson_argument = click.argument("lesson", type=Text())
 
@@ -100,7 +99,7 @@ def retire(lesson: str, reason: str | None, by: str, as_json: bool) -> None:
 @json_option
 def effects(product: str | None, as_json: bool) -> None:
     """Compare each mistake's rate before and after its lesson, or the closing of its class."""
-    from oko_api.operations.lessons.effects import list_effects
+    from oko_api.operations.lessons.lessons import list_effects
 
     show(list_effects(Settings.read(), product), as_json, _print_effects)
 
@@ -134,13 +133,13 @@ def _print_list(found: list[Lesson]) -> None:
         say("No lesson has been drafted. `oko lessons propose` does that for repeated mistakes.")
     for lesson in found:
         say(f"\n  {lesson.id}  {cell(lesson.rule)}", bold=True)
-        say(f"    {_standing(lesson)}")
+        say(f"    {_state_line(lesson)}")
         print_brief_quotes([cited for cited in lesson.evidence if cited.sender == "operator"])
         for line in effect_lines(lesson.effect) if lesson.effect else ():
             say(f"    {line}")
 
 
-def _standing(lesson: Lesson) -> str:
+def _state_line(lesson: Lesson) -> str:
     if lesson.in_file is False:
         again = f"`oko lessons propose {lesson.shape_id}`"
         return f"applied, but no longer in {lesson.path}; to put it back, retire it and run {again}"
@@ -154,7 +153,7 @@ def _print_detail(lesson: Lesson) -> None:
     say(f"{lesson.id}  {cell(lesson.rule)}", bold=True)
     facts(
         {
-            "state": _standing(lesson),
+            "state": _state_line(lesson),
             "shape": lesson.shape and f"{lesson.shape_id}, {lesson.shape}",
             "drafted by": lesson.judged_by,
             "applied": lesson.applied_at,

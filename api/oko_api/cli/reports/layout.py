@@ -95,12 +95,15 @@ def as_text(report: Report) -> str:
 
 
 def as_markdown(report: Report) -> str:
-    blocks = [f"# {_inert(title_of(report))}"]
+    blocks = [f"# {_escape_markdown(title_of(report))}"]
     for section in sections_of(report):
-        rows = [f"| {' | '.join(map(_inert, row))} |" for row in section.table]
+        rows = [f"| {' | '.join(map(_escape_markdown, row))} |" for row in section.table]
         rows[1:1] = ["|---" * len(section.table[0]) + "|"] if rows else []
         for title, *details in section.items:
-            rows += [f"- {_inert(title)}", *(f"  - {_inert(detail)}" for detail in details)]
+            rows += [
+                f"- {_escape_markdown(title)}",
+                *(f"  - {_escape_markdown(detail)}" for detail in details),
+            ]
         blocks += filter(None, (f"## {section.heading}", "\n".join(rows), section.note))
     return "\n\n".join(blocks) + "\n"
 
@@ -130,7 +133,7 @@ def as_html(report: Report) -> str:
     return "\n".join(filter(None, parts)) + "\n</html>\n"
 
 
-def _inert(text: str) -> str:
+def _escape_markdown(text: str) -> str:
     """No link, picture, tag, mention or emphasis, in CommonMark or on a forge."""
     text = re.sub(r"[\\`*_\[\]<>|&~$#!@]|:(?=//)|(?<=www)\.", r"\\\g<0>", text)
     return re.sub(r"^(\d*)([-+.)])(?=\s|-|$)", r"\1\\\2", text)

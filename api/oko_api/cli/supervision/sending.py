@@ -75,7 +75,7 @@ def inbox(session: str | None, hook: bool, peek: bool, as_json: bool) -> None:
         if session is None:
             raise click.UsageError("name the session, or give --hook")
         posts = read_inbox(Settings.read(), session, peek=peek)
-        show(posts, as_json, lambda _: say(_as_heard(posts)) if posts else None)
+        show(posts, as_json, lambda _: say(_inbox_text(posts)) if posts else None)
         return
     event = decoded_object(sys.stdin.buffer.read().decode("utf-8-sig", "replace")) or {}
     session_id, event_name = name_of(event.get("session_id")), name_of(event.get("hook_event_name"))
@@ -86,10 +86,10 @@ def inbox(session: str | None, hook: bool, peek: bool, as_json: bool) -> None:
     if posts := read_inbox(
         Settings.read(), session or f"claude:{session_id}", peek=peek, is_key=not session
     ):
-        context = {"hookEventName": event_name, "additionalContext": _as_heard(posts)}
+        context = {"hookEventName": event_name, "additionalContext": _inbox_text(posts)}
         # Blocking a stop is what makes an agent that was about to rest read on.
         print_json(
-            {"decision": "block", "reason": _as_heard(posts)}
+            {"decision": "block", "reason": _inbox_text(posts)}
             if event_name == "Stop"
             else {"hookSpecificOutput": context}
         )
@@ -140,7 +140,7 @@ def end(session: str, reason: str | None, socket: str | None, by: str, as_json: 
     show(end_session(Settings.read(), session, reason, by), as_json, _print_stop)
 
 
-def _as_heard(found: list[Post]) -> str:
+def _inbox_text(found: list[Post]) -> str:
     from oko.sends import inbox_heading
 
     return "\n\n".join(f"{inbox_heading(post.id, post.sender)}\n{post.text}" for post in found)

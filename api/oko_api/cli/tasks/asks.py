@@ -12,7 +12,7 @@ from oko_api.cli.options import Text, json_option, limit_option, plain_option
 from oko_api.cli.output import facts, show, table
 
 if TYPE_CHECKING:
-    from oko_api.operations.tasks.asks import AskStanding
+    from oko_api.operations.tasks.asks import AskStatus
 
 
 @click.group()
@@ -92,7 +92,7 @@ def wait(name: str, timeout: float | None, as_json: bool) -> None:
         raise Refusal(f"ask {found.ask.id} has no answer after {timeout:g} s; it stays open")
 
 
-def _print(found: AskStanding) -> None:
+def _print(found: AskStatus) -> None:
     shown = found.ask
     facts(
         {
@@ -109,7 +109,7 @@ def _print(found: AskStanding) -> None:
     )
 
 
-def _print_list(found: list[AskStanding]) -> None:
+def _print_list(found: list[AskStatus]) -> None:
     table(
         ("id", "standing", "from", "time", "question"),
         ((e.ask.id, e.standing, e.ask.asked_by, e.ask.asked_at, e.ask.question) for e in found),

@@ -16,7 +16,7 @@ from oko_api.cli.options import (
     json_option,
     limit_option,
     place_options,
-    whole_or_one,
+    session_or_all,
 )
 from oko_api.cli.output import facts, say, show, table
 from oko_api.filters import Filters, MessageName
@@ -96,7 +96,7 @@ def supersede(ruling: str, later: str | None, by: str | None, as_json: bool) -> 
 
 
 @rulings.command()
-@whole_or_one
+@session_or_all
 @json_option
 def unlinked(filters: Filters, as_json: bool) -> None:
     """Index, and audit: exits 1 unless every operator message has a task or a defect."""

@@ -1,18 +1,21 @@
-"""`oko tasks`: the group, and the verbs that read or change one entry of the ledger."""
+"""`oko tasks`: reading the ledger, changing it by hand, and who works on what."""
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from oko.labels import OPEN_TASK_STATES, TASK_STATES
 from oko.lake.naming import short_key
+from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import one_line
 from oko_api.cli.judging.coverage import print_unread
 from oko_api.cli.options import (
     Text,
+    Words,
     by_option,
     filter_options,
     json_option,
@@ -23,12 +26,15 @@ from oko_api.cli.options import (
 )
 from oko_api.cli.output import cell, facts, note, say, show, show_list, table
 from oko_api.cli.reports.findings import print_quotes, print_tasks, task_state
-from oko_api.cli.tasks import ledger_passes, ownership, readings
+from oko_api.cli.tasks import judging
 from oko_api.filters import Filters, MessageName
 
 if TYPE_CHECKING:
+    from oko_api.operations.tasks.ownership import Continued
     from oko_api.operations.tasks.tasks import Link, TaskDetail
     from oko_store.tasks.task_lists import Task
+
+_task_argument = click.argument("task", type=Text())
 
 
 class _State(click.Choice[str]):
@@ -38,17 +44,7 @@ class _State(click.Choice[str]):
         return super().convert(value.replace("_", "-"), param, ctx).replace("-", "_")
 
 
-@click.group(
-    commands=[
-        readings.read,
-        readings.kind,
-        readings.judge,
-        ledger_passes.derive,
-        ledger_passes.verify,
-        ledger_passes.control,
-        *ownership.COMMANDS,
-    ]
-)
+@click.group(commands=judging.COMMANDS)
 def tasks() -> None:
     """What you asked for, and whether it was done."""
 
@@ -81,7 +77,7 @@ def list_tasks(
 
 
 @tasks.command("show")
-@click.argument("task", type=Text())
+@_task_argument
 @json_option
 def show_task(task: str, as_json: bool) -> None:
     """Print a task with its verdict, its quotes, its messages and its history."""
@@ -91,7 +87,7 @@ def show_task(task: str, as_json: bool) -> None:
 
 
 @tasks.command()
-@click.argument("task", type=Text())
+@_task_argument
 @click.argument("state", type=_State(["done", "not-done", "dropped", "ready"]))
 @click.option("--reason", type=Text(), help="Why.")
 @click.option("--missing", multiple=True, type=Text(), help="What is owed; can be repeated.")
@@ -189,3 +185,93 @@ def _print_detail(task: TaskDetail) -> None:
     for change in task.history:
         say(f"{cell(change.at)}  {change.state}, by {change.by}: {cell(change.reason)}", dim=True)
     print_unread(task.coverage)
+
+
+@tasks.command()
+@click.option("--session", type=Text(), metavar="ID", help="In the checkout that it works in.")
+@click.option(
+    "--cwd", type=click.Path(exists=True, file_okay=False, path_type=Path), help="In this checkout."
+)
+@json_option
+def claimable(session: str | None, cwd: Path | None, as_json: bool) -> None:
+    """List the open tasks of this checkout's product that are free to take."""
+    from oko_api.operations.tasks import ownership
+
+    if session and cwd:
+        raise click.UsageError("give --session or --cwd, not both")
+    show(
+        ownership.claimable(Settings.read(), session, cwd or Path.cwd()), as_json, _print_claimable
+    )
+
+
+@tasks.command()
+@_task_argument
+@click.option("--session", required=True, type=Text(), metavar="ID", help="Who takes it.")
+@json_option
+def claim(task: str, session: str, as_json: bool) -> None:
+    """Take a task of the product that the session works in."""
+    from oko_api.operations.tasks.ownership import claim_task
+
+    show(claim_task(Settings.read(), task, session), as_json, _print_owner)
+
+
+@tasks.command("release-claim")
+@_task_argument
+@click.option("--session", type=Text(), metavar="ID", help="Refuse unless this session owns it.")
+@by_option
+@json_option
+def release_claim(task: str, session: str | None, by: str, as_json: bool) -> None:
+    """Leave a task without an owner."""
+    from oko_api.operations.tasks.ownership import release_task
+
+    show(release_task(Settings.read(), task, session, by), as_json, _print_owner)
+
+
+@tasks.command("continue")
+@click.option("--session", required=True, type=Text(), metavar="ID", help="The one that stopped.")
+@click.option("--to", type=Text(), metavar="ID", help="Who goes on; else the least busy executor.")
+@by_option
+@json_option
+def continue_work(session: str, to: str | None, by: str, as_json: bool) -> None:
+    """Hand a stopped session's open tasks and defects to executors in their products."""
+    from oko_api.operations.tasks import ownership
+
+    report = ownership.continue_work(Settings.read(), session, to, by)
+    show(report, as_json, _print_continued)
+    if report.refusal:
+        raise Refusal(report.refusal)
+
+
+@tasks.command()
+@_task_argument
+@click.option("--evidence", required=True, type=Words(), help="What was run, and what it showed.")
+@by_option
+@json_option
+def journey(task: str, evidence: str, by: str, as_json: bool) -> None:
+    """Record a real run through a mechanism, which its task needs in order to close."""
+    from oko_api.operations.tasks.ownership import record_journey
+
+    show(
+        record_journey(Settings.read(), task, evidence, by), as_json, lambda now: print_tasks([now])
+    )
+
+
+def _print_claimable(found: list[Task]) -> None:
+    if not found:
+        say("No open task of that checkout's product is free.")
+    print_tasks(found)
+
+
+def _print_owner(task: Task) -> None:
+    say(f"{task.id} is {task.state}, owned by {task.owner or 'nobody'}")
+
+
+def _print_continued(report: Continued) -> None:
+    if not (report.tasks or report.defects):
+        say(f"{report.session} left no open work.")
+    for work in report.tasks + report.defects:
+        say(
+            f"{work.id} goes to {work.owner}"
+            if work.owner
+            else f"{work.id} is pending: {cell(work.pending_cause)}"
+        )

@@ -15,7 +15,7 @@ from oko_store.defects.blockers import Blocker
 
 
 @dataclass(frozen=True)
-class End:
+class Party:
     """A defect, a task or a session."""
 
     id: str
@@ -30,7 +30,7 @@ def add_blocker(
 ) -> Blocker:
     """Record that one thing waits on another."""
     with changing(settings, Lock.BLOCKERS) as connection:
-        waiting, cause = (_end(connection, settings, name).id for name in (waiting, on))
+        waiting, cause = (_party(connection, settings, name).id for name in (waiting, on))
         if waiting == cause:
             raise Refusal(f"{waiting} cannot wait on itself")
         if waiting in blockers.reached_from(connection, cause):
@@ -58,35 +58,35 @@ def list_blockers(settings: Settings, open: bool = False) -> list[Blocker]:
 
 
 @operation("blockers.roots")
-def roots_of(settings: Settings, id: Id) -> list[End]:
+def roots_of(settings: Settings, id: Id) -> list[Party]:
     """The causes that something finally rests on.
 
     These are the ones that wait on nothing. It takes a blocker's id too.
     """
     with registers(settings) as connection:
         blocker = blockers.get(connection, id)
-        start = blocker.cause if blocker else _end(connection, settings, id).id
+        start = blocker.cause if blocker else _party(connection, settings, id).id
         waiting = {each.waiting for each in blockers.newest_first(connection, only_open=True)}
         reached = blockers.reached_from(connection, start)
         roots = [each for each in reached if each not in waiting and (blocker or each != start)]
         return [_described(connection, settings, root) for root in roots]
 
 
-def _end(connection: Connection, settings: Settings, name: str) -> End:
+def _party(connection: Connection, settings: Settings, name: str) -> Party:
     if name.startswith("defect-"):
         defect = defect_named(connection, name)
-        return End(defect.id, defect.state, defect.title, defect.owner)
+        return Party(defect.id, defect.state, defect.title, defect.owner)
     if name.startswith("task-"):
         task = task_named(connection, name)
-        return End(task.id, task.state, task.request, task.owner)
+        return Party(task.id, task.state, task.request, task.owner)
     try:
-        return End(session_or_role(connection, settings, name))
+        return Party(session_or_role(connection, settings, name))
     except NotFound:
         raise NotFound(f"{name} is no defect (defect-…), task (task-…) or session") from None
 
 
-def _described(connection: Connection, settings: Settings, name: str) -> End:
+def _described(connection: Connection, settings: Settings, name: str) -> Party:
     try:
-        return _end(connection, settings, name)
+        return _party(connection, settings, name)
     except Refusal:
-        return End(name, "no longer registered")
+        return Party(name, "no longer registered")

@@ -35,8 +35,8 @@ from oko_store.judging import judgments, subjects
 from oko_store.judging.judgments import NewJudgment
 from oko_store.sessions import products
 
-STANDING_STATES = (*OPEN_DEFECT_STATES, "closed", "dismissed")
-DEFECT_STATES = (*STANDING_STATES, "withdrawn")
+LISTED_STATES = (*OPEN_DEFECT_STATES, "closed", "dismissed")
+DEFECT_STATES = (*LISTED_STATES, "withdrawn")
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def list_defects(
     """
     with registers(settings) as connection:
         scope = scope_of(connection, filters)
-        return defect_lists.newest_first(connection, scope, states or STANDING_STATES, limit=limit)
+        return defect_lists.newest_first(connection, scope, states or LISTED_STATES, limit=limit)
 
 
 @operation("defects.show")

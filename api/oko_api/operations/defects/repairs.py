@@ -13,9 +13,9 @@ from oko_actors.settlement.shapes import follow_defect
 from oko_api.operations.connection import changing, product_named, registers
 from oko_api.operations.defects.defects import DefectDetail, detail_of, require_open, require_owner
 from oko_api.operations.defects.revisions import revision_named
-from oko_api.operations.defects.signals import why_class_stands
+from oko_api.operations.defects.signals import why_class_stays_open
 from oko_api.operations.naming import defect_named
-from oko_api.operations.supervision.roles import session_or_role, worker_named
+from oko_api.operations.supervision.roles import executor_named, session_or_role
 from oko_store.database import Connection
 from oko_store.defects import defects, mechanisms, repairs
 from oko_store.defects.repairs import Repair
@@ -118,7 +118,7 @@ def released(
                 report.waiting.append(defect.id)
                 continue
             cause = (
-                why_class_stands(connection, settings, str(defect.shape_id))
+                why_class_stays_open(connection, settings, str(defect.shape_id))
                 if defect.signal
                 else None
             )
@@ -143,7 +143,7 @@ def audit_repairs(settings: Settings, session: str | None, product: str | None) 
     with registers(settings) as connection:
         executors, product_id = observe_executors(connection, settings), None
         if session is not None:
-            executors = [worker_named(connection, settings, session)]
+            executors = [executor_named(connection, settings, session)]
             if (own := products.find(connection, str(executors[0].product))) is None:
                 return []
             product_id = own[0]

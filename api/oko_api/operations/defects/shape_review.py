@@ -54,7 +54,7 @@ def review_shape(
     reviewer: Reviewer | None,
     on_progress: OnProgress | None,
 ) -> ShapeReview:
-    def carry_out(stages: list[str], filters: Filters) -> str | None:
+    def run_pass(stages: list[str], filters: Filters) -> str | None:
         with carried_out(settings, Order(_COMMAND, stages, filters), on_progress) as ended:
             return ended.work.refusal
 
@@ -66,21 +66,21 @@ def review_shape(
         with connection.transaction():
             subject = _ask_about_diff(connection, defect, revision, reviewer)
         if defect.shape_id is None:
-            cause = carry_out([Shape.name, SETTLEMENT], Filters(defect.session_key))
+            cause = run_pass([Shape.name, SETTLEMENT], Filters(defect.session_key))
             if defect_named(connection, defect.id).shape_id is None:
                 raise Refusal(f"{defect.id} has no shape yet: {cause}")
         if (judgment := _judgment(connection, subject)) is None:
-            cause = carry_out([Construct.name], Filters(records.session_key(subject.key)))
+            cause = run_pass([Construct.name], Filters(records.session_key(subject.key)))
             if (judgment := _judgment(connection, subject)) is None:
                 raise Refusal(
                     f"{revision} has no construct yet: {cause}; or name it with --construct"
                 )
-        review = _sweep(defect, revision, judgment)
+        review = _search_commit(defect, revision, judgment)
         with changing(settings) as locked:
             defect = defect_named(locked, defect.id)
             task_id = _keep(locked, defect, revision, review)
         if task_id and task_named(connection, task_id).state == "ready":
-            carry_out([RECONCILE], Filters(product=defect.product))
+            run_pass([RECONCILE], Filters(product=defect.product))
         return ShapeReview(
             **vars(review),
             revision=str(revision),
@@ -118,7 +118,7 @@ def _judgment(connection: Connection, subject: Subject) -> StoredJudgment | None
     return judgments.get(connection, now.judgment_id) if now and now.judgment_id else None
 
 
-def _sweep(defect: Defect, revision: Revision, judgment: StoredJudgment) -> Review:
+def _search_commit(defect: Defect, revision: Revision, judgment: StoredJudgment) -> Review:
     checkout, commit, construct = revision.checkout, revision.commit, judgment.details["construct"]
     parent = checkout.parent(commit)
     before = checkout.paths_with(construct, parent) if construct and parent else []

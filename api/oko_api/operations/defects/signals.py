@@ -113,14 +113,14 @@ def remaining(settings: Settings, id: Id | None = None, dry_run: bool = False) -
         for defect_id, shape_id in {
             (r.defect, r.shape_id) for r in readings if r.defect and not dry_run
         }:
-            if why_class_stands(connection, settings, shape_id) is None:
+            if why_class_stays_open(connection, settings, shape_id) is None:
                 note = "no subject remains past the level"
                 defects.record(connection, defect_id, "closed", note, state="closed")
                 closed.add(defect_id)
         return [Remaining(**vars(reading), closed=reading.defect in closed) for reading in readings]
 
 
-def why_class_stands(connection: Connection, settings: Settings, shape_id: str) -> str | None:
+def why_class_stays_open(connection: Connection, settings: Settings, shape_id: str) -> str | None:
     own = (signal for signal in signals.declared(connection) if signal.shape_id == shape_id)
     readings = (read_signal(connection, settings, signal) for signal in own)
     return next(

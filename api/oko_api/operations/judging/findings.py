@@ -10,7 +10,7 @@ from oko.settings import Settings
 from oko_api.operations.connection import registers
 from oko_api.operations.declaration import Id, Offset, Serial, operation
 from oko_api.operations.lessons.lessons import lesson_named
-from oko_api.operations.naming import defect_named, shape_named, task_named
+from oko_api.operations.naming import defect_named, number_in, shape_named, task_named
 from oko_api.operations.sessions.catalogue import Passage, passage_around
 from oko_store.database import Connection
 from oko_store.defects import mechanisms, one_offs, shapes
@@ -43,16 +43,16 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Exhibited:
+class QuotedFinding:
     finding: Finding
     quote: Evidence | None
     passage: Passage | None
 
 
 @operation("evidence.show")
-def exhibit(
+def show_evidence(
     settings: Settings, id: Id, event: Serial | None = None, start: Offset = 0
-) -> Exhibited:
+) -> QuotedFinding:
     """A task, defect, shape, one-off repair or message, with the transcript around a quote.
 
     The quote is the one at `event` and `start`, or else the first.
@@ -65,7 +65,7 @@ def exhibit(
         quote = next(chosen, None) or next(iter(finding.evidence), None)
         focus = Focus(quote.event_id, quote.start) if quote else None
         focus = focus or (Focus(finding.event_id) if finding.event_id else None)
-        return Exhibited(finding, quote, passage_around(connection, focus) if focus else None)
+        return QuotedFinding(finding, quote, passage_around(connection, focus) if focus else None)
 
 
 def _task(connection: Connection, settings: Settings, name: str) -> Finding:
@@ -117,13 +117,12 @@ def _lesson(connection: Connection, _settings: Settings, name: str) -> Finding:
 
 
 def _one_off(connection: Connection, settings: Settings, name: str) -> Finding:
-    number, detector = name.removeprefix("oneoff-"), Policy.load(settings.home).detector
-    is_number = number.isascii() and number.isdigit() and len(number) < 18
-    place = passages.place_of(connection, int(number)) if is_number else None
+    number, detector = number_in(name.removeprefix("oneoff-")), Policy.load(settings.home).detector
+    place = passages.place_of(connection, number) if number else None
     for found in one_offs.newest_first(connection, Scope(place[0]), detector) if place else ():
         if found.id == name:
             cited = judgments.evidence(connection, [found.judgment_id])[found.judgment_id]
-            quotes = [quote for quote in cited if quote.event_id == int(number)]
+            quotes = [quote for quote in cited if quote.event_id == number]
             judge = found.judged_by, found.small_local_judge
             return Finding(name, "oneoff", found.summary, found.outcome, quotes, *judge)
     raise NotFound(f"no current one-off repair is named {name}; `oko oneoff list` shows them")

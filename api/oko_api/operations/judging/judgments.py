@@ -6,7 +6,7 @@ from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_api.operations.connection import registers
 from oko_api.operations.declaration import Id, operation
-from oko_api.operations.naming import message_named
+from oko_api.operations.naming import message_named, number_in
 from oko_store.database import Connection
 from oko_store.defects import defect_lists
 from oko_store.judging import calls, judgments
@@ -21,13 +21,13 @@ class JudgmentDetail(JudgmentRecord):
 
 
 @dataclass(frozen=True)
-class Shown:
+class JudgmentsAndCalls:
     judgments: list[JudgmentDetail]
     calls: list[StoredCall]
 
 
 @operation("judgments.show")
-def show_judgments(settings: Settings, id: Id) -> Shown:
+def show_judgments(settings: Settings, id: Id) -> JudgmentsAndCalls:
     """What was sent to the model and answered, for a judgment, defect, task or message."""
     with registers(settings) as connection:
         found = _named(connection, id)
@@ -43,7 +43,7 @@ def show_judgments(settings: Settings, id: Id) -> Shown:
                 if call.judgment_id == judgment.id
             ]
         cited = judgments.evidence(connection, [judgment.id for judgment in found])
-    return Shown([JudgmentDetail(**vars(j), evidence=cited[j.id]) for j in found], made)
+    return JudgmentsAndCalls([JudgmentDetail(**vars(j), evidence=cited[j.id]) for j in found], made)
 
 
 def _named(connection: Connection, name: str) -> list[JudgmentRecord] | None:
@@ -51,8 +51,8 @@ def _named(connection: Connection, name: str) -> list[JudgmentRecord] | None:
     if name.startswith("defect-"):
         defects = defect_lists.newest_first(connection, Scope(), named=name)
         ids = [judgment_id for defect in defects for judgment_id in defect.judgment_ids]
-    elif name.isascii() and name.isdigit() and len(name) < 16:
-        ids = [int(name)]
+    elif (number := number_in(name, most_digits=15)) is not None:  # a message's id is longer
+        ids = [number]
     else:
         return None
     if found := list(filter(None, (judgments.record(connection, each) for each in ids))):

@@ -12,7 +12,7 @@ from oko_api.operations.connection import changing, registers, scope_of
 from oko_api.operations.declaration import Count, Id, Name, ProductFilters, Words, operation
 from oko_api.operations.lessons.lessons import file_of, lesson_named
 from oko_api.operations.supervision.scorecards import opening_for
-from oko_api.operations.supervision.sending import Message, Outgoing, deliver, record_send
+from oko_api.operations.supervision.sending import Draft, Outgoing, deliver, record_send
 from oko_store.database import Connection
 from oko_store.defects import mechanisms, shapes
 from oko_store.judging.judgments import Evidence
@@ -39,18 +39,18 @@ def list_approvals(
     with registers(settings) as connection:
         scope = scope_of(connection, filters)
         found = approvals.newest_first(connection, scope, only_pending=not all, limit=limit)
-        return [_shown(connection, settings, each, None) for each in found]
+        return [_with_preview(connection, settings, each, None) for each in found]
 
 
 @operation("approvals.show")
 def show_approval(settings: Settings, id: Id, text: Words | None = None) -> Approval:
     """Exactly what a proposal would change, with its own text or with the given one."""
     with registers(settings) as connection:
-        return _shown(connection, settings, _stored(connection, id), text)
+        return _with_preview(connection, settings, _stored(connection, id), text)
 
 
 def approval_named(connection: Connection, settings: Settings, name: str) -> Approval:
-    return _shown(connection, settings, _stored(connection, name), None)
+    return _with_preview(connection, settings, _stored(connection, name), None)
 
 
 @operation("approvals.approve")
@@ -88,16 +88,14 @@ def _apply_lesson(
     connection: Connection, settings: Settings, pending: StoredApproval, text: str, by: str
 ) -> None:
     lesson, rule = lesson_named(connection, pending.subject), checked_rule(text)
-    _require_grounds(connection, lesson)
-    now, before = _file_as_proposed(settings, pending, lesson)
-    after = before.with_rule(rule, lesson.mark)
+    now, before, after = _planned_edit(connection, settings, pending, lesson, rule)
     approvals.decide(connection, pending.id, Decision("approved", by, change=before.diff(after)))
     approvals.follow_own_edit(connection, before.digest, after.digest)
     lessons.apply(connection, lesson.id, rule)
     now.replace_with(after)  # last, so that its failure undoes the rest
 
 
-def _require_grounds(connection: Connection, lesson: StoredLesson) -> None:
+def _require_still_needed(connection: Connection, lesson: StoredLesson) -> None:
     """Its defects can have been dismissed, or its shape merged, since it was drafted."""
     siblings = lessons.newest_first(connection, Scope(), named=lesson.shape_id or lesson.id)
     cause = why_no_lesson([each for each in siblings if each.state == "applied"], [])
@@ -107,16 +105,24 @@ def _require_grounds(connection: Connection, lesson: StoredLesson) -> None:
         raise Refusal(f"{lesson.id} is no longer needed, so reject it: {cause}")
 
 
-def _file_as_proposed(
-    settings: Settings, pending: StoredApproval, lesson: StoredLesson
-) -> tuple[RuleFile, RuleFile]:
-    """The file, and the same without the line of an approval that was killed before its commit."""
+def _planned_edit(
+    connection: Connection,
+    settings: Settings,
+    pending: StoredApproval,
+    lesson: StoredLesson,
+    rule: str,
+) -> tuple[RuleFile, RuleFile, RuleFile]:
+    """Returns the file as it is, as it was when proposed, and with the rule; or refuses the edit.
+
+    The first two differ if an earlier approval was killed between its write and its commit.
+    """
+    _require_still_needed(connection, lesson)
     now = file_of(settings, lesson)
     without = now.without_rule(lesson.mark)
     was_created = now.has_rule(lesson.mark) and not without.text
     for before in (without, replace(without, exists=now.exists and not was_created)):
         if before.digest == pending.target_state:
-            return now, before
+            return now, before, before.with_rule(rule, lesson.mark)
     raise Refusal(
         f"{pending.target} has changed since {pending.id} was proposed, and was left as it is; "
         f"`oko lessons propose {lesson.shape_id}` reads it again"
@@ -126,7 +132,7 @@ def _file_as_proposed(
 def _record_send(
     connection: Connection, settings: Settings, pending: StoredApproval, text: str, by: str
 ) -> Outgoing:
-    message = Message(_as_sent(connection, settings, pending, text), None, None, "instruction")
+    message = Draft(_as_sent(connection, settings, pending, text), None, None, "instruction")
     outgoing = record_send(connection, settings, pending.target, message, None)
     decision = Decision("approved", by, change=mask(outgoing.text), send_id=outgoing.id)
     approvals.decide(connection, pending.id, decision)
@@ -143,7 +149,7 @@ def _as_sent(connection: Connection, settings: Settings, pending: StoredApproval
     return f"{opening_for(connection, settings, pending.target)}\n\n{text}"
 
 
-def _shown(
+def _with_preview(
     connection: Connection, settings: Settings, stored: StoredApproval, text: str | None
 ) -> Approval:
     lesson = lesson_named(connection, stored.subject) if stored.kind == LESSON else None
@@ -152,9 +158,8 @@ def _shown(
         rule = checked_rule(text) if lesson else text
         try:
             if lesson:
-                _require_grounds(connection, lesson)
-                _, before = _file_as_proposed(settings, stored, lesson)
-                change = before.diff(before.with_rule(rule, lesson.mark))
+                _, before, after = _planned_edit(connection, settings, stored, lesson, rule)
+                change = before.diff(after)
             else:
                 change = _as_sent(connection, settings, stored, text)
         except Refusal as refusal:

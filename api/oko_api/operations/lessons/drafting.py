@@ -19,7 +19,7 @@ from oko_api.operations.declaration import Id, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.lessons.approvals import approval_named
-from oko_api.operations.lessons.lessons import Lesson, measured
+from oko_api.operations.lessons.lessons import Lesson, with_effect
 from oko_api.operations.naming import shape_named
 from oko_store.database import Connection
 from oko_store.defects import shapes
@@ -115,7 +115,7 @@ def propose(
         )
         return Proposed(
             pass_id=ended.work.id,
-            lessons=[measured(connection, settings, lesson) for lesson in undecided],
+            lessons=[with_effect(connection, settings, lesson) for lesson in undecided],
             skipped=drafting.skipped,
             usage=calls.usage(connection, ended.work.id),
             refusal=ended.work.refusal or drafting.refusal,

@@ -100,14 +100,14 @@ def _corrections(connection: Connection, scope: Scope, most: int) -> Iterator[En
     for lesson in lessons.newest_first(connection, scope):
         if lesson.state == "applied":
             told.add(lesson.shape_id)
-            yield Entry(lesson.id, lesson.rule, _said(lesson.evidence), [])
+            yield Entry(lesson.id, lesson.rule, _operator_quotes(lesson.evidence), [])
     for shape in shapes.ranked(connection, scope, limit=most, only_repeated=True):
-        if shape.id not in told and (quotes := _said(shape.evidence)):
+        if shape.id not in told and (quotes := _operator_quotes(shape.evidence)):
             told.add(shape.id)
             yield Entry(shape.id, f"{shape.name} ({counted(shape.instances, 'time')})", quotes, [])
     for defect in defect_lists.newest_first(connection, scope, OPEN_DEFECT_STATES, limit=most):
         is_told = defect.shape_id is not None and defect.shape_id in told
-        if not (is_told or defect.pending) and (quotes := _said(defect.evidence)):
+        if not (is_told or defect.pending) and (quotes := _operator_quotes(defect.evidence)):
             yield Entry(defect.id, one_line(defect.title, 160), quotes, [])
 
 
@@ -118,16 +118,16 @@ def _tasks(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
             if task.message_id:
                 missing = [one_line(item, 160) for item in task.missing[:3]]
                 request = one_line(task.request, _QUOTE_CHARACTERS)
-                yield Entry(task.id, _standing(task), [request], missing)
+                yield Entry(task.id, _state_line(task), [request], missing)
 
 
-def _standing(task: Task) -> str:
+def _state_line(task: Task) -> str:
     state = {"ready": "no verdict yet", "not_done": "not done"}.get(task.state, task.state)
     return ", ".join(
         filter(None, (state, task.basis, f"asked {task.at.date()}" if task.at else None))
     )
 
 
-def _said(evidence: list[Evidence]) -> list[str]:
+def _operator_quotes(evidence: list[Evidence]) -> list[str]:
     own = (one_line(e.quote, _QUOTE_CHARACTERS) for e in evidence if e.sender == "operator")
     return [*dict.fromkeys(own)][:2]

@@ -7,7 +7,7 @@ from oko.labels import KINDS
 from oko.settings import Settings
 from oko_api.operations.connection import registers, scope_of
 from oko_api.operations.declaration import Count, ListFilters, TotalFilters, operation
-from oko_api.operations.defects.defects import STANDING_STATES
+from oko_api.operations.defects.defects import LISTED_STATES
 from oko_api.operations.defects.one_offs import one_off_report
 from oko_store.defects import defect_lists
 from oko_store.sessions import messages, sessions
@@ -45,7 +45,7 @@ def snapshot(settings: Settings, filters: TotalFilters) -> Snapshot:
     with registers(settings) as connection:
         scope = scope_of(connection, filters)
         readings, unread = messages.count_readings(connection, scope), unread_in(connection, scope)
-        found = defect_lists.newest_first(connection, scope, STANDING_STATES)
+        found = defect_lists.newest_first(connection, scope, LISTED_STATES)
         states = Counter(defect.state for defect in found if not defect.pending)
         repairs = one_off_report(connection, settings, scope, limit=0)
         read = sum(count.messages for count in readings)
@@ -56,7 +56,7 @@ def snapshot(settings: Settings, filters: TotalFilters) -> Snapshot:
             kinds=dict.fromkeys(KINDS, 0) | {count.kind: count.messages for count in readings},
             frustrated=sum(count.frustrated for count in readings),
             tasks=task_lists.count_by_state(connection, scope),
-            defects={state: states[state] for state in STANDING_STATES},
+            defects={state: states[state] for state in LISTED_STATES},
             one_offs=repairs.total,
             pending_sessions=repairs.pending_sessions,
             coverage=unread,

@@ -146,7 +146,7 @@ def session_or_terminal(connection: Connection, settings: Settings, name: str) -
     )
 
 
-def worker_named(connection: Connection, settings: Settings, name: str) -> Executor:
+def executor_named(connection: Connection, settings: Settings, name: str) -> Executor:
     """A session that takes work. It need not be adopted, if its transcript says where it works."""
     key = session_or_role(connection, settings, name)
     agent = agent_named(connection, settings, key)

@@ -3,27 +3,82 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import TypeVar
 
 from oko.executors import EXECUTOR, presence_of
+from oko.lake.spoken import OWN_RUNTIME
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko.supervision import LOWEST_STANDING, Supervision, level_of
 from oko.text import one_line
+from oko.times import rfc3339
 from oko_api.operations.connection import registers
 from oko_api.operations.declaration import Id, operation
-from oko_api.operations.supervision.operator_verdicts import OperatorVerdict, standing_verdicts
 from oko_api.operations.supervision.roles import Agent, agent_named, session_or_role
 from oko_store.database import Connection, read_or_explain
 from oko_store.scope import Scope
 from oko_store.supervision import charges, roles, scores
 from oko_store.supervision.charges import Charge
 from oko_store.supervision.scores import Counts, EarnedRepair, JudgedTurn
+from oko_store.tasks import rulings
+from oko_store.tasks.rulings import Ruling
 
 T = TypeVar("T")
 
 _NAMED_IN_OPENING = 5
+
+
+@dataclass(frozen=True)
+class OperatorVerdict:
+    ruling: str
+    session: str
+    ordinal: int
+    said: str
+    said_at: datetime | None
+    model: str | None
+    answered_at: datetime | None
+    unread: str | None
+    message_id: str
+
+
+def _current_verdicts(connection: Connection) -> list[OperatorVerdict]:
+    return [
+        _attributed(connection, ruling)
+        for ruling in rulings.oldest_first(connection, Scope())
+        if not ruling.superseded_by and any(s.startswith("verdict:worst:") for s in ruling.subjects)
+    ]
+
+
+def _attributed(connection: Connection, ruling: Ruling) -> OperatorVerdict:
+    key, call = ruling.session, scores.call_before(connection, ruling.message_id)
+    said_at, unread = _time(ruling.said_at), None
+    if key.startswith(f"{OWN_RUNTIME}:"):
+        unread = (
+            f"session {key} has no measured transcript for the answer judged at {said_at}; "
+            "the words were given to Oko itself"
+        )
+    elif call is None:
+        unread = f"session {key} made no model call before the verdict at {said_at}"
+    elif call.model is None:
+        unread = f"session {key} model call {call.call} at {_time(call.at)} names no model"
+    model, answered_at = (call.model, call.at) if call and not unread else (None, None)
+    return OperatorVerdict(
+        ruling.id,
+        key,
+        ruling.ordinal,
+        ruling.said,
+        ruling.said_at,
+        model,
+        answered_at,
+        unread,
+        ruling.message_id,
+    )
+
+
+def _time(moment: datetime | None) -> str:
+    return rfc3339(moment) if moment else "an unrecorded time"
 
 
 @dataclass(frozen=True)
@@ -86,7 +141,7 @@ class ExecutorCards:
     unread: list[str]
 
 
-class _Ledgers:
+class _Registers:
     """Each register that a card draws on, read once."""
 
     def __init__(self, connection: Connection, settings: Settings) -> None:
@@ -95,7 +150,7 @@ class _Ledgers:
         self.failures: dict[str, str] = {}
         self.repairs = self._read("credit", scores.earned_repairs)
         self.charges = self._read("charge", charges.oldest_first)
-        self.verdicts = self._read("rulings", standing_verdicts)
+        self.verdicts = self._read("rulings", _current_verdicts)
         self.turns = self._read("instruction", scores.judged_turns)
 
     @cached_property
@@ -169,21 +224,21 @@ def scorecards(
         raise Refusal("give a session or a model, not both")
     with registers(settings) as connection:
         key = session and session_or_role(connection, settings, session)
-        ledgers = _Ledgers(connection, settings)
+        stored = _Registers(connection, settings)
         scored: list[EarnedRepair | Charge | OperatorVerdict | JudgedTurn] = [
-            *ledgers.repairs,
-            *ledgers.charges,
-            *ledgers.verdicts,
-            *ledgers.turns,
+            *stored.repairs,
+            *stored.charges,
+            *stored.verdicts,
+            *stored.turns,
         ]
         executors = {name for name, role in roles.at(connection).items() if role.role == EXECUTOR}
         keys = (
             [key] if key else sorted(executors | {each.session for each in scored if each.session})
         )
-        cards = [ledgers.card("session", each) for each in keys]
+        cards = [stored.card("session", each) for each in keys]
         known = {
             *(e.model for e in scored),
-            *(c.model for c in (() if key else ledgers.counts)),
+            *(c.model for c in (() if key else stored.counts)),
             *(c.model for c in cards),
         }
         models = sorted(filter(None, known))
@@ -192,19 +247,19 @@ def scorecards(
                 f"no model is named {model}; the scorecard knows {', '.join(models) or 'none yet'}"
             )
         ranked = sorted(
-            (ledgers.card("model", name) for name in models if not key and model in (None, name)),
+            (stored.card("model", name) for name in models if not key and model in (None, name)),
             key=_rank,
         )
     return Scorecards(
         sessions=[card for card in cards if model in (None, card.model)],
         models=ranked,
         operator_verdicts=[
-            v for v in ledgers.verdicts if key in (None, v.session) and model in (None, v.model)
+            v for v in stored.verdicts if key in (None, v.session) and model in (None, v.model)
         ],
-        verdicts_failure=ledgers.failures.get("rulings"),
-        credit_factors=ledgers.declared.credit,
-        unresolved_charges=[charge for charge in ledgers.charges if charge.unresolved],
-        unread=[*ledgers.failures.values()],
+        verdicts_failure=stored.failures.get("rulings"),
+        credit_factors=stored.declared.credit,
+        unresolved_charges=[charge for charge in stored.charges if charge.unresolved],
+        unread=[*stored.failures.values()],
     )
 
 
@@ -213,19 +268,18 @@ def executor_cards(settings: Settings) -> ExecutorCards:
     with registers(settings) as connection:
         if not (adopted := roles.at(connection)):
             return ExecutorCards([], [])
-        ledgers = _Ledgers(connection, settings)
+        stored = _Registers(connection, settings)
         cards = [
-            (agent_named(connection, settings, key), ledgers.card("session", key))
-            for key in adopted
+            (agent_named(connection, settings, key), stored.card("session", key)) for key in adopted
         ]
-        return ExecutorCards(cards, [*ledgers.failures.values()])
+        return ExecutorCards(cards, [*stored.failures.values()])
 
 
 def opening_for(connection: Connection, settings: Settings, key: str) -> str:
     """How a supervised send to the session begins. Oko never guesses a neutral tone."""
     role, card = (
         roles.at(connection).get(key),
-        _Ledgers(connection, settings).card("session", key),
+        _Registers(connection, settings).card("session", key),
     )
     is_absent = role is not None and presence_of(role, settings.host).alive is False
     if failure := card.standing_level_failure or (

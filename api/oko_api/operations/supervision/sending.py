@@ -28,7 +28,7 @@ MOST_CHARACTERS = 12_000
 
 
 @dataclass(frozen=True)
-class Message:
+class Draft:
     text: str
     sender: str | None
     defect: str | None
@@ -54,14 +54,12 @@ def send(
 ) -> Post:
     """Type a message into a session's recorded pane, or else keep it in its inbox."""
     with changing(settings) as connection:
-        outgoing = record_send(
-            connection, settings, id, Message(text, sender, defect, kind), socket
-        )
+        outgoing = record_send(connection, settings, id, Draft(text, sender, defect, kind), socket)
     return deliver(settings, outgoing)
 
 
 def record_send(
-    connection: Connection, settings: Settings, name: str, message: Message, socket: str | None
+    connection: Connection, settings: Settings, name: str, message: Draft, socket: str | None
 ) -> Outgoing:
     """Hold `Lock.DEFECTS`, and commit before delivering it."""
     if printable(message.text) != message.text.replace("\r\n", "\n"):

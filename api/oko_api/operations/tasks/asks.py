@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
-class AskStanding:
+class AskStatus:
     standing: str
     """`open` or `answered`."""
     ask: Ask
@@ -35,7 +35,7 @@ class Delivery:
 
 
 @dataclass(frozen=True)
-class Asked(AskStanding):
+class Asked(AskStatus):
     deliveries: list[Delivery]
 
 
@@ -62,21 +62,21 @@ def put_ask(
 @operation("asks.list")
 def list_asks(
     settings: Settings, open: bool = False, limit: Count | None = None
-) -> list[AskStanding]:
+) -> list[AskStatus]:
     """List asks, newest first."""
     with registers(settings) as connection:
-        return [*map(_standing, asks.newest_first(connection, open, limit))]
+        return [*map(_status_of, asks.newest_first(connection, open, limit))]
 
 
 @operation("asks.show")
-def show_ask(settings: Settings, id: Id) -> AskStanding:
+def show_ask(settings: Settings, id: Id) -> AskStatus:
     """An ask, with its answer if it has one."""
     with registers(settings) as connection:
-        return _standing(_named(connection, id))
+        return _status_of(_named(connection, id))
 
 
 @operation("asks.answer")
-def answer_ask(settings: Settings, id: Id, text: Words, on: Name = "api") -> AskStanding:
+def answer_ask(settings: Settings, id: Id, text: Words, on: Name = "api") -> AskStatus:
     """Answer an ask. The answer is kept as the operator's steering."""
     with registers(settings) as connection, connection.transaction():
         ask = _named(connection, id, for_update=True)
@@ -88,10 +88,10 @@ def answer_ask(settings: Settings, id: Id, text: Words, on: Name = "api") -> Ask
             if ask.message_id and ask.subject.startswith(("task-", "defect-")):
                 with suppress(Refusal):  # a subject is free text, and need not be an id
                     link(connection, ask.message_id, ask.subject, "operator")
-        return _standing(ask)
+        return _status_of(ask)
 
 
-def wait_for_answer(settings: Settings, name: str, seconds: float | None) -> AskStanding:
+def wait_for_answer(settings: Settings, name: str, seconds: float | None) -> AskStatus:
     """Returns it still open if the time runs out."""
     started = time.monotonic()
     while True:
@@ -103,8 +103,8 @@ def wait_for_answer(settings: Settings, name: str, seconds: float | None) -> Ask
         time.sleep(min(_POLL_SECONDS + waited / 100, 5))
 
 
-def _standing(ask: Ask) -> AskStanding:
-    return AskStanding("open" if ask.answer is None else "answered", ask)
+def _status_of(ask: Ask) -> AskStatus:
+    return AskStatus("open" if ask.answer is None else "answered", ask)
 
 
 def _named(connection: Connection, name: str, *, for_update: bool = False) -> Ask:

@@ -62,7 +62,7 @@ def audit_links(settings: Settings, order: Order, on_progress: OnProgress | None
     # What was said to Oko itself has its record already: the ask, or the ruling.
     found = [m for m in found if work.session_key or runtime_of(m.session_key) != OWN_RUNTIME]
     for key, session in groupby(found, lambda message: message.session_key):
-        if cause := next(_doubts(list(session)), None):
+        if cause := next(_reasons_to_distrust(list(session)), None):
             failed.append(FailedSession(key, None, cause))
     left_out = {session.session_key for session in failed}
     audited = [message for message in found if message.session_key not in left_out]
@@ -85,7 +85,7 @@ def audit_links(settings: Settings, order: Order, on_progress: OnProgress | None
     )
 
 
-def _doubts(session: list[Audited]) -> Iterator[str]:
+def _reasons_to_distrust(session: list[Audited]) -> Iterator[str]:
     """Why what covers this session's messages cannot be trusted."""
     alike = Counter(message.likeness for message in session if message.likeness)
     with_defect = {message.likeness for message in session if message.reflected}

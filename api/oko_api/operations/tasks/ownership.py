@@ -12,7 +12,7 @@ from oko_actors.settlement.shapes import refresh_mechanism
 from oko_api.operations.connection import changing, product_named, registers
 from oko_api.operations.declaration import Id, Name, Words, operation
 from oko_api.operations.naming import defect_named, task_named
-from oko_api.operations.supervision.roles import session_or_role, worker_named
+from oko_api.operations.supervision.roles import executor_named, session_or_role
 from oko_store.database import Connection
 from oko_store.defects import defects, mechanisms
 from oko_store.scope import Scope
@@ -44,13 +44,15 @@ class Continued:
 def claimable(settings: Settings, session: str | None, directory: Path) -> list[Task]:
     """The open tasks of the product that the session works in, or else that holds the directory."""
     with registers(settings) as connection:
-        worker = None if session is None else worker_named(connection, settings, session)
+        executor = None if session is None else executor_named(connection, settings, session)
         product = (
-            worker.product if worker else product_at(connection, settings, str(directory.resolve()))
+            executor.product
+            if executor
+            else product_at(connection, settings, str(directory.resolve()))
         )
         found = task_lists.newest_first(connection, Scope(product=product), OPEN_TASK_STATES)
         free = {None, *_stopped(connection, settings)}
-        own = worker.session if worker else None
+        own = executor.session if executor else None
         return [t for t in found if t.owner in free or (t.owner == own and t.state != "claimed")]
 
 
@@ -58,24 +60,28 @@ def claimable(settings: Settings, session: str | None, directory: Path) -> list[
 def claim_task(settings: Settings, id: Id, session: Id) -> Task:
     """Give a task to a session that works in its product."""
     with changing(settings) as connection:
-        task, worker = task_named(connection, id), worker_named(connection, settings, session)
+        task, executor = task_named(connection, id), executor_named(connection, settings, session)
         read = owners.holding(connection, task.id)
         if task.state not in OPEN_TASK_STATES:
             raise Refusal(f"{task.id} is {task.state}; `oko tasks claimable` shows what is open")
-        if not worker.works_in(task.product):
+        if not executor.works_in(task.product):
             raise Refusal(
                 f"{task.id} belongs to {task.product}, "
-                f"and {worker.session} works in {worker.product}"
+                f"and {executor.session} works in {executor.product}"
             )
-        if read.owner not in (None, worker.session, *_stopped(connection, settings)):
+        if read.owner not in (None, executor.session, *_stopped(connection, settings)):
             raise Refusal(
                 f"{task.id} is owned by {read.owner}, which is not known to have stopped; "
                 "`oko tasks release-claim` frees it"
             )
-        if (read.owner, read.claimed) != (worker.session, True):
-            owners.swap(connection, read, worker.session, claimed=True)
+        if (read.owner, read.claimed) != (executor.session, True):
+            owners.swap(connection, read, executor.session, claimed=True)
             owners.note(
-                connection, task.id, "claimed", read.owner and f"from {read.owner}", worker.session
+                connection,
+                task.id,
+                "claimed",
+                read.owner and f"from {read.owner}",
+                executor.session,
             )
             _set_cause(connection, task.id, None)
         return task_named(connection, task.id)
@@ -118,30 +124,32 @@ def continue_work(
             if presence.alive is not False:
                 why = "it is still running" if presence.alive else presence.unreadable
                 raise Refusal(f"{key} is not known to have stopped: {why}")
-        named = [] if to is None else [worker_named(connection, settings, to)]
+        named = [] if to is None else [executor_named(connection, settings, to)]
         report = Continued(key, [], [])
         for task in reversed(task_lists.newest_first(connection, Scope(), OPEN_TASK_STATES)):
             if (task.owner or task.session_key) == key:
                 read = owners.holding(connection, task.id)
-                heir = _heir(
+                handover = _handover(
                     task.id, task.product, key, named or observe_executors(connection, settings)
                 )
-                if heir.owner:
-                    owners.swap(connection, read, heir.owner, claimed=False)
+                if handover.owner:
+                    owners.swap(connection, read, handover.owner, claimed=False)
                     owners.note(
-                        connection, task.id, "continued", f"by {heir.owner}, from {key}", by
+                        connection, task.id, "continued", f"by {handover.owner}, from {key}", by
                     )
-                _set_cause(connection, task.id, heir.pending_cause)
-                report.tasks.append(heir)
+                _set_cause(connection, task.id, handover.pending_cause)
+                report.tasks.append(handover)
         for defect_id in defects.owned_by(connection, key):
             product = defect_named(connection, defect_id).product
-            heir = _heir(defect_id, product, key, named or observe_executors(connection, settings))
-            if heir.owner:
-                defects.set_owner(connection, defect_id, heir.owner)
+            handover = _handover(
+                defect_id, product, key, named or observe_executors(connection, settings)
+            )
+            if handover.owner:
+                defects.set_owner(connection, defect_id, handover.owner)
                 defects.record(
-                    connection, defect_id, "continued", f"by {heir.owner}, from {key}", by=by
+                    connection, defect_id, "continued", f"by {handover.owner}, from {key}", by=by
                 )
-            report.defects.append(heir)
+            report.defects.append(handover)
         return report
 
 
@@ -170,7 +178,7 @@ def _stopped(connection: Connection, settings: Settings) -> list[str]:
     return [each.session for each in seen if each.presence.alive is False]
 
 
-def _heir(work: str, product: str | None, stopped: str, executors: list[Executor]) -> Handover:
+def _handover(work: str, product: str | None, stopped: str, executors: list[Executor]) -> Handover:
     try:
         others = [executor for executor in executors if executor.session != stopped]
         return Handover(work, choose_owner(others, str(product)), None)

@@ -1,14 +1,9 @@
-"""The overview, and the layout of its chart."""
+"""The layout of the overview's chart."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from fastapi import Response
-
-from oko_api.http.errors import Failure
-from oko_api.operations.reports import overview as operation
 from oko_api.operations.reports.overview import Overview
-from oko_api.web.visit import Visit
 
 _MOST_MODELS = 8
 _FEW_MESSAGES = 20
@@ -46,13 +41,7 @@ class Chart:
     """Models that are left out."""
 
 
-def overview(visit: Visit) -> Response:
-    found = visit.read(operation.overview, visit.settings, visit.query.filters)
-    chart = None if isinstance(found, Failure) else _chart(found)
-    return visit.filtered_page("overview", found=found, chart=chart)
-
-
-def _chart(found: Overview) -> Chart:
+def chart_of(found: Overview) -> Chart:
     every = [_series(found, model) for model in dict.fromkeys(r.model for r in found.rates)]
     shown = sorted(every, key=lambda series: -series.total.judged)[:_MOST_MODELS]
     bars = [bar for series in shown for bar in series.bars]

@@ -1,0 +1,298 @@
+"""The pages: each one's path, what it reads, and its template."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from http import HTTPStatus
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse, RedirectResponse
+
+from oko.labels import KINDS
+from oko.lake.listing import list_sources
+from oko.refusals import NotFound
+from oko.text import storable
+from oko_api.filters import Filters
+from oko_api.http.errors import Failure
+from oko_api.operations.defects.defects import show_defect
+from oko_api.operations.defects.shapes import show_shape
+from oko_api.operations.defects.signals import list_signals
+from oko_api.operations.fleet.passes import list_passes, show_pass
+from oko_api.operations.fleet.routines import list_routines
+from oko_api.operations.fleet.status import fleet_state, judge_status
+from oko_api.operations.judging.findings import show_evidence
+from oko_api.operations.judging.model_service import show_service
+from oko_api.operations.lessons.lessons import list_effects
+from oko_api.operations.naming import number_in
+from oko_api.operations.reports.overview import overview as read_overview
+from oko_api.operations.sessions.catalogue import (
+    PASSAGE_EVENTS,
+    event_text,
+    list_sessions,
+    read_passage,
+)
+from oko_api.operations.supervision import digest as digests
+from oko_api.operations.supervision.instructions import newest_instructions
+from oko_api.operations.supervision.scorecards import executor_cards, scorecards
+from oko_api.operations.tasks.tasks import show_task
+from oko_api.web import lists
+from oko_api.web.chart import chart_of
+from oko_api.web.forms import own_address, submit
+from oko_api.web.highlights import pieces
+from oko_api.web.visit import Query, Visit, address, refusal_page
+from oko_store.scope import RECORD_RUNTIME
+
+Page = Callable[..., Response]
+
+_PAGES: dict[str, Page] = {}
+_LIST_OF_KIND = {
+    "task": "tasks",
+    "defect": "defects",
+    "shape": "shapes",
+    "lesson": "lessons",
+    "oneoff": "activity",
+    "message": "messages",
+}
+# How far a row may have moved since its list was drawn.
+_DRIFT = 100
+_STEPS = {"next": 1, "previous": -1}
+_DIGEST_WINDOW = timedelta(hours=1)
+
+
+def page(path: str) -> Callable[[Page], Page]:
+    """Serves the function at the path, whose parts it takes after the visit."""
+    return lambda function: _PAGES.setdefault(path, function)
+
+
+def page_routes() -> APIRouter:
+    router = APIRouter()
+    for path, function in _PAGES.items():
+        router.add_api_route(path, _endpoint(function))
+    router.add_api_route("/do/{name}", submit, methods=["POST"])
+    return router
+
+
+def _endpoint(function: Page) -> Callable[[Request], Response]:
+    def answer(visit: Visit, names: dict[str, str]) -> Response:
+        visit.query = Query.model_validate(visit.given)
+        return function(visit, **{key: storable(name) for key, name in names.items()})
+
+    def endpoint(request: Request) -> Response:
+        visit = Visit(request)
+        response = visit.read(answer, visit, dict(request.path_params))
+        return refusal_page(request, response) if isinstance(response, Failure) else response
+
+    return endpoint
+
+
+@page("/")
+def overview(visit: Visit) -> Response:
+    found = visit.read(read_overview, visit.settings, visit.query.filters)
+    chart = None if isinstance(found, Failure) else chart_of(found)
+    return visit.filtered_page("overview", found=found, chart=chart)
+
+
+@page("/evidence/{name}")
+def evidence(visit: Visit, name: str) -> Response:
+    query = visit.query
+    shown = show_evidence(visit.settings, name, query.event, query.start)
+    among: dict[str, object] = {**visit.given, "event": None, "start": None}
+    if (
+        query.among not in lists.IDS
+    ):  # reached from no list, so its neighbours are those of its session
+        session = shown.passage.session.session_key if shown.passage else None
+        among = {"among": _LIST_OF_KIND[shown.finding.kind], "session": session, "show": "all"}
+        if session and session.startswith(f"{RECORD_RUNTIME}:"):  # which holds nothing else
+            own = "reflection" if shown.finding.kind == "message" else among["among"]
+            among = {"among": own, "show": "all", "row": 0}
+    quoted = partial(pieces, quotes=shown.finding.evidence, chosen=shown.quote)
+    ways = {way: address(f"{visit.path}/{way}", **among) for way in _STEPS}
+    return visit.page("evidence", **vars(shown), pieces=quoted, ways=ways, among=among, kinds=KINDS)
+
+
+@page("/evidence/{name}/{way}")
+def neighbour(visit: Visit, name: str, way: str) -> Response:
+    """Past either end of the list, it leads to the list."""
+    among, row = visit.query.among, visit.query.row
+    if among not in lists.IDS or way not in _STEPS:
+        raise NotFound("that address names no list to step through")
+    skip, limit = (0, None) if row is None else (max(0, row - _DRIFT), 2 * _DRIFT)
+    ids = lists.IDS[among](visit, replace(visit.query.filters, offset=skip), limit)
+    if name in ids:
+        wanted = ids.index(name) + _STEPS[way]
+    else:  # it has left the list, as a dismissed defect does, and the next has taken its row
+        wanted = (row or 0) - skip + min(0, _STEPS[way])
+    if 0 <= wanted < len(ids):
+        target = visit.evidence(ids[wanted], among=among, row=skip + wanted)
+    else:
+        target = address(f"/{among}", **visit.given | {"among": None, "row": None})
+    return RedirectResponse(target, HTTPStatus.SEE_OTHER)
+
+
+@page("/events/{name}")
+def whole_event(visit: Visit, name: str) -> Response:
+    if (number := number_in(name)) is None:
+        raise NotFound(f"{name} is not an event's number")
+    return PlainTextResponse(event_text(visit.settings, number))
+
+
+@page("/tasks")
+def tasks(visit: Visit) -> Response:
+    found = visit.read(lists.tasks, visit, *visit.window)
+    return visit.filtered_page("tasks", found=found, views=lists.TASK_VIEWS)
+
+
+@page("/tasks/{name}")
+def task(visit: Visit, name: str) -> Response:
+    return visit.page("task", task=show_task(visit.settings, name))
+
+
+@page("/messages")
+def messages(visit: Visit) -> Response:
+    return visit.filtered_page("messages", found=visit.read(lists.messages, visit, *visit.window))
+
+
+@page("/defects")
+def defects(visit: Visit) -> Response:
+    found = visit.read(lists.defects, visit, *visit.window)
+    return visit.filtered_page("defects", found=found, views=lists.DEFECT_VIEWS)
+
+
+@page("/defects/{name}")
+def defect(visit: Visit, name: str) -> Response:
+    return visit.page("defect", defect=show_defect(visit.settings, name))
+
+
+@page("/shapes")
+def shapes(visit: Visit) -> Response:
+    return visit.filtered_page("shapes", found=visit.read(lists.shapes, visit, *visit.window))
+
+
+@page("/shapes/{name}")
+def shape(visit: Visit, name: str) -> Response:
+    return visit.page("shape", shape=show_shape(visit.settings, name))
+
+
+@page("/reflection")
+def reflection(visit: Visit) -> Response:
+    found = visit.read(lists.reflection, visit, *visit.window)
+    return visit.filtered_page("reflection", found=found, views=lists.REFLECTION_VIEWS)
+
+
+@page("/signals")
+def signals(visit: Visit) -> Response:
+    return visit.page("signals", found=visit.read(list_signals, visit.settings))
+
+
+@page("/activity")
+def activity(visit: Visit) -> Response:
+    found = visit.read(lists.activity, visit, *visit.window)
+    return visit.filtered_page("activity", found=found, views=lists.ACTIVITY_VIEWS)
+
+
+@page("/approvals")
+def approvals(visit: Visit) -> Response:
+    found = visit.read(lists.approvals, visit, *visit.window)
+    return visit.filtered_page("approvals", found=found, views=lists.APPROVAL_VIEWS)
+
+
+@page("/lessons")
+def lessons(visit: Visit) -> Response:
+    return visit.filtered_page("lessons", found=visit.read(lists.lessons, visit, *visit.window))
+
+
+@page("/effects")
+def effects(visit: Visit) -> Response:
+    found = visit.read(list_effects, visit.settings, visit.query.product)
+    return visit.filtered_page("effects", found=found)
+
+
+@page("/sessions")
+def sessions(visit: Visit) -> Response:
+    found = visit.read(list_sessions, visit.settings, *visit.window, visit.query.search)
+    return visit.filtered_page("sessions", found=found)
+
+
+@page("/sessions/{name:path}")
+def transcript(visit: Visit, name: str) -> Response:
+    passage = read_passage(visit.settings, name, visit.query.first)
+    unquoted = partial(pieces, quotes=(), chosen=None)
+    return visit.page("transcript", passage=passage, pieces=unquoted, step=PASSAGE_EVENTS)
+
+
+@page("/digests/{name:path}")
+def digest(visit: Visit, name: str) -> Response:
+    since = visit.query.since or _last_seen(visit, name) - _DIGEST_WINDOW
+    found = visit.read(digests.digest, visit.settings, name, since)
+    return visit.page("digest", key=name, since=since, found=found)
+
+
+def _last_seen(visit: Visit, name: str) -> datetime:
+    with suppress(NotFound):  # an executor can be adopted before it is indexed
+        [session] = list_sessions(visit.settings, Filters(name), 1)
+        return session.last_at or datetime.now(UTC)
+    return datetime.now(UTC)
+
+
+@page("/instructions")
+def instructions(visit: Visit) -> Response:
+    found = visit.read(newest_instructions, visit.settings, *visit.window)
+    return visit.filtered_page("instructions", found=found)
+
+
+@page("/executors")
+def executors(visit: Visit) -> Response:
+    return visit.page("executors", found=visit.read(executor_cards, visit.settings))
+
+
+@page("/scorecard")
+def scorecard(visit: Visit) -> Response:
+    query = visit.query
+    found = visit.read(
+        scorecards, visit.settings, query.session, None if query.session else query.model
+    )
+    return visit.page("scorecard", found=found)
+
+
+@page("/model")
+def model(visit: Visit) -> Response:
+    """After a failure, the choice that was last read stands, and is marked as not fresh."""
+    read = visit.outcome_of("tasks.judge_provider")
+    if not isinstance(read, Failure):
+        read = visit.read(show_service, visit.settings)
+        if not isinstance(read, Failure):
+            visit.memory.last_choice = read, datetime.now(UTC)
+    return visit.page(
+        "model",
+        last=visit.memory.last_choice,
+        failure=read if isinstance(read, Failure) else None,
+        judge=visit.read(judge_status, visit.settings),
+        gateway=visit.outcome_of("gateway.check"),
+    )
+
+
+@page("/fleet")
+def fleet(visit: Visit) -> Response:
+    state = visit.read(fleet_state, visit.settings)
+    return visit.page("fleet", state=state, routines=visit.read(list_routines, visit.settings))
+
+
+@page("/passes")
+def passes(visit: Visit) -> Response:
+    filters, limit = visit.window
+    return visit.page(
+        "passes", found=visit.read(list_passes, visit.settings, limit, filters.offset)
+    )
+
+
+@page("/passes/{name}")
+def one_pass(visit: Visit, name: str) -> Response:
+    back = own_address(visit.given["back"]) if "back" in visit.given else None
+    return visit.page("pass", work=show_pass(visit.settings, name), back=back)
+
+
+@page("/sources")
+def sources(visit: Visit) -> Response:
+    return visit.page("sources", found=visit.read(list_sources, visit.settings))
