@@ -14,7 +14,7 @@ def examples_of(path: str) -> list[str]:
 
 
 def with_examples(command: click.Command, path: str) -> click.Command:
-    """On a copy, since one command can stand at two paths."""
+    """Returns a copy of the command whose help ends in examples. One can stand at two paths."""
     shown = copy(command)
     # `\b` keeps click from wrapping the paragraph.
     shown.epilog = "\n  ".join(["\b\nFor example:", *examples_of(path)[:_SHOWN_FOR_A_GROUP]])

@@ -33,7 +33,7 @@ def show_list(
 
 
 def write_document(text: str) -> None:
-    """A file's contents, in UTF-8 whatever the locale. It must have no control character."""
+    """Writes a file's contents, free of control characters, in UTF-8 whatever the locale."""
     click.echo(text.encode(), nl=False)
 
 
@@ -46,7 +46,7 @@ def say(text: str = "", *, bold: bool = False, dim: bool = False) -> None:
 
 
 def note(text: str) -> None:
-    """Progress that is no part of the result."""
+    """Prints progress, which is no part of the result, to stderr."""
     click.echo(printable(text), err=True)
 
 
@@ -61,7 +61,7 @@ def complain(text: str) -> None:
 def table(
     headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str, *, whole: bool = False
 ) -> None:
-    """The last column is cut to the width that is left, unless it is wanted `whole`."""
+    """Prints the rows, with the last column cut to the terminal unless it is wanted `whole`."""
     cells = [[cell(value) for value in row] for row in rows]
     if not cells:
         say(empty)
@@ -89,7 +89,7 @@ def cell(value: object) -> str:
 
 
 def place_of(session_key: str | None, ordinal: int | None) -> str | None:
-    """None for what no operator message shows."""
+    """Names a message by its session and ordinal, or returns None if there is no message."""
     return f"{short_key(session_key)} #{ordinal}" if session_key and ordinal else None
 
 

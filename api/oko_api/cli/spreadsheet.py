@@ -38,7 +38,7 @@ def _inside(value: object, key: str) -> object:
 
 
 def _cell(value: object) -> str:
-    """An apostrophe goes before any text that a spreadsheet would run."""
+    """Returns a cell's text, with an apostrophe before any that a spreadsheet would run."""
     text = printable(_flat(value))
     start = unicodedata.normalize("NFKC", text.lstrip()[:1])
     is_formula = start in _FORMULA_STARTS or text[:1] in ("\t", "\n")

@@ -54,12 +54,12 @@ class Failure:
 def json_response(
     result: object, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
-    """The same document as the command's `--json`."""
+    """Answers with the document that the command's `--json` prints."""
     return Response(as_json(result), status, headers, "application/json")
 
 
 def failure_of(error: Exception) -> Failure | None:
-    """None for a fault of Oko's own."""
+    """Returns an expected error's status and message, or None for a fault of Oko's own."""
     if isinstance(error, ValidationError | RequestValidationError):
         return Failure(HTTPStatus.UNPROCESSABLE_ENTITY, _invalid(error.errors()))
     if isinstance(error, HTTPException):
@@ -73,7 +73,7 @@ def failure_of(error: Exception) -> Failure | None:
 
 
 def _invalid(problems: Sequence[Any]) -> str:
-    """Without the values, since one may be a key."""
+    """Describes what is wrong with a request. It repeats no value, since one may be a key."""
     said = []
     for problem in problems[:5]:
         place = ".".join(str(part) for part in problem["loc"] if part not in ("body", "query"))

@@ -74,11 +74,11 @@ class Access:
         self._one_time: set[str] = set()
 
     def allows_host(self, header: str) -> bool:
-        """Any port, since a tunnel or a container can change it."""
+        """Checks a Host header. Any port will do, since a tunnel or a container can change it."""
         return _host_name(header) in self._hosts
 
     def one_time_token(self) -> str:
-        """For a browser's command line, which other users can read."""
+        """Makes a token for a browser's command line, which other users can read."""
         self._one_time.add(token := secrets.token_urlsafe(32))
         return token
 

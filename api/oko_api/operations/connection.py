@@ -1,7 +1,11 @@
 """Reaching the registers, for operations that start no pass and so need no Redis."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+from psycopg.errors import DeadlockDetected
 
 from oko.lake.naming import session_named
 from oko.refusals import NotFound, Refusal
@@ -13,6 +17,11 @@ from oko_store.scope import Scope
 from oko_store.sessions import forgetting, messages, products, sessions
 from oko_workers.services.embedded import Services
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_DEADLOCK_RETRIES = 5
+
 
 @contextmanager
 def registers(settings: Settings) -> Iterator[Connection]:
@@ -23,14 +32,30 @@ def registers(settings: Settings) -> Iterator[Connection]:
 
 @contextmanager
 def changing(settings: Settings, held: Lock = Lock.DEFECTS) -> Iterator[Connection]:
-    """One transaction, in which nobody else changes that register."""
+    """Opens one transaction that holds the lock, so that nobody else changes that register."""
     with registers(settings) as connection, connection.transaction():
         lock(connection, held)
         yield connection
 
 
+def retry_on_deadlock(function: Callable[P, T]) -> Callable[P, T]:
+    """Runs the function again if Postgres rolls it back to break a deadlock with a worker.
+
+    All that the function changes must be in one transaction.
+    """
+
+    @wraps(function)
+    def retrying(*args: P.args, **kwargs: P.kwargs) -> T:
+        for _ in range(_DEADLOCK_RETRIES):
+            with suppress(DeadlockDetected):
+                return function(*args, **kwargs)
+        return function(*args, **kwargs)
+
+    return retrying
+
+
 def scope_of(connection: Connection, filters: Filters) -> Scope:
-    """A name that matches nothing is refused, so that a typo does not look like a clean record."""
+    """Resolves the filters. An unknown name is refused, lest a typo look like a clean record."""
     if filters.product is not None:
         product_named(connection, filters.product)
     if filters.runtime is not None:
@@ -63,7 +88,7 @@ def session_among(connection: Connection, name: str, unindexed: Iterable[str]) -
 
 
 def product_named(connection: Connection, name: str) -> tuple[int, str]:
-    """The id and name of the product, or of the one that it was merged into."""
+    """Returns the id and name of the product, or of the one that it was merged into."""
     if found := products.find(connection, name):
         return found
     raise _unknown("product", name, products.names(connection))

@@ -13,7 +13,7 @@ from oko_store.tasks.task_lists import Task
 
 
 def message_named(connection: Connection, name: str) -> str:
-    """Takes an id, or a unique prefix of one."""
+    """Finds a message's id by a unique prefix of it."""
     found = messages.ids_starting(connection, name) if name else []
     if not found:
         raise NotFound(f"no message is named {name}; `oko messages list` shows their ids")
@@ -34,7 +34,7 @@ def message_of(connection: Connection, given: MessageName) -> str:
 
 
 def task_named(connection: Connection, name: str) -> Task:
-    """Takes an id or a unique prefix of one, with or without `task-`."""
+    """Finds a task by a unique prefix of its id, with or without `task-`."""
     prefix = name.removeprefix("task-")
     found = task_lists.ids_starting(connection, f"task-{prefix}") if prefix else []
     if not found:
@@ -53,7 +53,7 @@ def defect_named(connection: Connection, name: str) -> Defect:
 
 
 def shape_named(connection: Connection, name: str, product: str | None = None) -> str:
-    """Takes an id, a number or a name."""
+    """Finds a shape's id by its id, number or name."""
     product_id = None if product is None else product_named(connection, product)[0]
     found = shapes.named(connection, f"shape-{name}" if name.isdigit() else name, product_id)
     if not found:

@@ -88,7 +88,7 @@ async def submit(request: Request, name: str) -> Response:
 
 
 def own_address(given: str) -> str:
-    """Never another site's, nor a script."""
+    """Returns the address if it is a path on this site, and else the front page."""
     return given if re.fullmatch(r"/(?!/)[\w/:%.~+&=?-]*", given, re.ASCII) else "/"
 
 

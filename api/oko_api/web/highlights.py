@@ -16,7 +16,7 @@ class Piece:
 
 
 def pieces(event: PassageEvent, quotes: Sequence[Evidence], chosen: Evidence | None) -> list[Piece]:
-    """By the stored offsets, since the same words can stand twice. The chosen quote stays whole."""
+    """Cuts the text at the quotes' stored offsets, and keeps the chosen quote whole."""
 
     def span(quote: Evidence | None) -> range:
         if quote is None or quote.event_id != event.id:

@@ -114,7 +114,7 @@ def evidence(visit: Visit, name: str) -> Response:
 
 @page("/evidence/{name}/{way}")
 def neighbour(visit: Visit, name: str, way: str) -> Response:
-    """Past either end of the list, it leads to the list."""
+    """Redirects to the next or previous finding, or to the list past either end."""
     among, row = visit.query.among, visit.query.row
     if among not in lists.IDS or way not in _STEPS:
         raise NotFound("that address names no list to step through")
@@ -258,7 +258,7 @@ def scorecard(visit: Visit) -> Response:
 
 @page("/model")
 def model(visit: Visit) -> Response:
-    """After a failure, the choice that was last read stands, and is marked as not fresh."""
+    """Shows the chosen model. After a failure it shows the last one read, marked as stale."""
     read = visit.outcome_of("tasks.judge_provider")
     if not isinstance(read, Failure):
         read = visit.read(show_service, visit.settings)

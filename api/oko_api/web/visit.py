@@ -90,7 +90,7 @@ class Visit:
         self.query, self._status = Query(), 200
 
     def read(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Failure:
-        """A failed read takes its section's place, and gives the page its status."""
+        """Makes the call. A failure is returned in its place, and gives the page its status."""
         try:
             return call(*args, **kwargs)
         except Exception as error:
@@ -131,7 +131,7 @@ class Visit:
         return address(self.path, **self.given | changes)
 
     def to(self, path: str, **changes: object) -> str:
-        """Another page, under the same filters."""
+        """Returns the address of another page, under the same filters."""
         return address(path, **{k: v for k, v in self.given.items() if k in FILTERS} | changes)
 
     def evidence(self, fact: str, cited: Evidence | None = None, **changes: object) -> str:
@@ -143,7 +143,7 @@ class Visit:
         return self.notice.result if self.notice and self.notice.operation == operation else None
 
     def typed(self, operation: str, name: str, otherwise: str = "") -> str:
-        """What a refused form held, so that it need not be typed again."""
+        """Returns what a refused form held, so that it need not be typed again."""
         notice: Notice | None = self.notice
         is_refused = isinstance(self.outcome_of(operation), Failure)
         return notice.typed.get(name, otherwise) if notice and is_refused else otherwise

@@ -123,7 +123,7 @@ def check_workers(as_json: bool) -> None:
 
 
 def stop_on_signal() -> threading.Event:
-    """Set by the first Ctrl-C or SIGTERM. A second one interrupts."""
+    """Returns an event that the first Ctrl-C or SIGTERM sets. A second one interrupts."""
     stop = threading.Event()
 
     def on_signal(*_: object) -> None:

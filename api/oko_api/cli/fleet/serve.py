@@ -60,7 +60,7 @@ def serve(host: str, port: int, opens: bool, no_workers: bool) -> None:
 
 
 def _await_workers(settings: Settings, stop: threading.Event) -> None:
-    """Or the first pass that is asked for would be refused."""
+    """Waits until a worker is up, since a pass asked for before that would be refused."""
     from oko_api.operations.fleet.status import local_workers
 
     deadline = time.monotonic() + _START_SECONDS

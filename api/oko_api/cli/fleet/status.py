@@ -58,7 +58,7 @@ def metrics() -> None:
 @click.command()
 @json_option
 def doctor(as_json: bool) -> None:
-    """Check the services, sources and model, and say what mends each fault."""
+    """Check the services, sources and model, and say how to fix each fault."""
     from oko_api.operations.fleet.doctor import diagnose
 
     found = diagnose(Settings.read())

@@ -30,7 +30,7 @@ _text_option = click.option("--text", type=Words(), help="Your wording, in place
 
 @click.group()
 def approvals() -> None:
-    """Changes to your files and sessions that wait for your word."""
+    """Changes to your files and sessions that await your approval."""
 
 
 @approvals.command("list")

@@ -1,4 +1,4 @@
-"""Tasks, shapes, defects and one-off repairs as a person reads them, each with its quotes."""
+"""Tasks, shapes, defects, one-off repairs and messages as a person reads them."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 
 from oko.lake.naming import short_key
 from oko.text import counted, one_line
-from oko_api.cli.output import cell, place_of, say
+from oko_api.cli.output import cell, place_of, say, table
 
 if TYPE_CHECKING:
     from oko_api.operations.defects.one_offs import OneOffReport
     from oko_store.defects.defect_lists import Defect
     from oko_store.defects.shapes import ShapeEntry
     from oko_store.judging.judgments import Evidence
+    from oko_store.sessions.messages import Message
     from oko_store.tasks.task_lists import Task
 
 SHOWN = 10
@@ -71,7 +72,7 @@ def print_defects(defects: Sequence[Defect], most: int | None = SHOWN) -> None:
 
 
 def print_one_offs(report: OneOffReport, each: int | None) -> None:
-    """Category by category, with the newest of `each`, or all."""
+    """Prints the newest `each` one-off repairs of every category, or all of them."""
     outcomes = f"{report.ran:,} ran, {report.refused:,} refused, {report.unrecorded:,} unrecorded"
     uncommitted = f"{report.without_commit:,} with no later commit"
     total = counted(report.total, "one-off repair")
@@ -95,8 +96,23 @@ def print_one_offs(report: OneOffReport, each: int | None) -> None:
         say(f"  {short_key(session.session_key)}: {one_line(session.cause, 300)}", dim=True)
 
 
+def print_messages(found: list[Message]) -> None:
+    table(
+        ("id", "session", "#", "time", "kind", "text"),
+        (
+            (m.message_id, short_key(m.session_key), m.ordinal, m.at, _kind(m), m.text)
+            for m in found
+        ),
+        empty="No messages. `oko run` indexes your transcripts.",
+    )
+
+
+def _kind(message: Message) -> str | None:
+    return f"{message.kind}, frustrated" if message.frustrated else message.kind
+
+
 def print_quotes(evidence: Sequence[Evidence]) -> None:
-    """Whole, and with where they stand."""
+    """Prints each quote whole, with its file and line."""
     for cited in evidence:
         say(f"\n{cited.sender}  {cell(cited.at)}", bold=True)
         say(textwrap.indent(cited.quote, "  > ", lambda _: True))

@@ -134,7 +134,7 @@ def as_html(report: Report) -> str:
 
 
 def _escape_markdown(text: str) -> str:
-    """No link, picture, tag, mention or emphasis, in CommonMark or on a forge."""
+    """Escapes what CommonMark or a forge would make a link, picture, tag, mention or emphasis."""
     text = re.sub(r"[\\`*_\[\]<>|&~$#!@]|:(?=//)|(?<=www)\.", r"\\\g<0>", text)
     return re.sub(r"^(\d*)([-+.)])(?=\s|-|$)", r"\1\\\2", text)
 

@@ -11,7 +11,7 @@ from oko.text import counted
 from oko_api.cli.judging.coverage import print_unread
 from oko_api.cli.options import filter_options, json_option, limit_option
 from oko_api.cli.output import facts, say, show
-from oko_api.cli.sessions.catalogue import print_messages
+from oko_api.cli.reports.findings import print_messages
 from oko_api.filters import Filters
 
 if TYPE_CHECKING:

@@ -13,13 +13,13 @@ from oko.settings import Settings
 from oko.text import counted, one_line, printable
 from oko_api.cli.options import Text, filter_options, json_option, limit_option, list_format
 from oko_api.cli.output import cell, facts, say, show, show_list, table
+from oko_api.cli.reports.findings import print_messages
 from oko_api.cli.supervision import digest, roles, scorecards, sending
 from oko_api.filters import Filters
 
 if TYPE_CHECKING:
     from oko_api.operations.sessions.catalogue import SessionDetail
     from oko_store.sessions.forgetting import Forgotten
-    from oko_store.sessions.messages import Message
     from oko_store.sessions.sessions import Session
 
 
@@ -104,17 +104,6 @@ def list_messages(filters: Filters, search: str | None, limit: int | None, form:
     show_list(found, Message, form, print_messages)
 
 
-def print_messages(found: list[Message]) -> None:
-    table(
-        ("id", "session", "#", "time", "kind", "text"),
-        (
-            (m.message_id, short_key(m.session_key), m.ordinal, m.at, _kind(m), m.text)
-            for m in found
-        ),
-        empty="No messages. `oko run` indexes your transcripts.",
-    )
-
-
 def _print_forgotten(gone: Forgotten) -> None:
     counts = (
         counted(getattr(gone, f"{n}s"), n) for n in ("event", "message", "judgment", "defect")
@@ -122,10 +111,6 @@ def _print_forgotten(gone: Forgotten) -> None:
     say(f"Forgot {gone.session_key}: {', '.join(counts)}.")
     for key in gone.copies_in:
         say(f"{key} holds a copy of some of it; forget that one too to remove the text.")
-
-
-def _kind(message: Message) -> str | None:
-    return f"{message.kind}, frustrated" if message.frustrated else message.kind
 
 
 def _print_sessions(found: list[Session]) -> None:

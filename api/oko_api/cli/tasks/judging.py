@@ -31,8 +31,7 @@ from oko_api.cli.options import (
     session_or_all,
 )
 from oko_api.cli.output import cell, say, show, table
-from oko_api.cli.reports.findings import SHOWN, print_tasks
-from oko_api.cli.sessions.catalogue import print_messages
+from oko_api.cli.reports.findings import SHOWN, print_messages, print_tasks
 from oko_api.filters import Filters, MessageName
 
 if TYPE_CHECKING:

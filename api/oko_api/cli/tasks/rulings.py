@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def rulings() -> None:
-    """What you have laid down, and the messages that nothing accounts for."""
+    """The decisions that you have recorded, and the messages with no task or defect."""
 
 
 @rulings.command()

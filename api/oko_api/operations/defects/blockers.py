@@ -1,11 +1,11 @@
-"""What waits on what, and the causes at the bottom of it."""
+"""Blockers: which defect, task or session waits on which, and the root causes."""
 
 from dataclasses import dataclass
 
 from oko.masking import mask
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
-from oko_api.operations.connection import changing, registers
+from oko_api.operations.connection import changing, registers, retry_on_deadlock
 from oko_api.operations.declaration import Id, Name, Words, operation
 from oko_api.operations.naming import defect_named, task_named
 from oko_api.operations.supervision.roles import session_or_role
@@ -25,6 +25,7 @@ class Party:
 
 
 @operation("blockers.add")
+@retry_on_deadlock
 def add_blocker(
     settings: Settings, waiting: Name, on: Name, reason: Words | None = None, by: Name = "operator"
 ) -> Blocker:
@@ -42,6 +43,7 @@ def add_blocker(
 
 
 @operation("blockers.resolve")
+@retry_on_deadlock
 def resolve_blocker(settings: Settings, id: Id) -> Blocker:
     """End a wait."""
     with changing(settings, Lock.BLOCKERS) as connection:

@@ -12,7 +12,7 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors.settlement.defects import register
 from oko_actors.settlement.shapes import follow_defect, give_shape
-from oko_api.operations.connection import changing, registers, scope_of
+from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import (
     Count,
     Id,
@@ -80,6 +80,7 @@ def detail_of(connection: Connection, name: str) -> DefectDetail:
 
 
 @operation("defects.record")
+@retry_on_deadlock
 def record_defect(
     settings: Settings,
     product: Name,
@@ -119,6 +120,7 @@ def record_defect(
 
 
 @operation("defects.note")
+@retry_on_deadlock
 def note_defect(settings: Settings, id: Id, text: Words, by: Name = "operator") -> DefectDetail:
     """Add a note to a defect's history."""
     with changing(settings) as connection:
@@ -128,6 +130,7 @@ def note_defect(settings: Settings, id: Id, text: Words, by: Name = "operator") 
 
 
 @operation("defects.claim")
+@retry_on_deadlock
 def claim_defect(settings: Settings, id: Id, session: Id) -> DefectDetail:
     """Give an open defect to a session."""
     with changing(settings) as connection:
@@ -141,6 +144,7 @@ def claim_defect(settings: Settings, id: Id, session: Id) -> DefectDetail:
 
 
 @operation("defects.release_claim")
+@retry_on_deadlock
 def release_defect(
     settings: Settings, id: Id, session: Id | None = None, by: Name = "operator"
 ) -> DefectDetail:
@@ -160,6 +164,7 @@ def release_defect(
 
 
 @operation("defects.reopen")
+@retry_on_deadlock
 def reopen_defect(
     settings: Settings, id: Id, reason: Words | None = None, by: Name = "operator"
 ) -> DefectDetail:
@@ -174,6 +179,7 @@ def reopen_defect(
 
 
 @operation("defects.dismiss")
+@retry_on_deadlock
 def dismiss_defect(
     settings: Settings, id: Id, reason: Words | None = None, by: Name = "operator"
 ) -> DefectDetail:
@@ -215,7 +221,7 @@ def _move(
 
 
 def _name_shape(connection: Connection, defect_id: str, shape: str, by: str) -> None:
-    """As a judgment of the person's own, so that no model is asked for another."""
+    """Records the shape as the person's own judgment, so that no model is asked for one."""
     defect = defects.locked(connection, defect_id)
     subject = subjects.find(connection, Shape.name, defect_id, for_update=True)
     assert defect is not None

@@ -10,7 +10,7 @@ from oko.questions.observation import Observation, observation_text
 from oko.questions.reflection import Reflection
 from oko.settings import Settings
 from oko_api.filters import Filters
-from oko_api.operations.connection import registers
+from oko_api.operations.connection import registers, retry_on_deadlock
 from oko_api.operations.declaration import Id, Name, PassFilters, Words, operation
 from oko_api.operations.fleet.run import run_report
 from oko_api.operations.fleet.starting import Order, carried_out
@@ -108,6 +108,7 @@ class Observed(ReflectionEntry):
 
 
 @operation("reflection.observe")
+@retry_on_deadlock
 def observe(
     settings: Settings,
     machine: Name,

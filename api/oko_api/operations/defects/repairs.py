@@ -10,7 +10,7 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors.linkage.executors import observe_executors
 from oko_actors.settlement.shapes import follow_defect
-from oko_api.operations.connection import changing, product_named, registers
+from oko_api.operations.connection import changing, product_named, registers, retry_on_deadlock
 from oko_api.operations.defects.defects import DefectDetail, detail_of, require_open, require_owner
 from oko_api.operations.defects.revisions import revision_named
 from oko_api.operations.defects.signals import why_class_stays_open
@@ -65,6 +65,7 @@ class Audited:
     unreadable: str | None = None
 
 
+@retry_on_deadlock
 def record_repair(
     settings: Settings, name: str, revision_name: str, detail: str, session: str | None, by: str
 ) -> DefectDetail:
@@ -95,10 +96,11 @@ def record_repair(
         return detail_of(connection, defect.id)
 
 
+@retry_on_deadlock
 def released(
     settings: Settings, product: str, revision_name: str | None, *, close: bool, tasks: bool
 ) -> Released:
-    """A release is the given revision, or else any tag."""
+    """Reports which repairs a release carries. A release is the given revision, or else any tag."""
     with changing(settings) as connection:
         product_id, product = product_named(connection, product)
         release = revision_named(connection, settings, revision_name) if revision_name else None
@@ -139,7 +141,7 @@ def released(
 
 
 def audit_repairs(settings: Settings, session: str | None, product: str | None) -> list[Audited]:
-    """The unreleased repairs: of every product, of one, or of the one that a session works in."""
+    """Checks the unreleased repairs of every product, of one, or of a session's own."""
     with registers(settings) as connection:
         executors, product_id = observe_executors(connection, settings), None
         if session is not None:
@@ -157,7 +159,7 @@ def audit_repairs(settings: Settings, session: str | None, product: str | None) 
 def _repairer(
     connection: Connection, revision: Revision, named: str | None
 ) -> tuple[str | None, str | None]:
-    """The session and the model that a release will credit."""
+    """Returns the session and the model that a release will credit."""
     for author in charges.authors(connection, [revision.commit]):
         if named in (None, author.session):
             return author.session, author.model

@@ -14,7 +14,7 @@ _AT_REPOSITORY = re.compile(r"(.+)@(?!\{)(.+)")
 
 
 def revision_named(connection: Connection, settings: Settings, text: str) -> Revision:
-    """The repository is a checkout's folder name or its path. Without one, it is the one here."""
+    """Finds the commit. The repository is a checkout's name or path, or else the one here."""
     given = _AT_REPOSITORY.fullmatch(text)
     repository, revision = given.groups() if given else (".", text)
     absent = NotFound(
@@ -30,7 +30,7 @@ def revision_named(connection: Connection, settings: Settings, text: str) -> Rev
 
 
 def _checkouts(connection: Connection, settings: Settings, repository: str) -> dict[Path, Checkout]:
-    """By the directory that leads to each, the likeliest first."""
+    """Finds the repository's checkouts, by the directory that leads to each, likeliest first."""
     if "/" in repository or repository in (".", ".."):
         directory = Path(repository).expanduser().resolve()
         main = main_checkout(directory, settings.user_home) if directory.is_dir() else None

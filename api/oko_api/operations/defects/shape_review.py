@@ -134,7 +134,7 @@ def _search_commit(defect: Defect, revision: Revision, judgment: StoredJudgment)
 
 
 def _keep(connection: Connection, defect: Defect, revision: Revision, review: Review) -> str | None:
-    """Also sweeps this commit for the shape's earlier constructs. Returns the shape's task."""
+    """Stores the review, looks for the shape's earlier constructs, and returns its task's id."""
     checkout, reviews = revision.checkout, repairs.reviews_of(connection, str(defect.shape_id))
     if not any((r.judgment_id, r.defect_id) == (review.judgment_id, defect.id) for r in reviews):
         found = f"{len(review.paths_found)} found, {len(review.paths_present)} still present"

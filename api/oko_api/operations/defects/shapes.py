@@ -8,7 +8,7 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors.settlement.shapes import refresh_mechanism
 from oko_api.filters import Filters
-from oko_api.operations.connection import changing, registers, scope_of
+from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, ListFilters, Local, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
@@ -64,6 +64,7 @@ def show_shape(settings: Settings, id: Id, product: Local[str | None] = None) ->
 
 
 @operation("shapes.merge")
+@retry_on_deadlock
 def merge_shapes(
     settings: Settings, id: Id, into: Id, product: Local[str | None] = None
 ) -> ShapeDetail:

@@ -10,7 +10,7 @@ from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_actors.settlement import executor_measures
 from oko_actors.settlement.signals import SignalReading, act_on_signals, evidence_of, read_signal
-from oko_api.operations.connection import changing, registers
+from oko_api.operations.connection import changing, registers, retry_on_deadlock
 from oko_api.operations.declaration import Hours, Id, Name, Priority, Words, operation
 from oko_store.database import Connection
 from oko_store.defects import defects, shapes, signals
@@ -25,6 +25,7 @@ class Remaining(SignalReading):
 
 
 @operation("signals.declare")
+@retry_on_deadlock
 def declare(
     settings: Settings,
     *,
@@ -77,6 +78,7 @@ def declare(
 
 
 @operation("signals.remove")
+@retry_on_deadlock
 def remove(settings: Settings, id: Id) -> Signal:
     """Drop a declaration."""
     with changing(settings) as connection:
@@ -95,6 +97,7 @@ def list_signals(settings: Settings) -> list[SignalReading]:
 
 
 @operation("signals.pass")
+@retry_on_deadlock
 def run_pass(settings: Settings) -> list[SignalReading]:
     """Record the class defect of each signal past its level, or note the open one."""
     with changing(settings) as connection:
@@ -102,6 +105,7 @@ def run_pass(settings: Settings) -> list[SignalReading]:
 
 
 @operation("signals.remaining")
+@retry_on_deadlock
 def remaining(settings: Settings, id: Id | None = None, dry_run: bool = False) -> list[Remaining]:
     """List the subjects past each level, and close a class defect that has none.
 

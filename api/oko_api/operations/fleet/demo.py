@@ -20,9 +20,9 @@ _NOT_INHERITED = {*SOURCE_VARIABLES, "OKO_DATABASE_URL", "OKO_REDIS_URL"}
 def demo(
     settings: Settings, say: Callable[[str], None], on_progress: OnProgress | None
 ) -> RunReport:
-    """Starts afresh each time, so that it always shows the model that is chosen now.
+    """Runs on made-up sessions in a fresh home, and reports.
 
-    With none chosen it asks the embedded judge, and leaves the operator's choice as it is.
+    With no model chosen it asks the embedded judge, and leaves the operator's choice as it is.
     """
     home, is_chosen = settings.demo_home, chosen_service(settings) is not None
     inherited = {k: v for k, v in settings.environment.items() if k not in _NOT_INHERITED}

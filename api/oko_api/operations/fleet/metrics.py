@@ -20,7 +20,7 @@ class _Fleet(Collector):
         self._settings = settings
 
     def collect(self) -> Iterator[Metric]:
-        """An unreadable store gives no other sample, so that nothing looks like an empty queue."""
+        """Yields the metrics. An unreadable store gives one, so that no queue looks empty."""
         try:
             known = [
                 *_of_status(status(self._settings)),

@@ -57,13 +57,13 @@ class ServicesReport:
 
 
 def services_status(settings: Settings) -> ServicesReport:
-    """Starts nothing."""
+    """Reports whether Postgres and Redis are running, and starts neither."""
     services = Services(settings)
     return ServicesReport(services.status("postgres"), services.status("redis"))
 
 
 def stop_services(settings: Settings) -> ServicesReport:
-    """The demo's too, which looking around in its home starts."""
+    """Stops Oko's own services and its embedded judge, and those of the demo's home."""
     for home in (settings.home, settings.demo_home):
         Services(replace(settings, home=home)).stop()
         JudgeServer(replace(settings, home=home)).stop()

@@ -72,7 +72,7 @@ def evaluate(
 
 
 def _selected(cases: list[Case], selection: Selection) -> list[Case]:
-    """Question by question, so that a server can keep each one's instructions cached."""
+    """Samples the cases, question by question, so that a server can cache the instructions."""
     chosen = []
     for question in dict.fromkeys(selection.questions or QUESTIONS):
         own = [case for case in cases if case.question == question]

@@ -113,7 +113,7 @@ def probe_or_refuse(settings: Settings) -> Probe:
 
 
 def _service(settings: Settings, router: str | None) -> Service:
-    """A router gets Brama's bearer, and never the declared service's key."""
+    """Returns the service to ask. A router gets Brama's bearer, never the declared key."""
     return (router is not None and brama_at(settings, router)) or required_service(settings)
 
 

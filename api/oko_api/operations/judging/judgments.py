@@ -47,7 +47,7 @@ def show_judgments(settings: Settings, id: Id) -> JudgmentsAndCalls:
 
 
 def _named(connection: Connection, name: str) -> list[JudgmentRecord] | None:
-    """None for what can only be a message's id, which is longer than any judgment's number."""
+    """Finds a defect's judgments, or one by its number. Returns None for any other name."""
     if name.startswith("defect-"):
         defects = defect_lists.newest_first(connection, Scope(), named=name)
         ids = [judgment_id for defect in defects for judgment_id in defect.judgment_ids]

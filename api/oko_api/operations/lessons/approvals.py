@@ -8,7 +8,7 @@ from oko.refusals import NotFound, Refusal
 from oko.rule_files import RuleFile, checked_rule
 from oko.settings import Settings
 from oko_actors.settlement.proposals import why_no_lesson
-from oko_api.operations.connection import changing, registers, scope_of
+from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, Name, ProductFilters, Words, operation
 from oko_api.operations.lessons.lessons import file_of, lesson_named
 from oko_api.operations.supervision.scorecards import opening_for
@@ -70,6 +70,7 @@ def approve(
 
 
 @operation("approvals.reject")
+@retry_on_deadlock
 def reject(
     settings: Settings, id: Id, reason: Words | None = None, by: Name = "operator"
 ) -> Approval:
@@ -96,7 +97,7 @@ def _apply_lesson(
 
 
 def _require_still_needed(connection: Connection, lesson: StoredLesson) -> None:
-    """Its defects can have been dismissed, or its shape merged, since it was drafted."""
+    """Refuses a lesson whose defects were dismissed, or shape merged, since it was drafted."""
     siblings = lessons.newest_first(connection, Scope(), named=lesson.shape_id or lesson.id)
     cause = why_no_lesson([each for each in siblings if each.state == "applied"], [])
     if len(lessons.incidents_of(connection, lesson.defects)) < LEAST_INCIDENTS:
@@ -181,7 +182,7 @@ def _pending(connection: Connection, name: str) -> StoredApproval:
 
 
 def _stored(connection: Connection, name: str) -> StoredApproval:
-    """Takes a lesson's id for its latest proposal."""
+    """Finds an approval by its id or number, or a lesson's latest by the lesson's id."""
     if name.startswith("lesson-"):
         name = lesson_named(connection, name).approval or name
     approval_id = f"approval-{name}" if name.isdigit() else name

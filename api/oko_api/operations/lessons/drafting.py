@@ -14,7 +14,7 @@ from oko.text import storable
 from oko_actors.linkage.executors import product_at
 from oko_actors.settlement.proposals import why_no_lesson
 from oko_api.filters import Filters
-from oko_api.operations.connection import changing, product_named, scope_of
+from oko_api.operations.connection import changing, product_named, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Id, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
@@ -73,10 +73,14 @@ def propose_order(settings: Settings, shape: Id | None = None, product: Id | Non
     return prepared.order
 
 
+@retry_on_deadlock
 def prepare(
     settings: Settings, shape: str | None, product: str | None, file: Path | None
 ) -> Drafting:
-    """Reads each product's instruction file here, so that a judge on any host can see it."""
+    """Queues a question for each shape that needs a lesson.
+
+    Each product's instruction file is read here, so that a judge on any host can see it.
+    """
     if file and not file.parent.is_dir():
         raise Refusal(f"{file.parent} is no folder; create it first")
     with changing(settings) as connection:
@@ -130,7 +134,7 @@ def _ask_about(
     *,
     is_named: bool,
 ) -> str | None:
-    """Returns why the shape gets no lesson, if it does not."""
+    """Queues the question about one shape, or returns why it gets no lesson."""
     incidents = lessons.incidents_of(connection, shape.defects)[: question.MOST_INCIDENTS]
     earlier = lessons.newest_first(connection, Scope(), named=shape.id)
     if not shape.repeated:

@@ -10,7 +10,7 @@ from oko.refusals import NotFound, Refusal
 from oko.rule_files import RuleFile
 from oko.settings import Settings
 from oko_api.filters import Filters
-from oko_api.operations.connection import changing, registers, scope_of
+from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, Name, ProductFilters, Words, operation
 from oko_store.database import Connection
 from oko_store.lessons import approvals, lessons, remedies
@@ -91,6 +91,7 @@ def show_lesson(settings: Settings, id: Id) -> Lesson:
 
 
 @operation("lessons.retire")
+@retry_on_deadlock
 def retire_lesson(
     settings: Settings, id: Id, reason: Words | None = None, by: Name = "operator"
 ) -> Lesson:

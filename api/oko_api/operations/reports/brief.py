@@ -95,7 +95,7 @@ def _text(product: str, corrections: list[Entry], tasks: list[Entry], *, is_cut:
 
 
 def _corrections(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
-    """Approved rules, then repeated mistakes, then single ones. Each shape stands once."""
+    """Yields approved rules, then repeated mistakes, then single ones, each shape once."""
     told: set[str | None] = set()
     for lesson in lessons.newest_first(connection, scope):
         if lesson.state == "applied":
@@ -112,7 +112,7 @@ def _corrections(connection: Connection, scope: Scope, most: int) -> Iterator[En
 
 
 def _tasks(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
-    """Those that something speaks against come first, and those that only lack proof last."""
+    """Yields the open tasks: the unfinished first, and those that only lack proof last."""
     for states in ([UNFINISHED], ["ready", "claimed"], [UNPROVEN]):
         for task in task_lists.newest_first(connection, scope, states, most):
             if task.message_id:

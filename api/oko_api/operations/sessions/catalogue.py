@@ -8,7 +8,7 @@ from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_actors.settlement.shapes import refresh_mechanism
 from oko_api.filters import Filters
-from oko_api.operations.connection import registers, scope_of, stored_session
+from oko_api.operations.connection import registers, retry_on_deadlock, scope_of, stored_session
 from oko_api.operations.declaration import Count, Id, ListFilters, Words, operation
 from oko_store.database import Connection
 from oko_store.defects import reflections, shapes
@@ -147,6 +147,7 @@ def session_key(settings: Settings, name: str) -> str:
 
 
 @operation("sessions.forget")
+@retry_on_deadlock
 def forget_session(settings: Settings, id: Id, confirm: Literal[True]) -> Forgotten:
     """Remove a session with its judgments, and keep it out."""
     with registers(settings) as connection, connection.transaction():
@@ -156,8 +157,9 @@ def forget_session(settings: Settings, id: Id, confirm: Literal[True]) -> Forgot
         return forgotten
 
 
+@retry_on_deadlock
 def allow_session(settings: Settings, name: str) -> Allowed:
-    """The next run reads it again, if a source still has it."""
+    """Lets a forgotten session be indexed again by the next run."""
     with registers(settings) as connection, connection.transaction():
         key = session_named(name, forgetting.keys(connection))
         forgetting.allow_again(connection, key)

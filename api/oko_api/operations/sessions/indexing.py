@@ -53,7 +53,7 @@ class IntakeReport:
 def plan_intake(
     database: Database, settings: Settings, filters: Filters, found: Discovery | None
 ) -> IntakePlan:
-    """`found` is what to read, where the command has chosen that itself."""
+    """Chooses the files that a pass reads. `found` replaces discovery, if it is given."""
     session_key = None
     if filters.session is not None:
         session_key, found = find_session(database, settings, filters.session)
@@ -89,7 +89,7 @@ def intake_report(
 
 
 def find_session(database: Database, settings: Settings, name: str) -> tuple[str, Discovery]:
-    """The session's key and its files. What only the Lake's archive has is stored on the way."""
+    """Returns a session's key and files, and stores what only the Lake's archive has of it."""
     found, lake = discover_everywhere(settings), LakeCommand.find(settings)
     known = database.run(lambda connection: sources.session_keys(connection, settings.host))
     keys = {file: known.get(str(file.path)) or key_of(file, name) for file in found.files}
@@ -113,7 +113,7 @@ def find_session(database: Database, settings: Settings, name: str) -> tuple[str
 
 
 def _archived(lake: LakeCommand, name: str) -> ArchivedSession | None:
-    """The Lake takes only an exact id, and answers for whichever runtime has it."""
+    """Reads a session from the Lake, which takes an exact id and answers for any runtime."""
     archived = read_archived(lake, name.partition(":")[2] or name)
     return archived if archived and name in (archived.session_key, archived.session_id) else None
 

@@ -7,7 +7,7 @@ from oko.products import is_by_map
 from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_actors.settlement.shapes import give_shape, refresh_mechanism
-from oko_api.operations.connection import changing, product_named, registers
+from oko_api.operations.connection import changing, product_named, registers, retry_on_deadlock
 from oko_api.operations.declaration import Id, operation
 from oko_store.database import Connection
 from oko_store.defects import defects, shapes
@@ -22,8 +22,9 @@ def list_products(settings: Settings) -> list[ProductEntry]:
         return products.entries(connection)
 
 
+@retry_on_deadlock
 def map_folder(settings: Settings, folder: Path, product: str | None) -> list[ProductEntry]:
-    """Moves the sessions that worked there too, with their findings. None removes the mapping."""
+    """Gives a product the folder, its sessions and their findings. None removes the mapping."""
     # The folder may be gone, and transcripts record it as the agent spelled it.
     spellings = {os.path.normpath(folder.absolute()), str(folder.resolve())}
     with changing(settings) as connection:
@@ -36,6 +37,7 @@ def map_folder(settings: Settings, folder: Path, product: str | None) -> list[Pr
 
 
 @operation("products.merge")
+@retry_on_deadlock
 def merge_products(settings: Settings, id: Id, into: Id) -> list[ProductEntry]:
     """Make two products one."""
     with changing(settings) as connection:

@@ -12,7 +12,7 @@ from oko.settings import Settings
 from oko.text import one_line, storable
 from oko_actors.linkage.executors import product_at
 from oko_api.filters import Filters
-from oko_api.operations.connection import changing, product_named, registers
+from oko_api.operations.connection import changing, product_named, registers, retry_on_deadlock
 from oko_api.operations.declaration import Id, operation
 from oko_api.operations.defects.revisions import revision_named
 from oko_api.operations.fleet.starting import Order, carried_out
@@ -44,7 +44,10 @@ def import_charges(
     output: bytes,
     on_progress: OnProgress | None,
 ) -> Imported:
-    """Indexes first, since the transcript of the newest commit is seldom indexed yet."""
+    """Charges each compiler error to its commit, session and model.
+
+    It indexes first, since the transcript of the newest commit is seldom indexed yet.
+    """
     errors, directory = _errors(output), directory.resolve()
     with registers(settings) as connection:
         repository, at, commit = revision_name.partition("@")
@@ -108,8 +111,9 @@ def list_charges(
     ]
 
 
+@retry_on_deadlock
 def assign_charge(settings: Settings, name: str, session: str | None, by: str) -> list[Charge]:
-    """Settles every charge of the same commit. With no session, no agent made it."""
+    """Gives every charge of this one's commit to the session, or to no agent."""
     with changing(settings) as connection:
         every, charge_id = (
             charges.oldest_first(connection),
@@ -145,7 +149,7 @@ def _errors(output: bytes) -> list[Diagnostic]:
 
 
 def _tracked_path(reported: str, directory: Path, top: Path, files: set[str]) -> str:
-    """The compiler may have run in another folder of the checkout, or on another machine."""
+    """Finds the file that a compiler means, though it ran in another folder or machine."""
     reported = normpath(reported.replace("\\", "/"))
     here = Path(normpath(directory / reported))
     if here.is_relative_to(top) and (own := str(here.relative_to(top))) in files:

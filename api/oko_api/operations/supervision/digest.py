@@ -112,7 +112,7 @@ def digest(settings: Settings, id: Id, since: Time, socket: Local[str | None] = 
 def keep_reading(
     settings: Settings, name: str, since: datetime | None, text: str, places: list[str], by: str
 ) -> KeptReading:
-    """Without `since`, its places may lie anywhere in the transcript."""
+    """Stores an account of a session. Without `since`, it may cite any place of the transcript."""
     with registers(settings) as connection:
         key, file = _located(connection, settings, name)
         tail, activity = _activity(connection, settings, key, file, since or _EVER)

@@ -29,7 +29,7 @@ class Gap:
 
 
 def claude_hooks(settings: Settings) -> Record:
-    """As Claude Code's settings take them."""
+    """Returns the inbox reader and the gate as Claude Code's settings take them."""
     reader = f"{shlex.quote(shutil.which(sys.argv[0]) or 'oko')} {_INBOX_READER}"
     commands = dict.fromkeys(_INBOX_EVENTS, reader)
     if gate := Policy.load(settings.home).gate:
@@ -44,7 +44,7 @@ def claude_hooks(settings: Settings) -> Record:
 def gaps_of(
     connection: Connection, settings: Settings, role: Role | None, socket: str | None
 ) -> tuple[list[Gap], str | None]:
-    """Also returns why they cannot be known. A stopped session has none."""
+    """Returns what a live session runs without, or why that cannot be known."""
     if role is None:
         return [], "it is not adopted, so whether it is live is not known"
     presence = presence_of(role, settings.host)

@@ -48,7 +48,7 @@ def list_instructions(
 
 
 def newest_instructions(settings: Settings, filters: Filters, limit: int) -> list[Instruction]:
-    """The dates are those of the sends; the product, runtime and model, their recipients'."""
+    """Lists instructions by when they were sent and by their recipients, newest first."""
     found = [
         each
         for each in reversed(list_instructions(settings, filters.session))

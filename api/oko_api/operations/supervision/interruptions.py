@@ -89,7 +89,7 @@ def _processes(settings: Settings, role: Role) -> list[psutil.Process]:
 
 
 def _end(processes: list[psutil.Process]) -> None:
-    """psutil checks that each id is still the same process before it signals."""
+    """Terminates the processes, then kills them. psutil signals no id that has been reused."""
     for signal in (psutil.Process.terminate, psutil.Process.kill):
         for process in processes:
             try:

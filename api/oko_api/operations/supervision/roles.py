@@ -15,7 +15,7 @@ from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko.terminal import find_pane, programs_at_keyboard
 from oko_actors.linkage.executors import observe
-from oko_api.operations.connection import changing, registers, session_among
+from oko_api.operations.connection import changing, registers, retry_on_deadlock, session_among
 from oko_api.operations.declaration import Hours, Time, operation
 from oko_store.database import Connection, Lock
 from oko_store.scope import Scope
@@ -64,6 +64,7 @@ class Agents:
     sessions: list[Agent]
 
 
+@retry_on_deadlock
 def adopt(settings: Settings, name: str, given: Adoption) -> Role:
     with changing(settings, Lock.ROLES) as connection:
         key, tree = _adoptable(connection, settings, name), roles.at(connection)
@@ -91,8 +92,9 @@ def adopt(settings: Settings, name: str, given: Adoption) -> Role:
         return was if was and role == replace(was, since=None) else roles.adopt(connection, role)
 
 
+@retry_on_deadlock
 def release_role(settings: Settings, name: str) -> Role:
-    """Its executors lose their supervisor, and its tasks move at the next reconciliation."""
+    """Ends a session's role and frees its executors. The next reconciliation moves its tasks."""
     with changing(settings, Lock.ROLES) as connection:
         key, tree = session_or_role(connection, settings, name), roles.at(connection)
         if key not in tree:
@@ -129,7 +131,7 @@ def list_agents(settings: Settings, hours: Hours = 24) -> Agents:
 
 
 def session_or_role(connection: Connection, settings: Settings, name: str) -> str:
-    """A session that is indexed, adopted, or has just begun to write its transcript."""
+    """Finds a session that is indexed, adopted, or has just begun to write its transcript."""
     try:
         return session_among(connection, name, (role.session for role in roles.history(connection)))
     except NotFound:
@@ -137,7 +139,7 @@ def session_or_role(connection: Connection, settings: Settings, name: str) -> st
 
 
 def session_or_terminal(connection: Connection, settings: Settings, name: str) -> str:
-    """Callers also name a session by its pane."""
+    """Finds a session by its name or by its pane."""
     in_pane = [key for key, role in roles.at(connection).items() if role.pane == name]
     return (
         in_pane[-1]
@@ -147,7 +149,7 @@ def session_or_terminal(connection: Connection, settings: Settings, name: str) -
 
 
 def executor_named(connection: Connection, settings: Settings, name: str) -> Executor:
-    """A session that takes work. It need not be adopted, if its transcript says where it works."""
+    """Finds a session that can take work: one not known to have stopped, in a known product."""
     key = session_or_role(connection, settings, name)
     agent = agent_named(connection, settings, key)
     if agent.alive is False:
@@ -193,7 +195,7 @@ def _agent(
 
 
 def _adoptable(connection: Connection, settings: Settings, name: str) -> str:
-    """Also takes the key of a session that has no transcript yet."""
+    """Finds a session, or accepts the whole key of one that has no transcript yet."""
     if _WHOLE_KEY.fullmatch(name):
         known = [*sessions.keys_like(connection, name), *files_named(settings, name)]
         if len(name) < _LEAST_PREFIX or not any(key.startswith(name) for key in known):
@@ -207,7 +209,7 @@ def _adoptable(connection: Connection, settings: Settings, name: str) -> str:
 
 
 def _in_pane(role: Role, socket: str | None) -> Role:
-    """Its agent is what has the pane's keyboard, unless a running process is already recorded."""
+    """Records the pane, and the program at its keyboard unless a running one is recorded."""
     try:
         pane = find_pane(socket, str(role.pane))
     except Refusal:
@@ -224,7 +226,7 @@ def _in_pane(role: Role, socket: str | None) -> Role:
 
 
 def _take_pane(connection: Connection, tree: dict[str, Role], role: Role) -> None:
-    """A session whose process now runs another has ended; any other only loses the pane."""
+    """Takes the pane from any other session, and ends the role of one whose process it shares."""
     for other in tree.values():
         is_same_pane = (other.host, other.pane_pid) == (role.host, role.pane_pid)
         if role.pane_pid and is_same_pane and other.session != role.session:

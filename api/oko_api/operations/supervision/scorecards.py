@@ -161,7 +161,7 @@ class _Registers:
         return self._read("judgment", lambda c: scores.counts_by_model(c, scope))
 
     def card(self, kind: str, name: str) -> Card:
-        """`kind` is `session` or `model`."""
+        """Builds the card of a `session` or a `model`."""
 
         def own(entries: list[T]) -> list[T]:
             return [entry for entry in entries if getattr(entry, kind) == name]
@@ -264,7 +264,7 @@ def scorecards(
 
 
 def executor_cards(settings: Settings) -> ExecutorCards:
-    """Of each session in the role tree, with its live state."""
+    """Returns the card and the live state of each session in the role tree."""
     with registers(settings) as connection:
         if not (adopted := roles.at(connection)):
             return ExecutorCards([], [])
@@ -276,7 +276,7 @@ def executor_cards(settings: Settings) -> ExecutorCards:
 
 
 def opening_for(connection: Connection, settings: Settings, key: str) -> str:
-    """How a supervised send to the session begins. Oko never guesses a neutral tone."""
+    """Returns the opening of a supervised send, and refuses if the standing is not known."""
     role, card = (
         roles.at(connection).get(key),
         _Registers(connection, settings).card("session", key),

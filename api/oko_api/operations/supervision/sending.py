@@ -61,7 +61,7 @@ def send(
 def record_send(
     connection: Connection, settings: Settings, name: str, message: Draft, socket: str | None
 ) -> Outgoing:
-    """Hold `Lock.DEFECTS`, and commit before delivering it."""
+    """Checks and stores a send. Hold `Lock.DEFECTS`, and commit before delivering it."""
     if printable(message.text) != message.text.replace("\r\n", "\n"):
         raise Refusal(
             "the text holds a control character, which a terminal would take as a key; remove it"
@@ -99,7 +99,7 @@ def deliver(settings: Settings, outgoing: Outgoing) -> Post:
 
 
 def read_inbox(settings: Settings, name: str, *, peek: bool, is_key: bool = False) -> list[Post]:
-    """A hook gives the whole key, of a session that Oko may never have heard of."""
+    """Takes the messages that await a session. `is_key` accepts one that Oko has not seen."""
     with registers(settings) as connection:
         key = name if is_key else session_or_role(connection, settings, name)
         if not peek:

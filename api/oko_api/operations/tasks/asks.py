@@ -10,7 +10,7 @@ from pydantic import Field
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_actors.intake.steering import keep_answer
-from oko_api.operations.connection import registers
+from oko_api.operations.connection import registers, retry_on_deadlock
 from oko_api.operations.declaration import Count, Id, Name, Words, operation
 from oko_api.operations.tasks.tasks import link
 from oko_store.database import Connection
@@ -76,6 +76,7 @@ def show_ask(settings: Settings, id: Id) -> AskStatus:
 
 
 @operation("asks.answer")
+@retry_on_deadlock
 def answer_ask(settings: Settings, id: Id, text: Words, on: Name = "api") -> AskStatus:
     """Answer an ask. The answer is kept as the operator's steering."""
     with registers(settings) as connection, connection.transaction():
@@ -92,7 +93,7 @@ def answer_ask(settings: Settings, id: Id, text: Words, on: Name = "api") -> Ask
 
 
 def wait_for_answer(settings: Settings, name: str, seconds: float | None) -> AskStatus:
-    """Returns it still open if the time runs out."""
+    """Polls until the ask is answered or the time runs out, and returns it."""
     started = time.monotonic()
     while True:
         # Connecting afresh lets a wait of hours outlast a restart of Postgres.

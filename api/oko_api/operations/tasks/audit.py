@@ -43,7 +43,7 @@ class Audit(AuditCounts):
 
 
 def audit_order(settings: Settings, filters: Filters) -> Order:
-    """An audit of a whole Lake reads the Lake alone."""
+    """Asks for the indexing before an audit. An audit of a whole Lake reads the Lake alone."""
     exports = lake_exports(settings) if filters.session is None else None
     files = discover_roots([(LAKE, exports)]) if exports else None
     return Order("rulings unlinked", [INTAKE], filters, files=files)
@@ -86,7 +86,7 @@ def audit_links(settings: Settings, order: Order, on_progress: OnProgress | None
 
 
 def _reasons_to_distrust(session: list[Audited]) -> Iterator[str]:
-    """Why what covers this session's messages cannot be trusted."""
+    """Yields each reason why this session's links cannot be trusted."""
     alike = Counter(message.likeness for message in session if message.likeness)
     with_defect = {message.likeness for message in session if message.reflected}
     for message in session:

@@ -9,7 +9,7 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors.linkage.executors import observe, observe_executors, product_at
 from oko_actors.settlement.shapes import refresh_mechanism
-from oko_api.operations.connection import changing, product_named, registers
+from oko_api.operations.connection import changing, product_named, registers, retry_on_deadlock
 from oko_api.operations.declaration import Id, Name, Words, operation
 from oko_api.operations.naming import defect_named, task_named
 from oko_api.operations.supervision.roles import executor_named, session_or_role
@@ -42,7 +42,7 @@ class Continued:
 
 
 def claimable(settings: Settings, session: str | None, directory: Path) -> list[Task]:
-    """The open tasks of the product that the session works in, or else that holds the directory."""
+    """Lists the free open tasks of the session's product, or else of the directory's."""
     with registers(settings) as connection:
         executor = None if session is None else executor_named(connection, settings, session)
         product = (
@@ -57,6 +57,7 @@ def claimable(settings: Settings, session: str | None, directory: Path) -> list[
 
 
 @operation("tasks.claim")
+@retry_on_deadlock
 def claim_task(settings: Settings, id: Id, session: Id) -> Task:
     """Give a task to a session that works in its product."""
     with changing(settings) as connection:
@@ -88,6 +89,7 @@ def claim_task(settings: Settings, id: Id, session: Id) -> Task:
 
 
 @operation("tasks.release_claim")
+@retry_on_deadlock
 def release_task(
     settings: Settings, id: Id, session: Id | None = None, by: Name = "operator"
 ) -> Task:
@@ -110,6 +112,7 @@ def release_task(
 
 
 @operation("tasks.continue")
+@retry_on_deadlock
 def continue_work(
     settings: Settings, session: Id, to: Id | None = None, by: Name = "operator"
 ) -> Continued:
@@ -154,6 +157,7 @@ def continue_work(
 
 
 @operation("tasks.journey")
+@retry_on_deadlock
 def record_journey(settings: Settings, id: Id, evidence: Words, by: Name = "operator") -> Task:
     """Record the real journey that a mechanism task needs."""
     with changing(settings) as connection:

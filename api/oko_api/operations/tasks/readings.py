@@ -8,7 +8,7 @@ from oko.labels import KINDS
 from oko.settings import Settings
 from oko_actors.intake.steering import record_reading
 from oko_api.filters import MessageName
-from oko_api.operations.connection import registers
+from oko_api.operations.connection import registers, retry_on_deadlock
 from oko_api.operations.declaration import Count, Id, Local, Name, PassFilters, one_of, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
@@ -61,6 +61,7 @@ def read_messages(settings: Settings, order: Order, on_progress: OnProgress | No
 
 
 @operation("tasks.kind")
+@retry_on_deadlock
 def record_kind(
     settings: Settings,
     id: Id,

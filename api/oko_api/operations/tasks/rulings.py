@@ -1,4 +1,4 @@
-"""Rulings: what the operator has laid down, and whether it still stands."""
+"""Rulings: the operator's recorded decisions, and whether each still stands."""
 
 import re
 import uuid
@@ -13,7 +13,7 @@ from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_actors.intake.steering import keep_steering
 from oko_api.filters import Filters, MessageName
-from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.connection import registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, ListFilters, Local, Name, Words, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.naming import message_of
@@ -36,6 +36,7 @@ class SubjectRuling:
 
 
 @operation("rulings.record")
+@retry_on_deadlock
 def record_ruling(
     settings: Settings,
     subjects: Annotated[tuple[Name, ...], Field(min_length=1, max_length=5)],
@@ -99,6 +100,7 @@ def show_ruling(settings: Settings, id: Id) -> Ruling:
 
 
 @operation("rulings.supersede")
+@retry_on_deadlock
 def supersede_ruling(settings: Settings, id: Id, later: Id) -> Ruling:
     """Replace a ruling with a later one."""
     with registers(settings) as connection, connection.transaction():
@@ -124,7 +126,7 @@ def _judged_message(subject: str) -> MessageName:
 
 
 def _index_session_of(settings: Settings, words: MessageName | str) -> None:
-    """A ruling is usually recorded moments after it was said."""
+    """Indexes the message's session, since a ruling is recorded moments after it is said."""
     if isinstance(words, MessageName) and words.ordinal:
         order = Order("rulings record", [INTAKE], Filters(words.name))
         with carried_out(settings, order, None) as ended:

@@ -11,7 +11,7 @@ from oko.settings import Settings
 from oko_actors.linkage.verdicts import refresh_verdicts
 from oko_actors.settlement.shapes import refresh_mechanism
 from oko_api.filters import MessageName
-from oko_api.operations.connection import changing, registers, scope_of
+from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import (
     Count,
     Id,
@@ -106,6 +106,7 @@ def show_task(settings: Settings, id: Id) -> TaskDetail:
 
 
 @operation("tasks.mark")
+@retry_on_deadlock
 def mark_task(
     settings: Settings,
     id: Id,
@@ -131,6 +132,7 @@ def mark_task(
 
 
 @operation("tasks.link")
+@retry_on_deadlock
 def link_message(
     settings: Settings,
     message: Id,
@@ -153,7 +155,7 @@ def link_message(
 
 
 def link(connection: Connection, message_id: str, target: str, by: str) -> Link:
-    """Call it in a transaction."""
+    """Ties a message to a task or a defect. Call it in a transaction."""
     lock(connection, Lock.MESSAGES)
     if target.startswith("defect-"):
         defect = defect_named(connection, target)
@@ -169,7 +171,7 @@ def link(connection: Connection, message_id: str, target: str, by: str) -> Link:
 
 
 def unlink(connection: Connection, message_id: str, target: str) -> Link:
-    """A defect is not looked up, since the link may have outlived it."""
+    """Drops a link. A defect is not looked up, since the link may have outlived it."""
     lock(connection, Lock.MESSAGES)
     task = None if target.startswith("defect-") else task_named(connection, target)
     target = task.id if task else target
