@@ -24,6 +24,8 @@ from oko_api.cli.options import (
 from oko_api.cli.output import cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_quotes, print_tasks
 from oko_api.filters import Filters
+from oko_api.operations.defects import defects as defects_operations
+from oko_store.defects.defect_lists import Defect
 
 if TYPE_CHECKING:
     from oko_api.operations.defects.defects import DefectDetail
@@ -54,13 +56,12 @@ def list_defects(
     filters: Filters, only_open: bool, everything: bool, limit: int | None, form: str
 ) -> None:
     """List defects, newest first."""
-    from oko_api.operations.defects import defects as operation
-    from oko_store.defects.defect_lists import Defect
-
     if only_open and everything:
         raise click.UsageError("give --open or --all, not both")
-    states = OPEN_DEFECT_STATES if only_open else operation.DEFECT_STATES if everything else ()
-    found = operation.list_defects(Settings.read(), filters, states, limit)
+    states = (
+        OPEN_DEFECT_STATES if only_open else defects_operations.DEFECT_STATES if everything else ()
+    )
+    found = defects_operations.list_defects(Settings.read(), filters, states, limit)
     show_list(found, Defect, form, _print_list)
 
 
@@ -69,9 +70,7 @@ def list_defects(
 @json_option
 def show_defect(defect: str, as_json: bool) -> None:
     """Print a defect with its quotes, where they stand, and its history."""
-    from oko_api.operations.defects import defects as operation
-
-    show(operation.show_defect(Settings.read(), defect), as_json, _print_detail)
+    show(defects_operations.show_defect(Settings.read(), defect), as_json, _print_detail)
 
 
 def _print_list(found: list[Defect]) -> None:
@@ -131,9 +130,7 @@ def _print_detail(defect: DefectDetail) -> None:
 @json_option
 def record(as_json: bool, **fields: str) -> None:
     """Register a defect that no transcript shows, and print its id."""
-    from oko_api.operations.defects.defects import record_defect
-
-    made = record_defect(Settings.read(), **fields)
+    made = defects_operations.record_defect(Settings.read(), **fields)
     show(made, as_json, lambda _: say(made.id))
 
 
@@ -144,9 +141,7 @@ def record(as_json: bool, **fields: str) -> None:
 @json_option
 def note(defect: str, text: str, by: str, as_json: bool) -> None:
     """Add a note to a defect's history."""
-    from oko_api.operations.defects.defects import note_defect
-
-    noted = note_defect(Settings.read(), defect, text, by)
+    noted = defects_operations.note_defect(Settings.read(), defect, text, by)
     show(noted, as_json, lambda _: say(f"Noted on {noted.id}"))
 
 
@@ -156,9 +151,7 @@ def note(defect: str, text: str, by: str, as_json: bool) -> None:
 @json_option
 def claim(defect: str, session: str, as_json: bool) -> None:
     """Take an open defect, unless another session owns it."""
-    from oko_api.operations.defects.defects import claim_defect
-
-    show(claim_defect(Settings.read(), defect, session), as_json, _print_state)
+    show(defects_operations.claim_defect(Settings.read(), defect, session), as_json, _print_state)
 
 
 @defects.command("release-claim")
@@ -168,9 +161,11 @@ def claim(defect: str, session: str, as_json: bool) -> None:
 @json_option
 def release_claim(defect: str, session: str | None, by: str, as_json: bool) -> None:
     """Leave a defect without an owner."""
-    from oko_api.operations.defects.defects import release_defect
-
-    show(release_defect(Settings.read(), defect, session, by), as_json, _print_state)
+    show(
+        defects_operations.release_defect(Settings.read(), defect, session, by),
+        as_json,
+        _print_state,
+    )
 
 
 @defects.command()
@@ -180,9 +175,9 @@ def release_claim(defect: str, session: str | None, by: str, as_json: bool) -> N
 @json_option
 def reopen(defect: str, reason: str | None, by: str, as_json: bool) -> None:
     """Open a defect again, and withdraw its repair if it has one."""
-    from oko_api.operations.defects.defects import reopen_defect
-
-    show(reopen_defect(Settings.read(), defect, reason, by), as_json, _print_state)
+    show(
+        defects_operations.reopen_defect(Settings.read(), defect, reason, by), as_json, _print_state
+    )
 
 
 @defects.command()
@@ -192,9 +187,11 @@ def reopen(defect: str, reason: str | None, by: str, as_json: bool) -> None:
 @json_option
 def dismiss(defect: str, reason: str | None, by: str, as_json: bool) -> None:
     """Set aside what is no defect. No later judgment brings it back."""
-    from oko_api.operations.defects.defects import dismiss_defect
-
-    show(dismiss_defect(Settings.read(), defect, reason, by), as_json, _print_state)
+    show(
+        defects_operations.dismiss_defect(Settings.read(), defect, reason, by),
+        as_json,
+        _print_state,
+    )
 
 
 def _print_state(defect: Defect) -> None:

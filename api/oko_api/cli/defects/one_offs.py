@@ -1,14 +1,12 @@
 """`oko oneoff` and `oko index sync`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import click
 
+from oko.one_offs import Category
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
+from oko_api.cli.fleet.starting import carry_out
 from oko_api.cli.judging.coverage import print_unread, print_usage
 from oko_api.cli.options import (
     PassOptions,
@@ -22,12 +20,12 @@ from oko_api.cli.options import (
 )
 from oko_api.cli.output import cell, note, say, show, table, write_document
 from oko_api.cli.reports.findings import print_one_offs
+from oko_api.cli.reports.run_report import print_intake
 from oko_api.cli.spreadsheet import as_csv
 from oko_api.filters import Filters
-
-if TYPE_CHECKING:
-    from oko.one_offs import Category
-    from oko_api.operations.defects.one_offs import GateCheck, SyncReport
+from oko_api.operations.defects import one_offs as operation
+from oko_api.operations.defects.one_offs import GateCheck, SyncReport
+from oko_store.defects.one_offs import OneOffFinding
 
 _EACH_CATEGORY = 5
 
@@ -43,10 +41,7 @@ def index() -> None:
 @pass_options
 def sync(filters: Filters, rejudge: bool, options: PassOptions) -> None:
     """Index your transcripts, and have the model find the one-off repairs in what has changed."""
-    from oko_api.cli.fleet.starting import carry_out
-    from oko_api.operations.defects import one_offs
-
-    carry_out(one_offs.sync, one_offs.sync_order(filters, rejudge=rejudge), _print_sync, options)
+    carry_out(operation.sync, operation.sync_order(filters, rejudge=rejudge), _print_sync, options)
 
 
 @click.group()
@@ -70,10 +65,7 @@ def list_one_offs(
     form: str,
 ) -> None:
     """List one-off repairs, the most repeated category first."""
-    from oko_api.operations.defects import one_offs
-    from oko_store.defects.one_offs import OneOffFinding
-
-    report = one_offs.list_one_offs(Settings.read(), filters, category, without_commit, limit)
+    report = operation.list_one_offs(Settings.read(), filters, category, without_commit, limit)
     if form == "csv":
         write_document(as_csv(OneOffFinding, report.findings))
         if report.pending:
@@ -87,18 +79,16 @@ def list_one_offs(
 @json_option
 def categories(as_json: bool) -> None:
     """Describe each category, and the product operation that should own it."""
-    from oko_api.operations.defects import one_offs
-
-    show(one_offs.categories(Settings.read()), as_json, lambda found: _print(found, examples=False))
+    show(
+        operation.categories(Settings.read()), as_json, lambda found: _print(found, examples=False)
+    )
 
 
 @oneoff.command()
 @json_option
 def rules(as_json: bool) -> None:
     """Show each category's policy, with made-up examples."""
-    from oko_api.operations.defects import one_offs
-
-    show(one_offs.categories(Settings.read()), as_json, lambda found: _print(found, examples=True))
+    show(operation.categories(Settings.read()), as_json, lambda found: _print(found, examples=True))
 
 
 @oneoff.command()
@@ -106,9 +96,7 @@ def rules(as_json: bool) -> None:
 @json_option
 def check(gate: str | None, as_json: bool) -> None:
     """Ask your gate whether it would refuse each example. No example is run."""
-    from oko_api.operations.defects import one_offs
-
-    report = one_offs.check_gate(Settings.read(), gate)
+    report = operation.check_gate(Settings.read(), gate)
     show(report, as_json, _print_check)
     if report.refusal:
         raise Refusal(report.refusal)
@@ -129,8 +117,6 @@ def _print_check(report: GateCheck) -> None:
 
 
 def _print_sync(report: SyncReport) -> None:
-    from oko_api.cli.reports.run_report import print_intake
-
     print_one_offs(report, each=2)
     say()
     print_intake(report.intake)

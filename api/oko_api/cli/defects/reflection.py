@@ -9,6 +9,7 @@ import click
 from oko.settings import Settings
 from oko.text import counted, one_line
 from oko_api.cli.defects.signals import signals
+from oko_api.cli.judging.coverage import print_causes, print_usage
 from oko_api.cli.options import (
     Name,
     PassOptions,
@@ -21,7 +22,10 @@ from oko_api.cli.options import (
     pass_options,
 )
 from oko_api.cli.output import place_of, say, show, show_list, table
+from oko_api.cli.reports.findings import print_defects
 from oko_api.filters import Filters
+from oko_api.operations.sessions import catalogue
+from oko_store.defects.reflections import ReflectionEntry
 
 if TYPE_CHECKING:
     from oko_api.operations.defects.reflection import ReflectionReport
@@ -95,16 +99,11 @@ def observe(product: str | None, as_json: bool, **fields: str) -> None:
 @list_format
 def list_entries(pending: bool, filters: Filters, limit: int | None, form: str) -> None:
     """List each message with its judgment, its defect, or why it is pending."""
-    from oko_api.operations.sessions.catalogue import list_reflections
-    from oko_store.defects.reflections import ReflectionEntry
-
-    found = list_reflections(Settings.read(), filters, pending, limit)
+    found = catalogue.list_reflections(Settings.read(), filters, pending, limit)
     show_list(found, ReflectionEntry, form, _print_entries)
 
 
 def _print_report(report: ReflectionReport) -> None:
-    from oko_api.cli.judging.coverage import print_causes, print_usage
-    from oko_api.cli.reports.findings import print_defects
     from oko_api.cli.reports.run_report import print_intake
 
     for session in report.sessions:

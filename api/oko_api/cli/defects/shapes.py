@@ -1,14 +1,11 @@
 """`oko shapes`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import click
 
 from oko.settings import Settings
 from oko.text import counted
-from oko_api.cli.judging.coverage import print_causes
+from oko_api.cli.fleet.starting import carry_out
+from oko_api.cli.judging.coverage import print_causes, print_usage
 from oko_api.cli.options import (
     PassOptions,
     Text,
@@ -22,10 +19,9 @@ from oko_api.cli.options import (
 from oko_api.cli.output import cell, say, show, show_list
 from oko_api.cli.reports.findings import print_defects, print_shapes, print_tasks
 from oko_api.filters import Filters
-
-if TYPE_CHECKING:
-    from oko_api.operations.defects.shapes import Reconciliation, ShapeDetail
-    from oko_store.defects.shapes import ShapeEntry
+from oko_api.operations.defects import shapes as operation
+from oko_api.operations.defects.shapes import Reconciliation, ShapeDetail
+from oko_store.defects.shapes import ShapeEntry
 
 
 @click.group()
@@ -39,9 +35,6 @@ def shapes() -> None:
 @list_format
 def list_shapes(filters: Filters, limit: int | None, form: str) -> None:
     """List shapes, those with the most open instances first."""
-    from oko_api.operations.defects import shapes as operation
-    from oko_store.defects.shapes import ShapeEntry
-
     show_list(operation.list_shapes(Settings.read(), filters, limit), ShapeEntry, form, _print_list)
 
 
@@ -51,8 +44,6 @@ def list_shapes(filters: Filters, limit: int | None, form: str) -> None:
 @json_option
 def show_shape(shape: str, product: str | None, as_json: bool) -> None:
     """Print a shape with its instances, their quotes, and its reviews."""
-    from oko_api.operations.defects import shapes as operation
-
     show(operation.show_shape(Settings.read(), shape, product), as_json, _print_detail)
 
 
@@ -63,9 +54,7 @@ def show_shape(shape: str, product: str | None, as_json: bool) -> None:
 @json_option
 def merge(shape: str, into: str, product: str | None, as_json: bool) -> None:
     """Make SHAPE another name of INTO, for good."""
-    from oko_api.operations.defects.shapes import merge_shapes
-
-    show(merge_shapes(Settings.read(), shape, into, product), as_json, _print_detail)
+    show(operation.merge_shapes(Settings.read(), shape, into, product), as_json, _print_detail)
 
 
 @shapes.command()
@@ -73,9 +62,6 @@ def merge(shape: str, into: str, product: str | None, as_json: bool) -> None:
 @pass_options
 def reconcile(product: str | None, options: PassOptions) -> None:
     """Give each defect its shape, and each mechanism task a live executor."""
-    from oko_api.cli.fleet.starting import carry_out
-    from oko_api.operations.defects import shapes as operation
-
     carry_out(
         operation.reconcile, operation.reconcile_order(product), _print_reconciliation, options
     )
@@ -102,8 +88,6 @@ def _print_detail(shape: ShapeDetail) -> None:
 
 
 def _print_reconciliation(report: Reconciliation) -> None:
-    from oko_api.cli.judging.coverage import print_usage
-
     say(f"{counted(report.shaped, 'defect')} shaped now, {report.unshaped:,} pending", bold=True)
     print_causes(report.causes)
     print_usage(report.usage)

@@ -15,6 +15,8 @@ from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.options import Text, json_option, limit_option
 from oko_api.cli.output import cell, facts, say, show, table
+from oko_api.operations.fleet import status
+from oko_workers.logs import start_logging
 
 if TYPE_CHECKING:
     from oko_api.operations.fleet.passes import PassDetail
@@ -98,7 +100,6 @@ def run_workers(
     Ctrl-C or SIGTERM lets the calls in flight finish; a second one does not wait.
     """
     from oko_api.operations.fleet import workers as operation
-    from oko_workers.logs import start_logging
 
     start_logging()
     settings = Settings.read()
@@ -114,9 +115,7 @@ def run_workers(
 @json_option
 def check_workers(as_json: bool) -> None:
     """Exit 1 unless a worker on this host is alive, as a health check needs."""
-    from oko_api.operations.fleet.status import local_workers
-
-    found = local_workers(Settings.read())
+    found = status.local_workers(Settings.read())
     show(found, as_json, lambda _: say(f"{counted(len(found), 'worker')} on this host"))
     if not found:
         raise Refusal("no worker on this host is alive; `oko workers run` starts some")

@@ -1,20 +1,17 @@
 """`oko routines`."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 import click
 
 from oko.settings import Settings
 from oko.text import duration
+from oko_api.cli.fleet.passes import print_pass
 from oko_api.cli.options import PassOptions, Text, json_option, pass_options
 from oko_api.cli.output import cell, say, show, table
-
-if TYPE_CHECKING:
-    from oko_api.operations.fleet.routines import Routine
-    from oko_store.fleet.routines import Limits
+from oko_api.operations.fleet import routines as routines_operations
+from oko_api.operations.fleet.routines import Routine
+from oko_store.fleet.routines import Limits
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _name_argument = click.argument("name", type=Text())
@@ -37,9 +34,7 @@ def routines() -> None:
 @json_option
 def list_routines(as_json: bool) -> None:
     """List the routines, each with its schedule and its last run."""
-    from oko_api.operations.fleet import routines as operation
-
-    show(operation.list_routines(Settings.read()), as_json, _print_routines)
+    show(routines_operations.list_routines(Settings.read()), as_json, _print_routines)
 
 
 @routines.command("set")
@@ -66,13 +61,15 @@ def set_routine(
     as_json: bool,
 ) -> None:
     """Set a routine's schedule, or the limits that all of them share."""
-    from oko_api.operations.fleet import routines as operation
-
     sets_limits = (daily_tokens, keep_days) != (None, None)
     if name and every and not sets_limits:
         _change(name, as_json, every_seconds=every)
     elif sets_limits and not (name or every):
-        show(operation.set_limits(Settings.read(), daily_tokens, keep_days), as_json, _print_limits)
+        show(
+            routines_operations.set_limits(Settings.read(), daily_tokens, keep_days),
+            as_json,
+            _print_limits,
+        )
     else:
         raise click.UsageError("give NAME with --every, or --daily-tokens or --keep-days alone")
 
@@ -98,7 +95,6 @@ def resume(name: str, as_json: bool) -> None:
 @pass_options
 def run_routine(name: str, options: PassOptions) -> None:
     """Run a routine now. The daily budget does not count it."""
-    from oko_api.cli.fleet.passes import print_pass
     from oko_api.cli.fleet.starting import carry_out
     from oko_api.operations.fleet.passes import routine_order, run_to_end
 
@@ -108,9 +104,7 @@ def run_routine(name: str, options: PassOptions) -> None:
 def _change(
     name: str, as_json: bool, every_seconds: int | None = None, paused: bool | None = None
 ) -> None:
-    from oko_api.operations.fleet.routines import change_routine
-
-    changed = change_routine(Settings.read(), name, every_seconds, paused)
+    changed = routines_operations.change_routine(Settings.read(), name, every_seconds, paused)
     show(changed, as_json, lambda _: _print_routines([changed]))
 
 

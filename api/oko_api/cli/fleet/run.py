@@ -6,6 +6,8 @@ import click
 
 from oko.refusals import Refusal
 from oko.settings import Settings
+from oko_api.cli.fleet import consent
+from oko_api.cli.fleet.starting import carry_out, progress_bar
 from oko_api.cli.options import (
     PassOptions,
     filter_options,
@@ -14,7 +16,10 @@ from oko_api.cli.options import (
     rejudge_option,
 )
 from oko_api.cli.output import is_interactive, note, say, show
+from oko_api.cli.reports.run_report import print_run
 from oko_api.filters import Filters
+from oko_api.operations.fleet import demo as demo_operations
+from oko_api.operations.fleet import run as run_operations
 
 
 @click.command()
@@ -25,18 +30,15 @@ from oko_api.filters import Filters
 @pass_options
 def run(filters: Filters, no_judge: bool, rejudge: bool, yes: bool, options: PassOptions) -> None:
     """Index your transcripts, judge what is new, and report the findings."""
-    from oko_api.cli.fleet import consent
-    from oko_api.cli.fleet.starting import carry_out
-    from oko_api.cli.reports.run_report import print_run
-    from oko_api.operations.fleet import run as operation
-
     if no_judge and rejudge:
         raise click.UsageError("give --no-judge or --rejudge, not both")
-    order = operation.run_order(filters, judge=not no_judge, rejudge=rejudge)
+    order = run_operations.run_order(filters, judge=not no_judge, rejudge=rejudge)
     asks_first = is_interactive() and not (yes or no_judge or options.detach or options.dry_run)
     if asks_first:
         consent.offer_embedded_judge(Settings.read())
-    carry_out(consent.run_if_agreed if asks_first else operation.run, order, print_run, options)
+    carry_out(
+        consent.run_if_agreed if asks_first else run_operations.run, order, print_run, options
+    )
 
 
 @click.command()
@@ -46,13 +48,9 @@ def demo(as_json: bool) -> None:
 
     It asks the chosen model service, or else the embedded judge, which it first downloads.
     """
-    from oko_api.cli.fleet.starting import progress_bar
-    from oko_api.cli.reports.run_report import print_run
-    from oko_api.operations.fleet import demo as operation
-
     settings = Settings.read()
     with progress_bar() as on_progress:
-        report = operation.demo(settings, note, on_progress)
+        report = demo_operations.demo(settings, note, on_progress)
     show(report, as_json, print_run)
     if not as_json:
         home = shlex.quote(str(settings.demo_home))

@@ -12,9 +12,11 @@ import click
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import duration
+from oko_api.cli.judging.coverage import print_coverage, print_usage
 from oko_api.cli.options import json_option
 from oko_api.cli.output import cell, complain, say, show, table
 from oko_api.failures import expected_cause
+from oko_api.operations.fleet import status as status_operations
 
 if TYPE_CHECKING:
     from oko_api.operations.fleet.doctor import Diagnosis
@@ -28,15 +30,13 @@ _WATCH_SECONDS = 2
 @json_option
 def status(watch: bool, as_json: bool) -> None:
     """Show the queues, what has been judged, the judge's health and the workers."""
-    from oko_api.operations.fleet import status as operation
-
     settings = Settings.read()
-    show(operation.status(settings), as_json, _print_status)
+    show(status_operations.status(settings), as_json, _print_status)
     with suppress(KeyboardInterrupt):
         while watch:
             time.sleep(_WATCH_SECONDS)
             try:
-                found = operation.status(settings)
+                found = status_operations.status(settings)
             except Exception as error:  # an outage is when it is most watched
                 if (cause := expected_cause(error)) is None:
                     raise
@@ -75,8 +75,6 @@ def _print_diagnosis(found: Diagnosis) -> None:
 
 
 def _print_status(found: Status) -> None:
-    from oko_api.cli.judging.coverage import print_coverage, print_usage
-
     depths = (
         (
             name,

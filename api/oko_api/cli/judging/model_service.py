@@ -10,6 +10,7 @@ from oko.model.services import LEAST_CONTEXT_TOKENS
 from oko.settings import Settings
 from oko_api.cli.options import plain_option
 from oko_api.cli.output import facts, note, show
+from oko_api.operations.judging import model_service as operation
 
 _MOST_KEY_BYTES = 16_384
 
@@ -38,8 +39,6 @@ def set_service(origin: str, model: str, context_tokens: int | None, as_json: bo
     \b
     printf '%s' "$KEY" | oko model-service set --origin https://api.openai.com --model gpt-5
     """
-    from oko_api.operations.judging import model_service as operation
-
     if sys.stdin.isatty():
         key = click.prompt("API key", hide_input=True, err=True, default="", show_default=False)
     else:
@@ -56,8 +55,6 @@ def use_embedded(model: str | None, context_tokens: int | None, as_json: bool) -
 
     Installs llama.cpp and downloads the model, a few GB, once. It runs only while it is asked.
     """
-    from oko_api.operations.judging import model_service as operation
-
     _print(operation.use_embedded(Settings.read(), model, context_tokens, note), as_json)
 
 
@@ -65,8 +62,6 @@ def use_embedded(model: str | None, context_tokens: int | None, as_json: bool) -
 @plain_option
 def show_service(as_json: bool) -> None:
     """Print the choice that stands, never its key."""
-    from oko_api.operations.judging import model_service as operation
-
     _print(operation.show_service(Settings.read()), as_json)
 
 
@@ -74,8 +69,6 @@ def show_service(as_json: bool) -> None:
 @plain_option
 def clear_service(as_json: bool) -> None:
     """Remove the declared service."""
-    from oko_api.operations.judging import model_service as operation
-
     _print(operation.clear_service(Settings.read()), as_json)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from oko.settings import Settings
+from oko_api.cli.judging.coverage import print_usage
 from oko_api.cli.options import (
     PassOptions,
     Text,
@@ -23,6 +24,7 @@ from oko_api.cli.options import (
 from oko_api.cli.output import cell, facts, say, show, show_list
 from oko_api.cli.reports.findings import print_brief_quotes, print_quotes
 from oko_api.filters import Filters
+from oko_api.operations.lessons import lessons as lessons_operations
 
 if TYPE_CHECKING:
     from oko.effects import Rate
@@ -65,10 +67,8 @@ def propose(
 @list_format
 def list_lessons(product: str | None, limit: int | None, form: str) -> None:
     """List lessons, newest first, each applied one with its effect."""
-    from oko_api.operations.lessons import lessons as operation
-
-    found = operation.list_lessons(Settings.read(), Filters(product=product), limit)
-    show_list(found, operation.Lesson, form, _print_list)
+    found = lessons_operations.list_lessons(Settings.read(), Filters(product=product), limit)
+    show_list(found, lessons_operations.Lesson, form, _print_list)
 
 
 @lessons.command("show")
@@ -76,9 +76,7 @@ def list_lessons(product: str | None, limit: int | None, form: str) -> None:
 @json_option
 def show_lesson(lesson: str, as_json: bool) -> None:
     """Print a lesson with its quotes and its effect."""
-    from oko_api.operations.lessons import lessons as operation
-
-    show(operation.show_lesson(Settings.read(), lesson), as_json, _print_detail)
+    show(lessons_operations.show_lesson(Settings.read(), lesson), as_json, _print_detail)
 
 
 @lessons.command()
@@ -88,9 +86,7 @@ def show_lesson(lesson: str, as_json: bool) -> None:
 @json_option
 def retire(lesson: str, reason: str | None, by: str, as_json: bool) -> None:
     """Take a lesson's line out of its file."""
-    from oko_api.operations.lessons.lessons import retire_lesson
-
-    retired = retire_lesson(Settings.read(), lesson, reason, by)
+    retired = lessons_operations.retire_lesson(Settings.read(), lesson, reason, by)
     show(retired, as_json, lambda _: say(f"{retired.id} is retired"))
 
 
@@ -99,9 +95,7 @@ def retire(lesson: str, reason: str | None, by: str, as_json: bool) -> None:
 @json_option
 def effects(product: str | None, as_json: bool) -> None:
     """Compare each mistake's rate before and after its lesson, or the closing of its class."""
-    from oko_api.operations.lessons.lessons import list_effects
-
-    show(list_effects(Settings.read(), product), as_json, _print_effects)
+    show(lessons_operations.list_effects(Settings.read(), product), as_json, _print_effects)
 
 
 def effect_lines(effect: Effect) -> list[str]:
@@ -167,8 +161,6 @@ def _print_detail(lesson: Lesson) -> None:
 
 
 def _print_proposed(report: Proposed) -> None:
-    from oko_api.cli.judging.coverage import print_usage
-
     if report.lessons:
         _print_list(report.lessons)
         say()

@@ -1,20 +1,18 @@
 """`oko charges`."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import click
 
 from oko.settings import Settings
 from oko.text import counted
+from oko_api.cli.fleet.starting import progress_bar
 from oko_api.cli.options import Text, Words, by_option, json_option, product_option, session_option
 from oko_api.cli.output import cell, say, show
-
-if TYPE_CHECKING:
-    from oko_api.operations.supervision.charges import Imported
-    from oko_store.supervision.charges import Charge
+from oko_api.operations.supervision import charges as operation
+from oko_api.operations.supervision.charges import Imported
+from oko_store.supervision.charges import Charge
 
 
 @click.group()
@@ -36,9 +34,6 @@ def charges() -> None:
 @json_option
 def import_charges(repo: Path, revision: str, file: BinaryIO, as_json: bool) -> None:
     """Read the errors of rustc, gcc or clang, tsc, go or mypy from FILE, or - for stdin."""
-    from oko_api.cli.fleet.starting import progress_bar
-    from oko_api.operations.supervision import charges as operation
-
     output = file.read(operation.MOST_BYTES + 1)
     with progress_bar() as on_progress:
         report = operation.import_charges(Settings.read(), repo, revision, output, on_progress)
@@ -52,8 +47,6 @@ def import_charges(repo: Path, revision: str, file: BinaryIO, as_json: bool) -> 
 @json_option
 def list_charges(session: str | None, product: str | None, unresolved: bool, as_json: bool) -> None:
     """List charges, newest first."""
-    from oko_api.operations.supervision import charges as operation
-
     found = operation.list_charges(Settings.read(), session, product, unresolved)
     show(
         found,
@@ -70,11 +63,9 @@ def list_charges(session: str | None, product: str | None, unresolved: bool, as_
 @json_option
 def assign(charge: str, session: str | None, nobody: bool, by: str, as_json: bool) -> None:
     """Say who made a charge's commit, where no transcript does."""
-    from oko_api.operations.supervision.charges import assign_charge
-
     if nobody == (session is not None):
         raise click.UsageError("give --session ID or --nobody")
-    show(assign_charge(Settings.read(), charge, session, by), as_json, _print_charges)
+    show(operation.assign_charge(Settings.read(), charge, session, by), as_json, _print_charges)
 
 
 def _print_imported(report: Imported) -> None:

@@ -1,19 +1,16 @@
 """`oko instructions`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import click
 
 from oko.settings import Settings
+from oko_api.cli.fleet.starting import carry_out
+from oko_api.cli.judging.coverage import print_usage
 from oko_api.cli.options import PassOptions, Text, json_option, pass_options, session_option
 from oko_api.cli.output import cell, say, show
 from oko_api.cli.reports.findings import print_brief_quotes
-
-if TYPE_CHECKING:
-    from oko_api.operations.supervision.instructions import Settled
-    from oko_store.supervision.sends import Instruction
+from oko_api.operations.supervision import instructions as operation
+from oko_api.operations.supervision.instructions import Settled
+from oko_store.supervision.sends import Instruction
 
 
 @click.group()
@@ -27,8 +24,6 @@ def instructions() -> None:
 @json_option
 def list_instructions(session: str | None, defect: str | None, as_json: bool) -> None:
     """List instructions, oldest first, each with its verdict or why it has none."""
-    from oko_api.operations.supervision import instructions as operation
-
     show(operation.list_instructions(Settings.read(), session, defect), as_json, _print_list)
 
 
@@ -37,9 +32,6 @@ def list_instructions(session: str | None, defect: str | None, as_json: bool) ->
 @pass_options
 def settle(session: str | None, options: PassOptions) -> None:
     """Find each sent turn, and ask whether the ensuing operations followed it."""
-    from oko_api.cli.fleet.starting import carry_out
-    from oko_api.operations.supervision import instructions as operation
-
     carry_out(
         operation.settle, operation.settle_order(Settings.read(), session), _print_settled, options
     )
@@ -56,7 +48,5 @@ def _print_list(found: list[Instruction]) -> None:
 
 
 def _print_settled(report: Settled) -> None:
-    from oko_api.cli.judging.coverage import print_usage
-
     _print_list(report.instructions)
     print_usage(report.usage)

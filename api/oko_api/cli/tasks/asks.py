@@ -1,18 +1,13 @@
 """`oko asks`. Programs call these without a flag, so all but the list print JSON by default."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import click
 
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli.options import Text, json_option, limit_option, plain_option
 from oko_api.cli.output import facts, show, table
-
-if TYPE_CHECKING:
-    from oko_api.operations.tasks.asks import AskStatus
+from oko_api.operations.tasks import asks as operation
+from oko_api.operations.tasks.asks import AskStatus
 
 
 @click.group()
@@ -38,9 +33,11 @@ def ask(
     as_json: bool,
 ) -> None:
     """Record a question for the operator."""
-    from oko_api.operations.tasks.asks import put_ask
-
-    show(put_ask(Settings.read(), asked_by, subject, question, detail, choices), as_json, _print)
+    show(
+        operation.put_ask(Settings.read(), asked_by, subject, question, detail, choices),
+        as_json,
+        _print,
+    )
 
 
 @asks.command("list")
@@ -49,8 +46,6 @@ def ask(
 @json_option
 def list_asks(only_open: bool, limit: int | None, as_json: bool) -> None:
     """List asks, newest first."""
-    from oko_api.operations.tasks import asks as operation
-
     show(operation.list_asks(Settings.read(), only_open, limit), as_json, _print_list)
 
 
@@ -59,8 +54,6 @@ def list_asks(only_open: bool, limit: int | None, as_json: bool) -> None:
 @plain_option
 def show_ask(name: str, as_json: bool) -> None:
     """Print an ask, with its answer if it has one."""
-    from oko_api.operations.tasks import asks as operation
-
     show(operation.show_ask(Settings.read(), name), as_json, _print)
 
 
@@ -73,9 +66,7 @@ def show_ask(name: str, as_json: bool) -> None:
 @plain_option
 def answer(name: str, text: str, place: str, as_json: bool) -> None:
     """Answer an ask. The answer is kept as your steering, in the session ask-ID."""
-    from oko_api.operations.tasks.asks import answer_ask
-
-    show(answer_ask(Settings.read(), name, text, place), as_json, _print)
+    show(operation.answer_ask(Settings.read(), name, text, place), as_json, _print)
 
 
 @asks.command()
@@ -84,9 +75,7 @@ def answer(name: str, text: str, place: str, as_json: bool) -> None:
 @plain_option
 def wait(name: str, timeout: float | None, as_json: bool) -> None:
     """Wait until an ask is answered, and print it."""
-    from oko_api.operations.tasks.asks import wait_for_answer
-
-    found = wait_for_answer(Settings.read(), name, timeout)
+    found = operation.wait_for_answer(Settings.read(), name, timeout)
     show(found, as_json, _print)
     if found.standing != "answered":
         raise Refusal(f"ask {found.ask.id} has no answer after {timeout:g} s; it stays open")

@@ -1,14 +1,12 @@
 """`oko rulings`."""
 
-from __future__ import annotations
-
 from dataclasses import astuple
-from typing import TYPE_CHECKING
 
 import click
 
 from oko.lake.naming import short_key
 from oko.settings import Settings
+from oko_api.cli.fleet.starting import report_on
 from oko_api.cli.judging.coverage import print_failed_sessions, print_unread
 from oko_api.cli.options import (
     Text,
@@ -20,11 +18,11 @@ from oko_api.cli.options import (
 )
 from oko_api.cli.output import facts, say, show, table
 from oko_api.filters import Filters, MessageName
-
-if TYPE_CHECKING:
-    from oko_api.operations.tasks.audit import Audit
-    from oko_api.operations.tasks.rulings import SubjectRuling
-    from oko_store.tasks.rulings import Ruling
+from oko_api.operations.tasks import audit
+from oko_api.operations.tasks import rulings as rulings_operations
+from oko_api.operations.tasks.audit import Audit
+from oko_api.operations.tasks.rulings import SubjectRuling
+from oko_store.tasks.rulings import Ruling
 
 
 @click.group()
@@ -50,12 +48,12 @@ def record(
     as_json: bool,
 ) -> None:
     """Record one of your messages as a ruling on a subject."""
-    from oko_api.operations.tasks.rulings import record_ruling
-
     if sum(way is not None for way in (place, message, said)) > 1:
         raise click.UsageError("give --session with --ordinal, or --message, or --said")
     name, ordinal = (place.name, place.ordinal) if place else (message, None)
-    recorded = record_ruling(Settings.read(), subjects, name, said, ordinal, recorded_in)
+    recorded = rulings_operations.record_ruling(
+        Settings.read(), subjects, name, said, ordinal, recorded_in
+    )
     show(recorded, as_json, lambda _: say(recorded.id))
 
 
@@ -66,9 +64,11 @@ def record(
 @json_option
 def list_rulings(subject: str | None, filters: Filters, limit: int | None, as_json: bool) -> None:
     """List rulings by subject, newest first, and whether each still stands."""
-    from oko_api.operations.tasks import rulings as operation
-
-    show(operation.list_rulings(Settings.read(), filters, subject, limit), as_json, _print_list)
+    show(
+        rulings_operations.list_rulings(Settings.read(), filters, subject, limit),
+        as_json,
+        _print_list,
+    )
 
 
 @rulings.command("show")
@@ -76,9 +76,7 @@ def list_rulings(subject: str | None, filters: Filters, limit: int | None, as_js
 @json_option
 def show_ruling(ruling: str, as_json: bool) -> None:
     """Print a ruling with its words."""
-    from oko_api.operations.tasks import rulings as operation
-
-    show(operation.show_ruling(Settings.read(), ruling), as_json, _print)
+    show(rulings_operations.show_ruling(Settings.read(), ruling), as_json, _print)
 
 
 @rulings.command()
@@ -88,11 +86,13 @@ def show_ruling(ruling: str, as_json: bool) -> None:
 @json_option
 def supersede(ruling: str, later: str | None, by: str | None, as_json: bool) -> None:
     """Replace a ruling with a later one, which you have recorded."""
-    from oko_api.operations.tasks.rulings import supersede_ruling
-
     if (later is None) == (by is None):
         raise click.UsageError("name the one ruling that replaces it")
-    show(supersede_ruling(Settings.read(), ruling, later or by or ""), as_json, _print)
+    show(
+        rulings_operations.supersede_ruling(Settings.read(), ruling, later or by or ""),
+        as_json,
+        _print,
+    )
 
 
 @rulings.command()
@@ -100,10 +100,7 @@ def supersede(ruling: str, later: str | None, by: str | None, as_json: bool) -> 
 @json_option
 def unlinked(filters: Filters, as_json: bool) -> None:
     """Index, and audit: exits 1 unless every operator message has a task or a defect."""
-    from oko_api.cli.fleet.starting import report_on
-    from oko_api.operations.tasks.audit import audit_links, audit_order
-
-    report_on(audit_links, audit_order(Settings.read(), filters), _print_audit, as_json)
+    report_on(audit.audit_links, audit.audit_order(Settings.read(), filters), _print_audit, as_json)
 
 
 def _print(ruling: Ruling) -> None:
