@@ -24,7 +24,7 @@ from oko_api.cli.options import (
 from oko_api.cli.output import cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_quotes, print_tasks
 from oko_api.filters import Filters
-from oko_api.operations.defects import defects as defects_operations
+from oko_api.operations.defects import defects as operation
 from oko_store.defects.defect_lists import Defect
 
 if TYPE_CHECKING:
@@ -58,10 +58,8 @@ def list_defects(
     """List defects, newest first."""
     if only_open and everything:
         raise click.UsageError("give --open or --all, not both")
-    states = (
-        OPEN_DEFECT_STATES if only_open else defects_operations.DEFECT_STATES if everything else ()
-    )
-    found = defects_operations.list_defects(Settings.read(), filters, states, limit)
+    states = OPEN_DEFECT_STATES if only_open else operation.DEFECT_STATES if everything else ()
+    found = operation.list_defects(Settings.read(), filters, states, limit)
     show_list(found, Defect, form, _print_list)
 
 
@@ -70,7 +68,7 @@ def list_defects(
 @json_option
 def show_defect(defect: str, as_json: bool) -> None:
     """Print a defect with its quotes, where they stand, and its history."""
-    show(defects_operations.show_defect(Settings.read(), defect), as_json, _print_detail)
+    show(operation.show_defect(Settings.read(), defect), as_json, _print_detail)
 
 
 def _print_list(found: list[Defect]) -> None:
@@ -130,7 +128,7 @@ def _print_detail(defect: DefectDetail) -> None:
 @json_option
 def record(as_json: bool, **fields: str) -> None:
     """Register a defect that no transcript shows, and print its id."""
-    made = defects_operations.record_defect(Settings.read(), **fields)
+    made = operation.record_defect(Settings.read(), **fields)
     show(made, as_json, lambda _: say(made.id))
 
 
@@ -141,7 +139,7 @@ def record(as_json: bool, **fields: str) -> None:
 @json_option
 def note(defect: str, text: str, by: str, as_json: bool) -> None:
     """Add a note to a defect's history."""
-    noted = defects_operations.note_defect(Settings.read(), defect, text, by)
+    noted = operation.note_defect(Settings.read(), defect, text, by)
     show(noted, as_json, lambda _: say(f"Noted on {noted.id}"))
 
 
@@ -151,7 +149,7 @@ def note(defect: str, text: str, by: str, as_json: bool) -> None:
 @json_option
 def claim(defect: str, session: str, as_json: bool) -> None:
     """Take an open defect, unless another session owns it."""
-    show(defects_operations.claim_defect(Settings.read(), defect, session), as_json, _print_state)
+    show(operation.claim_defect(Settings.read(), defect, session), as_json, _print_state)
 
 
 @defects.command("release-claim")
@@ -161,11 +159,7 @@ def claim(defect: str, session: str, as_json: bool) -> None:
 @json_option
 def release_claim(defect: str, session: str | None, by: str, as_json: bool) -> None:
     """Leave a defect without an owner."""
-    show(
-        defects_operations.release_defect(Settings.read(), defect, session, by),
-        as_json,
-        _print_state,
-    )
+    show(operation.release_defect(Settings.read(), defect, session, by), as_json, _print_state)
 
 
 @defects.command()
@@ -175,9 +169,7 @@ def release_claim(defect: str, session: str | None, by: str, as_json: bool) -> N
 @json_option
 def reopen(defect: str, reason: str | None, by: str, as_json: bool) -> None:
     """Open a defect again, and withdraw its repair if it has one."""
-    show(
-        defects_operations.reopen_defect(Settings.read(), defect, reason, by), as_json, _print_state
-    )
+    show(operation.reopen_defect(Settings.read(), defect, reason, by), as_json, _print_state)
 
 
 @defects.command()
@@ -187,11 +179,7 @@ def reopen(defect: str, reason: str | None, by: str, as_json: bool) -> None:
 @json_option
 def dismiss(defect: str, reason: str | None, by: str, as_json: bool) -> None:
     """Set aside what is no defect. No later judgment brings it back."""
-    show(
-        defects_operations.dismiss_defect(Settings.read(), defect, reason, by),
-        as_json,
-        _print_state,
-    )
+    show(operation.dismiss_defect(Settings.read(), defect, reason, by), as_json, _print_state)
 
 
 def _print_state(defect: Defect) -> None:

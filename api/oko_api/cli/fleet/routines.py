@@ -9,7 +9,7 @@ from oko.text import duration
 from oko_api.cli.fleet.passes import print_pass
 from oko_api.cli.options import PassOptions, Text, json_option, pass_options
 from oko_api.cli.output import cell, say, show, table
-from oko_api.operations.fleet import routines as routines_operations
+from oko_api.operations.fleet import routines as operation
 from oko_api.operations.fleet.routines import Routine
 from oko_store.fleet.routines import Limits
 
@@ -34,7 +34,7 @@ def routines() -> None:
 @json_option
 def list_routines(as_json: bool) -> None:
     """List the routines, each with its schedule and its last run."""
-    show(routines_operations.list_routines(Settings.read()), as_json, _print_routines)
+    show(operation.list_routines(Settings.read()), as_json, _print_routines)
 
 
 @routines.command("set")
@@ -65,11 +65,7 @@ def set_routine(
     if name and every and not sets_limits:
         _change(name, as_json, every_seconds=every)
     elif sets_limits and not (name or every):
-        show(
-            routines_operations.set_limits(Settings.read(), daily_tokens, keep_days),
-            as_json,
-            _print_limits,
-        )
+        show(operation.set_limits(Settings.read(), daily_tokens, keep_days), as_json, _print_limits)
     else:
         raise click.UsageError("give NAME with --every, or --daily-tokens or --keep-days alone")
 
@@ -104,7 +100,7 @@ def run_routine(name: str, options: PassOptions) -> None:
 def _change(
     name: str, as_json: bool, every_seconds: int | None = None, paused: bool | None = None
 ) -> None:
-    changed = routines_operations.change_routine(Settings.read(), name, every_seconds, paused)
+    changed = operation.change_routine(Settings.read(), name, every_seconds, paused)
     show(changed, as_json, lambda _: _print_routines([changed]))
 
 

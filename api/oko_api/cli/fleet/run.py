@@ -19,7 +19,7 @@ from oko_api.cli.output import is_interactive, note, say, show
 from oko_api.cli.reports.run_report import print_run
 from oko_api.filters import Filters
 from oko_api.operations.fleet import demo as demo_operations
-from oko_api.operations.fleet import run as run_operations
+from oko_api.operations.fleet import run as operation
 
 
 @click.command()
@@ -32,13 +32,11 @@ def run(filters: Filters, no_judge: bool, rejudge: bool, yes: bool, options: Pas
     """Index your transcripts, judge what is new, and report the findings."""
     if no_judge and rejudge:
         raise click.UsageError("give --no-judge or --rejudge, not both")
-    order = run_operations.run_order(filters, judge=not no_judge, rejudge=rejudge)
+    order = operation.run_order(filters, judge=not no_judge, rejudge=rejudge)
     asks_first = is_interactive() and not (yes or no_judge or options.detach or options.dry_run)
     if asks_first:
         consent.offer_embedded_judge(Settings.read())
-    carry_out(
-        consent.run_if_agreed if asks_first else run_operations.run, order, print_run, options
-    )
+    carry_out(consent.run_if_agreed if asks_first else operation.run, order, print_run, options)
 
 
 @click.command()

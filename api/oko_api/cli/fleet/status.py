@@ -16,7 +16,7 @@ from oko_api.cli.judging.coverage import print_coverage, print_usage
 from oko_api.cli.options import json_option
 from oko_api.cli.output import cell, complain, say, show, table
 from oko_api.failures import expected_cause
-from oko_api.operations.fleet import status as status_operations
+from oko_api.operations.fleet import status as operation
 
 if TYPE_CHECKING:
     from oko_api.operations.fleet.doctor import Diagnosis
@@ -31,12 +31,12 @@ _WATCH_SECONDS = 2
 def status(watch: bool, as_json: bool) -> None:
     """Show the queues, what has been judged, the judge's health and the workers."""
     settings = Settings.read()
-    show(status_operations.status(settings), as_json, _print_status)
+    show(operation.status(settings), as_json, _print_status)
     with suppress(KeyboardInterrupt):
         while watch:
             time.sleep(_WATCH_SECONDS)
             try:
-                found = status_operations.status(settings)
+                found = operation.status(settings)
             except Exception as error:  # an outage is when it is most watched
                 if (cause := expected_cause(error)) is None:
                     raise

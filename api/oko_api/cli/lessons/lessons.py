@@ -24,7 +24,7 @@ from oko_api.cli.options import (
 from oko_api.cli.output import cell, facts, say, show, show_list
 from oko_api.cli.reports.findings import print_brief_quotes, print_quotes
 from oko_api.filters import Filters
-from oko_api.operations.lessons import lessons as lessons_operations
+from oko_api.operations.lessons import lessons as operation
 
 if TYPE_CHECKING:
     from oko.effects import Rate
@@ -67,8 +67,8 @@ def propose(
 @list_format
 def list_lessons(product: str | None, limit: int | None, form: str) -> None:
     """List lessons, newest first, each applied one with its effect."""
-    found = lessons_operations.list_lessons(Settings.read(), Filters(product=product), limit)
-    show_list(found, lessons_operations.Lesson, form, _print_list)
+    found = operation.list_lessons(Settings.read(), Filters(product=product), limit)
+    show_list(found, operation.Lesson, form, _print_list)
 
 
 @lessons.command("show")
@@ -76,7 +76,7 @@ def list_lessons(product: str | None, limit: int | None, form: str) -> None:
 @json_option
 def show_lesson(lesson: str, as_json: bool) -> None:
     """Print a lesson with its quotes and its effect."""
-    show(lessons_operations.show_lesson(Settings.read(), lesson), as_json, _print_detail)
+    show(operation.show_lesson(Settings.read(), lesson), as_json, _print_detail)
 
 
 @lessons.command()
@@ -86,7 +86,7 @@ def show_lesson(lesson: str, as_json: bool) -> None:
 @json_option
 def retire(lesson: str, reason: str | None, by: str, as_json: bool) -> None:
     """Take a lesson's line out of its file."""
-    retired = lessons_operations.retire_lesson(Settings.read(), lesson, reason, by)
+    retired = operation.retire_lesson(Settings.read(), lesson, reason, by)
     show(retired, as_json, lambda _: say(f"{retired.id} is retired"))
 
 
@@ -95,7 +95,7 @@ def retire(lesson: str, reason: str | None, by: str, as_json: bool) -> None:
 @json_option
 def effects(product: str | None, as_json: bool) -> None:
     """Compare each mistake's rate before and after its lesson, or the closing of its class."""
-    show(lessons_operations.list_effects(Settings.read(), product), as_json, _print_effects)
+    show(operation.list_effects(Settings.read(), product), as_json, _print_effects)
 
 
 def effect_lines(effect: Effect) -> list[str]:

@@ -9,7 +9,7 @@ from oko.settings import Settings
 from oko_api.cli.options import Name, as_time, format_options, json_option, product_option
 from oko_api.cli.output import print_json, say, show, write_document
 from oko_api.cli.reports import layout
-from oko_api.operations.reports import report as report_operations
+from oko_api.operations.reports import report as operation
 
 
 @click.command()
@@ -25,7 +25,7 @@ from oko_api.operations.reports import report as report_operations
 @format_options("markdown", "html")
 def report(since: datetime, product: str | None, form: str) -> None:
     """Say what was asked, finished and left open, and what keeps going wrong. It asks no model."""
-    found = report_operations.report(Settings.read(), since, product)
+    found = operation.report(Settings.read(), since, product)
     if form == "json":
         print_json(found)
     elif form == "text":

@@ -10,11 +10,9 @@ import click
 
 from oko.fields import decoded_object, name_of
 from oko.refusals import Refusal
-from oko.sends import inbox_heading
 from oko.settings import Settings
 from oko_api.cli.options import Text, Words, as_time, by_option, json_option, socket_option
 from oko_api.cli.output import cell, print_json, say, show, table
-from oko_api.operations.supervision import harness
 
 if TYPE_CHECKING:
     from oko_store.supervision.oversight import Interruption
@@ -100,7 +98,9 @@ def inbox(session: str | None, hook: bool, peek: bool, as_json: bool) -> None:
 @click.command()
 def hooks() -> None:
     """Print the Claude Code settings that read its inbox and apply the declared gate."""
-    print_json(harness.claude_hooks(Settings.read()))
+    from oko_api.operations.supervision.harness import claude_hooks
+
+    print_json(claude_hooks(Settings.read()))
 
 
 @click.command()
@@ -141,6 +141,8 @@ def end(session: str, reason: str | None, socket: str | None, by: str, as_json: 
 
 
 def _inbox_text(found: list[Post]) -> str:
+    from oko.sends import inbox_heading
+
     return "\n\n".join(f"{inbox_heading(post.id, post.sender)}\n{post.text}" for post in found)
 
 

@@ -11,8 +11,6 @@ from oko.labels import KINDS
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
-from oko_api.cli.fleet.status import print_judge
-from oko_api.cli.judging import coverage as coverage_operations
 from oko_api.cli.judging.coverage import (
     print_causes,
     print_failed_sessions,
@@ -35,8 +33,6 @@ from oko_api.cli.options import (
 from oko_api.cli.output import cell, say, show, table
 from oko_api.cli.reports.findings import SHOWN, print_messages, print_tasks
 from oko_api.filters import Filters, MessageName
-from oko_api.operations.fleet import status
-from oko_api.operations.judging import gateway
 
 if TYPE_CHECKING:
     from oko_api.operations.tasks.derivation import Derivation
@@ -98,6 +94,10 @@ def kind(
 @json_option
 def judge(probe: bool, as_json: bool) -> None:
     """Show the judge's last recorded health, or probe it."""
+    from oko_api.cli.fleet.status import print_judge
+    from oko_api.operations.fleet import status
+    from oko_api.operations.judging import gateway
+
     if not probe:
         show(status.judge_status(Settings.read()), as_json, print_judge)
         return
@@ -113,8 +113,8 @@ def _print_read(report: ReadReport) -> None:
     for message in report.read:
         say(f"{message.message_id}  {message.session_key} #{message.ordinal}  {message.kind}")
     say(f"{counted(len(report.read), 'message')} read, {report.coverage.remaining:,} unread")
-    coverage_operations.print_causes(report.coverage.causes)
-    coverage_operations.print_usage(report.usage)
+    print_causes(report.coverage.causes)
+    print_usage(report.usage)
     if not report.read and not report.coverage.remaining:
         say("`oko run --no-judge` indexes new messages.", dim=True)
 

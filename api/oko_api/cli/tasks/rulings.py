@@ -19,7 +19,7 @@ from oko_api.cli.options import (
 from oko_api.cli.output import facts, say, show, table
 from oko_api.filters import Filters, MessageName
 from oko_api.operations.tasks import audit
-from oko_api.operations.tasks import rulings as rulings_operations
+from oko_api.operations.tasks import rulings as operation
 from oko_api.operations.tasks.audit import Audit
 from oko_api.operations.tasks.rulings import SubjectRuling
 from oko_store.tasks.rulings import Ruling
@@ -51,9 +51,7 @@ def record(
     if sum(way is not None for way in (place, message, said)) > 1:
         raise click.UsageError("give --session with --ordinal, or --message, or --said")
     name, ordinal = (place.name, place.ordinal) if place else (message, None)
-    recorded = rulings_operations.record_ruling(
-        Settings.read(), subjects, name, said, ordinal, recorded_in
-    )
+    recorded = operation.record_ruling(Settings.read(), subjects, name, said, ordinal, recorded_in)
     show(recorded, as_json, lambda _: say(recorded.id))
 
 
@@ -64,11 +62,7 @@ def record(
 @json_option
 def list_rulings(subject: str | None, filters: Filters, limit: int | None, as_json: bool) -> None:
     """List rulings by subject, newest first, and whether each still stands."""
-    show(
-        rulings_operations.list_rulings(Settings.read(), filters, subject, limit),
-        as_json,
-        _print_list,
-    )
+    show(operation.list_rulings(Settings.read(), filters, subject, limit), as_json, _print_list)
 
 
 @rulings.command("show")
@@ -76,7 +70,7 @@ def list_rulings(subject: str | None, filters: Filters, limit: int | None, as_js
 @json_option
 def show_ruling(ruling: str, as_json: bool) -> None:
     """Print a ruling with its words."""
-    show(rulings_operations.show_ruling(Settings.read(), ruling), as_json, _print)
+    show(operation.show_ruling(Settings.read(), ruling), as_json, _print)
 
 
 @rulings.command()
@@ -88,11 +82,7 @@ def supersede(ruling: str, later: str | None, by: str | None, as_json: bool) -> 
     """Replace a ruling with a later one, which you have recorded."""
     if (later is None) == (by is None):
         raise click.UsageError("name the one ruling that replaces it")
-    show(
-        rulings_operations.supersede_ruling(Settings.read(), ruling, later or by or ""),
-        as_json,
-        _print,
-    )
+    show(operation.supersede_ruling(Settings.read(), ruling, later or by or ""), as_json, _print)
 
 
 @rulings.command()
