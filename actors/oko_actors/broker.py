@@ -14,6 +14,7 @@ from dramatiq.broker import Consumer, MessageProxy
 from dramatiq.brokers.redis import RedisBroker
 
 from oko.refusals import Refusal
+from oko.settings import advice_for_unreachable
 from oko_store.fleet.delivery import Line
 
 _ACTOR = "job"
@@ -33,8 +34,8 @@ def connect_redis(url: str) -> redis.Redis:
         raise Refusal("OKO_REDIS_URL is not a Redis URL such as redis://host:6379/0") from None
     except redis.RedisError as error:
         raise Refusal(
-            f"Redis cannot be reached: {str(error).rstrip('.')}; check OKO_REDIS_URL, "
-            "or unset it to let Oko run its own"
+            f"Redis cannot be reached: {str(error).rstrip('.')}; "
+            + advice_for_unreachable("OKO_REDIS_URL", url)
         ) from None
     return client
 

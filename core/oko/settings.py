@@ -90,6 +90,13 @@ class Settings:
         return _path(self.environment, variable) or self.user_home / default
 
 
+def advice_for_unreachable(variable: str, url: str) -> str:
+    """Returns the next step when Postgres or Redis does not answer, by whose server it is."""
+    if os.environ.get(variable) == url:
+        return f"check {variable}, or unset it to let Oko run its own"
+    return "run `oko services stop`, and the next command starts it afresh"
+
+
 def _path(environment: Mapping[str, str], name: str) -> Path | None:
     value = environment.get(name)
     return Path(value).expanduser().absolute() if value else None

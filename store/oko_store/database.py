@@ -1,5 +1,6 @@
 """Connections to Postgres, and the few ways that registers use them."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from psycopg.rows import TupleRow, class_row
 from psycopg_pool import ConnectionPool
 
 from oko.refusals import Refusal, Unavailable
+from oko.settings import advice_for_unreachable
 from oko.text import one_line
 
 Connection = psycopg.Connection[TupleRow]
@@ -22,6 +24,11 @@ _OUTAGE_SECONDS = 30
 # Compiling a plan costs more than any of Oko's queries take to run, and no disk here has to seek.
 _SESSION = "SET jit = off; SET random_page_cost = 1.1; SET work_mem = '16MB'; SET TIME ZONE 'UTC'"
 _LOCK_SPACE = 0x6F6B6F  # "oko"
+
+_log = logging.getLogger(__name__)
+# The driver and its pool warn of every connection that a restart breaks. `Database.run` retries
+# those, and raises what it cannot get past.
+logging.getLogger("psycopg").setLevel(logging.ERROR)
 
 
 class Lock(IntEnum):
@@ -70,9 +77,11 @@ class Database:
                 with self.transaction() if atomic else self._pool.connection(5) as connection:
                     return work(connection)
             except psycopg.OperationalError as error:
-                deadline = deadline or time.monotonic() + _OUTAGE_SECONDS
-                if time.monotonic() > deadline or not _is_passing(error):
+                if not _is_transient(error) or (deadline and time.monotonic() > deadline):
                     raise
+                if deadline is None:
+                    deadline = time.monotonic() + _OUTAGE_SECONDS
+                    _log.info("retrying a transaction", extra={"cause": type(error).__name__})
                 # The pool's own check backs off between dead connections, which takes far longer.
                 self._pool.check()
                 time.sleep(0.05)
@@ -87,8 +96,8 @@ def connect(url: str) -> Connection:
         ) from None
     except psycopg.OperationalError as error:
         raise Unavailable(
-            f"Postgres cannot be reached: {one_line(str(error), 300)}; check OKO_DATABASE_URL, "
-            "or unset it to let Oko run its own"
+            f"Postgres cannot be reached: {one_line(str(error), 300)}; "
+            + advice_for_unreachable("OKO_DATABASE_URL", url)
         ) from None
     _configure(made)
     return made
@@ -153,6 +162,6 @@ def _configure(connection: Connection) -> None:
     connection.execute(_SESSION)
 
 
-def _is_passing(error: psycopg.OperationalError) -> bool:
-    """A lost connection, a shutdown or a deadlock; not a full disk or a limit."""
+def _is_transient(error: psycopg.OperationalError) -> bool:
+    """Whether it is a lost connection, a shutdown or a deadlock, which trying again can mend."""
     return error.sqlstate is None or error.sqlstate[:2] in ("08", "40", "57")

@@ -32,5 +32,5 @@ def start_logging() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
     logging.basicConfig(handlers=[handler])
-    for package in ("oko", "oko_actors", "oko_workers"):
+    for package in ("oko", "oko_store", "oko_actors", "oko_workers"):
         logging.getLogger(package).setLevel(logging.INFO)

@@ -5,9 +5,11 @@ import gc
 import signal
 import sys
 from pkgutil import resolve_name
+from typing import Any
 
 import click
 
+from oko.refusals import Refusal
 from oko_api.cli.contents import GROUPS, PLACES
 from oko_api.cli.examples import examples_of, with_examples
 from oko_api.failures import expected_cause
@@ -21,6 +23,33 @@ class _Commands(click.Group):
         if cmd_name not in PLACES:
             return None
         return with_examples(resolve_name(f"oko_api.cli.{PLACES[cmd_name]}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Explains an interruption, of which click would say only "Aborted!"."""
+        arguments = list(ctx.args)
+        try:
+            return super().invoke(ctx)
+        except click.Abort:
+            outcome = ["stopped at its prompt, and did nothing further"]
+        except KeyboardInterrupt as interrupt:
+            # The code that was interrupted can add what it alone knows, with `add_note`.
+            notes = getattr(interrupt, "__notes__", [])
+            outcome = ["was interrupted", *(notes or ["what it had finished is kept"])]
+        if sys.stderr.isatty():
+            click.echo(err=True)  # ends the line of the terminal's ^C
+        said = "; ".join([*outcome, "run it again to go on"])
+        raise Refusal(f"`{self._command_name(ctx, arguments)}` {said}")
+
+    def _command_name(self, ctx: click.Context, arguments: list[str]) -> str:
+        """Returns the words that name the running command, without its arguments."""
+        words = ["oko"]
+        command: click.Command | None = self
+        for word in (ctx.invoked_subcommand or "", *arguments):
+            command = command.get_command(ctx, word) if isinstance(command, click.Group) else None
+            if command is None:
+                break
+            words.append(word)
+        return " ".join(words)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, PLACES))

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import psutil
 
-from oko.files import private_folder
+from oko.files import full_disk, private_folder
 from oko.refusals import Refusal
 from oko.settings import Settings
 
@@ -99,6 +99,9 @@ class Daemon(ABC):
         return True
 
     def failure(self) -> Refusal:
+        """Says why the server did not start. On a full disk its log cannot."""
+        if full := full_disk(self.settings.home):
+            return Refusal(f"{self.name} did not start: {full}")
         last = self.log.read_text("utf-8", "replace").strip().splitlines()[-3:]
         return Refusal(f"{self.name} did not start: {' '.join(last)} (more in {self.log})")
 

@@ -7,12 +7,15 @@ import click
 from oko.documents import document
 from oko.fields import fields_of
 from oko.model.services import LEAST_CONTEXT_TOKENS
+from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli.options import plain_option
 from oko_api.cli.output import facts, note, show
 from oko_api.operations.judging import model_service as operation
 
 _MOST_KEY_BYTES = 16_384
+# Linux drops whatever is typed on one line beyond this.
+_TERMINAL_LINE_BYTES = 4095
 
 _context_option = click.option(
     "--context-tokens",
@@ -39,10 +42,7 @@ def set_service(origin: str, model: str, context_tokens: int | None, as_json: bo
     \b
     printf '%s' "$KEY" | oko model-service set --origin https://api.openai.com --model gpt-5
     """
-    if sys.stdin.isatty():
-        key = click.prompt("API key", hide_input=True, err=True, default="", show_default=False)
-    else:
-        key = sys.stdin.buffer.read(_MOST_KEY_BYTES).decode("utf-8-sig", "replace")
+    key = _read_key()
     _print(operation.set_service(Settings.read(), origin, model, key, context_tokens), as_json)
 
 
@@ -70,6 +70,21 @@ def show_service(as_json: bool) -> None:
 def clear_service(as_json: bool) -> None:
     """Remove the declared service."""
     _print(operation.clear_service(Settings.read()), as_json)
+
+
+def _read_key() -> str:
+    """Reads the key from the terminal or a pipe, and refuses one that would be cut short."""
+    if sys.stdin.isatty():
+        key: str = click.prompt(
+            "API key", hide_input=True, err=True, default="", show_default=False
+        )
+        if len(key) >= _TERMINAL_LINE_BYTES:
+            raise Refusal("the key is too long for a terminal to pass on whole; pipe it in")
+        return key
+    piped = sys.stdin.buffer.read(_MOST_KEY_BYTES)
+    if sys.stdin.buffer.read(_MOST_KEY_BYTES).strip():
+        raise Refusal(f"the key is longer than {_MOST_KEY_BYTES:,} bytes; pipe in the key alone")
+    return piped.decode("utf-8-sig", "replace")
 
 
 def _print(choice: object, as_json: bool) -> None:

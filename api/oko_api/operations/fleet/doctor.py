@@ -1,12 +1,14 @@
 """`oko doctor`: what is wrong with the services, sources and model, and what mends it."""
 
 import shutil
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import psycopg
 import redis
 
+from oko.files import full_disk, nearest_existing
 from oko.labels import QUEUES
 from oko.lake.discovery import discover
 from oko.model.declaration import required_service
@@ -53,10 +55,10 @@ def diagnose(settings: Settings) -> Diagnosis:
 
     It asks no model.
     """
-    checks = [_checked(name, check, settings) for name, check in _INDEPENDENT.items()]
+    checks = [_run_check(name, check, settings) for name, check in _INDEPENDENT.items()]
     has_store = all(check.state == "ok" for check in checks if check.name == "postgres")
     checks += [
-        _checked(name, check, settings)
+        _run_check(name, check, settings)
         if has_store
         else Check(name, "skipped", "needs Postgres", None)
         for name, check in _IN_THE_STORE.items()
@@ -64,7 +66,7 @@ def diagnose(settings: Settings) -> Diagnosis:
     return Diagnosis(all(check.state != "failed" for check in checks), checks)
 
 
-def _checked(name: str, check: Callable[[Settings], str], settings: Settings) -> Check:
+def _run_check(name: str, check: Callable[[Settings], str], settings: Settings) -> Check:
     try:
         return Check(name, "ok", check(settings), None)
     except Refusal as refusal:
@@ -89,7 +91,16 @@ def _redis(settings: Settings) -> str:
 
 
 def _disk(settings: Settings) -> str:
-    folder = next(path for path in (settings.home, *settings.home.parents) if path.exists())
+    if full := full_disk(settings.home):
+        raise Refusal(full)
+    folder = nearest_existing(settings.home)
+    try:  # a quota, a read-only disk or a lack of inodes does not show in the free space
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(bytes(4096))
+    except OSError as error:
+        raise Refusal(
+            f"{folder} cannot be written: {error.strerror}; mend that, or move OKO_HOME"
+        ) from None
     free = shutil.disk_usage(folder).free
     if free < _LEAST_FREE_BYTES:
         raise _Warning(f"{folder} has {free >> 20} MiB free; make room, or move OKO_HOME")

@@ -60,8 +60,9 @@ class Waiter:
             self._cleanup.enter_context(self._services.kept_alive())
             try:
                 return self._poll()
-            except KeyboardInterrupt:
+            except KeyboardInterrupt as interrupt:
                 self._give_up("cancelled", "the command was interrupted")
+                interrupt.add_note(f"{self._pass_id} is cancelled, and its stored answers are kept")
                 raise
             except Refusal as refusal:
                 self._give_up("stopped", str(refusal))
