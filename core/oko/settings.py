@@ -86,7 +86,7 @@ class Settings:
         return self.home / "demo-home"
 
     def folder(self, variable: str, default: str) -> Path:
-        """A runtime's folder: where its own variable says, else under the user's home."""
+        """Returns the folder that the variable names, else `default` under the user's home."""
         return _path(self.environment, variable) or self.user_home / default
 
 

@@ -1,4 +1,4 @@
-"""Connections to Postgres, and the few ways that registers use them."""
+"""Connections to Postgres, and helpers for queries and locks."""
 
 import logging
 import time
@@ -88,6 +88,7 @@ class Database:
 
 
 def connect(url: str) -> Connection:
+    """Opens one connection in autocommit mode, or refuses with the cause."""
     try:
         made = psycopg.connect(url, autocommit=True, client_encoding="UTF8", connect_timeout=10)
     except psycopg.ProgrammingError:  # its message would repeat the URL, password included
@@ -104,7 +105,10 @@ def connect(url: str) -> Connection:
 
 
 def rows(connection: Connection, record: type[T], query: str, values: Parameters = None) -> list[T]:
-    """A plan made for one set of optional filters, which come by name, suits no other."""
+    """Returns each row as a record.
+
+    A query with named values is not prepared: a plan for one set of filters suits no other.
+    """
     prepare = False if isinstance(values, Mapping) else None
     with connection.cursor(row_factory=class_row(record)) as cursor:
         return cursor.execute(query, values, prepare=prepare).fetchall()
@@ -115,19 +119,19 @@ def column(connection: Connection, query: str, values: Parameters = None) -> lis
 
 
 def as_columns(records: Sequence[Sequence[Any]]) -> list[list[Any]]:
-    """For `unnest`."""
+    """Turns rows into one list for each column, as `unnest` takes them."""
     return [list(values) for values in zip(*records, strict=True)]
 
 
 def streamed(connection: Connection, query: str, values: Parameters) -> Iterator[TupleRow]:
-    """A batch of rows at a time. Needs a transaction."""
+    """Yields the rows from a server cursor, a batch at a time. Needs a transaction."""
     with connection.cursor("streamed") as cursor:
         cursor.itersize = 5000
         yield from cursor.execute(query, values)
 
 
 def value(connection: Connection, query: str, values: Parameters = None) -> Any:
-    """The first column of the first row, or None."""
+    """Returns the first column of the first row, or None."""
     row = connection.execute(query, values).fetchone()
     return row[0] if row else None
 
@@ -135,7 +139,7 @@ def value(connection: Connection, query: str, values: Parameters = None) -> Any:
 def read_or_explain(
     connection: Connection, read: Callable[[Connection], list[T]]
 ) -> tuple[list[T], str | None]:
-    """For a report that names an unreadable register, and goes on to the others."""
+    """Returns what `read` gives, or no rows and the cause if it fails, so a report can go on."""
     try:
         with connection.transaction():
             return read(connection), None
@@ -144,17 +148,17 @@ def read_or_explain(
 
 
 def any_word_of(expression: str) -> str:
-    """A text-search query that matches any word of the text that the SQL expression gives."""
+    """Returns SQL for a text search that matches any word of the SQL expression."""
     return f"replace(plainto_tsquery('english', left({expression}, 2000))::text, '&', '|')::tsquery"
 
 
 def commit_lazily(connection: Connection) -> None:
-    """The transaction's commit will not wait for the disk. Any later one that does covers it."""
+    """Lets this transaction commit without waiting for the disk. A later commit flushes it."""
     connection.execute("SET LOCAL synchronous_commit = off")
 
 
 def lock(connection: Connection, name: Lock) -> None:
-    """Held until the transaction ends."""
+    """Takes the advisory lock, and holds it until the transaction ends."""
     connection.execute("SELECT pg_advisory_xact_lock(%s, %s)", (_LOCK_SPACE, int(name)))
 
 

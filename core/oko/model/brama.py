@@ -65,7 +65,7 @@ class Brama(Service):
 
 
 def brama_at(settings: Settings, router: str | None = None) -> Brama | None:
-    """Brama at BRAMA_URL, or at the router that a command names."""
+    """Returns the Brama at `router`, else the one at BRAMA_URL, else None."""
 
     def setting(name: str, default: str = "") -> str:
         return settings.environment.get(name, "").strip() or default
@@ -115,7 +115,7 @@ class BramaClient:
             raise chat.no_probe_answer(self._service.name, response.text)
 
     def _decide(self, request: Request, choices: dict[str, Choice]) -> Reply:
-        """Gives the choices the form of a chat answer, so that one validation serves both."""
+        """Asks for typed decisions, and returns them as a chat answer for the same validation."""
         questions = {key: {"type": "choice", **vars(choice)} for key, choice in choices.items()}
         response = self._decision(request.material, questions, request.question)
         answers = fields_of(response.fields.get("answers"))
@@ -140,6 +140,7 @@ def _transport(service: Brama, reply_seconds: float) -> Transport:
 
 
 def signature(service: Brama, body: bytes) -> dict[str, str]:
+    """Returns the headers that sign this body as the agent, or none if it has no secret."""
     if not service.agent_secret:
         return {}
     now, digest = str(int(time.time())), hashlib.sha256(body).hexdigest() if body else ""

@@ -18,7 +18,7 @@ _THINKING = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
 
 
 def body_of(request: Request, model: str) -> Record:
-    """No length and no temperature: there is no spelling of either that all services take."""
+    """Builds the request, with no length or temperature: no spelling of them suits all services."""
     body: Record = {"model": model, "messages": request.messages}
     if request.schema:
         schema = {
@@ -36,7 +36,7 @@ def first_choice(response: Response) -> Record:
 
 
 def text_in(response: Response, request: Request, origin: str, model: str) -> str:
-    """The answer in a response that reports no error."""
+    """Returns the answer's text, or raises if it is missing, declined or unfinished."""
     choice, asked = first_choice(response), request.question
     if not choice:
         raise ServiceFailure(

@@ -109,7 +109,7 @@ class CompatibleClient:
             raise chat.no_probe_answer(self._service.name, self.calls[-1].answered)
 
     def _refuse_if_cut(self, request: Request) -> None:
-        """Ollama shortens a prompt without a word. A small count of tokens is the only sign."""
+        """Raises if the token count shows that the prompt was cut, as Ollama silently does."""
         counted = self.calls[-1].input_tokens
         if counted is None or not _LEAST_CUT_TOKENS <= counted < request.tokens * 0.7:
             return
@@ -127,31 +127,32 @@ def _failure_of(origin: str, question: str, response: Response, error: object) -
     code = fields_of(error).get("code")
     # OpenRouter reports a failure in mid-answer inside a 200, with the real status as its code.
     status = code if response.status == 200 and type(code) is int else response.status
-    said = str(error or response.text)[:4000]
+    message = str(error or response.text)[:4000]
     delay = _retry_after(response)
-    if _QUOTA.search(said):
+    if _QUOTA.search(message):
         return ServiceFailure(cause)
-    if status == 413 or (status not in (401, 402, 403, 404) and chat.TOO_LONG.search(said)):
+    if status == 413 or (status not in (401, 402, 403, 404) and chat.TOO_LONG.search(message)):
         return TooLong(cause)
     if status == 429:
         return Wait(cause, delay or _until_reset(response))
     if status == 408 or (status >= 500 and status != 501) or (status == 402 and delay):
         return Wait(cause, delay)
-    if (status in (400, 422) and not _BAD_SETUP.search(said)) or (
-        status == 403 and _FLAGGED.search(said)
+    if (status in (400, 422) and not _BAD_SETUP.search(message)) or (
+        status == 403 and _FLAGGED.search(message)
     ):
         return ItemFailure(cause)
     return ServiceFailure(cause)
 
 
 def _retry_after(response: Response) -> float | None:
+    """Returns the seconds that the response asks to wait, in whichever form it gives them."""
     headers = response.headers
-    spellings: list[Callable[[], float]] = [
+    parsers: list[Callable[[], float]] = [
         lambda: float(headers["retry-after-ms"]) / 1000,
         lambda: float(headers["retry-after"]),
         lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
     ]
-    for read in spellings:
+    for read in parsers:
         try:
             seconds = read()
         except (KeyError, ValueError, OverflowError):
@@ -162,7 +163,7 @@ def _retry_after(response: Response) -> float | None:
 
 
 def _until_reset(response: Response) -> float | None:
-    """OpenAI says when each of its limits starts afresh, as in `6m0s`."""
+    """Returns the seconds until OpenAI's exhausted limits reset, which it writes as `6m0s`."""
     headers = response.headers
     resets = (
         _DURATION_PART.findall(headers.get(f"x-ratelimit-reset-{limit}", ""))

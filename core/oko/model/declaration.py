@@ -28,6 +28,7 @@ _ADVICE = (
 
 
 def chosen_service(settings: Settings) -> Service | None:
+    """Returns the declared service, else Brama if BRAMA_URL is set, else None."""
     return read_declaration(settings.provider_path) or brama_at(settings)
 
 
@@ -38,6 +39,7 @@ def required_service(settings: Settings) -> Service:
 
 
 def read_declaration(path: Path) -> DeclaredService | None:
+    """Returns the service that the file declares, or None if there is no file."""
     try:
         fields = fields_of(json.loads(path.read_bytes()))
     except FileNotFoundError:

@@ -72,7 +72,7 @@ class Call:
 
     @property
     def tokens(self) -> tuple[int, int]:
-        """In and out: the service's counts, else an estimate. A refused call costs none."""
+        """Tokens in and out, as the service counted or else estimated. A refusal costs none."""
         if self.input_tokens is not None and self.output_tokens is not None:
             return self.input_tokens, self.output_tokens
         if self.status not in (200, None):

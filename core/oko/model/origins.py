@@ -1,4 +1,4 @@
-"""Where a credential may be sent."""
+"""Checking a service's address before a credential is sent there, and building its URLs."""
 
 import ipaddress
 import re
@@ -8,6 +8,7 @@ from oko.refusals import Refusal
 
 
 def check_origin(origin: str, setting: str) -> None:
+    """Refuses an origin that would expose the key. `setting` names it in the refusal."""
     # The origin is not repeated in the refusal: its user or query part may be a credential.
     rule = f"{setting} must be HTTPS, or HTTP on loopback, with no user, query or fragment"
     try:
@@ -32,12 +33,12 @@ def is_loopback(origin: str) -> bool:
 
 
 def is_one_word(credential: str) -> bool:
-    """Anything else cannot stand in a header."""
+    """Whether it is printable ASCII with no space, as a header needs."""
     return bool(re.fullmatch(r"[!-~]+", credential))
 
 
 def api_url(origin: str, path: str) -> str:
-    """Vendors' base URLs already end in `/v1`, and people paste the whole address too."""
+    """Joins the path to the origin, which may already end in `/v1` or the whole chat path."""
     base = origin.rstrip("/").removesuffix("/chat/completions").removesuffix("/v1")
     if urlsplit(base).hostname == "openrouter.ai":
         base = base.removesuffix("/api") + "/api"

@@ -58,6 +58,7 @@ class Transport:
     calls: list[Call] = field(default_factory=list)
 
     def post(self, path: str, body: Record) -> Response:
+        """Sends the body, and adds the exchange and its token counts to `calls`."""
         call = Call(api_url(self.origin, path), json.dumps(body, ensure_ascii=False))
         self.calls.append(call)
         response = self._send("POST", call.url, call.sent.encode())
@@ -68,19 +69,19 @@ class Transport:
         return response
 
     def get(self, path: str) -> Response:
-        """A body past the limit is cut, since a list of models can be very long."""
+        """Sends a GET. A long body, such as a list of models, is cut and not refused."""
         return self._send("GET", api_url(self.origin, path), b"")
 
     def reply(self, text: str, model: str) -> Reply:
-        """The last call's answer."""
+        """Returns the text as a reply, with the last call's token counts."""
         last = self.calls[-1]
         return Reply(self.redact(text), model, last.input_tokens, last.output_tokens)
 
     def redact(self, text: str) -> str:
-        """Services echo the key in their errors, sometimes with JSON's escapes."""
+        """Blanks the key, which services echo in their errors."""
         if len(self.key) < _SECRET_KEY_LENGTH:
             return storable(text).replace(f"Bearer {self.key}", "Bearer [key]")
-        return _spellings(self.key).sub("[key]", storable(text))
+        return _key_pattern(self.key).sub("[key]", storable(text))
 
     def _send(self, method: str, url: str, content: bytes) -> Response:
         import httpx
@@ -136,7 +137,8 @@ def _count(value: object) -> int | None:
 
 
 @cache
-def _spellings(key: str) -> re.Pattern[str]:
+def _key_pattern(key: str) -> re.Pattern[str]:
+    """Matches the key, whether plain or with JSON's or a URL's escapes."""
     return re.compile(
         "".join(
             c if c.isalnum() else rf"(?:\\{{0,3}}{re.escape(c)}|(?i:(?:\\+u00|%){ord(c):02x}))"
@@ -154,7 +156,7 @@ def _ssl_context() -> ssl.SSLContext:
 
 @contextmanager
 def _client(is_local: bool) -> Iterator[httpx.Client]:
-    """Redirects are not followed, so the key reaches no other origin."""
+    """Lends an idle client. It follows no redirect, so the key reaches no other origin."""
     import httpx
 
     try:

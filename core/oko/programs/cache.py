@@ -17,10 +17,13 @@ _LONGEST_PREFIX = 255
 
 
 def installed(settings: Settings, name: str, specs: list[str], *, offline: str) -> Path:
-    """The `bin` folder of these packages. `offline` says how to do without the download."""
+    """Installs the packages if need be, and returns their `bin` folder.
+
+    `offline` is the advice to give if the download fails.
+    """
     programs = settings.cache_dir / "programs"
-    prefix, receipt = programs / name, programs / name / ".installed"
-    if _is_whole(receipt):
+    prefix, marker = programs / name, programs / name / ".installed"
+    if _is_installed(marker):
         return prefix / "bin"
     if len(bytes(prefix)) > _LONGEST_PREFIX:
         raise Refusal(
@@ -28,16 +31,16 @@ def installed(settings: Settings, name: str, specs: list[str], *, offline: str) 
             f"{prefix} is; set OKO_CACHE_DIR to a shorter one"
         )
     with FileLock(private_folder(programs) / f"{name}.lock"):
-        if not _is_whole(receipt):
+        if not _is_installed(marker):
             shutil.rmtree(prefix, ignore_errors=True)
             _install(settings, prefix, specs, offline)
-            receipt.write_text(str(receipt), "utf-8", "surrogateescape")
+            marker.write_text(str(marker), "utf-8", "surrogateescape")
     return prefix / "bin"
 
 
-def _is_whole(receipt: Path) -> bool:
-    """Programs have their folder's path compiled in, so a cache that was moved is made again."""
-    return receipt.exists() and receipt.read_text("utf-8", "surrogateescape") == str(receipt)
+def _is_installed(marker: Path) -> bool:
+    """Whether an install finished at this very path, which the programs have compiled in."""
+    return marker.exists() and marker.read_text("utf-8", "surrogateescape") == str(marker)
 
 
 def _install(settings: Settings, prefix: Path, specs: list[str], offline: str) -> None:

@@ -74,22 +74,24 @@ def restore(settings: Settings, file: Path, *, replacing: bool) -> Restored:
             "or restore into another OKO_HOME"
         )
     with tempfile.TemporaryDirectory(dir=private_folder(settings.home), prefix="restore-") as name:
-        aside = replace(settings, home=Path(name))
-        names = _unpack(file, aside.home)
+        staging = replace(settings, home=Path(name))
+        names = _unpack(file, staging.home)
         try:
-            url = Services(aside).url("postgres")
-            dump = str(aside.home / _DUMP)
-            _run(aside, "pg_restore", "--no-owner", "--single-transaction", f"--dbname={url}", dump)
+            url = Services(staging).url("postgres")
+            dump = str(staging.home / _DUMP)
+            _run(
+                staging, "pg_restore", "--no-owner", "--single-transaction", f"--dbname={url}", dump
+            )
             counts = _counts(url)
         finally:
-            Services(aside).stop()
+            Services(staging).stop()
         replaced = settings.home / f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
         with Services(settings).held_stopped():
             stale = _files_in(settings.home, *_DECLARATIONS) if replacing else []
             store = str(current.relative_to(settings.home))
-            for moved in {*names, *stale, *_files_in(aside.home, _HOSTS), store}:
+            for moved in {*names, *stale, *_files_in(staging.home, _HOSTS), store}:
                 _move(settings.home / moved, replaced / moved)
-                _move(aside.home / moved, settings.home / moved)
+                _move(staging.home / moved, settings.home / moved)
     return Restored(file, *counts, names, replaced if replaced.exists() else None)
 
 

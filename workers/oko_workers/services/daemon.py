@@ -1,4 +1,4 @@
-"""A server that outlives the command that started it, and is known again by its folder."""
+"""A server that outlives the command that started it. Later commands find it by its folder."""
 
 import signal
 import subprocess
@@ -40,7 +40,7 @@ class Daemon(ABC):
     def start(self, sockets: Path) -> None: ...
 
     def process(self) -> psutil.Process | None:
-        """After a reboot the recorded id may be another program's, but not its folder too."""
+        """Returns the running server, if any. Its folder is checked, since ids are reused."""
         try:
             pid = int((self.folder / self.pid_file_name).read_bytes().partition(b"\n")[0])
             process = psutil.Process(pid)
@@ -50,6 +50,7 @@ class Daemon(ABC):
             return None
 
     def ensure(self, sockets: Path) -> None:
+        """Starts the server, unless it is already answering on these sockets."""
         is_listening = self.process() and (sockets / self.socket_name).exists()
         # It may still be recovering, for a command that was killed while it waited.
         if is_listening and self.wait(sockets, lambda: self.process() is not None):
@@ -58,7 +59,7 @@ class Daemon(ABC):
         self.start(sockets)
 
     def stop(self) -> bool:
-        """Whether it was running."""
+        """Stops the server and waits for it to end. Returns whether it was running."""
         process = self.process()
         if process is None:
             return False
@@ -74,7 +75,7 @@ class Daemon(ABC):
         return True
 
     def launch(self, command: list[str], sockets: Path, environment: Mapping[str, str]) -> bool:
-        """Whether the server came up."""
+        """Runs the command in a session of its own, and returns whether the server came up."""
         private_folder(self.log.parent)
         with self.log.open("ab") as log:
             server = subprocess.Popen(
@@ -89,6 +90,7 @@ class Daemon(ABC):
         return self.wait(sockets, lambda: server.poll() is None)
 
     def wait(self, sockets: Path, is_alive: Callable[[], bool]) -> bool:
+        """Waits until the server is ready. Returns False if it ends first."""
         deadline = time.monotonic() + _START_SECONDS
         while not self.is_ready(sockets):
             if not is_alive():
@@ -105,8 +107,8 @@ class Daemon(ABC):
         last = self.log.read_text("utf-8", "replace").strip().splitlines()[-3:]
         return Refusal(f"{self.name} did not start: {' '.join(last)} (more in {self.log})")
 
-    def given_program(self, *names: str) -> Path | None:
-        """The operator's own binary, if they named a folder of them."""
+    def configured_program(self, *names: str) -> Path | None:
+        """Returns the first of these programs in `OKO_SERVICES_BIN`, or None if that is unset."""
         folder = self.settings.services_bin
         if folder is None:
             return None
@@ -119,4 +121,4 @@ class Daemon(ABC):
         return found
 
 
-OFFLINE = "set OKO_SERVICES_BIN to a folder that has initdb, postgres and valkey-server"
+OFFLINE_ADVICE = "set OKO_SERVICES_BIN to a folder that has initdb, postgres and valkey-server"

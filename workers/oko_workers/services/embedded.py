@@ -47,7 +47,7 @@ class Services:
         }
 
     def url(self, name: str) -> str:
-        """Starts the service if it is Oko's own and is not running."""
+        """Returns the service's URL, first starting it if it is Oko's own and is not running."""
         daemon, outside = self._daemons[name]
         if outside:
             return outside
@@ -65,13 +65,13 @@ class Services:
 
     @contextmanager
     def kept_alive(self) -> Iterator[None]:
-        """Starts again any of Oko's own services that is killed meanwhile."""
+        """Restarts any of Oko's own services that dies before the block ends."""
         done = threading.Event()
 
         def watch() -> None:
             while not done.wait(_WATCH_SECONDS):
                 with suppress(Refusal, OSError):  # whoever needs the service reports its absence
-                    self._revive()
+                    self._restart_dead()
 
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()
@@ -81,7 +81,7 @@ class Services:
             done.set()
             watcher.join()
 
-    def _revive(self) -> None:
+    def _restart_dead(self) -> None:
         for daemon, outside in self._daemons.values():
             if not outside and not daemon.process():
                 with self._locked():
@@ -109,7 +109,7 @@ class Services:
 
     @contextmanager
     def held_stopped(self) -> Iterator[None]:
-        """Stops them, and lets no command start them meanwhile."""
+        """Stops Oko's own services, and lets no command start them until the block ends."""
         with self._locked():
             sockets = self._sockets()
             self._link.unlink(missing_ok=True)
@@ -126,9 +126,10 @@ class Services:
             yield
 
     def _sockets(self) -> Path | None:
-        """The servers trust whoever reaches their sockets, so the folder must still be private.
+        """Returns this home's socket folder, if it exists and is still private.
 
-        After a reboot, another user can have made a folder of the same name in /tmp.
+        The servers trust whoever reaches their sockets, and after a reboot another user can have
+        made a folder of the same name in /tmp.
         """
         try:
             folder = self._link.readlink()

@@ -13,8 +13,8 @@ from oko.files import private_folder
 from oko.programs.cache import installed
 from oko.refusals import Refusal
 from oko.text import one_line
-from oko_workers.services.daemon import OFFLINE, Daemon
-from oko_workers.services.identity import Identity, postgres_identity
+from oko_workers.services.daemon import OFFLINE_ADVICE, Daemon
+from oko_workers.services.postgres_user import PostgresUser, postgres_user
 
 NEW_CLUSTER_VERSION = 18
 
@@ -55,21 +55,21 @@ class Postgres(Daemon):
         )
 
     def version(self) -> int | None:
-        """The major version that wrote the data folder."""
+        """Returns the major version that wrote the data folder, or None if there is none."""
         try:
             return int((self.folder / "PG_VERSION").read_text("ascii"))
         except FileNotFoundError:
             return None
 
     def start(self, sockets: Path) -> None:
-        identity, server = postgres_identity(), self._server()
+        user, server = postgres_user(), self._server()
         if self.version() is None:
-            self._create_cluster(identity, server)
-        _hand_over(self.folder, identity)
+            self._create_cluster(user, server)
+        _set_owner(self.folder, user)
         options = _OPTIONS | {"unix_socket_directories": sockets}
         if self.settings.services_bin is None:
             options["default_toast_compression"] = "lz4"
-        command = [*identity.wrapper, str(server), "-D", str(self.folder)]
+        command = [*user.wrapper, str(server), "-D", str(self.folder)]
         command += [f"--{name}={value}" for name, value in options.items()]
         for _ in range(_LAUNCHES):
             # Postgres would trust the ids in these, which may be another program's by now. It
@@ -87,12 +87,14 @@ class Postgres(Daemon):
         return self._server().with_name(name)
 
     def _server(self) -> Path:
-        wanted, given = self.version(), self.given_program("postgres")
+        """Returns the `postgres` program of the data folder's version, installing it if need be."""
+        wanted, given = self.version(), self.configured_program("postgres")
         if given is None:
             major = wanted or NEW_CLUSTER_VERSION
             specs = [f"postgresql={major}"]
             return (
-                installed(self.settings, f"postgresql-{major}", specs, offline=OFFLINE) / "postgres"
+                installed(self.settings, f"postgresql-{major}", specs, offline=OFFLINE_ADVICE)
+                / "postgres"
             )
         if wanted not in (None, _major_of(given)):
             raise Refusal(
@@ -101,8 +103,8 @@ class Postgres(Daemon):
             )
         return given.resolve()
 
-    def _create_cluster(self, identity: Identity, server: Path) -> None:
-        """Made aside and then renamed, so that a killed command leaves no half cluster."""
+    def _create_cluster(self, user: PostgresUser, server: Path) -> None:
+        """Runs initdb in another folder and renames it, so that a kill leaves no half cluster."""
         if self.folder.exists() and any(self.folder.iterdir()):
             raise Refusal(
                 f"{self.folder} has lost its PG_VERSION file; restore it, or move it away"
@@ -110,14 +112,14 @@ class Postgres(Daemon):
         draft = self.folder.with_name(f"postgres.new.{os.getpid()}")
         for abandoned in self.folder.parent.glob("postgres.new.*"):
             shutil.rmtree(abandoned, ignore_errors=True)
-        _hand_over(private_folder(draft), identity)
+        _set_owner(private_folder(draft), user)
         # Search folds case beyond ASCII, and from 17 on that needs no locale of the system's.
         locale = ["--locale=C.UTF-8"]
         if _major_of(server) >= 17:
             locale = ["--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8"]
         options = ["--username=oko", "--auth=trust", "--encoding=UTF8", *locale]
         result = subprocess.run(
-            [*identity.wrapper, server.with_name("initdb"), "-D", draft, *options],
+            [*user.wrapper, server.with_name("initdb"), "-D", draft, *options],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             cwd=draft.parent,
@@ -130,7 +132,7 @@ class Postgres(Daemon):
         draft.rename(self.folder)
 
     def environment(self) -> dict[str, str]:
-        """Nothing of the user's `PG*` settings or keys."""
+        """Returns the environment for Postgres's programs, without the user's `PG*` or keys."""
         kept = ("PATH", "LD_LIBRARY_PATH")
         return {k: v for k, v in self.settings.environment.items() if k in kept} | {
             "LC_ALL": "C",
@@ -139,15 +141,15 @@ class Postgres(Daemon):
 
 
 def _major_of(server: Path) -> int:
-    said = subprocess.run([server, "--version"], capture_output=True, text=True, check=False)
-    version = re.search(r"\(PostgreSQL\) (\d+)", said.stdout)
+    printed = subprocess.run([server, "--version"], capture_output=True, text=True, check=False)
+    version = re.search(r"\(PostgreSQL\) (\d+)", printed.stdout)
     if version is None:
-        raise Refusal(f"{server} does not run as Postgres: {one_line(said.stderr, 300)}")
+        raise Refusal(f"{server} does not run as Postgres: {one_line(printed.stderr, 300)}")
     return int(version[1])
 
 
-def _hand_over(folder: Path, identity: Identity) -> None:
-    if identity.owner not in (None, folder.stat().st_uid):
-        assert identity.owner is not None
+def _set_owner(folder: Path, user: PostgresUser) -> None:
+    if user.owner not in (None, folder.stat().st_uid):
+        assert user.owner is not None
         for path in (*folder.rglob("*"), folder):
-            os.chown(path, identity.owner, identity.owner, follow_symlinks=False)
+            os.chown(path, user.owner, user.owner, follow_symlinks=False)

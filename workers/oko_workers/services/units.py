@@ -6,7 +6,7 @@ from pathlib import Path
 from oko.settings import SOURCE_VARIABLES, Settings
 
 # No URL or token: a unit is not kept as a secret.
-_CARRIED = (
+_PASSED_ON = (
     "PATH",
     *SOURCE_VARIABLES,
     *("OKO_HOST", "OKO_SERVICES_BIN", "OKO_JUDGE_PROVIDER_PATH", "OKO_JUDGE_CONCURRENCY"),
@@ -52,7 +52,7 @@ def launchd_unit(settings: Settings, program: Path) -> str:
 
 def _variables(settings: Settings) -> dict[str, str]:
     own = {"OKO_HOME": str(settings.home), "OKO_CACHE_DIR": str(settings.cache_dir)}
-    return own | {name: value for name in _CARRIED if (value := settings.environment.get(name))}
+    return own | {name: value for name in _PASSED_ON if (value := settings.environment.get(name))}
 
 
 def _quoted(word: str) -> str:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from oko.files import private_folder
 from oko.programs.cache import installed
-from oko_workers.services.daemon import OFFLINE, Daemon
+from oko_workers.services.daemon import OFFLINE_ADVICE, Daemon
 
 
 class Valkey(Daemon):
@@ -30,8 +30,9 @@ class Valkey(Daemon):
                 return False
 
     def start(self, sockets: Path) -> None:
-        server = self.given_program("valkey-server", "redis-server") or (
-            installed(self.settings, "valkey", ["valkey-server"], offline=OFFLINE) / "valkey-server"
+        server = self.configured_program("valkey-server", "redis-server") or (
+            installed(self.settings, "valkey", ["valkey-server"], offline=OFFLINE_ADVICE)
+            / "valkey-server"
         )
         private_folder(self.folder)
         options = {

@@ -24,19 +24,22 @@ VECTOR_LIBRARY = "libggml-cpu.so.0"
 _BUILD = "9222"
 _SOURCE = "llama-cpp-python==0.3.23"
 _SOURCE_SHA256 = "85493cd887b543588941e8704640fef6a54c057443292e527559c30728375ffd"
-_OFFLINE = "put llama-server in the folder that OKO_SERVICES_BIN names"
+_OFFLINE_ADVICE = "put llama-server in the folder that OKO_SERVICES_BIN names"
 
 
 def server_program(settings: Settings) -> Path:
-    if given := _given_program(settings):
+    """Returns the path of `llama-server`, installing it if need be."""
+    if given := _configured_program(settings):
         return given
     spec = f"llama.cpp =={_BUILD} cpu*" if _is_x86_linux() else f"llama.cpp>={_BUILD}"
-    return installed(settings, f"llama.cpp-{_BUILD}", [spec], offline=_OFFLINE) / "llama-server"
+    return (
+        installed(settings, f"llama.cpp-{_BUILD}", [spec], offline=_OFFLINE_ADVICE) / "llama-server"
+    )
 
 
 def vector_folder(settings: Settings) -> Path | None:
-    """Where this processor's library belongs; None if conda-forge's build needs no help."""
-    if _given_program(settings) or not _is_x86_linux():
+    """Returns the folder for this processor's library, or None if it needs none."""
+    if _configured_program(settings) or not _is_x86_linux():
         return None
     flags = re.search(r"^flags.*", Path("/proc/cpuinfo").read_text("utf-8"), re.MULTILINE)
     if flags is None or "avx2" not in flags[0].split():
@@ -47,7 +50,7 @@ def vector_folder(settings: Settings) -> Path | None:
 
 
 def add_vector_instructions(settings: Settings, say: Callable[[str], None]) -> None:
-    """Compiles the CPU library for this processor. Without it the judge is slower, no more."""
+    """Compiles the CPU library for this processor. A failure only leaves the judge slower."""
     folder = vector_folder(settings)
     if folder is None or (folder / VECTOR_LIBRARY).exists():
         return
@@ -85,7 +88,7 @@ def _compile(scratch: Path, log_path: Path) -> Path:
     return (scratch / "build" / "bin" / VECTOR_LIBRARY).resolve(strict=True)
 
 
-def _given_program(settings: Settings) -> Path | None:
+def _configured_program(settings: Settings) -> Path | None:
     given = settings.services_bin and settings.services_bin / "llama-server"
     return given if given and given.is_file() else None
 

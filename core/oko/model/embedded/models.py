@@ -29,7 +29,10 @@ class NotServed(Refusal):
 
 
 def model_file(settings: Settings, source: str | None, say: Say) -> tuple[str, Path]:
-    """The model's source and its GGUF file. With no source, the best that can be had."""
+    """Returns the model's source and its GGUF file, downloading it if need be.
+
+    With no source it takes `DEFAULT`, or `FALLBACK` if the hub withholds that.
+    """
     if source is None:
         try:
             return model_file(settings, DEFAULT, say)
@@ -90,6 +93,7 @@ def _fetch(name: str, target: Path, say: Say) -> None:
 
 
 def _files_to_fetch(name: str, files: list[str]) -> list[str]:
+    """Picks a repository's best single GGUF file, or else the files to convert."""
     whole = [f for f in files if f.endswith(".gguf") and not re.search(r"mmproj|-of-\d", f)]
     for quantisation in _BEST_FIRST:
         with suppress(ValueError):

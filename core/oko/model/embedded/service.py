@@ -104,7 +104,7 @@ class _EmbeddedClient:
 
 
 @dataclass(frozen=True)
-class _Running:
+class _ServerRecord:
     pid: int
     started: float
     serves: str
@@ -120,7 +120,7 @@ class JudgeServer:
 
     @contextmanager
     def serving(self, service: Embedded) -> Iterator[Compatible]:
-        """The server stays up for as long as any process is inside this."""
+        """Starts the server if need be, yields its endpoint, and keeps it up for the block."""
         serves = f"{service.file} {service.context_tokens}"
         with (private_folder(self._folder) / USERS_LOCK).open("ab") as users:
             fcntl.flock(users, fcntl.LOCK_SH)
@@ -130,7 +130,7 @@ class JudgeServer:
                     if running is None or running.serves != serves:
                         self.stop()
                         running = self._start(service, serves)
-                    self._await(running)
+                    self._wait_until_ready(running)
                 yield Compatible(running.origin, service.model, running.key)
             finally:
                 os.utime(users.fileno())
@@ -146,17 +146,17 @@ class JudgeServer:
                         os.kill(pid, signal.SIGKILL)
             (self._folder / RECORD).unlink(missing_ok=True)
 
-    def _recorded(self) -> _Running | None:
+    def _recorded(self) -> _ServerRecord | None:
         try:
-            return _Running(**json.loads((self._folder / RECORD).read_bytes()))
+            return _ServerRecord(**json.loads((self._folder / RECORD).read_bytes()))
         except FileNotFoundError:
             return None
 
-    def _running(self) -> _Running | None:
+    def _running(self) -> _ServerRecord | None:
         recorded = self._recorded()
         return recorded if recorded and not _has_ended(recorded) else None
 
-    def _start(self, service: Embedded, serves: str) -> _Running:
+    def _start(self, service: Embedded, serves: str) -> _ServerRecord:
         if not service.file.is_file():
             raise ServiceFailure(
                 f"the embedded judge's model {service.file} is gone; "
@@ -203,11 +203,11 @@ class JudgeServer:
                 start_new_session=True,
             )
         started = Process.of(keeper.pid).started
-        running = _Running(keeper.pid, started, serves, f"http://127.0.0.1:{port}", key)
+        running = _ServerRecord(keeper.pid, started, serves, f"http://127.0.0.1:{port}", key)
         write_private(self._folder / RECORD, json.dumps(asdict(running)))
         return running
 
-    def _await(self, running: _Running) -> None:
+    def _wait_until_ready(self, running: _ServerRecord) -> None:
         deadline = time.monotonic() + _START_SECONDS
         while not _has_ended(running) and time.monotonic() < deadline:
             with suppress(ModelFailure):
@@ -218,5 +218,5 @@ class JudgeServer:
         raise ServiceFailure(f"the embedded judge did not start: {last} (more in {self.log})")
 
 
-def _has_ended(running: _Running) -> bool:
+def _has_ended(running: _ServerRecord) -> bool:
     return Process(running.pid, running.started).has_ended()

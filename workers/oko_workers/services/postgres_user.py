@@ -1,4 +1,4 @@
-"""Postgres refuses root and nameless users. This gives it an identity without creating a user."""
+"""Running Postgres, which refuses root and nameless users, without creating a user for it."""
 
 import os
 import pwd
@@ -11,9 +11,9 @@ _NOBODY = 65534
 
 
 @dataclass(frozen=True)
-class Identity:
+class PostgresUser:
     wrapper: tuple[str, ...] = ()
-    """The command that runs a program as this identity."""
+    """The command that runs a program as this user."""
     owner: int | None = None
     """Who must own the data folder, if not the current user."""
 
@@ -21,7 +21,7 @@ class Identity:
 _NAMESPACE = ("unshare", "--user", f"--map-user={_NOBODY}", f"--map-group={_NOBODY}")
 # Either way the server can reach root's private folders, so none has to be opened up.
 _FOR_ROOT = (
-    Identity(
+    PostgresUser(
         (
             "setpriv",
             *(f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"),
@@ -30,20 +30,21 @@ _FOR_ROOT = (
         ),
         owner=_NOBODY,
     ),
-    Identity(_NAMESPACE, owner=0),
+    PostgresUser(_NAMESPACE, owner=0),
 )
 
 
-def postgres_identity() -> Identity:
+def postgres_user() -> PostgresUser:
+    """Returns the first way to run Postgres that works here, or refuses."""
     user = os.geteuid()
     if user and _has_a_name(user):
-        return Identity()
-    for identity in (Identity(_NAMESPACE),) if user else _FOR_ROOT:
+        return PostgresUser()
+    for candidate in (PostgresUser(_NAMESPACE),) if user else _FOR_ROOT:
         try:
-            subprocess.run([*identity.wrapper, "true"], check=True, capture_output=True)
+            subprocess.run([*candidate.wrapper, "true"], check=True, capture_output=True)
         except (OSError, subprocess.CalledProcessError):
             continue
-        return identity
+        return candidate
     who = f"user {user}, who is not in /etc/passwd" if user else "root"
     raise Refusal(
         f"Postgres will not run as {who}, and neither setpriv nor unshare (from util-linux) works "
