@@ -1,1 +1,1 @@
-"""Passes, jobs and the actors that carry them out."""
+"""The engine that runs passes, the stages that it runs, and the changes that they make."""

@@ -29,6 +29,8 @@ class Entry:
     """That task was marked, claimed or linked to, so it outlives a change of reading."""
     is_marked: bool
     is_linked: bool
+    has_failed: bool = False
+    """The judge could not read it. Its task is judged all the same, with it among the work."""
 
     @property
     def opens_task(self) -> bool:
@@ -79,7 +81,7 @@ def verdict_topics(
             "oneOffs": [found for entry in own for found in one_offs.get(entry.message_id, [])],
         }
         turns = [(entry.message_id, work.get(entry.message_id)) for entry in (*own, *links)]
-        has_unread = any(entry.kind is None for entry in own)
+        has_unread = any(entry.kind is None and not entry.has_failed for entry in own)
         yield Topic(
             key=request.message_id,
             fingerprint=hashlib.sha256(repr((VERDICT_VERSION, about, turns)).encode()).hexdigest(),

@@ -77,7 +77,7 @@ class Database:
                 with self.transaction() if atomic else self._pool.connection(5) as connection:
                     return work(connection)
             except psycopg.OperationalError as error:
-                if not _is_transient(error) or (deadline and time.monotonic() > deadline):
+                if not is_transient(error) or (deadline and time.monotonic() > deadline):
                     raise
                 if deadline is None:
                     deadline = time.monotonic() + _OUTAGE_SECONDS
@@ -166,6 +166,8 @@ def _configure(connection: Connection) -> None:
     connection.execute(_SESSION)
 
 
-def _is_transient(error: psycopg.OperationalError) -> bool:
+def is_transient(error: BaseException) -> bool:
     """Whether it is a lost connection, a shutdown or a deadlock, which trying again can mend."""
-    return error.sqlstate is None or error.sqlstate[:2] in ("08", "40", "57")
+    return isinstance(error, psycopg.OperationalError) and (
+        error.sqlstate is None or error.sqlstate[:2] in ("08", "40", "57")
+    )

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from oko.evaluation.cases import packaged_cases
 from oko.labels import KINDS
 from oko.one_offs import Policy
+from oko_actors.stages import packaged_cases
 from support.model_server import Http, done, good_judge
 from support.transcripts import Claude
 

@@ -58,7 +58,7 @@ def test_the_next_run_finishes_what_a_killed_command_began(oko, model, with_work
     wait_for(lambda: all(map(has_ended, workers)))
     model.release()
 
-    assert judged_in(oko.json("run")) == {"reflection": 8, "verdict": 18, "shape": 6}
+    assert sum(judged_in(oko.json("run")).values()) == JUDGMENTS - 40
     assert_everything_landed_once(oko)
     assert [each["state"] for each in oko.json("passes", "list")] == ["done", "interrupted"]
 

@@ -5,7 +5,7 @@ import time
 from datetime import timedelta
 from itertools import pairwise
 
-from oko_actors.routes import intake_route
+from oko_actors.engine.stage import intake_route
 from oko_store.fleet.jobs import LEASE_SECONDS
 from support.command import wait_for
 from support.model_server import Http, good_judge

@@ -2,10 +2,9 @@
 
 import pytest
 
-from oko.evaluation.cases import packaged_cases
 from oko.model import brama
 from oko.model.failures import ItemFailure, ModelFailure, ServiceFailure, TooLong, Wait
-from oko.questions.catalogue import load_questions
+from oko_actors.stages import load_questions, packaged_cases
 from support.brama import TOKEN, Brama, error
 from support.model_server import Http, completion
 

@@ -5,11 +5,10 @@ from functools import partial
 
 import pytest
 
-from oko.evaluation.cases import packaged_cases
 from oko.model.compatible import Compatible, CompatibleClient
 from oko.model.exchange import Request
 from oko.model.failures import ServiceFailure, TooLong
-from oko.questions.catalogue import QUESTIONS, load_questions
+from oko_actors.stages import QUESTIONS, load_questions, packaged_cases
 from support import vendors
 
 BASE_PATHS = {

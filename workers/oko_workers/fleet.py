@@ -20,7 +20,7 @@ _SIGN_OFF_SECONDS = 3
 
 
 @dataclass(frozen=True)
-class Orders:
+class WorkerOptions:
     database_url: str = field(repr=False)
     redis_url: str = field(repr=False)
     queues: list[str]
@@ -31,8 +31,8 @@ class Orders:
 
 
 @dataclass
-class _Post:
-    orders: Orders
+class _Slot:
+    options: WorkerOptions
     process: subprocess.Popen[bytes] | None = None
     since: float = 0.0
     failed_starts: int = 0
@@ -40,10 +40,10 @@ class _Post:
 
 class Fleet:
     def __init__(
-        self, settings: Settings, orders: list[Orders], log_file: IO[bytes] | None
+        self, settings: Settings, options: list[WorkerOptions], log_file: IO[bytes] | None
     ) -> None:
         self._settings, self._log_file = settings, log_file
-        self._posts = [_Post(each) for each in orders]
+        self._slots = [_Slot(each) for each in options]
 
     def __enter__(self) -> Self:
         self.tend()
@@ -53,53 +53,61 @@ class Fleet:
         self.stop()
 
     def tend(self) -> None:
-        for post in self._posts:
-            if post.process and (status := post.process.poll()) is not None:
-                self._note_death(post, status)
-            if post.process is None and time.monotonic() >= post.since:
-                self._start(post)
+        for slot in self._slots:
+            if slot.process and (status := slot.process.poll()) is not None:
+                self._note_death(slot, status)
+            if slot.process is None and time.monotonic() >= slot.since:
+                self._start(slot)
 
     def stop(self, *, at_once: bool = False) -> None:
-        """Lets calls in flight finish within the grace period, or within moments."""
-        running = [(post.process, post.orders) for post in self._posts if post.process]
+        """Lets calls in flight finish within the grace period, or within moments.
+
+        A command's own worker is not killed: it may hold a call that another pass has paid for,
+        and it ends by itself once that has landed.
+        """
+        running = [(slot.process, slot.options) for slot in self._slots if slot.process]
         started = time.monotonic()
         try:
             for process, _ in running:
                 process.terminate()
                 if at_once:
                     _hang_up(process)
-            for process, orders in running:
+            for process, options in running:
+                grace = (
+                    min(options.grace_seconds, _SIGN_OFF_SECONDS)
+                    if at_once
+                    else options.grace_seconds
+                )
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(
-                        started + orders.grace_seconds + _SIGN_OFF_SECONDS - time.monotonic()
-                    )
+                    process.wait(started + grace + _SIGN_OFF_SECONDS - time.monotonic())
         finally:
-            for process, _ in running:
-                process.kill()
-                process.wait()
+            for process, options in running:
+                if options.standing:
+                    process.kill()
+                    process.wait()
                 _hang_up(process)
-            self._posts = []
+            self._slots = []
 
-    def _start(self, post: _Post) -> None:
-        post.since = time.monotonic()
+    def _start(self, slot: _Slot) -> None:
+        slot.since = time.monotonic()
         # glibc would give its many threads a heap each, up to eight for each core.
         environment = {"MALLOC_ARENA_MAX": "2", **self._settings.environment}
-        post.process = launch(environment, self._log_file)
+        slot.process = launch(environment, self._log_file)
         # The pipe stays open: its closing tells the worker that its supervisor is gone.
-        assert post.process.stdin is not None
+        assert slot.process.stdin is not None
         with suppress(BrokenPipeError):
-            post.process.stdin.write(json.dumps(asdict(post.orders)).encode() + b"\n")
+            slot.process.stdin.write(json.dumps(asdict(slot.options)).encode() + b"\n")
 
-    def _note_death(self, post: _Post, status: int) -> None:
-        assert post.process is not None
-        log.info("worker process %s ended with status %s; replacing it", post.process.pid, status)
-        _hang_up(post.process)
-        failed_to_start = status > 0 and time.monotonic() - post.since < _SETTLED_SECONDS
-        post.failed_starts = post.failed_starts + 1 if failed_to_start else 0
-        if post.failed_starts >= _MOST_FAILED_STARTS and not post.orders.standing:
+    def _note_death(self, slot: _Slot, status: int) -> None:
+        assert slot.process is not None
+        log.info("worker process %s ended with status %s; replacing it", slot.process.pid, status)
+        _hang_up(slot.process)
+        failed_to_start = status > 0 and time.monotonic() - slot.since < _SETTLED_SECONDS
+        slot.failed_starts = slot.failed_starts + 1 if failed_to_start else 0
+        if slot.failed_starts >= _MOST_FAILED_STARTS and not slot.options.standing:
             where = self._log_file.name if self._log_file else "standard error"
             raise Refusal(f"worker processes keep failing as they start; their log is {where}")
-        post.process, post.since = None, time.monotonic() + min(post.failed_starts, 10)
+        slot.process, slot.since = None, time.monotonic() + min(slot.failed_starts, 10)
 
 
 def launch(environment: dict[str, str], log_file: IO[bytes] | None) -> subprocess.Popen[bytes]:

@@ -21,128 +21,196 @@ from oko.model.services import Service
 from oko.processes import Process
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_actors import sweep
-from oko_actors.backend import Backend, open_backend
-from oko_actors.lifecycle import perform
-from oko_actors.routes import intake_route, judge_route, queue_of
-from oko_actors.workplace import Workplace
-from oko_store.database import Connection
-from oko_store.fleet import jobs, passes, workers
-from oko_store.fleet.delivery import Line
-from oko_workers.fleet import Orders
+from oko_actors.engine import sweep
+from oko_actors.engine.actors import declare_actors
+from oko_actors.engine.backend import Backend, open_backend
+from oko_actors.engine.judge import caller_of
+from oko_actors.engine.passes import start_tick
+from oko_actors.engine.stage import intake_route, judge_route, queue_of
+from oko_actors.engine.worker import Worker
+from oko_actors.stages import PIPELINES, ROUTINES, STAGES
+from oko_store.database import Connection, Database
+from oko_store.fleet import jobs, passes, routines, workers
+from oko_store.fleet.delivery import JOBS_A_QUEUE, URGENT_JOBS
+from oko_store.fleet.jobs import JUDGE, LINKAGE, SETTLEMENT, Job
+from oko_store.fleet.passes import PassRequest
+from oko_store.scope import Scope
+from oko_workers.fleet import WorkerOptions
 from oko_workers.logs import start_logging
-from oko_workers.routines import fire_due
 
 log = logging.getLogger("oko.worker")
 
 _BEAT_SECONDS = 1.0
-_SWEEP_SECONDS = 0.1
+_IDLE_SWEEP_SECONDS = 0.25
 _ORPHAN_GRACE_SECONDS = 2.0
-# How often an idle thread wakes to see if Dramatiq was stopped, which Oko never does.
-_IDLE_MILLISECONDS = 600_000
-_LINKAGE_THREADS = _SETTLEMENT_THREADS = 2
-_NAMED_THREADS = 32
+_SPARE_JUDGES = 6
+# The longest that Dramatiq sleeps between looks at an empty queue. Each step of a session waits
+# for one, and each idle thread wakes as often.
+_POLL_MILLISECONDS, _STANDING_POLL_MILLISECONDS = 40, 100
 
 
 class WorkerProcess:
-    def __init__(self, backend: Backend, orders: Orders) -> None:
-        self._backend, self._orders = backend, orders
-        self._place = Workplace(
-            backend, uuid.uuid4().hex[:12], lambda service: service.client(backend.settings)
-        )
+    """Dramatiq's worker, with a heartbeat and the sweep beside it."""
+
+    def __init__(self, backend: Backend, heartbeats: Database, options: WorkerOptions) -> None:
+        self._backend, self._heartbeats, self._options = backend, heartbeats, options
+        self._worker = Worker(backend, uuid.uuid4().hex[:12])
         self._process = Process.current()
         self._deadline = float("inf")
         self._complaints: dict[str, str] = {}
-        # With only as many jobs as slots, a slot would stand empty while the next job is fetched.
-        self._judges = min(orders.threads, 2 * backend.settings.limits.concurrency - 1)
+        prefetch = self._judges(None) + URGENT_JOBS
+        self._dramatiq = dramatiq.Worker(
+            backend.broker,
+            worker_threads=prefetch + 3 * JOBS_A_QUEUE,
+            worker_timeout=_STANDING_POLL_MILLISECONDS if options.standing else _POLL_MILLISECONDS,
+        )
+        # With fewer messages of one queue than threads, calls never hold up the other queues.
+        self._dramatiq.queue_prefetch = prefetch
 
     def run(self) -> None:
-        broker = self._backend.broker
-        broker.perform_with(partial(perform, self._place))
+        worker = self._worker
+        self._follow_declarations()
+        declare_actors(worker)
+        self._dramatiq.start()
         self._beat()
-        threads = sum(self._allowances("any").values())
-        dramatiq.Worker(broker, worker_threads=threads, worker_timeout=_IDLE_MILLISECONDS).start()
-        # A command that runs workers sweeps for them itself.
-        chores = {self._beat: _BEAT_SECONDS}
-        if self._orders.standing:
-            chores |= {self._sweep: _SWEEP_SECONDS, self._fire_routines: _BEAT_SECONDS}
-        for chore, seconds in chores.items():
-            threading.Thread(target=self._repeat, args=(chore, seconds), daemon=True).start()
-        log.info("worker %s is ready", self._place.id)
+        each_second = partial(time.sleep, _BEAT_SECONDS)
+        chores: dict[Callable[[], None], Callable[[], None]] = {
+            self._beat: each_second,
+            self._follow_declarations: each_second,
+            self._sweep: self._await_a_job,
+        }
+        if self._options.standing:
+            chores[self._fire_routines] = each_second
+        worker.job_ended.set()
+        for chore, pause in chores.items():
+            threading.Thread(target=self._repeat, args=(chore, pause), daemon=True).start()
+        log.info("worker %s is ready", worker.id)
         while self._deadline == float("inf"):
-            time.sleep(0.05)
-        self._place.stopping.set()
-        broker.serve({})
-        # Dramatiq's own grace period collapses with many threads, so it is kept here.
-        while self._place.held and time.monotonic() < self._deadline:
             time.sleep(0.02)
-        sweep.dismiss(self._backend, [self._place.id], died=False)
+        self._shut_down()
 
     def stop_within(self, seconds: float) -> None:
         self._deadline = min(self._deadline, time.monotonic() + seconds)
 
-    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
+    def _shut_down(self) -> None:
+        """Takes no more jobs, and waits for those it holds: past the deadline only for paid calls.
+
+        Dramatiq's own grace period collapses with many threads, so the wait is kept here.
+        """
+        worker = self._worker
+        worker.stopping.set()
+        self._beat()
+        while worker.held and time.monotonic() < self._deadline:
+            time.sleep(0.02)
+        while worker.held and self._has_awaited_calls():
+            time.sleep(0.2)
+        if not worker.held:
+            self._dramatiq.stop(timeout=1000)
+        sweep.dismiss(self._backend, [worker.id], died=False)
+
+    def _has_awaited_calls(self) -> bool:
+        sweep.recover(self._backend)  # which ends the pass of a command that was killed
+        return self._backend.database.run(lambda c: jobs.has_awaited_calls(c, self._worker.id))
+
+    def _repeat(self, chore: Callable[[], None], pause: Callable[[], None]) -> None:
         while True:
-            time.sleep(seconds)
+            pause()
             try:
                 chore()
-                self._complaints.pop(chore.__name__, None)
             except (psycopg.OperationalError, redis.RedisError) as error:
-                self._complain(chore.__name__, f"a service is down: {error}")
+                self._complain("services", f"a service is down: {error}")
+                time.sleep(0.2)
             except Exception:
                 log.exception("a chore failed")
                 time.sleep(1)
 
-    def _beat(self) -> None:
-        place, standing = self._place, self._orders.standing
-        try:
-            place.follow_declarations()
-        except Refusal as refusal:
-            self._complain("declarations", f"this worker judges nothing: {refusal}")
-        service = self._judges_with()
-        allowances = (
-            {} if place.stopping.is_set() else self._allowances(service.route if service else None)
-        )
-        self._backend.broker.serve(allowances)
-        heartbeat = workers.Heartbeat(
-            id=place.id,
-            host=place.settings.host,
-            process=self._process,
-            threads=self._orders.threads,
-            standing=standing,
-            routes=sorted({line.route for line in allowances}),
-            service=service.name if service else None,
-        )
-
-        def record(connection: Connection) -> None:
-            workers.beat(connection, heartbeat)
-            jobs.renew(connection, list(place.held))
-            if standing and service and allowances:
-                passes.take_up_queued(connection, service)
-
-        place.database.run(record, atomic=False)
-        place.limiter.renew()
+    def _await_a_job(self) -> None:
+        worker = self._worker
+        worker.job_ended.wait(_IDLE_SWEEP_SECONDS)
+        time.sleep(worker.linger())
+        worker.job_ended.clear()
 
     def _sweep(self) -> None:
-        sweep.sweep(self._backend)
+        if not self._worker.stopping.is_set():
+            sweep.sweep(self._backend)
+        self._complaints.pop("services", None)
+
+    def _follow_declarations(self) -> None:
+        try:
+            self._worker.follow_declarations()
+            self._complaints.pop("declarations", None)
+        except Refusal as refusal:
+            self._complain("declarations", f"this worker judges nothing: {refusal}")
+
+    def _beat(self) -> None:
+        """Consumes the queues that the worker now serves, says so, and renews what it holds."""
+        worker, service, held = self._worker, self._service(), list(self._worker.held)
+        routes = [] if worker.stopping.is_set() else self._routes(service)
+        self._consume(routes)
+        heartbeat = workers.Heartbeat(
+            id=worker.id,
+            host=worker.settings.host,
+            process=self._process,
+            threads=self._options.threads,
+            standing=self._options.standing,
+            routes=routes,
+            service=service.name if service else None,
+            judges=self._judges(service),
+        )
+
+        def record(connection: Connection) -> list[Job]:
+            workers.beat(connection, heartbeat)
+            if self._options.standing and service and routes:
+                passes.take_up_queued(connection, service)
+            return jobs.renew(connection, held)
+
+        for lost in self._heartbeats.run(record, atomic=False):
+            worker.limiter.release(caller_of(lost))  # a call that hangs keeps its slot no longer
+        with suppress(redis.RedisError):  # the sweep reports an outage
+            worker.limiter.renew()
+
+    def _consume(self, routes: list[str]) -> None:
+        for route in routes:
+            self._backend.broker.declare_queue(route)
+        for name, consumer in list(self._dramatiq.consumers.items()):
+            if name in routes:
+                consumer.resume()
+            else:
+                consumer.pause()
+
+    def _routes(self, service: Service | None) -> list[str]:
+        routes = [intake_route(self._worker.settings.host), LINKAGE, SETTLEMENT]
+        routes += [judge_route(service.route)] if service else []
+        return sorted(route for route in routes if queue_of(route) in self._options.queues)
+
+    def _service(self) -> Service | None:
+        return self._worker.service if JUDGE in self._options.queues else None
+
+    def _judges(self, service: Service | None) -> int:
+        """Returns how many judge jobs to hold: enough that one is ready whenever a call ends."""
+        slots = self._worker.settings.limits.concurrency
+        slots = min(slots, service.most_calls or slots) if service else slots
+        return (
+            min(self._options.threads, 2 * slots + _SPARE_JUDGES)
+            if JUDGE in self._options.queues
+            else 0
+        )
 
     def _fire_routines(self) -> None:
-        if not self._place.stopping.is_set():
-            fire_due(self._backend, self._judges_with())
-
-    def _judges_with(self) -> Service | None:
-        return self._place.service if "judge" in self._orders.queues else None
-
-    def _allowances(self, model_route: str | None) -> dict[Line, int]:
-        # Parsing holds the interpreter's lock, so intake scales by processes, not by threads.
-        most = {intake_route(self._place.settings.host): 1, jobs.LINKAGE_ROUTE: _LINKAGE_THREADS}
-        if model_route:
-            most[judge_route(model_route)] = self._judges
-        # Each queue but settlement has two lines: bulk work, and work for a named session.
-        lines = {Line(route, False): most[route] for route in most}
-        lines |= {Line(route, True): min(most[route], _NAMED_THREADS) for route in most}
-        lines[Line(jobs.SETTLEMENT_ROUTE, False)] = _SETTLEMENT_THREADS
-        return {line: n for line, n in lines.items() if queue_of(line.route) in self._orders.queues}
+        """Starts each routine's pass when it is due. Every standing worker tries; one succeeds."""
+        run, service = self._backend.database.run, self._service()
+        due = [name for name in run(routines.due, atomic=False) if name in ROUTINES]
+        if not due or self._worker.stopping.is_set():
+            return
+        if service is None and any(worker.service for worker in run(workers.alive)):
+            return  # a pass asks the model of the worker that starts it
+        for name in due:
+            command = ROUTINES[name]
+            request = PassRequest(
+                command, PIPELINES[command], Scope(), routine=name, unattended=True
+            )
+            if work := start_tick(self._backend, request.asking(service)):
+                log.info("%s started %s", name, work.id, extra={"routine": name, "pass": work.id})
 
     def _complain(self, topic: str, complaint: str) -> None:
         if self._complaints.get(topic) != complaint:
@@ -164,19 +232,23 @@ def main() -> None:
     start_logging()
     _tune()
     # On standard input, since the addresses can hold passwords and arguments are public.
-    orders = Orders(**json.loads(sys.stdin.readline() or sys.exit()))
-    with open_backend(Settings.read(), orders.database_url, orders.redis_url, 8) as backend:
-        worker = WorkerProcess(backend, orders)
-        signal.signal(signal.SIGTERM, lambda *_: worker.stop_within(orders.grace_seconds))
+    options = WorkerOptions(**json.loads(sys.stdin.readline() or sys.exit()))
+    with (
+        open_backend(
+            Settings.read(), STAGES, options.database_url, options.redis_url, 7
+        ) as backend,
+        Database(options.database_url, 1) as heartbeats,  # so that busy jobs cannot starve a lease
+    ):
+        process = WorkerProcess(backend, heartbeats, options)
+        signal.signal(signal.SIGTERM, lambda *_: process.stop_within(options.grace_seconds))
 
-        def outlive_no_supervisor() -> None:
+        def stop_with_supervisor() -> None:
             sys.stdin.read()
-            worker.stop_within(_ORPHAN_GRACE_SECONDS)
-            time.sleep(_ORPHAN_GRACE_SECONDS + 3)
-            os._exit(1)  # even if the services are gone too, and it cannot sign off
+            process.stop_within(_ORPHAN_GRACE_SECONDS)
 
-        threading.Thread(target=outlive_no_supervisor, daemon=True).start()
-        worker.run()
+        threading.Thread(target=stop_with_supervisor, daemon=True).start()
+        with suppress(psycopg.OperationalError, redis.RedisError):  # it cannot sign off
+            process.run()
         os._exit(0)  # a thread may still be inside a call, whose job has been given back
 
 

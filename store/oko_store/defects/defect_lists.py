@@ -33,6 +33,8 @@ class Defect:
     pending: bool
     """Its evidence has changed since it was judged, so totals leave it out."""
     owner: str | None
+    version: int
+    """Raised by each change."""
     signal: str | None
     surface: str | None
     category: str | None
@@ -96,8 +98,8 @@ def newest_first(
                CASE WHEN first.message_id IS NULL THEN s.active_at ELSE first.at END AS at,
                {quoted_model("j.id")} AS model,
                j.author AS judged_by, {BY_SMALL_LOCAL_JUDGE} AS small_local_judge,
-               summary.pending, d.owner, d.signal, d.surface, d.category, d.found_in, d.impact,
-               d.repair, r.repository || '@' || r.commit AS repaired_in,
+               summary.pending, d.owner, d.version, d.signal, d.surface, d.category, d.found_in,
+               d.impact, d.repair, r.repository || '@' || r.commit AS repaired_in,
                r.repository || '@' || r.commit AS repaired_in_snake_case, r.released_in,
                d.recorded_at, summary.judgment_ids, ARRAY[]::text[] AS evidence
         FROM summary

@@ -1,7 +1,10 @@
 """Changes to the defect register. Each one is kept as history."""
 
 from dataclasses import dataclass
+from types import EllipsisType
+from typing import Protocol
 
+from oko.refusals import Refusal
 from oko.topics import Topic
 from oko_store.database import Connection, any_word_of, column, rows, value
 from oko_store.judging import subjects
@@ -9,8 +12,23 @@ from oko_store.judging import subjects
 _RECENT = 8
 
 
+class DefectChanged(Refusal):
+    """Another writer got there first, and what it wrote stands."""
+
+
+class AsRead(Protocol):
+    """A defect as some query read it."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def owner(self) -> str | None: ...
+    @property
+    def version(self) -> int: ...
+
+
 @dataclass(frozen=True)
-class LockedDefect:
+class StoredDefect:
     id: str
     state: str
     title: str
@@ -19,6 +37,7 @@ class LockedDefect:
     shape_id: str | None
     signal: str | None
     owner: str | None
+    version: int
     is_touched: bool
     """Whether anyone but Oko has changed it."""
 
@@ -36,14 +55,14 @@ class NewDefect:
 
 
 def recent_titles(connection: Connection, message_id: str) -> dict[str, str]:
-    """The latest defects that earlier messages of the same session showed."""
+    """Returns the latest open defects that earlier messages of the same session showed."""
     query = f"""
         SELECT d.id, d.title
         FROM messages this
         JOIN messages m ON m.session_id = this.session_id AND m.ordinal < this.ordinal
         JOIN subjects q ON q.message_id = m.id
         JOIN defect_evidence v ON v.subject_id = q.id AND v.stands
-        JOIN defects d ON d.id = v.defect_id
+        JOIN defects d ON d.id = v.defect_id AND d.state IN ('open', 'repaired')
         WHERE this.id = %s GROUP BY d.id ORDER BY max(m.ordinal) DESC LIMIT {_RECENT}
     """
     return dict(reversed(connection.execute(query, (message_id,)).fetchall()))
@@ -72,25 +91,27 @@ def over_the_same_act(connection: Connection, judgment_id: int) -> str | None:
     return found
 
 
-def locked(connection: Connection, defect_id: str | None) -> LockedDefect | None:
+def find(connection: Connection, defect_id: str | None) -> StoredDefect | None:
     query = """
-        SELECT id, state, title, product_id, shape_id, signal, owner,
+        SELECT id, state, title, product_id, shape_id, signal, owner, version,
                (SELECT name FROM products WHERE id = product_id) AS product, EXISTS (
             SELECT FROM defect_history WHERE defect_id = d.id AND changed_by IS NOT NULL
         ) AS is_touched
-        FROM defects d WHERE id = %s FOR NO KEY UPDATE
+        FROM defects d WHERE id = %s
     """
-    return next(iter(rows(connection, LockedDefect, query, (defect_id,))), None)
+    return next(iter(rows(connection, StoredDefect, query, (defect_id,))), None)
 
 
-def create(connection: Connection, new: NewDefect, subject_id: int) -> str:
-    """In the product of the subject that shows it."""
+def create(connection: Connection, new: NewDefect, subject_id: int) -> StoredDefect:
+    """Adds a defect to the product of the subject that shows it."""
     query = f"""
         INSERT INTO defects (product_id, {", ".join(vars(new))})
         SELECT s.product_id, {", ".join(f"%({name})s" for name in vars(new))}
         FROM subjects q JOIN sessions s ON s.id = q.session_id WHERE q.id = %(subject)s RETURNING id
     """
-    return str(value(connection, query, vars(new) | {"subject": subject_id}))
+    created = find(connection, value(connection, query, vars(new) | {"subject": subject_id}))
+    assert created is not None
+    return created
 
 
 def queue_shape(connection: Connection, defect_id: str) -> None:
@@ -154,10 +175,6 @@ def owned_by(connection: Connection, session: str) -> list[str]:
     return column(connection, query, (session,))
 
 
-def set_owner(connection: Connection, defect_id: str, owner: str | None) -> None:
-    connection.execute("UPDATE defects SET owner = %s WHERE id = %s", (owner, defect_id))
-
-
 def misplaced(connection: Connection) -> list[tuple[str, int]]:
     """Those whose session has been given to another product, each with that product."""
     query = """
@@ -196,21 +213,30 @@ def contradict(connection: Connection, subject_id: int) -> None:
 
 def record(
     connection: Connection,
-    defect_id: str,
+    read: AsRead,
     change: str,
     note: str,
     *,
     state: str | None = None,
     title: str | None = None,
+    owner: str | EllipsisType | None = ...,
     by: str | None = None,
 ) -> None:
-    connection.execute(
-        """
-        WITH noted AS (INSERT INTO defect_history (defect_id, change, note, changed_by)
-                       VALUES (%(id)s, %(change)s, %(note)s, %(by)s))
-        UPDATE defects SET version = version + 1, state = coalesce(%(state)s, state),
-                           title = coalesce(%(title)s, title)
-        WHERE id = %(id)s
-        """,
-        {"id": defect_id, "change": change, "note": note, "state": state, "title": title, "by": by},
-    )
+    """Changes a defect and adds that to its history, unless it has changed since it was read."""
+    query = """
+        WITH changed AS (
+            UPDATE defects SET version = version + 1, state = coalesce(%s, state),
+                               title = coalesce(%s, title), owner = %s
+            WHERE id = %s AND version = %s RETURNING id)
+        INSERT INTO defect_history (defect_id, change, note, changed_by)
+        SELECT id, %s, %s, %s FROM changed
+    """
+    owner = read.owner if owner is ... else owner
+    values = (state, title, owner, read.id, read.version, change, note, by)
+    if not connection.execute(query, values).rowcount:
+        now = value(connection, "SELECT owner FROM defects WHERE id = %s", (read.id,))
+        if now == read.owner:
+            raise DefectChanged(f"{read.id} changed concurrently, and was left so; run this again")
+        raise DefectChanged(
+            f"the owner of {read.id} changed concurrently, and is now {now or 'nobody'}"
+        )

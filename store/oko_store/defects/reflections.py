@@ -8,6 +8,14 @@ from oko_store.database import Connection, rows
 from oko_store.judging.subjects import PENDING_CAUSE
 from oko_store.scope import MESSAGE_IN_SCOPE, PAGE, Scope
 
+SESSION_OF_LIKELY_COMPLAINT = """(
+    SELECT CASE WHEN reading.id IS NULL OR reading.label = 'correction'
+                  OR reading.details @> '{"frustrated": true}' THEN s.id END
+    FROM subjects r LEFT JOIN judgments reading ON reading.id = r.judgment_id
+    WHERE r.message_id = m.id AND r.question = 'reading')
+"""
+"""An expression on `messages m` and `sessions s`. Null for a message that was read as calm."""
+
 
 @dataclass(frozen=True)
 class ReflectionEntry:

@@ -1,61 +1,62 @@
-"""The queues: how deep each is, and which of its jobs have a message on the way."""
+"""The queues: how deep each is, and which jobs to send to the workers next."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 
 from oko.labels import QUEUES
-from oko_store.database import Connection, column, rows
+from oko_store.database import Connection, column, value
+from oko_store.fleet.jobs import JUDGE
+from oko_store.fleet.workers import IS_ALIVE
 
-# A message that was fetched is leased within moments.
-_LOST_AFTER = timedelta(seconds=2)
+JOBS_A_QUEUE = 2
+"""How many jobs of each queue but the judge's are sent for each worker."""
+URGENT_JOBS = 2
+"""How many more are sent for a named session, so that it does not wait for a free thread."""
+
+# A message that was sent is leased within moments.
+_IS_ON_ITS_WAY = "sent_at > now() - interval '2 seconds'"
 
 
-@dataclass(frozen=True)
-class Line:
-    """Jobs that wait in one Redis queue."""
+def take_next(connection: Connection) -> list[tuple[int, str]]:
+    """Marks as sent the first jobs that the live workers have room for, and lost ones again.
 
-    route: str
-    urgent: bool
-
-
-def waiting_lines(connection: Connection) -> list[Line]:
-    # Skips through the index from one line to the next, instead of reading every queued job.
-    query = """
-        WITH RECURSIVE line AS (
-            (SELECT route, urgent FROM jobs WHERE state = 'queued' ORDER BY 1, 2 LIMIT 1)
-            UNION ALL
-            SELECT next.* FROM line, LATERAL (
-                SELECT route, urgent FROM jobs
-                WHERE state = 'queued' AND (route, urgent) > (line.route, line.urgent)
-                ORDER BY 1, 2 LIMIT 1) next)
-        SELECT * FROM line
+    Returns each one's id and route. Redis holds no backlog, so Postgres decides the order.
     """
-    return rows(connection, Line, query)
-
-
-def take_unsent(connection: Connection, line: Line, most: int, *, lost_too: bool) -> list[int]:
-    """Marks the line's next jobs as sent. With `lost_too`, also ones sent and never leased."""
-    query = """
-        UPDATE jobs SET sent_at = now() WHERE id = ANY(ARRAY(
-            SELECT id FROM jobs
-            WHERE state = 'queued' AND route = %s AND urgent = %s
-              AND (sent_at IS NULL OR (%s AND sent_at < now() - %s))
-            ORDER BY id LIMIT %s FOR NO KEY UPDATE SKIP LOCKED))
-        RETURNING id
+    query = f"""
+        WITH served AS (
+            SELECT route, sum(CASE WHEN route LIKE '{JUDGE}.%' THEN judges
+                                   ELSE {JOBS_A_QUEUE} END) AS slots
+            FROM workers, unnest(routes) route WHERE {IS_ALIVE} GROUP BY 1
+        ), room AS MATERIALIZED (
+            SELECT route, slots
+                - (SELECT count(*) FROM jobs WHERE state = 'running' AND route = served.route)
+                - (SELECT count(*) FROM jobs
+                   WHERE state = 'queued' AND route = served.route AND {_IS_ON_ITS_WAY}) AS free
+            FROM served
+        ), next AS (
+            SELECT job.id FROM room, LATERAL (
+                SELECT id, urgent, row_number() OVER (ORDER BY urgent DESC, priority, id) AS place
+                FROM (SELECT id, urgent, priority FROM jobs
+                      WHERE state = 'queued' AND route = room.route
+                        AND ({_IS_ON_ITS_WAY}) IS NOT TRUE
+                      ORDER BY urgent DESC, priority, id LIMIT greatest(free + {URGENT_JOBS}, 0)
+                      FOR NO KEY UPDATE SKIP LOCKED) first) job
+            WHERE urgent OR place <= free
+        ), sent AS (
+            UPDATE jobs SET sent_at = now() WHERE id = ANY(ARRAY(SELECT id FROM next))
+            RETURNING id, route, urgent, priority)
+        SELECT id, route FROM sent ORDER BY urgent DESC, priority, id
     """
-    return sorted(column(connection, query, (line.route, line.urgent, lost_too, _LOST_AFTER, most)))
+    return connection.execute(query).fetchall()
 
 
-def take_next_in_lane(connection: Connection, lane: int) -> list[tuple[int, Line]]:
-    found = connection.execute(
-        """
-        UPDATE jobs SET sent_at = now()
-        WHERE lane = %s AND ended_at IS NULL AND state = 'queued' AND sent_at IS NULL
-        RETURNING id, route, urgent
-        """,
-        (lane,),
-    )
-    return [(job_id, Line(route, urgent)) for job_id, route, urgent in found]
+def judge_slots(connection: Connection, route: str) -> int:
+    """Returns how many of the route's jobs the live workers take at once."""
+    query = f"SELECT coalesce(sum(judges), 0) FROM workers WHERE %s = ANY(routes) AND {IS_ALIVE}"
+    return int(value(connection, query, (route,)))
+
+
+def open_routes(connection: Connection) -> list[str]:
+    return column(connection, "SELECT DISTINCT route FROM jobs WHERE ended_at IS NULL")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A job's life: leased by one worker, renewed while it works, and ended under that lease."""
+"""A job's life: sent to a queue, leased by one worker, renewed, and ended under that lease."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -6,19 +6,23 @@ from dataclasses import dataclass
 from psycopg.types.json import Jsonb
 
 from oko.fields import Record
-from oko_store.database import Connection, as_columns
+from oko_store.database import Connection, as_columns, column, value
 
 LEASE_SECONDS = 15
 MOST_LAPSES = 5
 
-LINKAGE_ROUTE, SETTLEMENT_ROUTE = "linkage", "settlement"
+INTAKE, JUDGE, LINKAGE, SETTLEMENT = "intake", "judge", "linkage", "settlement"
+"""The queues."""
 
 IS_WANTED = f"""
-    (j.route = '{SETTLEMENT_ROUTE}' OR EXISTS (
+    (j.route = '{SETTLEMENT}' OR EXISTS (
         SELECT FROM pass_jobs JOIN passes p ON p.id = pass_id
         WHERE job_id = j.id AND p.state = 'running'))
 """
 """A condition on `jobs j`. An answer that was paid for is settled whatever became of its pass."""
+
+_CANCEL_GRACE_SECONDS = 10
+_HELD = "unnest(%s::bigint[], %s::int[]) held (id, lease)"
 
 
 class LeaseLost(Exception):
@@ -33,27 +37,30 @@ class Job:
     subject: str
     input: str
     urgent: bool
-    lane: int | None
+    priority: int
     lease: int
     lapses: int
 
 
 @dataclass(frozen=True)
-class Wanter:
+class Payer:
+    """A running pass that wants a job."""
+
     pass_id: str
     has_limit: bool
     unattended: bool
 
 
 def lease(connection: Connection, claims: list[tuple[int, str]]) -> list[Job | None]:
-    """Takes pairs of a job and a worker. None if it is ended or taken: a doubled message."""
+    """Leases each job to its worker. None for one that is ended or taken: a doubled message."""
     found = connection.execute(
         f"""
         UPDATE jobs SET state = 'running', lease = lease + 1, worker_id = claim.worker,
-                        leased_until = now() + interval '{LEASE_SECONDS} seconds'
+                        leased_until = now() + interval '{LEASE_SECONDS} seconds',
+                        is_renewable = true, has_reservation = false
         FROM unnest(%s::bigint[], %s::text[]) claim (job, worker)
         WHERE id = claim.job AND state = 'queued'
-        RETURNING id, kind, route, subject, input, urgent, lane, lease, lapses
+        RETURNING {", ".join(Job.__dataclass_fields__)}
         """,
         as_columns(claims),
     )
@@ -61,23 +68,39 @@ def lease(connection: Connection, claims: list[tuple[int, str]]) -> list[Job | N
     return [leased.pop(job_id, None) for job_id, _ in claims]
 
 
-def renew(connection: Connection, held: list[Job]) -> None:
-    connection.execute(
-        f"""
-        UPDATE jobs SET leased_until = now() + interval '{LEASE_SECONDS} seconds'
-        WHERE id IN (
-            SELECT id FROM jobs
-            JOIN unnest(%s::bigint[], %s::int[]) held (id, lease) USING (id, lease)
-            WHERE state = 'running' FOR NO KEY UPDATE OF jobs SKIP LOCKED)
-        """,
-        ([job.id for job in held], [job.lease for job in held]),
-    )
+def renew(connection: Connection, held: list[Job]) -> list[Job]:
+    """Extends the leases, and returns the jobs whose leases no longer stand."""
+    query = f"""
+        WITH renewed AS (
+            UPDATE jobs SET leased_until = now() + interval '{LEASE_SECONDS} seconds'
+            WHERE id IN (SELECT id FROM jobs JOIN {_HELD} USING (id, lease)
+                         WHERE state = 'running' AND is_renewable
+                         FOR NO KEY UPDATE OF jobs SKIP LOCKED))
+        SELECT id, lease FROM jobs JOIN {_HELD} USING (id, lease) WHERE state = 'running'
+    """
+    leases = [job.id for job in held], [job.lease for job in held]
+    running = set(connection.execute(query, leases * 2).fetchall())
+    return [job for job in held if (job.id, job.lease) not in running]
+
+
+def stop_renewing(connection: Connection, pass_id: str) -> None:
+    """Gives a cancelled pass's calls a last few seconds, unless another pass wants them."""
+    query = f"""
+        UPDATE jobs j SET is_renewable = false,
+                          leased_until = now() + interval '{_CANCEL_GRACE_SECONDS} seconds'
+        WHERE state = 'running' AND route LIKE '{JUDGE}.%%' AND NOT {IS_WANTED}
+          AND id IN (SELECT job_id FROM pass_jobs WHERE pass_id = %s)
+    """
+    connection.execute(query, (pass_id,))
 
 
 def end(
     connection: Connection, job: Job, result: Record | None = None, cause: str | None = None
 ) -> None:
-    """Call it in the transaction that stores the job's effects, so that they land once."""
+    """Ends the job, as failed if there is a cause, or raises `LeaseLost`.
+
+    Call it in the transaction that stores the job's effects, so that they land once.
+    """
     ended = connection.execute(
         """
         UPDATE jobs SET state = %s, result = %s, cause = %s, ended_at = clock_timestamp()
@@ -90,12 +113,15 @@ def end(
 
 
 def end_answered(connection: Connection, labels: dict[Job, str]) -> set[Job]:
-    """As `end`, for many. Returns those whose leases still held."""
+    """Ends the jobs that no other worker has leased since, and returns them.
+
+    A lease that only ran out will do, since the answer was paid for.
+    """
     query = """
         UPDATE jobs SET state = 'done', ended_at = clock_timestamp(),
                         result = jsonb_build_object('label', label)
         FROM unnest(%s::bigint[], %s::int[], %s::text[]) answered (job, held, label)
-        WHERE id = job AND lease = held AND state = 'running' RETURNING id, lease
+        WHERE id = job AND lease = held AND state NOT IN ('done', 'failed') RETURNING id, lease
     """
     values = as_columns([(job.id, job.lease, label) for job, label in labels.items()])
     ended = set(connection.execute(query, values).fetchall())
@@ -110,20 +136,6 @@ def give_back(connection: Connection, job: Job) -> None:
     )
 
 
-def wanted_by(connection: Connection, held: list[Job]) -> list[list[Wanter]]:
-    """The running passes that want each job. There are none once its lease is lost."""
-    query = """
-        SELECT j.id, j.lease, p.id, p.max_tokens IS NOT NULL, p.unattended
-        FROM jobs j JOIN pass_jobs ON job_id = j.id JOIN passes p ON p.id = pass_id
-        WHERE j.id = ANY(%(ids)s::bigint[]) AND job_id = ANY(%(ids)s::bigint[])
-          AND j.state = 'running' AND p.state = 'running'
-    """
-    wanting = defaultdict(list)
-    for job_id, lease, *wanter in connection.execute(query, {"ids": [job.id for job in held]}):
-        wanting[job_id, lease].append(Wanter(*wanter))
-    return [wanting[job.id, job.lease] for job in held]
-
-
 def take_back(connection: Connection, worker_ids: list[str], *, lapsed: bool) -> int:
     """Queues again the jobs of these workers, and every job whose lease has run out."""
     return connection.execute(
@@ -135,3 +147,54 @@ def take_back(connection: Connection, worker_ids: list[str], *, lapsed: bool) ->
         """,
         (int(lapsed), worker_ids),
     ).rowcount
+
+
+def payers(connection: Connection, held: list[Job]) -> list[list[Payer]]:
+    """Returns the running passes that want each job. There are none once its lease is lost."""
+    query = """
+        SELECT j.id, j.lease, p.id, p.max_tokens IS NOT NULL, p.unattended
+        FROM jobs j JOIN pass_jobs ON job_id = j.id JOIN passes p ON p.id = pass_id
+        WHERE j.id = ANY(%(ids)s::bigint[]) AND job_id = ANY(%(ids)s::bigint[])
+          AND j.state = 'running' AND p.state = 'running'
+    """
+    found = defaultdict(list)
+    for job_id, lease, *payer in connection.execute(query, {"ids": [job.id for job in held]}):
+        found[job_id, lease].append(Payer(*payer))
+    return [found[job.id, job.lease] for job in held]
+
+
+def has_awaited_calls(connection: Connection, worker_id: str) -> bool:
+    """Whether the worker holds a judge job of a pass that was not called off."""
+    query = f"""
+        SELECT EXISTS (
+            SELECT FROM jobs j JOIN pass_jobs ON job_id = j.id JOIN passes p ON p.id = pass_id
+            WHERE j.state = 'running' AND worker_id = %s AND route LIKE '{JUDGE}.%%'
+              AND p.state NOT IN ('cancelled', 'interrupted'))
+    """
+    return bool(value(connection, query, (worker_id,)))
+
+
+def set_reservation(connection: Connection, job: Job, *, held: bool) -> None:
+    query = "UPDATE jobs SET has_reservation = %s WHERE id = %s AND lease = %s"
+    connection.execute(query, (held, job.id, job.lease))
+
+
+def passes_with_reservations(connection: Connection) -> dict[str, bool]:
+    """Returns the passes that have a call in flight on a budget, and whether each is unattended."""
+    query = """
+        SELECT DISTINCT p.id, p.unattended
+        FROM jobs j JOIN pass_jobs ON job_id = j.id JOIN passes p ON p.id = pass_id
+        WHERE j.state = 'running' AND has_reservation
+    """
+    return dict(connection.execute(query).fetchall())
+
+
+def routes_awaited_by(connection: Connection, pass_id: str) -> list[str]:
+    """Returns the routes of the pass's open jobs, and of those ahead of them in their lanes."""
+    query = """
+        WITH own AS (SELECT DISTINCT route, lane FROM pass_jobs JOIN jobs j ON j.id = job_id
+                     WHERE pass_id = %s AND ended_at IS NULL)
+        SELECT route FROM own
+        UNION SELECT route FROM jobs WHERE ended_at IS NULL AND lane IN (SELECT lane FROM own)
+    """
+    return column(connection, query, (pass_id,))

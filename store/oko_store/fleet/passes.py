@@ -9,7 +9,7 @@ from psycopg.types.json import Jsonb
 from oko.fields import Record
 from oko.model.services import Service
 from oko.processes import Process
-from oko_store.database import Connection, rows, value
+from oko_store.database import Connection, column, rows, value
 from oko_store.scope import Scope
 
 
@@ -64,6 +64,15 @@ class PassRequest:
 
 
 @dataclass(frozen=True)
+class Position:
+    """How far a pass has come, and what is left of its `--max-tokens`."""
+
+    planned: int
+    by_session: bool | None
+    tokens_left: int | None
+
+
+@dataclass(frozen=True)
 class JobCount:
     kind: str
     state: str
@@ -83,19 +92,26 @@ _JOBS_OF_PASS = "pass_jobs JOIN jobs j ON j.id = job_id WHERE pass_id = %s"
 
 
 def create(
-    connection: Connection, request: PassRequest, state: str, host: str, waiter: Process | None
+    connection: Connection,
+    request: PassRequest,
+    state: str,
+    host: str,
+    waiter: Process | None,
+    answers: Record,
 ) -> Pass:
     query = f"""
         INSERT INTO passes (command, state, stages, session_key, product, since, message_id,
                             job_limit, service, model_route, model, rejudge, max_tokens, host, pid,
-                            process_started, routine, unattended)
+                            process_started, routine, unattended, answers)
         VALUES (%(command)s, %(state)s, %(stages)s, %(session_key)s, %(product)s, %(since)s,
                 %(message_id)s, %(job_limit)s, %(service)s, %(model_route)s, %(model)s, %(rejudge)s,
-                %(max_tokens)s, %(host)s, %(pid)s, %(started)s, %(routine)s, %(unattended)s)
+                %(max_tokens)s, %(host)s, %(pid)s, %(started)s, %(routine)s, %(unattended)s,
+                %(answers)s)
         RETURNING {_COLUMNS}
     """
     process = vars(waiter) if waiter else {"pid": None, "started": None}
     values = request.scope.values(**vars(request), **process, state=state, host=host)
+    values["answers"] = Jsonb(answers) if answers else None
     return rows(connection, Pass, query, values)[0]
 
 
@@ -108,7 +124,7 @@ def newest_first(connection: Connection, limit: int | None, skip: int = 0) -> li
 
 
 def last_of_routine(connection: Connection, name: str, *, ended: bool = False) -> Pass | None:
-    condition = "routine = %s" + " AND ended_at IS NOT NULL" * ended
+    condition = "routine = %s AND ended_at IS NOT NULL" if ended else "routine = %s"
     return next(iter(_where(connection, f"{condition} ORDER BY number DESC LIMIT 1", name)), None)
 
 
@@ -129,6 +145,22 @@ def waiters(connection: Connection, host: str) -> dict[str, Process]:
     return {row[0]: Process(*row[1:]) for row in connection.execute(query, (host,))}
 
 
+def awaited(connection: Connection) -> list[str]:
+    """Returns the running passes that a command waits for."""
+    return column(connection, "SELECT id FROM passes WHERE state = 'running' AND pid IS NOT NULL")
+
+
+def ready_to_advance(connection: Connection) -> list[str]:
+    """Returns the running passes that go by session, or whose current stage is over."""
+    query = """
+        SELECT id FROM passes p WHERE state = 'running' AND (by_session OR NOT EXISTS (
+            SELECT FROM jobs j WHERE ended_at IS NULL AND EXISTS (
+                SELECT FROM pass_jobs WHERE pass_id = p.id AND job_id = j.id OFFSET 0) OFFSET 0))
+        ORDER BY number
+    """
+    return column(connection, query)
+
+
 def take_up_queued(connection: Connection, service: Service) -> None:
     connection.execute(
         "UPDATE passes SET state = 'running', service = %s, model_route = %s, model = %s"
@@ -137,40 +169,61 @@ def take_up_queued(connection: Connection, service: Service) -> None:
     )
 
 
-def commit_tokens(connection: Connection, pass_id: str, tokens: int, *, forced: bool) -> bool:
-    """Whether the pass's limit allows them. What was already spent is `forced` in."""
+def commit_tokens(connection: Connection, pass_id: str, tokens: int) -> None:
+    query = "UPDATE passes SET committed_tokens = committed_tokens + %s WHERE id = %s"
+    connection.execute(query, (tokens, pass_id))
+
+
+def position(connection: Connection, pass_id: str) -> Position:
     query = """
-        UPDATE passes SET committed_tokens = committed_tokens + %(tokens)s
-        WHERE id = %(id)s AND (%(forced)s OR committed_tokens + %(tokens)s <= max_tokens)
+        SELECT planned, by_session, max_tokens - committed_tokens AS tokens_left
+        FROM passes WHERE id = %s
     """
-    values = {"id": pass_id, "tokens": tokens, "forced": forced}
-    return bool(connection.execute(query, values).rowcount)
+    return rows(connection, Position, query, (pass_id,))[0]
 
 
-def record_answers(connection: Connection, pass_id: str, answers: Record) -> None:
-    connection.execute("UPDATE passes SET answers = %s WHERE id = %s", (Jsonb(answers), pass_id))
-
-
-def enter_stage(connection: Connection, pass_id: str, stage: str) -> None:
-    query = "UPDATE passes SET stage = %s, failures_in_a_row = 0 WHERE id = %s"
-    connection.execute(query, (stage, pass_id))
-
-
-def end(connection: Connection, pass_id: str, state: str, refusal: str | None) -> None:
-    connection.execute(
-        "UPDATE passes SET state = %s, refusal = coalesce(refusal, %s), ended_at = now()"
-        " WHERE id = %s",
-        (state, refusal, pass_id),
-    )
-
-
-def note_failure(connection: Connection, pass_id: str, cause: str) -> int:
-    """Keeps the first cause. Returns how many items have now failed in a row."""
+def enter_stage(connection: Connection, pass_id: str, planned: int) -> None:
+    """Records that this many stages have been planned for the pass's whole scope."""
     query = """
-        UPDATE passes SET refusal = coalesce(refusal, %s), failures_in_a_row = failures_in_a_row + 1
+        UPDATE passes SET planned = %(planned)s, stage = stages[%(planned)s], failures_in_a_row = 0
+        WHERE id = %(id)s
+    """
+    connection.execute(query, {"planned": planned, "id": pass_id})
+
+
+def show_stage(connection: Connection, pass_id: str, stage: str) -> None:
+    """Sets the stage that people see, while sessions are in different ones."""
+    connection.execute("UPDATE passes SET stage = %s WHERE id = %s", (stage, pass_id))
+
+
+def set_by_session(connection: Connection, pass_id: str, *, by_session: bool) -> None:
+    connection.execute("UPDATE passes SET by_session = %s WHERE id = %s", (by_session, pass_id))
+
+
+def end(
+    connection: Connection,
+    pass_id: str,
+    state: str,
+    refusal: str | None,
+    not_asked: str | None = None,
+) -> None:
+    """Ends the pass. A refusal that it already has is kept, since the first cause is reported."""
+    query = """
+        UPDATE passes SET state = %s, refusal = coalesce(refusal, %s), not_asked = %s,
+                          ended_at = now()
+        WHERE id = %s
+    """
+    connection.execute(query, (state, refusal, not_asked, pass_id))
+
+
+def note_failure(connection: Connection, pass_id: str, cause: str, *, counts: bool) -> int:
+    """Keeps the pass's first cause, and returns how many items have now failed in a row."""
+    query = """
+        UPDATE passes SET refusal = coalesce(refusal, %s),
+                          failures_in_a_row = failures_in_a_row + %s::int
         WHERE id = %s RETURNING failures_in_a_row
     """
-    return int(value(connection, query, (cause, pass_id)))
+    return int(value(connection, query, (cause, counts, pass_id)))
 
 
 def note_success(connection: Connection, job_ids: list[int]) -> None:
@@ -221,10 +274,20 @@ def failed_jobs(connection: Connection, pass_id: str) -> list[EndedJob]:
     return rows(connection, EndedJob, query, (pass_id,))
 
 
+def has_only_failed(connection: Connection, pass_id: str) -> bool:
+    """Whether some queue's jobs all failed."""
+    query = f"""
+        SELECT EXISTS (SELECT FROM {_JOBS_OF_PASS} GROUP BY split_part(route, '.', 1)
+                       HAVING bool_or(j.state = 'failed') AND NOT bool_or(j.state = 'done'))
+    """
+    return bool(value(connection, query, (pass_id,)))
+
+
 def unanswered_questions(connection: Connection, pass_id: str) -> dict[str, str | None]:
-    """Each question that the pass asked; with a cause if new subjects failed and none passed."""
+    """Returns each question that was asked, with a cause if new subjects failed and no call of
+    that question was answered."""
     query = """
-        SELECT j.kind, CASE WHEN NOT bool_or(j.state = 'done')
+        SELECT j.kind, CASE WHEN NOT bool_or(j.result IS NOT NULL)
                             THEN min(j.cause) FILTER (WHERE q.failures = 1) END
         FROM pass_jobs JOIN jobs j ON j.id = job_id
         JOIN subjects q ON q.question = j.kind AND q.key = j.subject

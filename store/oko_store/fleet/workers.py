@@ -7,7 +7,7 @@ from oko.processes import Process
 from oko_store.database import Connection, column, rows
 from oko_store.fleet.jobs import LEASE_SECONDS
 
-_IS_ALIVE = f"seen_at > now() - interval '{LEASE_SECONDS} seconds'"
+IS_ALIVE = f"seen_at > now() - interval '{LEASE_SECONDS} seconds'"
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,19 @@ class Heartbeat:
     standing: bool
     routes: list[str]
     service: str | None
+    judges: int
 
 
 def beat(connection: Connection, heartbeat: Heartbeat) -> None:
     connection.execute(
         """
-        INSERT INTO workers (id, host, pid, process_started, threads, standing, routes, service)
+        INSERT INTO workers (id, host, pid, process_started, threads, standing, routes, service,
+                             judges)
         VALUES (%(id)s, %(host)s, %(pid)s, %(started)s, %(threads)s, %(standing)s, %(routes)s,
-                %(service)s)
+                %(service)s, %(judges)s)
         ON CONFLICT (id) DO UPDATE
-            SET seen_at = now(), routes = excluded.routes, service = excluded.service
+            SET seen_at = now(), routes = excluded.routes, service = excluded.service,
+                judges = excluded.judges
         """,
         vars(heartbeat) | vars(heartbeat.process),
     )
@@ -50,7 +53,7 @@ def beat(connection: Connection, heartbeat: Heartbeat) -> None:
 def alive(connection: Connection) -> list[Worker]:
     query = f"""
         SELECT {", ".join(Worker.__dataclass_fields__)} FROM workers
-        WHERE {_IS_ALIVE} ORDER BY started_at
+        WHERE {IS_ALIVE} ORDER BY started_at
     """
     return rows(connection, Worker, query)
 
@@ -62,5 +65,5 @@ def processes(connection: Connection, host: str) -> dict[str, Process]:
 
 def remove(connection: Connection, worker_ids: list[str]) -> list[str]:
     """Removes these workers and any that have gone silent. Returns the ids of all of them."""
-    query = f"DELETE FROM workers WHERE id = ANY(%s) OR NOT {_IS_ALIVE} RETURNING id"
+    query = f"DELETE FROM workers WHERE id = ANY(%s) OR NOT {IS_ALIVE} RETURNING id"
     return column(connection, query, (worker_ids,))

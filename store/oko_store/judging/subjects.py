@@ -7,11 +7,13 @@ from psycopg.types.json import Jsonb
 from oko.fields import Record, fields_of
 from oko.topics import Topic
 from oko_store.database import Connection, rows, value
+from oko_store.fleet.passes import Pass, PassRequest
+from oko_store.fleet.planning import IN_SESSIONS, Wanted
 from oko_store.scope import MESSAGE_IN_SCOPE, Scope
 
 QUIET_MINUTES = 10
-SETTLED_QUESTIONS = ["reflection", "observation", "shape", "instruction", "lesson"]
-"""Those whose answers change a register."""
+OF_EACH_MESSAGE = ("reading", "reflection")
+"""The questions that every message has exactly one subject of."""
 
 _REFRESHED = ("session_id", "about", "fingerprint", "waits_for", "retired", "closes_at")
 
@@ -20,22 +22,32 @@ IN_SCOPE = f"""
     LEFT JOIN messages m ON m.id = q.message_id
     WHERE NOT q.retired AND {MESSAGE_IN_SCOPE}
 """
-# What no answer can settle is asked once, for the answer's sake, and then keeps its cause.
-IS_CLOSED = """
+# A subject that no answer could prove is asked only once, and then keeps its cause.
+_IS_CLOSED = """
     q.waits_for IS NULL AND (q.closes_at IS NULL OR q.closes_at <= now() OR %(named)s)
     AND (q.failures = 0 OR NOT coalesce(q.about ? 'unprovable', false))
 """
 # With the judgment that it is to replace, so that a job never overwrites a later one.
-JOB_INPUT = "q.fingerprint || coalesce(' ' || q.judgment_id, '')"
+_JOB_INPUT = "q.fingerprint || coalesce(' ' || q.judgment_id, '')"
 # What a person recorded has no service, and is never asked again.
 _IS_STALE = """
     EXISTS (SELECT FROM judgments j WHERE j.id = q.judgment_id AND j.service IS NOT NULL
             AND (j.asked IS DISTINCT FROM %(model)s OR j.version < %(version)s))
 """
 # An hour after its first failure, four times as long after each next, and at once if it changes.
-HAS_RESTED = """
+_HAS_RESTED = """
     (q.failures = 0 OR q.failed_at IS NULL OR q.changed_at > q.failed_at
      OR q.failed_at < now() - interval '1 hour' * 4 ^ least(q.failures - 1, 4))
+"""
+_FAILED_IN_PASS = """
+    (q.question, q.key) IN (SELECT j.kind, j.subject FROM pass_jobs JOIN jobs j ON j.id = job_id
+                            WHERE pass_id = %(pass_id)s AND j.state = 'failed')
+"""
+# By question: why the last pass of the routine that asks it ended early.
+_ROUTINE_CAUSES = """(
+    SELECT jsonb_object_agg(stage, not_asked ORDER BY ended_at) FROM routines, LATERAL (
+        SELECT stages, not_asked, ended_at FROM passes WHERE routine = name AND ended_at IS NOT NULL
+        ORDER BY number DESC LIMIT 1) last, unnest(stages) stage WHERE not_asked IS NOT NULL)
 """
 PENDING_CAUSE = f"""
     CASE WHEN q.judgment_id IS NOT NULL THEN NULL
@@ -43,7 +55,7 @@ PENDING_CAUSE = f"""
          WHEN q.pending_cause IS NOT NULL THEN q.pending_cause
          WHEN q.closes_at > now()
              THEN 'its session was active in the last {QUIET_MINUTES} minutes'
-         ELSE 'not asked yet' END
+         ELSE coalesce({_ROUTINE_CAUSES} ->> q.question, 'not asked yet') END
 """
 
 
@@ -57,7 +69,7 @@ class Subject:
 
     @property
     def job_input(self) -> str:
-        """As `JOB_INPUT` has it."""
+        """As `_JOB_INPUT` has it."""
         return self.fingerprint + (f" {self.judgment_id}" if self.judgment_id else "")
 
 
@@ -69,10 +81,36 @@ class CauseCount:
     subjects: int
 
 
-def to_ask(rejudge: bool) -> str:
-    """A FROM clause. Besides a scope's values it takes `kind`, and `model` and `version`."""
-    wanted = f"(q.judgment_id IS NULL OR {_IS_STALE})" if rejudge else "q.judgment_id IS NULL"
-    return f"{IN_SCOPE} AND q.question = %(kind)s AND {IS_CLOSED} AND {wanted}"
+def to_ask(
+    work: Pass | PassRequest, question: str, version: int, lane: str, *, with_failed: bool
+) -> Wanted:
+    """Selects the subjects that the pass should ask about, oldest first.
+
+    `lane` is an expression on `subjects q`, `sessions s` and `messages m`. Those that failed lately
+    are left out unless `with_failed`, and come last, so that they cannot starve the rest.
+    """
+    pending = f"(q.judgment_id IS NULL OR {_IS_STALE})" if work.rejudge else "q.judgment_id IS NULL"
+    due = f"NOT {_FAILED_IN_PASS}" if with_failed else _HAS_RESTED
+    query = f"""
+        SELECT q.key AS subject, {_JOB_INPUT} AS input, {lane} AS lane, q.session_id
+        FROM {IN_SCOPE} AND {IN_SESSIONS} AND q.question = %(question)s AND {_IS_CLOSED}
+          AND {pending} AND {due}
+        ORDER BY q.failures, m.at NULLS LAST, s.key, m.ordinal, q.id LIMIT %(limit)s
+    """
+    values = work.scope.values(question=question, version=version, model=work.model)
+    pass_id = work.id if isinstance(work, Pass) else None
+    return Wanted(query, values | {"limit": work.job_limit, "pass_id": pass_id})
+
+
+def to_settle(questions: list[str]) -> Wanted:
+    """Selects the subjects whose judgments have not reached the registers."""
+    query = f"""
+        SELECT q.key AS subject, '' AS input, NULL::bigint AS lane, min(s.id) AS session_id
+        FROM subjects q JOIN sessions s ON s.id = q.session_id
+        WHERE question = ANY(%(questions)s::text[]) AND judgment_id IS NOT NULL
+          AND judgment_id IS DISTINCT FROM settled_id AND {IN_SESSIONS} GROUP BY q.key
+    """
+    return Wanted(query, {"questions": questions})
 
 
 def refresh(
@@ -142,6 +180,16 @@ def find_many(connection: Connection, keys: list[str]) -> dict[tuple[str, str], 
     }
 
 
+def name_of(connection: Connection, question: str, key: str) -> str:
+    """Says which subject this is, as commands take it: its message and session, or its key."""
+    query = """
+        SELECT coalesce('message ' || m.id || ', #' || m.ordinal, q.key) || ' of ' || s.key
+        FROM subjects q JOIN sessions s ON s.id = q.session_id
+        LEFT JOIN messages m ON m.id = q.message_id WHERE question = %s AND q.key = %s
+    """
+    return str(value(connection, query, (question, key)) or key)
+
+
 def session_of(connection: Connection, question: str, key: str) -> str | None:
     query = """
         SELECT s.key FROM subjects q JOIN sessions s ON s.id = q.session_id
@@ -169,7 +217,7 @@ def about(connection: Connection, question: str, key: str) -> Record:
 def record_failure(
     connection: Connection, question: str, key: str, cause: str, *, its_own: bool
 ) -> int:
-    """Returns how many failures were the subject's own. Those send it to the back."""
+    """Keeps the cause, and returns how many of the subject's failures were its own."""
     query = """
         UPDATE subjects SET pending_cause = %(cause)s, failures = failures + %(own)s::int,
                             failed_at = CASE WHEN %(own)s THEN now() ELSE failed_at END
@@ -187,17 +235,15 @@ def record_not_asked(
         f"""
         UPDATE subjects SET pending_cause = %(cause)s WHERE judgment_id IS NULL AND id IN (
             SELECT q.id FROM {IN_SCOPE}
-              AND q.question = ANY(%(questions)s) AND q.judgment_id IS NULL AND {IS_CLOSED}
-              AND (q.question, q.key) NOT IN (
-                  SELECT j.kind, j.subject FROM pass_jobs JOIN jobs j ON j.id = job_id
-                  WHERE pass_id = %(pass_id)s AND j.state = 'failed'))
+              AND q.question = ANY(%(questions)s) AND q.judgment_id IS NULL AND {_IS_CLOSED}
+              AND NOT {_FAILED_IN_PASS})
         """,
         scope.values(cause=cause, questions=questions, pass_id=pass_id),
     )
 
 
 def retire_unanswered(connection: Connection, question: str, but: list[str]) -> None:
-    """For a question that is asked only on request, and only about what was requested."""
+    """Retires the question's pending subjects, but for these. For one asked only on request."""
     query = """
         UPDATE subjects SET retired = true
         WHERE question = %s AND judgment_id IS NULL AND NOT retired AND key <> ALL(%s::text[])
@@ -211,12 +257,12 @@ def mark_settled(connection: Connection, subject: Subject) -> None:
 
 
 def count_by_cause(connection: Connection, scope: Scope) -> list[CauseCount]:
-    """Leaves out the judged readings and reflections: each message has one of both."""
+    """Counts subjects by question and pending cause, less the judged ones of `OF_EACH_MESSAGE`."""
     query = f"""
         SELECT q.question, {PENDING_CAUSE} AS cause, count(*) AS subjects
         FROM {IN_SCOPE} AND q.judgment_id IS NULL GROUP BY 1, 2
         UNION ALL SELECT q.question, NULL, count(*) FROM {IN_SCOPE}
-          AND q.judgment_id IS NOT NULL AND q.question NOT IN ('reading', 'reflection') GROUP BY 1
+          AND q.judgment_id IS NOT NULL AND q.question NOT IN {OF_EACH_MESSAGE} GROUP BY 1
         ORDER BY 1, 3 DESC, 2
     """
     return rows(connection, CauseCount, query, scope.values())

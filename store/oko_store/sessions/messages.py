@@ -77,7 +77,8 @@ def read_in(connection: Connection, pass_id: str) -> list[ReadMessage]:
         SELECT m.id AS message_id, s.key AS session_key, m.ordinal, j.result ->> 'label' AS kind
         FROM pass_jobs JOIN jobs j ON j.id = job_id
         JOIN messages m ON m.id = j.subject JOIN sessions s ON s.id = m.session_id
-        WHERE pass_id = %s AND j.kind = 'reading' AND j.result IS NOT NULL ORDER BY j.id
+        WHERE pass_id = %s AND j.kind = 'reading' AND j.state = 'done' AND j.result IS NOT NULL
+        ORDER BY m.at NULLS LAST, s.key, m.ordinal
     """
     return rows(connection, ReadMessage, query, (pass_id,))
 

@@ -86,6 +86,10 @@ def recount(connection: Connection, session_id: int, file_modified: datetime) ->
     )
 
 
+def key_of(connection: Connection, session_id: int) -> str:
+    return str(value(connection, "SELECT key FROM sessions WHERE id = %s", (session_id,)))
+
+
 def keys_like(connection: Connection, name: str) -> list[str]:
     return column(connection, "SELECT key FROM sessions WHERE strpos(key, %s) > 0", (name,))
 

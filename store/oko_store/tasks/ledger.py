@@ -22,7 +22,8 @@ _ENTRIES = """
            k.id IS NOT NULL OR t.owner IS NOT NULL
                OR EXISTS (SELECT FROM links WHERE task_id = t.id) AS is_held,
            k.id IS NOT NULL AS is_marked,
-           EXISTS (SELECT FROM links WHERE message_id = m.id) AS is_linked
+           EXISTS (SELECT FROM links WHERE message_id = m.id) AS is_linked,
+           j.id IS NULL AND r.failures > 0 AS has_failed
     FROM messages m
     JOIN sessions s ON s.id = m.session_id
     LEFT JOIN subjects r ON r.message_id = m.id AND r.question = 'reading'
@@ -42,8 +43,9 @@ def entries_in(connection: Connection, scope: Scope) -> list[Entry]:
     return rows(connection, Entry, query, scope.values())
 
 
-def store(connection: Connection, session_id: int, carriage: dict[str, str]) -> None:
-    """Stores a session's tasks from each message's request. Links, marks and verdicts stay."""
+def store(connection: Connection, session_id: int, carriage: dict[str, str]) -> list[str]:
+    """Stores a session's tasks from each message's request, and returns those that it withdrew
+    or restored. Links, marks and verdicts stay."""
     requests = sorted(set(carriage.values()))
     values = {
         "session": session_id,
@@ -55,12 +57,15 @@ def store(connection: Connection, session_id: int, carriage: dict[str, str]) -> 
     for statement in (
         """INSERT INTO tasks (id, message_id)
            SELECT * FROM unnest(%(ids)s::text[], %(requests)s::text[]) ON CONFLICT DO NOTHING""",
-        f"""UPDATE tasks SET withdrawn = NOT withdrawn
-            WHERE {_IN_SESSION} AND withdrawn = (id = ANY(%(ids)s::text[]))""",
         f"DELETE FROM carriage WHERE {_IN_SESSION}",
         "INSERT INTO carriage SELECT * FROM unnest(%(messages)s::text[], %(carriers)s::text[])",
     ):
         connection.execute(statement, values)
+    query = f"""
+        UPDATE tasks SET withdrawn = NOT withdrawn
+        WHERE {_IN_SESSION} AND withdrawn = (id = ANY(%(ids)s::text[])) RETURNING id
+    """
+    return column(connection, query, values)
 
 
 def sessions_resting_on(connection: Connection, session_id: int) -> list[int]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from oko_store.database import Connection, value
+from oko_store.fleet.planning import IN_SESSIONS, Wanted
+from oko_store.scope import ACTIVE_IN_SCOPE, Scope
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,22 @@ class Progress:
     def is_behind(self) -> str:
         return f"s.{self.column} IS DISTINCT FROM {self.now}"
 
+    def behind(self, scope: Scope, rules: str) -> Wanted:
+        """Selects the sessions that changed since the stage last saw them under these rules."""
+        query = f"""
+            SELECT s.key AS subject, {self.now} AS input, NULL::bigint AS lane, s.id AS session_id
+            FROM sessions s WHERE {ACTIVE_IN_SCOPE} AND {IN_SESSIONS} AND {self.is_behind}
+            ORDER BY s.active_at DESC
+        """
+        return Wanted(query, scope.values(rules=rules))
+
 
 SURVEYED = Progress("surveyed", "(SELECT count(*) FROM messages WHERE session_id = s.id)")
 # A new judgment has a higher id than the one that it replaces, so the sum tells them apart.
 DERIVED = Progress(
     "derived",
-    """(SELECT concat(count(*), ' ', sum(coalesce(settled_id, judgment_id))) FROM subjects
+    """(SELECT concat(count(*), ' ', sum(coalesce(settled_id, judgment_id)),
+                     ' ' || nullif(count(*) FILTER (WHERE failures > 0), 0)) FROM subjects
         WHERE session_id = s.id AND question IN ('reading', 'oneoff') AND NOT retired)""",
 )
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from oko.refusals import Refusal
 from oko_store.database import Connection, rows
 
+_HOLDINGS = "SELECT id AS task_id, owner, claimed, version FROM tasks"
+
 
 class OwnerChanged(Refusal):
     """Another writer got there first, and what it wrote stands."""
@@ -19,12 +21,21 @@ class Holding:
 
 
 def holding(connection: Connection, task_id: str, *, for_update: bool = False) -> Holding:
-    query = "SELECT id AS task_id, owner, claimed, version FROM tasks WHERE id = %s"
-    query += " FOR NO KEY UPDATE" * for_update
+    query = f"{_HOLDINGS} WHERE id = %s {'FOR NO KEY UPDATE' if for_update else ''}"
     return rows(connection, Holding, query, (task_id,))[0]
 
 
+def in_session(connection: Connection, session_id: int) -> dict[str, Holding]:
+    query = f"{_HOLDINGS} WHERE message_id IN (SELECT id FROM messages WHERE session_id = %s)"
+    return {read.task_id: read for read in rows(connection, Holding, query, (session_id,))}
+
+
+def require_unchanged(connection: Connection, read: Holding) -> None:
+    swap(connection, read, read.owner, claimed=read.claimed)
+
+
 def swap(connection: Connection, read: Holding, owner: str | None, *, claimed: bool) -> None:
+    """Sets the owner, or raises `OwnerChanged` if the task is no longer as it was read."""
     query = """
         UPDATE tasks SET owner = %(new)s, claimed = %(claims)s,
                version = version + ((owner, claimed) IS DISTINCT FROM (%(new)s, %(claims)s))::int

@@ -14,7 +14,7 @@ from oko_api.cli.options import MOST_HOURS, Amount, Name, Text, Words, by_option
 from oko_api.cli.output import cell, say, show
 
 if TYPE_CHECKING:
-    from oko_actors.settlement.signals import SignalReading
+    from oko_actors.stages.signals import SignalReading
 
 _WOULD = {"record": "a pass would record its class defect", "note": "a pass would note it on {}"}
 _DID = {"record": "recorded {}", "note": "noted on {}"}

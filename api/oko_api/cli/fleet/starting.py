@@ -16,28 +16,6 @@ from oko_api.operations.fleet.starting import Order, detach
 from oko_api.operations.fleet.waiting import OnProgress, Progress
 from oko_api.operations.judging.estimate import estimate
 
-_STAGE_NAMES = {
-    "intake": "Indexing",
-    "reading": "Reading",
-    "reflection": "Reflecting",
-    "settlement": "Settling",
-    "survey": "Listing calls",
-    "oneoff": "Judging calls",
-    "derive": "Deriving tasks",
-    "verdict": "Verifying tasks",
-    "observation": "Assessing observations",
-    "instruction": "Checking instructions",
-    "shape": "Finding shapes",
-    "construct": "Reading the repair",
-    "presence": "Checking executors",
-    "signals": "Reading signals",
-    "lesson": "Drafting lessons",
-    "dispatch": "Proposing sends",
-    "prune": "Pruning",
-    "reconcile": "Assigning mechanisms",
-    "eval": "Scoring",
-}
-
 
 class Report(Protocol):
     @property
@@ -91,10 +69,10 @@ def progress_bar() -> Iterator[OnProgress | None]:
 
         def update(progress: Progress) -> None:
             bar = open_bar()
-            name = _STAGE_NAMES.get(progress.stage, progress.stage)
-            if (bar.desc, bar.total) != (name, progress.total):
-                bar.set_description_str(name, refresh=False)
-                bar.reset(progress.total)
+            if progress.done < bar.n:  # the next stage
+                bar.reset()
+            bar.set_description_str(progress.title, refresh=False)
+            bar.total = progress.total
             bar.update(progress.done - bar.n)
             bar.refresh()
 

@@ -19,23 +19,15 @@ _CAUSES_SHOWN = 3
 
 
 def print_coverage(coverage: Coverage) -> None:
+    from oko_api.operations.judging.coverage import COUNTED_AS
+
     scope = f"{counted(coverage.messages, 'message')} in {counted(coverage.sessions, 'session')}"
     say(f"Coverage: {scope}", bold=True)
-    for done, question in (
-        (f"{coverage.reading.judged:,} read", coverage.reading),
-        (f"{coverage.reflection.judged:,} reflected on", coverage.reflection),
-        (f"{counted(coverage.oneoff.judged, 'window')} of calls judged", coverage.oneoff),
-        (f"{counted(coverage.verdict.judged, 'task')} verified", coverage.verdict),
-    ):
-        say(f"  {done}, {question.pending:,} pending")
-        print_causes(question.causes)
-    for noun, done, question in (
-        ("defect", "shaped", coverage.shape),
-        ("sent turn", "judged", coverage.instruction),
-        ("observation", "assessed", coverage.observation),
-    ):
+    for name, (noun, done) in COUNTED_AS.items():
+        question = getattr(coverage, name)
         if question.judged or question.pending:
-            say(f"  {counted(question.judged, noun)} {done}, {question.pending:,} pending")
+            judged = counted(question.judged, noun) if noun else f"{question.judged:,}"
+            say(f"  {judged} {done}, {question.pending:,} pending")
             print_causes(question.causes)
 
 

@@ -39,6 +39,10 @@ def print_run(report: RunReport) -> None:
         say()
     print_coverage(report.coverage)
     print_intake(report.intake)
+    if report.failures:
+        say(f"{counted(len(report.failures), 'item')} failed, and left pending", bold=True)
+        for failure in report.failures[:SHOWN]:
+            say(f"  {cell(failure.cause)}", dim=True)
     if report.usage:
         say(f"Asked {report.service}", bold=True)
         print_usage(report.usage)

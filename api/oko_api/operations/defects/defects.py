@@ -10,8 +10,8 @@ from oko.masking import mask
 from oko.questions.shape import Shape
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_actors.settlement.defects import register
-from oko_actors.settlement.shapes import follow_defect, give_shape
+from oko_actors.registers.defects import register
+from oko_actors.registers.mechanisms import follow_defect, give_shape
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import (
     Count,
@@ -125,7 +125,7 @@ def note_defect(settings: Settings, id: Id, text: Words, by: Name = "operator") 
     """Add a note to a defect's history."""
     with changing(settings) as connection:
         defect = defect_named(connection, id)
-        defects.record(connection, defect.id, "noted", mask(text), by=by)
+        defects.record(connection, defect, "noted", mask(text), by=by)
         return detail_of(connection, defect.id)
 
 
@@ -133,13 +133,13 @@ def note_defect(settings: Settings, id: Id, text: Words, by: Name = "operator") 
 @retry_on_deadlock
 def claim_defect(settings: Settings, id: Id, session: Id) -> DefectDetail:
     """Give an open defect to a session."""
-    with changing(settings) as connection:
+    # It takes no lock, since the write compares the defect's version.
+    with registers(settings) as connection, connection.transaction():
         defect, key = defect_named(connection, id), session_or_role(connection, settings, session)
         require_open(defect)
         require_owner(defect, key)
         if defect.owner is None:
-            defects.set_owner(connection, defect.id, key)
-            defects.record(connection, defect.id, "claimed", f"by {key}", by=key)
+            defects.record(connection, defect, "claimed", f"by {key}", by=key, owner=key)
         return detail_of(connection, defect.id)
 
 
@@ -158,8 +158,9 @@ def release_defect(
             by = session_or_role(connection, settings, session)
             require_owner(defect, by)
         if defect.owner:
-            defects.set_owner(connection, defect.id, None)
-            defects.record(connection, defect.id, "claim released", f"of {defect.owner}", by=by)
+            defects.record(
+                connection, defect, "claim released", f"of {defect.owner}", by=by, owner=None
+            )
         return detail_of(connection, defect.id)
 
 
@@ -214,15 +215,14 @@ def require_owner(defect: Defect, session: str) -> None:
 def _move(
     connection: Connection, defect: Defect, change: str, state: str, reason: str, by: str
 ) -> DefectDetail:
-    defects.set_owner(connection, defect.id, None)
-    defects.record(connection, defect.id, change, mask(reason), state=state, by=by)
+    defects.record(connection, defect, change, mask(reason), state=state, by=by, owner=None)
     follow_defect(connection, defect.id)
     return detail_of(connection, defect.id)
 
 
 def _name_shape(connection: Connection, defect_id: str, shape: str, by: str) -> None:
     """Records the shape as the person's own judgment, so that no model is asked for one."""
-    defect = defects.locked(connection, defect_id)
+    defect = defects.find(connection, defect_id)
     subject = subjects.find(connection, Shape.name, defect_id, for_update=True)
     assert defect is not None
     assert subject is not None

@@ -21,7 +21,7 @@ from oko_api.operations.sessions.indexing import IntakeReport
 from oko_store.defects import reflections
 from oko_store.defects.defect_lists import Defect
 from oko_store.defects.reflections import ReflectionEntry
-from oko_store.fleet.planning import INTAKE, SETTLEMENT
+from oko_store.fleet.jobs import INTAKE, SETTLEMENT
 from oko_store.judging import subjects
 from oko_store.judging.calls import Usage
 from oko_store.scope import Scope

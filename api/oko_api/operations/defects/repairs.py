@@ -8,8 +8,8 @@ from oko.masking import mask
 from oko.mechanisms import Executor, choose_owner
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_actors.linkage.executors import observe_executors
-from oko_actors.settlement.shapes import follow_defect
+from oko_actors.registers.executors import observe_executors
+from oko_actors.registers.mechanisms import follow_defect
 from oko_api.operations.connection import changing, product_named, registers, retry_on_deadlock
 from oko_api.operations.defects.defects import DefectDetail, detail_of, require_open, require_owner
 from oko_api.operations.defects.revisions import revision_named
@@ -91,7 +91,7 @@ def record_repair(
             *_repairer(connection, revision, session or defect.owner),
         )
         note = f"in {revision}: {mask(detail)}"
-        defects.record(connection, defect.id, "repaired", note, state="repaired", by=by)
+        defects.record(connection, defect, "repaired", note, state="repaired", by=by)
         follow_defect(connection, defect.id)
         return detail_of(connection, defect.id)
 
@@ -126,9 +126,7 @@ def released(
             )
             if closes := close and cause is None:
                 repairs.release(connection, defect.id, name)
-                defects.record(
-                    connection, defect.id, "closed", f"released in {name}", state="closed"
-                )
+                defects.record(connection, defect, "closed", f"released in {name}", state="closed")
                 follow_defect(connection, defect.id)
             report.carried.append(Carried(defect.id, name, closes, cause))
         carried = {each.id for each in report.carried} if tasks else set()

@@ -8,7 +8,8 @@ from oko.questions.construct import Construct, in_old_line
 from oko.questions.shape import Shape
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_actors.settlement.shapes import refresh_mechanism
+from oko_actors.registers.mechanisms import refresh_mechanism
+from oko_actors.stages.reconcile import Reconcile
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, product_named, registers
 from oko_api.operations.defects.revisions import revision_named
@@ -19,7 +20,7 @@ from oko_store.database import Connection
 from oko_store.defects import defects, repairs
 from oko_store.defects.defect_lists import Defect
 from oko_store.defects.repairs import Review
-from oko_store.fleet.planning import RECONCILE, SETTLEMENT
+from oko_store.fleet.jobs import SETTLEMENT
 from oko_store.judging import judgments, subjects
 from oko_store.judging.judgments import NewJudgment, StoredJudgment
 from oko_store.judging.subjects import Subject
@@ -80,7 +81,7 @@ def review_shape(
             defect = defect_named(locked, defect.id)
             task_id = _keep(locked, defect, revision, review)
         if task_id and task_named(connection, task_id).state == "ready":
-            run_pass([RECONCILE], Filters(product=defect.product))
+            run_pass([Reconcile.name], Filters(product=defect.product))
         return ShapeReview(
             **vars(review),
             revision=str(revision),
@@ -138,7 +139,7 @@ def _keep(connection: Connection, defect: Defect, revision: Revision, review: Re
     checkout, reviews = revision.checkout, repairs.reviews_of(connection, str(defect.shape_id))
     if not any((r.judgment_id, r.defect_id) == (review.judgment_id, defect.id) for r in reviews):
         found = f"{len(review.paths_found)} found, {len(review.paths_present)} still present"
-        defects.record(connection, defect.id, "reviewed", f"at {revision}: {found}")
+        defects.record(connection, defect, "reviewed", f"at {revision}: {found}")
         repairs.keep_review(connection, review)
     for earlier in repairs.reviews_of(connection, str(defect.shape_id)):
         is_behind = earlier.repository == checkout.name and earlier.swept_commit != review.commit

@@ -6,7 +6,7 @@ from oko.labels import OPEN_TASK_STATES
 from oko.questions.shape import Shape
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_actors.settlement.shapes import refresh_mechanism
+from oko_actors.registers.mechanisms import refresh_mechanism
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, ListFilters, Local, operation

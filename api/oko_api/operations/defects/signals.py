@@ -8,8 +8,13 @@ from pydantic import Field
 from oko.masking import mask
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
-from oko_actors.settlement import executor_measures
-from oko_actors.settlement.signals import SignalReading, act_on_signals, evidence_of, read_signal
+from oko_actors.stages.signals import (
+    EXECUTOR_STATES,
+    SignalReading,
+    act_on_signals,
+    evidence_of,
+    read_signal,
+)
 from oko_api.operations.connection import changing, registers, retry_on_deadlock
 from oko_api.operations.declaration import Hours, Id, Name, Priority, Words, operation
 from oko_store.database import Connection
@@ -46,7 +51,7 @@ def declare(
     Declaring a name again replaces it.
     """
     has_window = {known: each.has_window for known, each in MEASURES.items()}
-    has_window |= dict.fromkeys(executor_measures.STATES, True)
+    has_window |= dict.fromkeys(EXECUTOR_STATES, True)
     if measure not in has_window:
         raise Refusal(f"no measure is named {measure}; Oko measures {', '.join(has_window)}")
     if has_window[measure] and window_hours is None:
@@ -117,9 +122,10 @@ def remaining(settings: Settings, id: Id | None = None, dry_run: bool = False) -
         for defect_id, shape_id in {
             (r.defect, r.shape_id) for r in readings if r.defect and not dry_run
         }:
-            if why_class_stays_open(connection, settings, shape_id) is None:
+            defect = defects.find(connection, defect_id)
+            if defect and why_class_stays_open(connection, settings, shape_id) is None:
                 note = "no subject remains past the level"
-                defects.record(connection, defect_id, "closed", note, state="closed")
+                defects.record(connection, defect, "closed", note, state="closed")
                 closed.add(defect_id)
         return [Remaining(**vars(reading), closed=reading.defect in closed) for reading in readings]
 
@@ -133,7 +139,7 @@ def why_class_stays_open(connection: Connection, settings: Settings, shape_id: s
 
 
 def _named(connection: Connection, name: str, *, or_defect: bool = True) -> list[Signal]:
-    defect = defects.locked(connection, name) if or_defect else None
+    defect = defects.find(connection, name) if or_defect else None
     shape_id = defect.shape_id if defect and defect.signal else None
     if found := [
         s for s in signals.declared(connection) if name == s.name or s.shape_id == shape_id

@@ -3,10 +3,11 @@
 from contextlib import AbstractContextManager
 
 from oko.settings import Settings
-from oko_actors.backend import Backend, open_backend
+from oko_actors.engine.backend import Backend, open_backend
+from oko_actors.stages import STAGES
 from oko_workers.services.embedded import Services
 
 
 def backend_for(settings: Settings) -> AbstractContextManager[Backend]:
     services = Services(settings)
-    return open_backend(settings, services.url("postgres"), services.url("redis"))
+    return open_backend(settings, STAGES, services.url("postgres"), services.url("redis"))

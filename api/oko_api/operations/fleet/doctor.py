@@ -12,13 +12,13 @@ from oko.files import full_disk, nearest_existing
 from oko.labels import QUEUES
 from oko.lake.discovery import discover
 from oko.model.declaration import required_service
-from oko.questions.catalogue import load_questions
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.supervision import Supervision
 from oko.text import counted, one_line
-from oko_actors.broker import connect_redis
-from oko_actors.routes import queue_of
+from oko_actors.engine.backend import connect_redis
+from oko_actors.engine.stage import queue_of
+from oko_actors.stages import load_questions
 from oko_api.operations.connection import registers
 from oko_api.operations.declaration import operation
 from oko_api.operations.fleet.routines import list_routines
@@ -143,9 +143,9 @@ def _judge(settings: Settings) -> str:
 
 def _workers(settings: Settings) -> str:
     with registers(settings) as connection:
-        live, lines = live_workers(connection, settings), delivery.waiting_lines(connection)
+        live, routes = live_workers(connection, settings), delivery.open_routes(connection)
     served = {route for worker in live for route in worker.routes}
-    if stuck := sorted({queue_of(line.route) for line in lines if line.route not in served}):
+    if stuck := sorted({queue_of(route) for route in routes if route not in served}):
         raise _Warning(
             f"no worker can take the waiting {' and '.join(stuck)} jobs; start `oko workers run` "
             "on the pass's host and with its model, or end it with `oko passes cancel`"

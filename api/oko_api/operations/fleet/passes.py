@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
-from oko_actors import sweep
-from oko_actors.passes import end_early
+from oko_actors.engine import sweep
+from oko_actors.engine.passes import end_early
 from oko_api.filters import Filters
 from oko_api.operations.declaration import Count, Id, Offset, operation
 from oko_api.operations.fleet.backend import backend_for

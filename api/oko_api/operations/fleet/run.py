@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from oko.labels import OPEN_DEFECT_STATES, UNFINISHED, UNPROVEN
-from oko.model.declaration import chosen_service
-from oko.questions.catalogue import QUESTIONS
+from oko.model.declaration import HOW_TO_CHOOSE, chosen_service
 from oko.refusals import NotFound
 from oko.settings import Settings
-from oko_actors.passes import queue
-from oko_actors.stages import JUDGING, STAGES
+from oko_actors.engine.passes import queue
+from oko_actors.stages import JUDGING, PIPELINES, QUESTIONS
 from oko_api.operations.connection import product_named
 from oko_api.operations.declaration import PassFilters, operation
 from oko_api.operations.defects.one_offs import OneOffReport, one_off_report
@@ -22,7 +21,8 @@ from oko_store.defects import defect_lists, shapes
 from oko_store.defects.defect_lists import Defect
 from oko_store.defects.shapes import ShapeEntry
 from oko_store.fleet import passes
-from oko_store.fleet.planning import INTAKE
+from oko_store.fleet.jobs import INTAKE
+from oko_store.fleet.passes import EndedJob
 from oko_store.judging import calls
 from oko_store.judging.calls import Usage
 from oko_store.tasks import task_lists
@@ -52,6 +52,8 @@ class RunReport:
     small_local_judge: bool
     coverage: Coverage
     intake: IntakeReport
+    failures: list[EndedJob]
+    """The jobs that failed, each named in its cause. Unread files are under `intake`."""
     complete: bool
     refusal: str | None
 
@@ -59,13 +61,15 @@ class RunReport:
 @operation("run")
 def run_order(filters: PassFilters, judge: bool = True, rejudge: bool = False) -> Order:
     """Index, and ask every question about what is new."""
-    return Order("run", STAGES["run"] if judge else [INTAKE], filters, rejudge=rejudge)
+    return Order("run", PIPELINES["run"] if judge else [INTAKE], filters, rejudge=rejudge)
 
 
 def run(settings: Settings, order: Order, on_progress: OnProgress | None) -> RunReport:
     with carried_out(settings, order, on_progress) as ended:
         report = ended.backend.database.run(lambda connection: run_report(connection, ended))
-        if order.stages == [INTAKE] and order.command == "run" and not report.complete:
+        if order.questions and not report.service:
+            return replace(report, complete=False, refusal=report.refusal or HOW_TO_CHOOSE)
+        if not (order.questions or report.complete):
             queue(ended.backend, replace(order, stages=JUDGING).as_request(ended.work.scope, None))
         return report
 
@@ -105,6 +109,7 @@ def run_report(connection: Connection, ended: Ended) -> RunReport:
         small_local_judge=bool(service and service.is_small_local),
         coverage=coverage,
         intake=intake,
+        failures=[job for job in passes.failed_jobs(connection, work.id) if job.kind != INTAKE],
         complete=work.state == "done" and not (pending or intake.unread or refusal),
         refusal=refusal,
     )

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 from oko.lake.discovery import Discovery
@@ -11,20 +12,20 @@ from oko.model.declaration import HOW_TO_CHOOSE, chosen_service
 from oko.model.health import health_path, write_health_copy
 from oko.model.services import Service
 from oko.processes import Process
-from oko.questions.catalogue import QUESTIONS, load_questions
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_actors import passes, sweep
-from oko_actors.backend import Backend
-from oko_actors.routes import queue_of, route_of
-from oko_actors.stages import STAGES
+from oko_actors.engine import passes, sweep
+from oko_actors.engine.backend import Backend
+from oko_actors.engine.stage import queue_of
+from oko_actors.stages import PIPELINES, QUESTIONS, STAGES, load_questions
+from oko_actors.stages.intake import plan_files
 from oko_api.filters import Filters
 from oko_api.operations.connection import scope_of
 from oko_api.operations.fleet.backend import backend_for
 from oko_api.operations.fleet.waiting import OnProgress, Waiter, standing_routes
 from oko_api.operations.sessions.indexing import IntakePlan, plan_intake
+from oko_store.fleet.jobs import INTAKE
 from oko_store.fleet.passes import Pass, PassRequest
-from oko_store.fleet.planning import INTAKE
 from oko_store.judging import health
 from oko_store.scope import Scope
 
@@ -48,7 +49,7 @@ class Order:
 
     @classmethod
     def of(cls, command: str, filters: Filters, **others: Any) -> Self:
-        return cls(command, STAGES[command], filters, **others)
+        return cls(command, PIPELINES[command], filters, **others)
 
     @property
     def questions(self) -> list[str]:
@@ -82,7 +83,7 @@ class Detached:
 def carried_out(
     settings: Settings, order: Order, on_progress: OnProgress | None
 ) -> Iterator[Ended]:
-    """Yields once the pass has ended, with the registers still open for its report."""
+    """Runs the pass to its end, and yields with the registers still open for its report."""
     service = _service_for(settings, order)
     with backend_for(settings) as backend:
         sweep.recover(backend)
@@ -97,8 +98,8 @@ def detach(settings: Settings, order: Order) -> Detached:
     service = _service_for(settings, order)
     if order.questions and service is None:
         raise Refusal(HOW_TO_CHOOSE)
-    routes = (route_of(s, settings.host, service.route if service else None) for s in order.stages)
-    needed = set(filter(None, routes))
+    model_route = service.route if service else None
+    needed = {str(STAGES[name].route(settings.host, model_route)) for name in order.stages}
     with backend_for(settings) as backend:
         sweep.recover(backend)
         if missing := sorted(map(queue_of, _unserved(backend, needed))):
@@ -111,7 +112,7 @@ def detach(settings: Settings, order: Order) -> Detached:
 
 
 def _unserved(backend: Backend, routes: set[str]) -> set[str]:
-    """Running workers take a moment to follow a model service that was just chosen."""
+    """Returns the routes that no standing worker takes, after a moment to follow a new model."""
     deadline = time.monotonic() + _FOLLOW_SECONDS
     while (served := backend.database.run(standing_routes)) and not routes <= served:
         if time.monotonic() > deadline:
@@ -121,7 +122,7 @@ def _unserved(backend: Backend, routes: set[str]) -> set[str]:
 
 
 def _service_for(settings: Settings, order: Order) -> Service | None:
-    """Also refuses a broken definition now, since workers could only log it."""
+    """Returns the model to ask, if any. Refuses a broken definition, which workers only log."""
     if not order.questions:
         return None
     load_questions(settings.home)
@@ -131,18 +132,21 @@ def _service_for(settings: Settings, order: Order) -> Service | None:
 def _start(
     backend: Backend, order: Order, service: Service | None, waiter: Process | None
 ) -> tuple[Pass, IntakePlan]:
-    filters, intake = order.filters, IntakePlan()
-    if INTAKE in order.stages and not order.routine:
-        intake = plan_intake(backend.database, backend.settings, filters, order.files)
-        scope = Scope(intake.session_key, filters.product, filters.since)
-    else:
+    filters, settings = order.filters, backend.settings
+    if INTAKE not in order.stages or order.routine:
         scope = backend.database.run(lambda connection: scope_of(connection, filters))
-    request = order.as_request(scope, service)
-    return passes.start(backend, request, intake.changed, intake.found.unread, waiter), intake
+        return passes.start(backend, order.as_request(scope, service), waiter), IntakePlan()
+    intake = plan_intake(backend.database, settings, filters, order.files)
+    request = order.as_request(Scope(intake.session_key, filters.product, filters.since), service)
+    plan = partial(plan_files, host=settings.host, found=intake.found, changed=intake.changed)
+    return passes.start(backend, request, waiter, plan), intake
 
 
 def _copy_health(backend: Backend) -> str | None:
-    """The worker that observed the judge may be on another host. Returns a failure's cause."""
+    """Writes the local copy of judge health, which another host may have observed.
+
+    Returns the cause if that fails.
+    """
     try:
         if observed := backend.database.run(health.latest):
             write_health_copy(backend.settings, observed)

@@ -13,18 +13,17 @@ from oko.files import private_folder
 from oko.labels import QUEUES
 from oko.model.declaration import chosen_service
 from oko.refusals import Refusal
-from oko_actors import sweep
-from oko_actors.backend import Backend
-from oko_actors.passes import advance, end_early
-from oko_actors.routes import route_of
+from oko_actors.engine import sweep
+from oko_actors.engine.backend import Backend
+from oko_actors.engine.passes import end_early
 from oko_store.database import Connection
-from oko_store.fleet import passes, workers
+from oko_store.fleet import jobs, pass_sessions, passes, workers
+from oko_store.fleet.jobs import INTAKE
 from oko_store.fleet.passes import Pass
-from oko_store.fleet.planning import INTAKE, SETTLEMENT
-from oko_workers.fleet import Fleet, Orders
+from oko_workers.fleet import Fleet, WorkerOptions
 from oko_workers.services.embedded import Services
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.02
 _CHECK_SECONDS = 0.5
 _REDIS_OUTAGE_SECONDS = 60
 _CALLS_A_PROCESS = 128
@@ -34,7 +33,7 @@ _MOST_PROCESSES = 8
 
 @dataclass(frozen=True)
 class Progress:
-    stage: str
+    title: str
     done: int
     total: int
 
@@ -69,19 +68,18 @@ class Waiter:
                 return self._current()
 
     def _poll(self) -> Pass:
-        advance(self._backend, self._pass_id)
-        checked, entered, stage = 0.0, time.monotonic(), None
+        began, checked = time.monotonic(), float("-inf")
         while True:
+            if is_due := time.monotonic() - checked > _CHECK_SECONDS:
+                checked = time.monotonic()
+                self._sweep()  # workers sweep too, but there may be none yet, or none left
             work = self._current()
             if work.ended_at and not self._is_landing():
                 return work
-            if work.stage != stage or time.monotonic() - checked > _CHECK_SECONDS:
-                checked = time.monotonic()
-                entered, stage = entered if work.stage == stage else checked, work.stage
+            if is_due:
                 self._check(work)
-            self._sweep()
-            # Polling takes time from a model on this machine, and a long stage is in no hurry.
-            time.sleep(min(_POLL_SECONDS + (time.monotonic() - entered) / 100, _CHECK_SECONDS))
+            # Polling takes time from a model on this machine, and a long pass is in no hurry.
+            time.sleep(min(_POLL_SECONDS + (time.monotonic() - began) / 200, _CHECK_SECONDS))
 
     def _current(self) -> Pass:
         work = self._backend.database.run(lambda c: passes.get(c, self._pass_id), atomic=False)
@@ -100,44 +98,57 @@ class Waiter:
                 raise Refusal(f"Redis has not answered for a minute: {error}") from None
 
     def _check(self, work: Pass) -> None:
-        service = chosen_service(self._backend.settings) if work.model_route else None
-        if not work.ended_at and work.model_route != (service.route if service else None):
-            raise Refusal("the model service was changed during the pass; run it again")
+        """Stops the pass if its model has changed, and sees that every job has a worker."""
+        backend = self._backend
+        service = chosen_service(backend.settings) if work.model_route else None
+        if work.model_route != (service.route if service else None):
+            cause = "the model service was changed during the pass; run it again"
+            end_early(backend, work.id, "stopped", cause)
         if self._fleet:
             self._fleet.tend()
-        elif work.stage:
-            needed = route_of(
-                SETTLEMENT if work.ended_at else work.stage, work.host, work.model_route
-            )
-            if needed not in self._backend.database.run(standing_routes, atomic=False):
-                self._start_fleet(work)
+        elif backend.database.run(self._unserved_routes, atomic=False):
+            self._start_fleet()
         if self._on_progress and work.stage:
-            self._on_progress(self._progress(work.stage))
+            self._on_progress(backend.database.run(lambda c: self._progress(c, work)))
 
-    def _progress(self, stage: str) -> Progress:
-        counts = self._backend.database.run(lambda c: passes.job_counts(c, self._pass_id))
-        own = {count.state: count.jobs for count in counts if count.kind == stage}
-        return Progress(stage, own.get("done", 0) + own.get("failed", 0), sum(own.values()))
+    def _unserved_routes(self, connection: Connection) -> set[str]:
+        return set(jobs.routes_awaited_by(connection, self._pass_id)) - standing_routes(connection)
 
-    def _start_fleet(self, work: Pass) -> None:
+    def _progress(self, connection: Connection, work: Pass) -> Progress:
+        counts = passes.job_counts(connection, work.id)
+        if passes.position(connection, work.id).by_session:
+            sessions = pass_sessions.counts(connection, work.id)
+            title = f"Judging, {sessions.finished:,} of {sessions.sessions:,} sessions done:"
+            counts, to_come = (
+                [each for each in counts if each.kind != INTAKE],
+                sessions.waiting_jobs,
+            )
+        else:
+            title, to_come = self._backend.stage(str(work.stage)).title, 0
+            counts = [each for each in counts if each.kind == work.stage]
+        done = sum(each.jobs for each in counts if each.state in ("done", "failed"))
+        return Progress(title, done, to_come + sum(each.jobs for each in counts))
+
+    def _start_fleet(self) -> None:
         settings = self._backend.settings
+        counts = self._backend.database.run(lambda c: passes.job_counts(c, self._pass_id))
+        files = sum(each.jobs for each in counts if (each.kind, each.state) == (INTAKE, "queued"))
         judges = min(math.ceil(settings.limits.concurrency / _CALLS_A_PROCESS), _MOST_PROCESSES)
-        files = self._progress(INTAKE).total if work.stage == INTAKE else 0
         readers = min(math.ceil(files / _FILES_A_PROCESS), os.cpu_count() or 1, _MOST_PROCESSES)
-        orders = [
-            Orders(
+        options = [
+            WorkerOptions(
                 database_url=self._services.url("postgres"),
                 redis_url=self._services.url("redis"),
                 queues=list(QUEUES) if number < judges else [INTAKE],
                 threads=_CALLS_A_PROCESS * 7 // 4,
                 standing=False,
-                grace_seconds=5,
+                grace_seconds=1,
             )
             for number in range(max(judges, readers))
         ]
         log_path = private_folder(settings.home / "logs") / "workers.log"
         log_file = self._cleanup.enter_context(log_path.open("ab"))
-        self._fleet = self._cleanup.enter_context(Fleet(settings, orders, log_file))
+        self._fleet = self._cleanup.enter_context(Fleet(settings, options, log_file))
 
     def _give_up(self, state: str, cause: str) -> None:
         end_early(self._backend, self._pass_id, state, cause)

@@ -13,7 +13,7 @@ from oko.model.embedded.service import JudgeServer
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.operations.fleet.backend import backend_for
-from oko_workers.fleet import Fleet, Orders
+from oko_workers.fleet import Fleet, WorkerOptions
 from oko_workers.services import units
 from oko_workers.services.embedded import Services, ServiceStatus
 
@@ -33,7 +33,7 @@ def run_workers(
     with backend_for(settings):  # refuses a bad address here, once, instead of in every worker
         pass
     services = Services(settings)
-    orders = Orders(
+    options = WorkerOptions(
         database_url=services.url("postgres"),
         redis_url=services.url("redis"),
         queues=list(queues or QUEUES),
@@ -41,7 +41,7 @@ def run_workers(
         standing=True,
         grace_seconds=settings.limits.reply_seconds,
     )
-    fleet = Fleet(settings, [orders] * processes, log_file=None)
+    fleet = Fleet(settings, [options] * processes, log_file=None)
     with services.kept_alive(), fleet, beside or nullcontext():
         while not stop.wait(0.2):
             if services.were_stopped():

@@ -1,13 +1,16 @@
 """How much has been judged, and why the rest has not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
+from typing import TYPE_CHECKING
 
+from oko_actors.stages import QUESTIONS
 from oko_store.database import Connection
 from oko_store.judging import subjects
+from oko_store.judging.subjects import OF_EACH_MESSAGE
 from oko_store.scope import Scope
 from oko_store.sessions import messages, sessions
 
-_OF_EACH_MESSAGE = ("reading", "reflection")
+COUNTED_AS = {name: stage.counted_as for name, stage in QUESTIONS.items() if stage.counted_as}
 
 
 @dataclass(frozen=True)
@@ -24,21 +27,25 @@ class QuestionCoverage:
 
 
 @dataclass(frozen=True)
-class Coverage:
+class _Totals:
     sessions: int
     messages: int
-    reading: QuestionCoverage
-    reflection: QuestionCoverage
-    oneoff: QuestionCoverage
-    """In windows of calls."""
-    verdict: QuestionCoverage
-    observation: QuestionCoverage
-    shape: QuestionCoverage
-    instruction: QuestionCoverage
 
     @property
     def pending(self) -> int:
-        return sum(q.pending for q in vars(self).values() if isinstance(q, QuestionCoverage))
+        return sum(getattr(self, question).pending for question in COUNTED_AS)
+
+
+if TYPE_CHECKING:
+
+    class Coverage(_Totals):
+        def __init__(self, sessions: int, messages: int, *questions: QuestionCoverage) -> None: ...
+        def __getattr__(self, question: str) -> QuestionCoverage: ...
+
+else:  # with a field for each counted question
+    Coverage = make_dataclass(
+        "Coverage", [(name, QuestionCoverage) for name in COUNTED_AS], bases=(_Totals,), frozen=True
+    )
 
 
 def coverage_of(connection: Connection, scope: Scope) -> Coverage:
@@ -48,8 +55,7 @@ def coverage_of(connection: Connection, scope: Scope) -> Coverage:
         own = [count for count in counts if count.question == question]
         causes = [PendingCause(count.cause, count.subjects) for count in own if count.cause]
         pending = sum(cause.count for cause in causes)
-        every = total if question in _OF_EACH_MESSAGE else sum(count.subjects for count in own)
+        every = total if question in OF_EACH_MESSAGE else sum(count.subjects for count in own)
         return QuestionCoverage(max(0, every - pending), pending, causes)
 
-    others = ("oneoff", "verdict", "observation", "shape", "instruction")
-    return Coverage(sessions.count(connection, scope), total, *map(of, _OF_EACH_MESSAGE + others))
+    return Coverage(sessions.count(connection, scope), total, *map(of, COUNTED_AS))

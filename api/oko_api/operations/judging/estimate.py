@@ -7,18 +7,22 @@ from typing import Any
 
 from oko.model.declaration import chosen_service
 from oko.model.services import Service
-from oko.questions.catalogue import load_questions
 from oko.questions.question import Question
 from oko.questions.reading import Reading
 from oko.questions.verdict import Verdict
 from oko.settings import Settings
-from oko_actors.judge.contexts import LOADERS, as_if_a_task
+from oko_actors.stages import QUESTIONS, load_questions
+from oko_actors.stages.derive import Derive
+from oko_actors.stages.survey import Survey
+from oko_actors.stages.verdict import as_if_a_task
 from oko_api.operations.connection import registers, scope_of
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.sessions.indexing import IntakeReport, intake_report
+from oko_store.database import Connection
 from oko_store.fleet import planning
-from oko_store.fleet.planning import DERIVE, INTAKE, SURVEY
+from oko_store.fleet.jobs import INTAKE
+from oko_store.fleet.passes import PassRequest
 from oko_store.judging.calls import Usage
 
 _SAMPLE = 500
@@ -38,11 +42,11 @@ class Estimate:
 
 
 def estimate(settings: Settings, order: Order, on_progress: OnProgress | None) -> Estimate:
-    """Indexes, if the pass would, and asks no model."""
+    """Counts the calls and tokens that the pass would take. It indexes, and asks no model."""
     service, questions = chosen_service(settings), load_questions(settings.home)
     intake = refusal = None
     if INTAKE in order.stages:
-        indexing = [stage for stage in order.stages if stage in (INTAKE, SURVEY, DERIVE)]
+        indexing = [stage for stage in order.stages if stage in (INTAKE, Survey.name, Derive.name)]
         with carried_out(settings, replace(order, stages=indexing), on_progress) as ended:
             work, run = ended.work, ended.backend.database.run
             intake = run(lambda c: intake_report(c, settings, ended.intake, work.id))
@@ -51,17 +55,13 @@ def estimate(settings: Settings, order: Order, on_progress: OnProgress | None) -
         request = order.as_request(scope_of(connection, order.filters), service)
         asked: dict[str, list[Callable[[], object]]] = {
             name: [
-                partial(LOADERS[name], connection, subject)
-                for subject in planning.would_ask(
-                    connection, request, name, questions[name].version
-                )
+                partial(QUESTIONS[name].load, connection, subject)
+                for subject in _would_ask(connection, request, name)
             ]
             for name in order.questions
         }
         if Reading.name in asked and Verdict.name in asked:
-            unread = planning.would_ask(
-                connection, replace(request, rejudge=False), Reading.name, 0
-            )
+            unread = _would_ask(connection, replace(request, rejudge=False), Reading.name)
             asked[Verdict.name] += [partial(as_if_a_task, connection, each) for each in unread]
         costs = {name: _cost(questions[name], loaders, service) for name, loaders in asked.items()}
     return Estimate(
@@ -75,10 +75,14 @@ def estimate(settings: Settings, order: Order, on_progress: OnProgress | None) -
     )
 
 
+def _would_ask(connection: Connection, request: PassRequest, question: str) -> list[str]:
+    return planning.subjects_of(connection, QUESTIONS[question].to_ask(request, with_failed=True))
+
+
 def _cost(
     question: Question[Any, Any], loaders: Sequence[Callable[[], object]], service: Service | None
 ) -> Usage:
-    """Past a few hundred subjects, from an even sample of them."""
+    """Adds up the prompts of the subjects, or of an even sample past a few hundred."""
     sample, calls = loaders[:: len(loaders) // _SAMPLE + 1], len(loaders)
     tokens = sum(question.first_request(load(), service).tokens for load in sample)
     return Usage(calls, tokens * calls // max(len(sample), 1), question.reply_tokens * calls)

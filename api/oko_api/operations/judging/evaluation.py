@@ -3,16 +3,15 @@
 import random
 from dataclasses import dataclass
 
-from oko.evaluation.cases import Case, packaged_cases
+from oko.evaluation.cases import Case
 from oko.evaluation.scores import QuestionScore, scores_of
 from oko.model.declaration import required_service
 from oko.model.exchange import Call
-from oko.questions.catalogue import QUESTIONS
 from oko.questions.verdict import Verdict
 from oko.refusals import NotFound
 from oko.settings import Settings
-from oko_actors.judge.contexts import LOADERS
-from oko_actors.judge.examination import Examination
+from oko_actors.engine.examination import Examination
+from oko_actors.stages import QUESTIONS, load_questions, packaged_cases
 from oko_api.operations.fleet.backend import backend_for
 from oko_api.operations.fleet.waiting import OnProgress, Progress
 from oko_store.database import Connection
@@ -52,12 +51,12 @@ def evaluate(
     with backend_for(settings) as backend:
         packaged = _selected(packaged_cases(), selection)
         own = _selected(backend.database.run(_overrides), selection)
-        examination = Examination(backend, service, lambda: service.client(settings))
+        examination = Examination(backend, service, load_questions(settings.home))
         outcomes, total = [], len(packaged) + len(own)
         for outcome in examination.outcomes(packaged + own):
             outcomes.append(outcome)
             if on_progress:
-                on_progress(Progress("eval", len(outcomes), total))
+                on_progress(Progress("Scoring", len(outcomes), total))
     own_ids = {case.id for case in own}
     return Evaluation(
         service=service.name,
@@ -86,7 +85,7 @@ def _overrides(connection: Connection) -> list[Case]:
         Case(
             task.id,
             Verdict.name,
-            LOADERS[Verdict.name](connection, task.message_id),
+            QUESTIONS[Verdict.name].load(connection, task.message_id),
             frozenset([task.state]),
         )
         for task in task_lists.newest_first(connection, Scope(), ["done", "not_done"])
@@ -96,8 +95,8 @@ def _overrides(connection: Connection) -> list[Case]:
         Case(
             id=given.subject,
             question=given.question,
-            context=LOADERS[given.question](connection, given.subject),
-            expected=QUESTIONS[given.question].findings(given.label, given.details),
+            context=QUESTIONS[given.question].load(connection, given.subject),
+            expected=QUESTIONS[given.question].question.findings(given.label, given.details),
             unlabelled=frozenset(key for key, value in given.details.items() if value is None),
         )
         for given in judgments.of_people(connection, "reading")

@@ -7,7 +7,7 @@ from oko.questions.lesson import LEAST_INCIDENTS
 from oko.refusals import NotFound, Refusal
 from oko.rule_files import RuleFile, checked_rule
 from oko.settings import Settings
-from oko_actors.settlement.proposals import why_no_lesson
+from oko_actors.stages.lesson import why_no_lesson
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, Name, ProductFilters, Words, operation
 from oko_api.operations.lessons.lessons import file_of, lesson_named

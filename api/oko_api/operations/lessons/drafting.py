@@ -11,8 +11,8 @@ from oko.refusals import NotFound, Refusal
 from oko.rule_files import RuleFile, files_of
 from oko.settings import Settings
 from oko.text import storable
-from oko_actors.linkage.executors import product_at
-from oko_actors.settlement.proposals import why_no_lesson
+from oko_actors.registers.executors import product_at
+from oko_actors.stages.lesson import why_no_lesson
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, product_named, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Id, operation

@@ -12,7 +12,7 @@ from oko.labels import OPEN_DEFECT_STATES, UNFINISHED, UNPROVEN
 from oko.model.exchange import estimate_tokens
 from oko.settings import Settings
 from oko.text import counted, one_line
-from oko_actors.linkage.executors import product_at
+from oko_actors.registers.executors import product_at
 from oko_api.operations.connection import product_named, registers
 from oko_api.operations.declaration import Id, operation
 from oko_store.database import Connection

@@ -19,7 +19,7 @@ from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.sessions.indexing import intake_report
 from oko_store.fleet import passes
-from oko_store.fleet.planning import INTAKE
+from oko_store.fleet.jobs import INTAKE
 from oko_store.sessions import sessions
 from oko_store.sessions.sessions import Catalogue
 

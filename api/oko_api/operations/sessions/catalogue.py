@@ -6,7 +6,7 @@ from typing import Literal
 from oko.lake.naming import session_named
 from oko.refusals import NotFound
 from oko.settings import Settings
-from oko_actors.settlement.shapes import refresh_mechanism
+from oko_actors.registers.mechanisms import refresh_mechanism
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers, retry_on_deadlock, scope_of, stored_session
 from oko_api.operations.declaration import Count, Id, ListFilters, Words, operation

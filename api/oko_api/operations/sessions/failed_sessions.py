@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from oko.text import counted
+from oko_actors.stages.derive import Derive
 from oko_api.operations.fleet.starting import Ended
 from oko_api.operations.sessions.indexing import IntakeReport
 from oko_store.database import Connection
 from oko_store.fleet import passes
-from oko_store.fleet.planning import DERIVE
 from oko_store.sessions import sources
 
 
@@ -31,7 +31,7 @@ def failed_sessions(
                 f"{counted(source.rejected, 'line')} of {source.path} cannot be read, first line "
                 f"{first['line']}: {first['cause']}; mend the file, or `oko sessions forget` it",
             )
-    underived = passes.ended_jobs(connection, ended.work.id, [DERIVE], "failed")
+    underived = passes.ended_jobs(connection, ended.work.id, [Derive.name], "failed")
     return [
         *(FailedSession(keys.get(path, named), path, cause) for path, cause in causes.items()),
         *(FailedSession(job.subject, None, job.cause or "") for job in underived),

@@ -17,8 +17,9 @@ from oko.lake.own_files import key_of
 from oko.lake.timeline import LAKE
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
-from oko_actors.intake.hosts import changed_files
-from oko_actors.intake.storing import store
+from oko_actors.registers.transcripts import store
+from oko_actors.stages import STAGES
+from oko_actors.stages.intake import changed_files
 from oko_api.filters import Filters
 from oko_api.operations.connection import session_among
 from oko_store.database import Connection, Database
@@ -120,4 +121,4 @@ def _archived(lake: LakeCommand, name: str) -> ArchivedSession | None:
 
 def _store(database: Database, settings: Settings, archived: ArchivedSession) -> None:
     file = SourceFile(archived.path, LAKE, stamp="", size=0, modified=time.time())
-    database.run(lambda connection: store(connection, settings, file, archived))
+    database.run(lambda connection: store(connection, settings, STAGES, file, archived))

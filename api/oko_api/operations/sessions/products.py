@@ -6,7 +6,7 @@ from pathlib import Path
 from oko.products import is_by_map
 from oko.refusals import NotFound
 from oko.settings import Settings
-from oko_actors.settlement.shapes import give_shape, refresh_mechanism
+from oko_actors.registers.mechanisms import give_shape, refresh_mechanism
 from oko_api.operations.connection import changing, product_named, registers, retry_on_deadlock
 from oko_api.operations.declaration import Id, operation
 from oko_store.database import Connection
@@ -58,6 +58,6 @@ def _place_again(connection: Connection, settings: Settings) -> None:
             product_id = products.ensure(connection, now.name)
             sessions.place(connection, session_id, directory, product_id, now.reason)
     for defect_id, product_id in defects.misplaced(connection):
-        if defect := defects.locked(connection, defect_id):
+        if defect := defects.find(connection, defect_id):
             shape = defect.shape_id and shapes.name_of(connection, defect.shape_id)
             give_shape(connection, defect, product_id, shape)

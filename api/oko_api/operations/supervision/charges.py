@@ -10,7 +10,7 @@ from oko.masking import mask
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko.text import one_line, storable
-from oko_actors.linkage.executors import product_at
+from oko_actors.registers.executors import product_at
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, product_named, registers, retry_on_deadlock
 from oko_api.operations.declaration import Id, operation
@@ -19,7 +19,7 @@ from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.supervision.roles import session_or_role
 from oko_store.database import Connection
-from oko_store.fleet.planning import INTAKE
+from oko_store.fleet.jobs import INTAKE
 from oko_store.sessions import products, sessions
 from oko_store.supervision import charges
 from oko_store.supervision.charges import NO_SESSION, Charge, NewCharge

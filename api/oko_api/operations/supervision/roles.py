@@ -14,7 +14,7 @@ from oko.processes import Process
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko.terminal import find_pane, programs_at_keyboard
-from oko_actors.linkage.executors import observe
+from oko_actors.registers.executors import observe
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, session_among
 from oko_api.operations.declaration import Hours, Time, operation
 from oko_store.database import Connection, Lock

@@ -9,7 +9,8 @@ from pydantic import Field
 
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
-from oko_actors.intake.steering import keep_answer
+from oko_actors.registers.steering import keep_answer
+from oko_actors.stages import STAGES
 from oko_api.operations.connection import registers, retry_on_deadlock
 from oko_api.operations.declaration import Count, Id, Name, Words, operation
 from oko_api.operations.tasks.tasks import link
@@ -84,7 +85,7 @@ def answer_ask(settings: Settings, id: Id, text: Words, on: Name = "api") -> Ask
         if ask.message_id and ask.answer != text:
             raise Refusal(f"ask {ask.id} is already answered; `oko asks show {ask.id}` says how")
         if not ask.message_id:
-            keep_answer(connection, settings, asks.answer(connection, ask.id, text, on))
+            keep_answer(connection, settings, STAGES, asks.answer(connection, ask.id, text, on))
             ask = _named(connection, ask.id)
             if ask.message_id and ask.subject.startswith(("task-", "defect-")):
                 with suppress(Refusal):  # a subject is free text, and need not be an id

@@ -20,7 +20,7 @@ from oko_api.operations.sessions.failed_sessions import (
     runtime_of,
 )
 from oko_api.operations.sessions.indexing import intake_report
-from oko_store.fleet.planning import INTAKE
+from oko_store.fleet.jobs import INTAKE
 from oko_store.tasks import audit
 from oko_store.tasks.audit import Audited, Excerpt
 from oko_store.tasks.unread import Unread, unread_in

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from oko.ledger import Entry, carriage, task_id
 from oko.settings import Settings
+from oko_actors.stages.derive import Derive
 from oko_api.operations.declaration import Local, PassFilters, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.fleet.waiting import OnProgress
@@ -17,7 +18,7 @@ from oko_api.operations.sessions.failed_sessions import (
     runtime_of,
 )
 from oko_api.operations.sessions.indexing import intake_report
-from oko_store.fleet.planning import DERIVE, INTAKE
+from oko_store.fleet.jobs import INTAKE
 from oko_store.tasks import ledger
 from oko_store.tasks.unread import Unread, unread_in
 
@@ -57,7 +58,7 @@ class Derivation:
 @operation("tasks.derive")
 def derivation_order(filters: PassFilters, write: Local[bool] = True) -> Order:
     """Index, and store the tasks that the readings make."""
-    return Order("tasks derive", [INTAKE, DERIVE] if write else [INTAKE], filters)
+    return Order("tasks derive", [INTAKE, Derive.name] if write else [INTAKE], filters)
 
 
 def derive(settings: Settings, order: Order, on_progress: OnProgress | None) -> Derivation:
@@ -82,7 +83,7 @@ def derive(settings: Settings, order: Order, on_progress: OnProgress | None) -> 
             counts[runtime_of(key)].update(vars(_counts_of(session)))
     return Derivation(
         pass_id=work.id,
-        written=DERIVE in work.stages and work.state == "done",
+        written=Derive.name in work.stages and work.state == "done",
         totals=DerivedCounts(**sum(counts.values(), Counter())),
         by_runtime={runtime: DerivedCounts(**counts[runtime]) for runtime in sorted(counts)},
         tasks=tasks,

@@ -7,8 +7,8 @@ from oko.labels import OPEN_TASK_STATES
 from oko.mechanisms import Executor, choose_owner
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_actors.linkage.executors import observe, observe_executors, product_at
-from oko_actors.settlement.shapes import refresh_mechanism
+from oko_actors.registers.executors import observe, observe_executors, product_at
+from oko_actors.registers.mechanisms import refresh_mechanism
 from oko_api.operations.connection import changing, product_named, registers, retry_on_deadlock
 from oko_api.operations.declaration import Id, Name, Words, operation
 from oko_api.operations.naming import defect_named, task_named
@@ -143,15 +143,13 @@ def continue_work(
                 _set_cause(connection, task.id, handover.pending_cause)
                 report.tasks.append(handover)
         for defect_id in defects.owned_by(connection, key):
-            product = defect_named(connection, defect_id).product
+            defect = defect_named(connection, defect_id)
             handover = _handover(
-                defect_id, product, key, named or observe_executors(connection, settings)
+                defect_id, defect.product, key, named or observe_executors(connection, settings)
             )
             if handover.owner:
-                defects.set_owner(connection, defect_id, handover.owner)
-                defects.record(
-                    connection, defect_id, "continued", f"by {handover.owner}, from {key}", by=by
-                )
+                note = f"by {handover.owner}, from {key}"
+                defects.record(connection, defect, "continued", note, by=by, owner=handover.owner)
             report.defects.append(handover)
         return report
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from oko.fields import Record
 from oko.labels import KINDS
 from oko.settings import Settings
-from oko_actors.intake.steering import record_reading
+from oko_actors.registers.steering import record_reading
 from oko_api.filters import MessageName
 from oko_api.operations.connection import registers, retry_on_deadlock
 from oko_api.operations.declaration import Count, Id, Local, Name, PassFilters, one_of, operation

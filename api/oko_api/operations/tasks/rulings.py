@@ -11,14 +11,15 @@ from pydantic import Field
 from oko.lake.spoken import Spoken
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
-from oko_actors.intake.steering import keep_steering
+from oko_actors.registers.steering import keep_steering
+from oko_actors.stages import STAGES
 from oko_api.filters import Filters, MessageName
 from oko_api.operations.connection import registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, ListFilters, Local, Name, Words, operation
 from oko_api.operations.fleet.starting import Order, carried_out
 from oko_api.operations.naming import message_of
 from oko_store.database import Connection
-from oko_store.fleet.planning import INTAKE
+from oko_store.fleet.jobs import INTAKE
 from oko_store.scope import Scope
 from oko_store.tasks import rulings
 from oko_store.tasks.rulings import Ruling
@@ -140,7 +141,7 @@ def _message_with(connection: Connection, settings: Settings, words: MessageName
     if not words.strip():
         raise Refusal("--said is blank; give the operator's words")
     spoken = Spoken(f"ruling-{uuid.uuid4().hex[:8]}", words, datetime.now(UTC))
-    return keep_steering(connection, settings, spoken)
+    return keep_steering(connection, settings, STAGES, spoken)
 
 
 def _named(connection: Connection, name: str) -> Ruling:

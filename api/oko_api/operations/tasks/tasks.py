@@ -8,8 +8,8 @@ from oko.masking import mask
 from oko.one_offs import Policy
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
-from oko_actors.linkage.verdicts import refresh_verdicts
-from oko_actors.settlement.shapes import refresh_mechanism
+from oko_actors.registers.mechanisms import refresh_mechanism
+from oko_actors.registers.verdicts import refresh_verdicts
 from oko_api.filters import MessageName
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import (

@@ -1,0 +1,1 @@
+"""Runs stages: passes, jobs, Dramatiq's actors and the limits. It names no feature."""

@@ -1,1 +1,0 @@
-"""The intake queue: transcripts become events, messages and subjects."""

@@ -1,1 +1,0 @@
-"""The judge queue: one question about one subject becomes a judgment."""

@@ -1,1 +1,0 @@
-"""The linkage queue: one session's calls into windows, or its messages into tasks."""

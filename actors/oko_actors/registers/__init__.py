@@ -1,0 +1,1 @@
+"""Changes to the registers that several stages, or stages and commands, share."""

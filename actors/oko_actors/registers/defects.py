@@ -1,0 +1,87 @@
+"""What a reflection or an observation does to the defect register. Hold `Lock.DEFECTS`."""
+
+from oko.masking import mask
+from oko.questions.question import ContextT
+from oko_actors.engine.stage import SettledStage
+from oko_actors.registers.mechanisms import follow_defect
+from oko_store.database import Connection
+from oko_store.defects import defects
+from oko_store.defects.defects import NewDefect, StoredDefect
+from oko_store.judging.judgments import StoredJudgment
+from oko_store.judging.subjects import Subject
+from oko_store.sessions import records
+
+
+class DefectStage(SettledStage[ContextT]):
+    """A question that finds a defect, unless it answers `aligned`."""
+
+    def is_settled(self, connection: Connection, subject: Subject, label: str) -> bool:
+        return label == "aligned" and (
+            subject.settled_id is None or not defects.of_subject(connection, subject.id)
+        )
+
+    def settle(self, connection: Connection, subject: Subject, judgment: StoredJudgment) -> None:
+        own = defects.find(connection, defects.of_subject(connection, subject.id))
+        if judgment.label != "aligned":
+            follow_defect(connection, _confirm(connection, own, subject, judgment))
+        elif own:
+            _contradict(connection, own, subject, judgment)
+            follow_defect(connection, own.id)
+
+
+def _confirm(
+    connection: Connection, own: StoredDefect | None, subject: Subject, judgment: StoredJudgment
+) -> str:
+    """Adds the judgment to the defect that it shows, or to a new one, and returns its id."""
+    title = judgment.details["title"]
+    found = f"{judgment.author} found a {judgment.label} in {subject.key}"
+    defect = (
+        own
+        or _unless_ended(connection, judgment.details["sameAs"])
+        or _unless_ended(connection, defects.over_the_same_act(connection, judgment.id))
+    )
+    if defect is None:
+        defect = defects.create(connection, NewDefect(title), subject.id)
+        defects.record(connection, defect, "recorded", found)
+    elif defect.state == "withdrawn":
+        defects.record(connection, defect, "restored", found, state="open", title=title)
+    else:
+        is_only = own and defects.standing_subjects(connection, defect.id) == [subject.id]
+        retitled = title if is_only and not defect.is_touched else None
+        change = "confirmed" if own else "evidence added"
+        defects.record(connection, defect, change, found, title=retitled)
+    defects.link(connection, defect.id, subject.id, judgment.id)
+    return defect.id
+
+
+def _unless_ended(connection: Connection, defect_id: str | None) -> StoredDefect | None:
+    """A new complaint would go unseen in a defect that no list of open ones shows."""
+    defect = defects.find(connection, defect_id)
+    return None if defect is None or defect.state in ("closed", "dismissed") else defect
+
+
+def _contradict(
+    connection: Connection, defect: StoredDefect, subject: Subject, judgment: StoredJudgment
+) -> None:
+    standing = defects.standing_subjects(connection, defect.id)
+    if subject.id not in standing:
+        return
+    defects.contradict(connection, subject.id)
+    note = f"{judgment.author} now finds no fault in {subject.key}"
+    if standing == [subject.id] and defect.state == "open" and not defect.is_touched:
+        defects.record(connection, defect, "withdrawn", note, state="withdrawn")
+    else:
+        defects.record(connection, defect, "noted", note)
+
+
+def register(
+    connection: Connection, product_id: int, new: NewDefect, evidence: str, by: str
+) -> str:
+    """Stores the evidence as an event, and a defect that quotes it. Hold `Lock.DEFECTS`."""
+    masked = NewDefect(**{name: text and mask(text) for name, text in vars(new).items()})
+    judgment_id, subject_id = records.state(connection, "recorded", product_id, evidence, by)
+    defect = defects.create(connection, masked, subject_id)
+    defects.link(connection, defect.id, subject_id, judgment_id)
+    defects.record(connection, defect, "recorded", "with its evidence", by=by)
+    follow_defect(connection, defect.id)
+    return defect.id

@@ -1,1 +1,0 @@
-"""The settlement queue: judgments change the registers."""

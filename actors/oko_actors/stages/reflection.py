@@ -1,0 +1,40 @@
+"""Asks whether each operator message shows a fault of the agent's, and records the defects."""
+
+from oko.evaluation.cases import scene_of
+from oko.fields import Record
+from oko.questions.outline import Work
+from oko.questions.reflection import Reflection, ReflectionContext
+from oko_actors.engine.stage import ChangedSession
+from oko_actors.registers.defects import DefectStage
+from oko_store.database import Connection
+from oko_store.defects import defects, reflections
+from oko_store.judging import subjects
+from oko_store.sessions import events, turns
+
+
+class ReflectionStage(DefectStage[ReflectionContext]):
+    question, title, counted_as = Reflection, "Reflecting", ("", "reflected on")
+    # A complaint can repeat an earlier one, which the judge can say only once that is recorded.
+    lane = reflections.SESSION_OF_LIKELY_COMPLAINT
+
+    def session_changed(self, connection: Connection, session: ChangedSession) -> None:
+        subjects.refresh(connection, self.name, session.id, [*map(Reflection.topic, session.turns)])
+
+    def load(self, connection: Connection, key: str) -> ReflectionContext:
+        spot = turns.spot_of(connection, key)
+        request, before = turns.before(connection, spot)
+        return ReflectionContext(
+            request=request,
+            before=before,
+            message=events.load(connection, spot.event_id),
+            after=turns.after(connection, spot),
+            recent_defects=defects.recent_titles(connection, key),
+        )
+
+    def example(self, case: Record) -> ReflectionContext:
+        scene = scene_of(case)
+        request, before = next(iter(scene.before), None), Work(scene.before[1:])
+        return ReflectionContext(request, before, scene.message, Work(scene.after), {})
+
+
+STAGE = ReflectionStage()

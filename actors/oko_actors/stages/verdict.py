@@ -1,0 +1,51 @@
+"""Asks whether each task was done."""
+
+from oko.evaluation.cases import scene_of
+from oko.fields import Record
+from oko.questions.outline import Work
+from oko.questions.verdict import Verdict, VerdictContext
+from oko_actors.engine.stage import ChangedSession, QuestionStage
+from oko_actors.registers.verdicts import refresh_verdicts
+from oko_store.database import Connection
+from oko_store.judging import subjects
+from oko_store.sessions import events, turns
+
+
+class VerdictStage(QuestionStage[VerdictContext]):
+    question, title, counted_as = Verdict, "Verifying tasks", ("task", "verified")
+
+    def session_changed(self, connection: Connection, session: ChangedSession) -> None:
+        refresh_verdicts(connection, session.id)
+
+    def load(self, connection: Connection, key: str) -> VerdictContext:
+        about = subjects.about(connection, self.name, key)
+        named = {key, about["last"], *about["later"], *about["linked"], *about["corrections"]}
+        spots = {name: turns.spot_of(connection, name) for name in named}
+        calls = [call for call, _ in about["oneOffs"]]
+        loaded = events.by_id(connection, [*calls, *(spot.event_id for spot in spots.values())])
+        linked = []
+        for spot in (spots[name] for name in about["linked"]):
+            linked += [loaded[spot.event_id], *turns.through(connection, spot, spot).events]
+        return VerdictContext(
+            request=loaded[spots[key].event_id],
+            work=turns.through(connection, spots[key], spots[about["last"]]),
+            later=[loaded[spots[name].event_id] for name in about["later"]],
+            linked=linked,
+            corrections=frozenset(spots[name].event_id for name in about["corrections"]),
+            one_offs=[(category, loaded[call]) for call, category in about["oneOffs"]],
+        )
+
+    def example(self, case: Record) -> VerdictContext:
+        scene = scene_of(case)
+        return VerdictContext(scene.message, Work(scene.after))
+
+
+def as_if_a_task(connection: Connection, message_id: str) -> VerdictContext:
+    """Loads what a verdict would see if this message opened a task, and the next one another."""
+    spot = turns.spot_of(connection, message_id)
+    return VerdictContext(
+        events.load(connection, spot.event_id), turns.through(connection, spot, spot)
+    )
+
+
+STAGE = VerdictStage()
