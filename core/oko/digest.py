@@ -1,15 +1,65 @@
-"""What a session did in a stretch of its transcript, each entry with its place."""
+"""What a session did in a stretch of its transcript, and what it is doing right now."""
 
 import re
+import shlex
+import statistics
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
+from pathlib import PurePosixPath
 
-from oko.commits import Reported, directory_of, reported_commits
 from oko.events import SEND_KEY, SENDER_KEY, Event, EventType, Sender, stored_text
-from oko.lake.tail import Mark
+from oko.lake.tail import Mark, Tail
+from oko.lake.transcript import Transcript
 from oko.text import one_line
 from oko.times import rfc3339
+
+COMMIT_LINE = r"^\[([^\]\n]+?) (?:\(root-commit\) )?([0-9a-f]{7,64})\] ([^\n]*)"
+"""Postgres reads this pattern too."""
+
+_COMMIT = re.compile(COMMIT_LINE, re.MULTILINE)
+_SUMMARY = re.compile(r"\n (?:\d+ files? changed|Author:|Committer:|Date:)")
+_WORD = r"""("[^"\n]+"|'[^'\n]+'|[^\s;&|)]+)"""
+_OPTION = re.compile(r"^(?:workdir|cwd): (.+)$", re.MULTILINE)
+_CD = re.compile(rf"(?:^|[;&(]) *cd +{_WORD}", re.MULTILINE)
+_GIT_C = re.compile(rf"\bgit +-C +{_WORD}(?: +-c +\S+)* +(?:commit|cherry-pick|revert)")
+_COMMITTING = re.compile(r"\bgit\b[^\n;&|]* (?:commit|cherry-pick|revert)\b")
+
+
+@dataclass(frozen=True)
+class Reported:
+    branch: str
+    revision: str
+    subject: str
+
+
+def reported_commits(call: str, result: str) -> list[Reported]:
+    """Finds the commits that git reported making in a call's result.
+
+    A log's line can look the same, so the call must commit, or git's summary must follow.
+    """
+    text = result.replace("\r", "")
+    return [
+        Reported(*found.groups())
+        for found in _COMMIT.finditer(text)
+        if _COMMITTING.search(call[:20_000]) or _SUMMARY.match(text, found.end())
+    ]
+
+
+def directory_of(call: str, start: str | None) -> str | None:
+    """The directory that a call ran in, if it says. It can be relative to the session's."""
+    committing = _COMMITTING.search(call[:20_000])
+    command = call[: committing.end() if committing else 2_000]
+    steps = [start, *_OPTION.findall(call[-2_000:])]
+    for word in (*_CD.findall(command), *_GIT_C.findall(command)):
+        with suppress(ValueError):
+            steps += shlex.split(word)[:1]
+    named = [step for step in steps if step]
+    # Joining would make a folder of "~".
+    from_home = max((n for n, step in enumerate(named) if step.startswith("~")), default=0)
+    return str(PurePosixPath(*named[from_home:])) if named else None
+
 
 _LINE_CHARACTERS = 300
 
@@ -169,3 +219,52 @@ def first_line(call: Event) -> str:
     files = (line for line in lines if line.startswith(("file_path: ", "path: ")))
     is_named_argument = lines[0].partition(" ")[0].endswith(":")
     return one_line(next(files, lines[0]) if is_named_argument else lines[0], _LINE_CHARACTERS)
+
+
+IDLE, AWAITING_MODEL, IN_CALL = "idle", "awaiting the model", "in a call"
+
+_RECORDS = 2000
+_NEVER = datetime.max.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class CurrentActivity:
+    state: str
+    since: datetime
+    tool: str | None = None
+    input: str | None = None
+    shape: str | None = None
+    norm: float | None = None
+    """The median seconds of the session's recent calls of that shape."""
+
+
+def current_activity(transcript: Transcript) -> CurrentActivity | None:
+    """Works out whether the session is idle, in a call or awaiting the model. None if unknown."""
+    last: CurrentActivity | None = None
+    running: dict[str | None, CurrentActivity] = {}
+    seconds: dict[str | None, list[float]] = {}
+    for event in Tail(transcript, _NEVER, _RECORDS).events():
+        is_error_notice = event.type is EventType.ASSISTANT  # with which a harness ends the turn
+        if event.at is None or (event.sender is Sender.HARNESS and not is_error_notice):
+            continue
+        if event.type is EventType.TOOL_CALL:
+            running[event.call_id] = _call(event, event.at)
+        elif event.type is EventType.TOOL_RESULT:
+            last = CurrentActivity(AWAITING_MODEL, event.at)
+            if call := running.pop(event.call_id, None):
+                seconds.setdefault(call.shape, []).append((event.at - call.since).total_seconds())
+        else:
+            running.clear()
+            is_prompt = event.type is EventType.USER and event.sender is not Sender.GESTURE
+            last = CurrentActivity(AWAITING_MODEL if is_prompt else IDLE, event.at)
+    for call in running.values():
+        alike = seconds.get(call.shape)
+        return replace(call, norm=statistics.median(alike) if alike else None)
+    return last
+
+
+def _call(event: Event, at: datetime) -> CurrentActivity:
+    line = first_line(event)
+    word = line.partition(" ")[0]
+    shape = " ".join(filter(None, (event.tool_name, None if word.endswith(":") else word)))
+    return CurrentActivity(IN_CALL, at, event.tool_name, line, shape)

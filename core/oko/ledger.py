@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from oko.topics import Topic
+from oko.subjects import NewSubject
 
 VERDICT_VERSION = 1
 
@@ -46,7 +46,7 @@ def task_id(message_id: str) -> str:
     return f"task-{message_id}"
 
 
-def carriage(session: Sequence[Entry]) -> dict[str, str]:
+def requests_by_message(session: Sequence[Entry]) -> dict[str, str]:
     """Maps each read message to the request in progress. Any before the first are left out."""
     carried, request = {}, None
     for entry in session:
@@ -56,12 +56,12 @@ def carriage(session: Sequence[Entry]) -> dict[str, str]:
     return carried
 
 
-def verdict_topics(
+def verdict_subjects(
     session: Sequence[Entry],
     linked: Mapping[str, list[Entry]],
     work: Mapping[str, str],
     one_offs: Mapping[str, list[tuple[int, str]]],
-) -> Iterator[Topic]:
+) -> Iterator[NewSubject]:
     """Yields, for each task of the session, what its verdict is to be asked about.
 
     `linked` is by request; `work` (a digest) and `one_offs` are by the message they follow.
@@ -82,7 +82,7 @@ def verdict_topics(
         }
         turns = [(entry.message_id, work.get(entry.message_id)) for entry in (*own, *links)]
         has_unread = any(entry.kind is None and not entry.has_failed for entry in own)
-        yield Topic(
+        yield NewSubject(
             key=request.message_id,
             fingerprint=hashlib.sha256(repr((VERDICT_VERSION, about, turns)).encode()).hexdigest(),
             message_id=request.message_id,

@@ -16,7 +16,7 @@ class Instance:
 
 
 @dataclass(frozen=True)
-class ShapeStanding:
+class ShapeProgress:
     instances: list[Instance]
     paths_found: list[str]
     paths_remaining: list[str]

@@ -11,7 +11,7 @@ from oko.model.embedded.service import Embedded
 from oko.model.failures import ItemFailure
 from oko.questions.definitions import load_definition
 from oko.questions.exhibit import Exhibit
-from oko.questions.outline import Work
+from oko.questions.outline import Excerpt
 from oko.questions.reflection import Reflection, ReflectionContext
 from oko.questions.schema import Citation
 from oko.refusals import Refusal
@@ -60,8 +60,8 @@ def test_a_few_letters_count_only_as_a_word_or_the_whole_event(quote, text, star
 def reflect(server, tmp_path):
     def ask(script=good_judge, message="That is wrong", work=None, window=None):
         server.script = script
-        before = Work(work or [answered("Sorted by name.")])
-        context = ReflectionContext(None, before, said(message), Work([]), {})
+        before = Excerpt(work or [answered("Sorted by name.")])
+        context = ReflectionContext(None, before, said(message), Excerpt([]), {})
         service = Compatible(server.origin, "large", "none", context_tokens=window)
         question = Reflection(load_definition("reflection", tmp_path))
         return question.ask(context, CompatibleClient(service, 30), service)
@@ -154,13 +154,13 @@ def test_every_passage_offered_to_the_embedded_judge_passes_as_a_quote(text):
     exhibit = Exhibit()
     ref = exhibit.offer(said(text), one_line(text, 300))
 
-    for passage in exhibit.passages()[ref]:
+    for passage in exhibit.quotable()[ref]:
         assert exhibit.lock(Citation(ref=ref, quote=passage), [ref]).quote in text
 
 
 def test_only_the_embedded_judge_is_held_to_passages(server, tmp_path):
     context = ReflectionContext(
-        None, Work([answered("Sorted. All pass.")]), said("Wrong"), Work([]), {}
+        None, Excerpt([answered("Sorted. All pass.")]), said("Wrong"), Excerpt([]), {}
     )
     client = CompatibleClient(Compatible(server.origin, "small", "none"), 30)
     question = Reflection(load_definition("reflection", tmp_path))

@@ -6,7 +6,7 @@ from oko.events import EventType, Sender, StoredEvent
 from oko.model.compatible import Compatible, CompatibleClient
 from oko.model.failures import ItemFailure
 from oko.questions.definitions import load_definition
-from oko.questions.outline import Work
+from oko.questions.outline import Excerpt
 from oko.questions.verdict import Verdict, VerdictContext
 from support.model_server import done, good_judge, not_done
 
@@ -25,7 +25,7 @@ def verify(server, tmp_path):
     def ask(script, work=None, **context):
         server.script = script
         service = Compatible(server.origin, "large", "none")
-        shown = VerdictContext(REQUEST, Work(work or ran("pytest", "4 passed")), **context)
+        shown = VerdictContext(REQUEST, Excerpt(work or ran("pytest", "4 passed")), **context)
         question = Verdict(load_definition("verdict", tmp_path))
         return question.ask(shown, CompatibleClient(service, 30), service)
 

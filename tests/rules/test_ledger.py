@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from oko.ledger import Entry, carriage, verdict_topics
+from oko.ledger import Entry, requests_by_message, verdict_subjects
 from support.transcripts import LONG_AGO
 
 KINDS = {"t": "task", "s": "steering", "c": "correction", "r": "remark", "?": None}
@@ -29,8 +29,8 @@ def session(letters, key="a", start=LONG_AGO):
     ]
 
 
-def topics(entries, linked=(), work=(), one_offs=()):
-    return list(verdict_topics(entries, {"a1": list(linked)}, dict(work), dict(one_offs)))
+def subjects(entries, linked=(), work=(), one_offs=()):
+    return list(verdict_subjects(entries, {"a1": list(linked)}, dict(work), dict(one_offs)))
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def topics(entries, linked=(), work=(), one_offs=()):
     ],
 )
 def test_a_read_message_is_carried_by_the_last_task_before_it(letters, carried):
-    assert carriage(session(letters)) == carried
+    assert requests_by_message(session(letters)) == carried
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_a_read_message_is_carried_by_the_last_task_before_it(letters, carried):
 def test_a_verdict_rests_on_its_own_messages_and_two_later_ones(letters, expected):
     assert [
         (t.key, t.about["last"], t.about["later"], t.about["corrections"], t.is_open)
-        for t in topics(session(letters))
+        for t in subjects(session(letters))
     ] == expected
 
 
@@ -69,7 +69,7 @@ def test_a_verdict_rests_on_its_own_messages_and_two_later_ones(letters, expecte
     [("ts", [False]), ("t?", [True]), ("?t", [False]), ("tt?", [False, True])],
 )
 def test_a_verdict_waits_while_one_of_its_messages_is_unread(letters, waiting):
-    assert [bool(topic.waits_for) for topic in topics(session(letters))] == waiting
+    assert [bool(subject.waits_for) for subject in subjects(session(letters))] == waiting
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_a_verdict_waits_while_one_of_its_messages_is_unread(letters, waiting):
     ],
 )
 def test_a_linked_message_counts_once_and_only_after_the_request(link, linked, later):
-    about = topics(session("tst"), [link])[0].about
+    about = subjects(session("tst"), [link])[0].about
 
     assert (about["linked"], about["later"]) == (linked, later)
     assert about["corrections"] == [name for name in linked if name == "b1"]
@@ -105,7 +105,7 @@ def test_a_linked_message_counts_once_and_only_after_the_request(link, linked, l
     ],
 )
 def test_a_fingerprint_changes_only_with_the_tasks_own_evidence(letters, changes, is_asked_again):
-    before, after = topics(session("tsts"))[0], topics(session(letters), **changes)[0]
+    before, after = subjects(session("tsts"))[0], subjects(session(letters), **changes)[0]
 
     assert (before.fingerprint != after.fingerprint) == is_asked_again
 
@@ -113,4 +113,4 @@ def test_a_fingerprint_changes_only_with_the_tasks_own_evidence(letters, changes
 def test_the_operators_mark_retires_the_verdict():
     first, second = session("tt")
 
-    assert [t.retired for t in topics([replace(first, is_marked=True), second])] == [True, False]
+    assert [t.retired for t in subjects([replace(first, is_marked=True), second])] == [True, False]

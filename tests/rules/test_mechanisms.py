@@ -3,7 +3,7 @@
 import pytest
 
 from oko.executors import Presence
-from oko.mechanisms import Executor, Instance, ShapeStanding, choose_owner
+from oko.mechanisms import Executor, Instance, ShapeProgress, choose_owner
 from oko.refusals import Refusal
 
 JOURNEY = "A real journey through the mechanism"
@@ -28,7 +28,7 @@ def unreadable(name, product=None):
 def test_two_sessions_or_two_paths_need_a_mechanism(sessions, paths, needs_one):
     instances = [Instance(f"defect-{n}", "open", key) for n, key in enumerate(sessions)]
 
-    assert ShapeStanding(instances, [], [], paths).needs_mechanism == needs_one
+    assert ShapeProgress(instances, [], [], paths).needs_mechanism == needs_one
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_two_sessions_or_two_paths_need_a_mechanism(sessions, paths, needs_one):
     ],
 )
 def test_it_owes_released_repairs_every_path_and_a_journey(state, remaining, has_journey, owed):
-    shape = ShapeStanding([Instance("defect-1", state, "a")], ["a.py", "b.py"], remaining, 2)
+    shape = ShapeProgress([Instance("defect-1", state, "a")], ["a.py", "b.py"], remaining, 2)
 
     assert shape.owed(has_journey=has_journey) == owed
 

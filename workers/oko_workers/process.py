@@ -33,7 +33,7 @@ from oko_store.database import Connection, Database
 from oko_store.fleet import jobs, passes, routines, workers
 from oko_store.fleet.delivery import JOBS_A_QUEUE, URGENT_JOBS
 from oko_store.fleet.jobs import JUDGE, LINKAGE, SETTLEMENT, Job
-from oko_store.fleet.passes import PassRequest
+from oko_store.fleet.passes import NewPass
 from oko_store.scope import Scope
 from oko_workers.fleet import WorkerOptions
 from oko_workers.logs import start_logging
@@ -206,9 +206,7 @@ class WorkerProcess:
             return  # a pass asks the model of the worker that starts it
         for name in due:
             command = ROUTINES[name]
-            request = PassRequest(
-                command, PIPELINES[command], Scope(), routine=name, unattended=True
-            )
+            request = NewPass(command, PIPELINES[command], Scope(), routine=name, unattended=True)
             if work := start_tick(self._backend, request.asking(service)):
                 log.info("%s started %s", name, work.id, extra={"routine": name, "pass": work.id})
 

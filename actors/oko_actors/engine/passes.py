@@ -12,7 +12,7 @@ from oko_actors.engine.backend import Backend
 from oko_actors.engine.stage import QuestionStage
 from oko_store.database import Connection, Lock, lock
 from oko_store.fleet import jobs, pass_sessions, passes, planning, routines
-from oko_store.fleet.passes import Pass, PassRequest
+from oko_store.fleet.passes import NewPass, Pass
 from oko_store.judging import health, subjects
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ _ENDINGS = {
 
 def start(
     backend: Backend,
-    request: PassRequest,
+    request: NewPass,
     waiter: Process | None,
     plan_first: Callable[[Connection, Pass], None] | None = None,
 ) -> Pass:
@@ -47,7 +47,7 @@ def start(
     return backend.database.run(create)
 
 
-def start_tick(backend: Backend, request: PassRequest) -> Pass | None:
+def start_tick(backend: Backend, request: NewPass) -> Pass | None:
     """Starts a routine's pass, unless another worker has taken this tick."""
 
     def create(connection: Connection) -> Pass | None:
@@ -59,7 +59,7 @@ def start_tick(backend: Backend, request: PassRequest) -> Pass | None:
     return backend.database.run(create)
 
 
-def _prepare(connection: Connection, backend: Backend, request: PassRequest) -> Record:
+def _prepare(connection: Connection, backend: Backend, request: NewPass) -> Record:
     """Runs the stages' hooks, which may take other locks, and then takes `Lock.PLANNING`."""
     answers: Record = {}
     for name in request.stages:
@@ -68,7 +68,7 @@ def _prepare(connection: Connection, backend: Backend, request: PassRequest) -> 
     return answers
 
 
-def queue(backend: Backend, request: PassRequest) -> Pass:
+def queue(backend: Backend, request: NewPass) -> Pass:
     """Leaves the pass for the first standing worker that has a model, under the daily budget."""
     request = replace(request, unattended=True)
 

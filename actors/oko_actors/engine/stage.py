@@ -12,11 +12,11 @@ from oko.model.declaration import HOW_TO_CHOOSE
 from oko.questions.definitions import load_definition
 from oko.questions.question import ContextT, Question
 from oko.refusals import Refusal
-from oko.topics import Turn
+from oko.subjects import Turn
 from oko_store.database import Connection
 from oko_store.fleet import jobs, planning
 from oko_store.fleet.jobs import INTAKE, JUDGE, Job
-from oko_store.fleet.passes import Pass, PassRequest
+from oko_store.fleet.passes import NewPass, Pass
 from oko_store.fleet.planning import Wanted
 from oko_store.judging import subjects
 from oko_store.judging.judgments import StoredJudgment
@@ -157,7 +157,7 @@ class QuestionStage(SessionStage, Generic[ContextT]):
     def wanted(self, backend: Backend, work: Pass, *, is_last_round: bool) -> Wanted:
         return self.to_ask(work, with_failed=is_last_round and not work.unattended)
 
-    def to_ask(self, work: Pass | PassRequest, *, with_failed: bool) -> Wanted:
+    def to_ask(self, work: Pass | NewPass, *, with_failed: bool) -> Wanted:
         version = self.question.version
         return subjects.to_ask(work, self.name, version, self.lane, with_failed=with_failed)
 

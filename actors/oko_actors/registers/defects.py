@@ -46,7 +46,7 @@ def _confirm(
     elif defect.state == "withdrawn":
         defects.record(connection, defect, "restored", found, state="open", title=title)
     else:
-        is_only = own and defects.standing_subjects(connection, defect.id) == [subject.id]
+        is_only = own and defects.current_subjects(connection, defect.id) == [subject.id]
         retitled = title if is_only and not defect.is_touched else None
         change = "confirmed" if own else "evidence added"
         defects.record(connection, defect, change, found, title=retitled)
@@ -63,7 +63,7 @@ def _unless_ended(connection: Connection, defect_id: str | None) -> StoredDefect
 def _contradict(
     connection: Connection, defect: StoredDefect, subject: Subject, judgment: StoredJudgment
 ) -> None:
-    standing = defects.standing_subjects(connection, defect.id)
+    standing = defects.current_subjects(connection, defect.id)
     if subject.id not in standing:
         return
     defects.contradict(connection, subject.id)
@@ -79,7 +79,9 @@ def register(
 ) -> str:
     """Stores the evidence as an event, and a defect that quotes it. Hold `Lock.DEFECTS`."""
     masked = NewDefect(**{name: text and mask(text) for name, text in vars(new).items()})
-    judgment_id, subject_id = records.state(connection, "recorded", product_id, evidence, by)
+    judgment_id, subject_id = records.add_statement(
+        connection, "recorded", product_id, evidence, by
+    )
     defect = defects.create(connection, masked, subject_id)
     defects.link(connection, defect.id, subject_id, judgment_id)
     defects.record(connection, defect, "recorded", "with its evidence", by=by)

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from oko.digest import current_activity
 from oko.executors import EXECUTOR, Presence, Role, presence_of
-from oko.lake.own_files import own_file
+from oko.lake.discovery import own_file
 from oko.mechanisms import Executor
-from oko.occupation import occupation_of
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_store.database import Connection
@@ -40,7 +40,7 @@ def sight(connection: Connection, settings: Settings, role: Role) -> Sighting:
     executor = observe(connection, settings, role)
     seen = Sighting(role.session, **vars(executor.presence), product=executor.product)
     try:
-        doing = occupation_of(own_file(settings, role.session).open()) if seen.alive else None
+        doing = current_activity(own_file(settings, role.session).open()) if seen.alive else None
     except (OSError, Refusal) as error:
         return replace(seen, transcript_unread=str(error))
     return replace(seen, state=doing.state, since=doing.since) if doing else seen

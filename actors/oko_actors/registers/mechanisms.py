@@ -28,30 +28,30 @@ def follow_defect(connection: Connection, defect_id: str) -> None:
 
 def refresh_mechanism(connection: Connection, shape_id: str) -> Mechanism | None:
     """Opens, reopens, closes or drops the shape's one task. It chooses no owner."""
-    standing, was = shapes.standing(connection, shape_id), mechanisms.find(connection, shape_id)
-    members = [instance.defect for instance in standing.instances]
+    progress, was = shapes.progress(connection, shape_id), mechanisms.find(connection, shape_id)
+    members = [instance.defect for instance in progress.instances]
     if was is None:
-        if not (standing.needs_mechanism and standing.unrepaired):
+        if not (progress.needs_mechanism and progress.unrepaired):
             return None
         was = replace(mechanisms.create(connection, shape_id), members=members)
         owners.note(connection, was.task_id, "opened", f"for {', '.join(members)}")
     now = replace(
         was,
         members=members,
-        paths_found=standing.paths_found,
-        paths_remaining=standing.paths_remaining,
+        paths_found=progress.paths_found,
+        paths_remaining=progress.paths_remaining,
     )
     if new := [member for member in members if member not in was.members]:
         now = replace(now, journey_id=None, dropped_by=None)
         owners.note(connection, was.task_id, "new instance", ", ".join(new))
-    owed = standing.owed(has_journey=now.journey_id is not None)
+    owed = progress.owed(has_journey=now.journey_id is not None)
     state = (
-        "dropped" if now.dropped_by or not standing.needs_mechanism else "ready" if owed else "done"
+        "dropped" if now.dropped_by or not progress.needs_mechanism else "ready" if owed else "done"
     )
     now = replace(now, state=state, missing=owed if state == "ready" else [])
     if state != was.state:
         now = replace(now, pending_cause=NOT_RECONCILED if state == "ready" else None)
-        why = "its shape is no longer repeated" if not standing.needs_mechanism else None
+        why = "its shape is no longer repeated" if not progress.needs_mechanism else None
         owners.note(
             connection,
             was.task_id,

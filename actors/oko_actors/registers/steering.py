@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from oko.evidence import whole
 from oko.fields import Record
 from oko.lake.discovery import SourceFile
-from oko.lake.spoken import Spoken
+from oko.lake.own_words import OwnWords
 from oko.questions.reading import Reading
 from oko.refusals import Refusal
 from oko.settings import Settings
@@ -37,7 +37,7 @@ def keep_answer(
     connection: Connection, settings: Settings, stages: Mapping[str, Stage], ask: Ask
 ) -> None:
     question = "\n".join(filter(None, (ask.question, ask.detail, *ask.choices)))
-    spoken = Spoken(
+    spoken = OwnWords(
         f"ask-{ask.id}", ask.answer or "", ask.answered_at or datetime.now(UTC), question
     )
     if not (ask.answer or "").strip():
@@ -46,7 +46,7 @@ def keep_answer(
 
 
 def keep_steering(
-    connection: Connection, settings: Settings, stages: Mapping[str, Stage], spoken: Spoken
+    connection: Connection, settings: Settings, stages: Mapping[str, Stage], spoken: OwnWords
 ) -> str:
     """Stores the words as a message, and returns its id. Call it in a transaction."""
     file = SourceFile(spoken.path, spoken.runtime, stamp="", size=0, modified=spoken.at.timestamp())
@@ -66,6 +66,6 @@ def record_reading(
     assert subject is not None
     if frustrated is None and subject.judgment_id:
         frustrated = judgments.get(connection, subject.judgment_id).details["frustrated"]
-    event = events.load(connection, turns.spot_of(connection, message_id).event_id)
+    event = events.load(connection, turns.position_of(connection, message_id).event_id)
     reading = NewJudgment(Reading.version, kind, {"frustrated": frustrated}, [whole(event)], by)
     judgments.add(connection, subject, reading)

@@ -128,4 +128,4 @@ def _merge(
         batch.write(connection, session_id, source_id)
         if timeline.needs_renumbering:
             events.renumber(connection, session_id)
-        return _Merged(added, stored.has_unmet(source_id))
+        return _Merged(added, stored.has_unmatched(source_id))

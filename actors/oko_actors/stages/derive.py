@@ -1,6 +1,6 @@
 """Makes a session's tasks from the readings of its messages."""
 
-from oko.ledger import VERDICT_VERSION, carriage
+from oko.ledger import VERDICT_VERSION, requests_by_message
 from oko_actors.engine.backend import Backend
 from oko_actors.engine.stage import SessionStage
 from oko_actors.registers.verdicts import refresh_verdicts
@@ -23,7 +23,7 @@ class Derive(SessionStage):
         if session := linkage.catch_up(connection, linkage.DERIVED, job.subject, _RULES):
             lock(connection, Lock.MESSAGES)
             read = owners.in_session(connection, session)
-            carried = carriage(ledger.entries(connection, session))
+            carried = requests_by_message(ledger.entries(connection, session))
             # A task that is claimed meanwhile must not be withdrawn as nobody's.
             for task_id in ledger.store(connection, session, carried):
                 owners.require_unchanged(connection, read[task_id])

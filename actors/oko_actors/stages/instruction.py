@@ -6,7 +6,7 @@ from oko.evaluation.cases import scene_of
 from oko.events import SENDER_KEY, Sender
 from oko.fields import Record
 from oko.questions.instruction import Instruction, InstructionContext
-from oko.questions.outline import Work
+from oko.questions.outline import Excerpt
 from oko_actors.engine.stage import ChangedSession, SettledStage
 from oko_store.database import Connection
 from oko_store.defects import defects
@@ -22,7 +22,7 @@ class InstructionStage(SettledStage[InstructionContext]):
 
     def session_changed(self, connection: Connection, session: ChangedSession) -> None:
         if sends.is_supervised(connection, session.key):
-            sent_turns = sends.topics(connection, session.id)
+            sent_turns = sends.sent_turns(connection, session.id)
             subjects.refresh(connection, self.name, session.id, sent_turns)
 
     def load(self, connection: Connection, key: str) -> InstructionContext:
@@ -38,7 +38,9 @@ class InstructionStage(SettledStage[InstructionContext]):
     def example(self, case: Record) -> InstructionContext:
         scene, extra = scene_of(case), {SENDER_KEY: case["sender"]}
         turn = replace(scene.message, sender=Sender.AGENT)
-        return InstructionContext(turn, Work(scene.after), "this case", extra, case["supervisor"])
+        return InstructionContext(
+            turn, Excerpt(scene.after), "this case", extra, case["supervisor"]
+        )
 
     def settle(self, connection: Connection, subject: Subject, judgment: StoredJudgment) -> None:
         is_ignored = judgment.label == "ignored"

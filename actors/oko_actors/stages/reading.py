@@ -18,7 +18,7 @@ class ReadingStage(QuestionStage[ReadingContext]):
     question, title, counted_as = Reading, "Reading", ("", "read")
 
     def session_changed(self, connection: Connection, session: ChangedSession) -> None:
-        subjects.refresh(connection, self.name, session.id, [*map(Reading.topic, session.turns)])
+        subjects.refresh(connection, self.name, session.id, [*map(Reading.subject, session.turns)])
 
     def before_pass(self, connection: Connection, backend: Backend) -> Record:
         return keep_answers(connection, backend.settings, backend.stages)

@@ -2,7 +2,7 @@
 
 from oko.evaluation.cases import scene_of
 from oko.fields import Record
-from oko.questions.outline import Work
+from oko.questions.outline import Excerpt
 from oko.questions.reflection import Reflection, ReflectionContext
 from oko_actors.engine.stage import ChangedSession
 from oko_actors.registers.defects import DefectStage
@@ -18,23 +18,25 @@ class ReflectionStage(DefectStage[ReflectionContext]):
     lane = reflections.SESSION_OF_LIKELY_COMPLAINT
 
     def session_changed(self, connection: Connection, session: ChangedSession) -> None:
-        subjects.refresh(connection, self.name, session.id, [*map(Reflection.topic, session.turns)])
+        subjects.refresh(
+            connection, self.name, session.id, [*map(Reflection.subject, session.turns)]
+        )
 
     def load(self, connection: Connection, key: str) -> ReflectionContext:
-        spot = turns.spot_of(connection, key)
-        request, before = turns.before(connection, spot)
+        position = turns.position_of(connection, key)
+        request, before = turns.before(connection, position)
         return ReflectionContext(
             request=request,
             before=before,
-            message=events.load(connection, spot.event_id),
-            after=turns.after(connection, spot),
+            message=events.load(connection, position.event_id),
+            after=turns.after(connection, position),
             recent_defects=defects.recent_titles(connection, key),
         )
 
     def example(self, case: Record) -> ReflectionContext:
         scene = scene_of(case)
-        request, before = next(iter(scene.before), None), Work(scene.before[1:])
-        return ReflectionContext(request, before, scene.message, Work(scene.after), {})
+        request, before = next(iter(scene.before), None), Excerpt(scene.before[1:])
+        return ReflectionContext(request, before, scene.message, Excerpt(scene.after), {})
 
 
 STAGE = ReflectionStage()

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
+from oko.digest import AWAITING_MODEL, IDLE
 from oko.executors import EXECUTOR
-from oko.occupation import AWAITING_MODEL, IDLE
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors.engine.backend import Backend
@@ -12,10 +12,9 @@ from oko_actors.engine.stage import Outcome, Stage
 from oko_actors.registers.defects import register
 from oko_actors.registers.executors import sight
 from oko_store.database import Connection, Lock, lock, read_or_explain
-from oko_store.defects import defect_lists, defects, measures, signals
+from oko_store.defects import defect_lists, defects, signals
 from oko_store.defects.defects import NewDefect
-from oko_store.defects.measures import Measured
-from oko_store.defects.signals import Signal
+from oko_store.defects.signals import Measured, Signal
 from oko_store.fleet.jobs import SETTLEMENT, Job
 from oko_store.supervision import roles
 
@@ -59,7 +58,7 @@ def read_signal(connection: Connection, settings: Settings, signal: Signal) -> S
             connection, lambda c: _executors_waiting(c, settings, signal)
         )
     else:
-        measured, cause = read_or_explain(connection, lambda c: measures.read(c, signal))
+        measured, cause = read_or_explain(connection, lambda c: signals.read(c, signal))
     if cause:
         cause = f"{signal.name}: {signal.measure} cannot be read: {cause}"
         return SignalReading(

@@ -2,7 +2,7 @@
 
 from oko.evaluation.cases import scene_of
 from oko.fields import Record
-from oko.questions.outline import Work
+from oko.questions.outline import Excerpt
 from oko.questions.verdict import Verdict, VerdictContext
 from oko_actors.engine.stage import ChangedSession, QuestionStage
 from oko_actors.registers.verdicts import refresh_verdicts
@@ -20,31 +20,36 @@ class VerdictStage(QuestionStage[VerdictContext]):
     def load(self, connection: Connection, key: str) -> VerdictContext:
         about = subjects.about(connection, self.name, key)
         named = {key, about["last"], *about["later"], *about["linked"], *about["corrections"]}
-        spots = {name: turns.spot_of(connection, name) for name in named}
+        positions = {name: turns.position_of(connection, name) for name in named}
         calls = [call for call, _ in about["oneOffs"]]
-        loaded = events.by_id(connection, [*calls, *(spot.event_id for spot in spots.values())])
+        loaded = events.by_id(
+            connection, [*calls, *(position.event_id for position in positions.values())]
+        )
         linked = []
-        for spot in (spots[name] for name in about["linked"]):
-            linked += [loaded[spot.event_id], *turns.through(connection, spot, spot).events]
+        for position in (positions[name] for name in about["linked"]):
+            linked += [
+                loaded[position.event_id],
+                *turns.through(connection, position, position).events,
+            ]
         return VerdictContext(
-            request=loaded[spots[key].event_id],
-            work=turns.through(connection, spots[key], spots[about["last"]]),
-            later=[loaded[spots[name].event_id] for name in about["later"]],
+            request=loaded[positions[key].event_id],
+            work=turns.through(connection, positions[key], positions[about["last"]]),
+            later=[loaded[positions[name].event_id] for name in about["later"]],
             linked=linked,
-            corrections=frozenset(spots[name].event_id for name in about["corrections"]),
+            corrections=frozenset(positions[name].event_id for name in about["corrections"]),
             one_offs=[(category, loaded[call]) for call, category in about["oneOffs"]],
         )
 
     def example(self, case: Record) -> VerdictContext:
         scene = scene_of(case)
-        return VerdictContext(scene.message, Work(scene.after))
+        return VerdictContext(scene.message, Excerpt(scene.after))
 
 
 def as_if_a_task(connection: Connection, message_id: str) -> VerdictContext:
     """Loads what a verdict would see if this message opened a task, and the next one another."""
-    spot = turns.spot_of(connection, message_id)
+    position = turns.position_of(connection, message_id)
     return VerdictContext(
-        events.load(connection, spot.event_id), turns.through(connection, spot, spot)
+        events.load(connection, position.event_id), turns.through(connection, position, position)
     )
 
 

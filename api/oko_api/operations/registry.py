@@ -22,7 +22,7 @@ from oko_api.operations.declaration import (
     FilterFields,
     Request,
 )
-from oko_api.operations.fleet.starting import Detached, Order, detach
+from oko_api.operations.fleet.starting import Detached, PassRequest, detach
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Operation:
         }
         wanted = inspect.signature(self.function).parameters
         result = self.function(**{name: arguments[name] for name in wanted if name in arguments})
-        if isinstance(result, Order):
+        if isinstance(result, PassRequest):
             return detach(settings, replace(result, max_tokens=fields["max_tokens"]))
         return result
 
@@ -63,7 +63,9 @@ def schema_title(name: str, suffix: str) -> str:
 def _operation(name: str, function: Callable[..., Any]) -> Operation:
     signature = inspect.signature(function, eval_str=True)
     summary = (inspect.getdoc(function) or "").partition("\n")[0]
-    response = Detached if signature.return_annotation is Order else signature.return_annotation
+    response = (
+        Detached if signature.return_annotation is PassRequest else signature.return_annotation
+    )
     return Operation(name, summary, _request_type(name, signature), response, function)
 
 
@@ -78,6 +80,6 @@ def _request_type(name: str, signature: inspect.Signature) -> Any:
             fields |= {name: FILTER_FIELDS[name] for name in marker.names}
         elif each.name != "settings" and marker is not LOCAL:
             fields[each.name] = each.annotation, ... if each.default is each.empty else each.default
-    if signature.return_annotation is Order:
+    if signature.return_annotation is PassRequest:
         fields["max_tokens"] = Count | None, None
     return create_model(schema_title(name, "Request"), __base__=Request, **fields)

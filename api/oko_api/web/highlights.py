@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from oko_store.judging.judgments import Evidence
-from oko_store.sessions.passages import PassageEvent
+from oko_store.sessions.events import PassageEvent
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,19 @@
 """Finding this machine's transcripts: the Lake's exports if there is one, else native files."""
 
 import fnmatch
+import hashlib
+import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from stat import S_ISREG
 
-from oko.lake.adopted import Root, adopted_roots
+from filelock import FileLock
+
+from oko.files import private_folder, write_private
 from oko.lake.exports import LakeExport
 from oko.lake.native.claude import ClaudeTranscript
 from oko.lake.native.codex import CodexTranscript
@@ -17,9 +22,37 @@ from oko.lake.native.kimi import KimiTranscript
 from oko.lake.native.pi import OmpTranscript, PiTranscript
 from oko.lake.timeline import LAKE, NATIVE
 from oko.lake.transcript import NativeTranscript, Transcript
-from oko.refusals import Refusal
+from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko.text import storable
+
+Root = tuple[str, Path]
+"""A runtime and one of its folders."""
+
+
+def source_id(runtime: str, root: Path) -> str:
+    """The id that Transcript Lake would give this root."""
+    digest = hashlib.sha256(runtime.encode() + b"\0" + bytes(root.resolve())).hexdigest()
+    return f"{runtime}:{digest[:24]}"
+
+
+def adopted_roots(settings: Settings) -> list[Root]:
+    path = settings.home / "sources.json"
+    try:
+        entries = json.loads(path.read_bytes())["sources"]
+        return [(str(entry["runtime"]), Path(entry["root"])) for entry in entries]
+    except FileNotFoundError:
+        return []
+    except (ValueError, LookupError, TypeError):
+        raise Refusal(f"{path} is damaged; remove it, and adopt your sources again") from None
+
+
+def keep_root(settings: Settings, adopted: Root) -> None:
+    with FileLock(private_folder(settings.home) / "sources.lock"):
+        roots = sorted({*adopted_roots(settings), adopted})
+        entries = [{"runtime": runtime, "root": str(root)} for runtime, root in roots]
+        write_private(settings.home / "sources.json", json.dumps({"sources": entries}, indent=2))
+
 
 # Raised when a reader learns to find more, so that unchanged files are read again.
 READER_VERSION = 1
@@ -159,3 +192,45 @@ def discover_roots(roots: list[Root], holding: str = "") -> Discovery:
         else:
             found.unread.append(Unread(str(root), f"this Oko has no {reader} reader; upgrade it"))
     return found
+
+
+def files_named(settings: Settings, name: str) -> dict[str, SourceFile]:
+    """Finds the runtimes' own files whose path holds the session's id, by session key."""
+    session_id = name.rpartition(":")[2]
+    files = discover_roots(native_roots(settings), session_id).files if session_id else []
+    return {key: file for file in sorted(files, key=_preference) if (key := key_of(file, name))}
+
+
+def own_file(settings: Settings, key: str) -> SourceFile:
+    if file := files_named(settings, key).get(key):
+        return file
+    raise no_transcript(settings, key)
+
+
+def no_transcript(settings: Settings, name: str) -> NotFound:
+    roots = ", ".join(str(root) for _, root in native_roots(settings))
+    return NotFound(
+        f"no transcript of session {name} is on this machine (looked in {roots}); "
+        "`oko sessions agents --hours N` lists the sessions it holds"
+    )
+
+
+def _preference(file: SourceFile) -> tuple[bool, bool, float]:
+    """A sort key that puts the best file last: no subagent's, not compressed, and newest."""
+    try:
+        return not file.open().is_subagent, file.path.suffix != ".zst", file.modified
+    except (OSError, Refusal):
+        return True, True, file.modified
+
+
+def key_of(file: SourceFile, name: str) -> str | None:
+    with suppress(OSError, Refusal):
+        return file.open().session_key
+    # The file cannot be opened. If its name is the session's, its job will say why.
+    runtime, session_id = file.reader, name.rpartition(":")[2]
+    if file.reader == LAKE:
+        runtime = file.path.parent.name.removeprefix("runtime=")
+        is_named = file.path.stem == hashlib.sha256(f"{runtime}\n{session_id}".encode()).hexdigest()
+    else:
+        is_named = file.path.name.partition(".jsonl")[0].endswith(session_id)
+    return f"{runtime}:{session_id}" if is_named else None

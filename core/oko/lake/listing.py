@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from oko.fields import Record, fields_of, name_of
-from oko.lake.adopted import adopted_roots, source_id
 from oko.lake.command import PROGRAM, UPGRADE, LakeCommand, LakeRefusal
-from oko.lake.discovery import NATIVE_READERS, Discovery, native_roots
+from oko.lake.discovery import NATIVE_READERS, Discovery, adopted_roots, native_roots, source_id
 from oko.refusals import Refusal
 from oko.settings import Settings
 

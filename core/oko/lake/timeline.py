@@ -116,7 +116,7 @@ class KnownEvents:
     def has_origin(self, origin: str) -> bool:
         return bool(self._select("WHERE origin = ? LIMIT 1", origin))
 
-    def has_unmet(self, source_id: int) -> bool:
+    def has_unmatched(self, source_id: int) -> bool:
         return bool(
             self.count and self._select("WHERE source_id = ? AND NOT matched LIMIT 1", source_id)
         )

@@ -62,7 +62,7 @@ class Exhibit:
             raise UnusableAnswer(f'quoted words that are not in {citation.ref}{instead}: "{quote}"')
         return span
 
-    def passages(self) -> dict[str, list[str]]:
+    def quotable(self) -> dict[str, list[str]]:
         """For each ref, what was shown of it, in pieces that would each pass as a quote."""
         found = {}
         for ref, text in self._shown.items():

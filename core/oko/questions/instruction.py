@@ -8,7 +8,7 @@ from oko.events import SENDER_KEY, EventType, StoredEvent
 from oko.fields import Record
 from oko.model.failures import Unprovable, UnusableAnswer
 from oko.questions.exhibit import Exhibit
-from oko.questions.outline import Work, fitted, outline
+from oko.questions.outline import Excerpt, fitted, outline
 from oko.questions.question import Conclusion, Prompt, Question
 from oko.questions.schema import PHRASE, Answer, Citation, Offers
 from oko.text import one_line, storable
@@ -22,7 +22,7 @@ _WORK = ("workCitation", "ref")
 @dataclass(frozen=True)
 class InstructionContext:
     turn: StoredEvent
-    work: Work
+    work: Excerpt
     source: str
     extra: Record
     supervisor: str | None

@@ -20,7 +20,7 @@ _SPEAKERS = {
 
 
 @dataclass(frozen=True)
-class Work:
+class Excerpt:
     """A stretch of a session, of which only the later events may have been loaded."""
 
     events: list[StoredEvent]
@@ -37,7 +37,7 @@ def ending(text: str, tokens: int) -> str:
     return text if len(text) <= characters else "…" + text[-characters:]
 
 
-def outline(exhibit: Exhibit, work: Work, tokens: int) -> list[str]:
+def outline(exhibit: Exhibit, work: Excerpt, tokens: int) -> list[str]:
     """Shows the work within the budget, dropping the earliest steps first.
 
     Returns the refs of the agent's own words and calls.

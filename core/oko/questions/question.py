@@ -23,7 +23,7 @@ from oko.questions.schema import (
     strict_schema,
     with_forms,
     with_offers,
-    with_passages,
+    with_quotes,
 )
 from oko.text import one_line, storable
 
@@ -117,7 +117,7 @@ class Question(ABC, Generic[ContextT, AnswerT]):
             request = self._request(prompt, complaint)
             if service.picks_quotes and request.schema:
                 formed = with_forms(request.schema, prompt.forms)
-                grammar = with_passages(formed, prompt.exhibit.passages())
+                grammar = with_quotes(formed, prompt.exhibit.quotable())
                 request = replace(request, grammar=grammar)
             try:
                 reply = asker.ask(request)

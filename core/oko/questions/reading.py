@@ -11,7 +11,7 @@ from oko.questions.exhibit import Exhibit
 from oko.questions.outline import ending, fitted
 from oko.questions.question import Conclusion, Prompt, Question
 from oko.questions.schema import Answer
-from oko.topics import Topic, Turn
+from oko.subjects import NewSubject, Turn
 
 _CONTEXT_TOKENS = 150
 
@@ -35,8 +35,8 @@ class Reading(Question[ReadingContext, ReadingAnswer]):
     answer_model = ReadingAnswer
 
     @staticmethod
-    def topic(turn: Turn) -> Topic:
-        return Topic(turn.message_id, turn.message_id, turn.message_id)
+    def subject(turn: Turn) -> NewSubject:
+        return NewSubject(turn.message_id, turn.message_id, turn.message_id)
 
     def build(self, context: ReadingContext, tokens: int) -> Prompt:
         exhibit = Exhibit()

@@ -7,11 +7,11 @@ from oko.fields import Record
 from oko.labels import ReflectionLabel
 from oko.model.failures import UnusableAnswer
 from oko.questions.exhibit import Exhibit
-from oko.questions.outline import Work, fitted, outline
+from oko.questions.outline import Excerpt, fitted, outline
 from oko.questions.question import Conclusion, Prompt, Question
 from oko.questions.schema import NULL, PHRASE, Answer, Citation, Form, Offers
+from oko.subjects import NewSubject, Turn
 from oko.text import one_line, storable
-from oko.topics import Topic, Turn
 
 TITLE_CHARACTERS = 200
 NO_FAULT: Form = {"label": {"enum": ["aligned"]}, "title": NULL, "sameAs": NULL}
@@ -27,9 +27,9 @@ _COMPLAINTS = ("correction", "refusal", "frustration")
 class ReflectionContext:
     request: StoredEvent | None
     """The operator message that led to the work before this one."""
-    before: Work
+    before: Excerpt
     message: StoredEvent
-    after: Work
+    after: Excerpt
     recent_defects: dict[str, str]
     """Titles by id."""
 
@@ -49,9 +49,9 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
     answer_model = ReflectionAnswer
 
     @staticmethod
-    def topic(turn: Turn) -> Topic:
+    def subject(turn: Turn) -> NewSubject:
         fingerprint = f"{turn.before}/{turn.after}"
-        return Topic(turn.message_id, fingerprint, turn.message_id, is_open=turn.is_last)
+        return NewSubject(turn.message_id, fingerprint, turn.message_id, is_open=turn.is_last)
 
     def build(self, context: ReflectionContext, tokens: int) -> Prompt:
         exhibit, acts = Exhibit(), []

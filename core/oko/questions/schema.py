@@ -70,20 +70,20 @@ def with_forms(schema: Schema, forms: Sequence[Form]) -> Schema:
     return {"anyOf": options} if options else schema
 
 
-def with_passages(node: Schema, passages: Mapping[str, list[str]]) -> Schema:
+def with_quotes(node: Schema, quotable: Mapping[str, list[str]]) -> Schema:
     """Narrows each citation to a passage of the event that it names."""
     if "anyOf" in node:
-        return {"anyOf": [with_passages(option, passages) for option in node["anyOf"]]}
+        return {"anyOf": [with_quotes(option, quotable) for option in node["anyOf"]]}
     if "items" in node:
-        return node | {"items": with_passages(node["items"], passages)}
+        return node | {"items": with_quotes(node["items"], quotable)}
     if not (fields := node.get("properties")):
         return node
     if fields.keys() != Citation.model_fields.keys():
-        return node | {"properties": {k: with_passages(v, passages) for k, v in fields.items()}}
+        return node | {"properties": {k: with_quotes(v, quotable) for k, v in fields.items()}}
     options = [
-        node | {"properties": {"ref": {"enum": [ref]}, "quote": {"enum": passages[ref]}}}
+        node | {"properties": {"ref": {"enum": [ref]}, "quote": {"enum": quotable[ref]}}}
         for ref in fields["ref"]["enum"]
-        if passages[ref]
+        if quotable[ref]
     ]
     return {"anyOf": options} if options else node
 

@@ -12,7 +12,7 @@ from oko.ledger import VERDICT_VERSION
 from oko.model.exchange import Schema, estimate_tokens
 from oko.model.failures import UnusableAnswer
 from oko.questions.exhibit import Exhibit
-from oko.questions.outline import TOKENS_AROUND_EVENT, Work, fitted, step_line, tool_label
+from oko.questions.outline import TOKENS_AROUND_EVENT, Excerpt, fitted, step_line, tool_label
 from oko.questions.question import Conclusion, Prompt, Question
 from oko.questions.schema import GIVEN, NULL, PHRASE, Answer, Citation, Form, Offers
 from oko.text import counted, one_line, storable
@@ -60,7 +60,7 @@ _WORD = re.compile(r"\w+")
 @dataclass(frozen=True)
 class VerdictContext:
     request: StoredEvent
-    work: Work
+    work: Excerpt
     """From the request to the next task, with its steering."""
     later: list[StoredEvent] = field(default_factory=list)
     linked: list[StoredEvent] = field(default_factory=list)

@@ -5,7 +5,7 @@ from types import EllipsisType
 from typing import Protocol
 
 from oko.refusals import Refusal
-from oko.topics import Topic
+from oko.subjects import NewSubject
 from oko_store.database import Connection, any_word_of, column, rows, value
 from oko_store.judging import subjects
 
@@ -123,8 +123,8 @@ def queue_shape(connection: Connection, defect_id: str) -> None:
         WHERE d.id = %s AND d.signal IS NULL ORDER BY q.id LIMIT 1
     """
     for session_id, fingerprint, retired in connection.execute(query, (defect_id,)).fetchall():
-        topic = Topic(defect_id, fingerprint, retired=retired)
-        subjects.refresh(connection, "shape", session_id, [topic], are_all=False)
+        subject = NewSubject(defect_id, fingerprint, retired=retired)
+        subjects.refresh(connection, "shape", session_id, [subject], are_all=False)
 
 
 def quotes(connection: Connection, defect_id: str, limit: int) -> list[tuple[int, str]]:
@@ -201,7 +201,7 @@ def link(connection: Connection, defect_id: str, subject_id: int, judgment_id: i
     )
 
 
-def standing_subjects(connection: Connection, defect_id: str) -> list[int]:
+def current_subjects(connection: Connection, defect_id: str) -> list[int]:
     query = "SELECT subject_id FROM defect_evidence WHERE defect_id = %s AND stands"
     return column(connection, query, (defect_id,))
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from oko.mechanisms import Instance, ShapeStanding
+from oko.mechanisms import Instance, ShapeProgress
 from oko_store.database import Connection, any_word_of, column, rows, value
 from oko_store.judging import judgments
 from oko_store.judging.judgments import Evidence
@@ -73,7 +73,7 @@ def likeliest(connection: Connection, defect_id: str, words: str, limit: int) ->
     return dict(connection.execute(query, values).fetchall())
 
 
-def standing(connection: Connection, shape_id: str) -> ShapeStanding:
+def progress(connection: Connection, shape_id: str) -> ShapeProgress:
     query = """
         SELECT i.id AS defect, i.state, s.key AS session_key
         FROM instances i JOIN sessions s ON s.id = i.session_id WHERE shape_id = %s ORDER BY number
@@ -84,7 +84,7 @@ def standing(connection: Connection, shape_id: str) -> ShapeStanding:
         FROM reviews r JOIN instances i ON i.id = r.defect_id WHERE shape_id = %s
     """
     reviews = connection.execute(query, (shape_id,)).fetchall()
-    return ShapeStanding(
+    return ShapeProgress(
         instances,
         sorted({f"{repository}:{path}" for repository, found, _ in reviews for path in found}),
         sorted({f"{repository}:{path}" for repository, _, left in reviews for path in left}),

@@ -1,8 +1,10 @@
-"""Declared signals: a measure, the level past which it is a finding, and the defect to record."""
+"""Declared signals, and the measures of a product's registers that they can name."""
 
 from dataclasses import dataclass
 
-from oko_store.database import Connection, rows
+from oko.refusals import Refusal
+from oko.text import counted
+from oko_store.database import Connection, rows, value
 
 
 @dataclass(frozen=True)
@@ -51,3 +53,104 @@ def declared(connection: Connection) -> list[Signal]:
         ORDER BY g.name
     """
     return rows(connection, Signal, query)
+
+
+@dataclass(frozen=True)
+class Measured:
+    subject: str
+    value: int
+    members: list[str]
+
+
+@dataclass(frozen=True)
+class Measure:
+    members: str
+    """A query for each `subject` and `member`. A subject's value is its number of members."""
+    has_window: bool = True
+
+
+_WINDOW_START = "now() - %(window_hours)s * interval '1 hour'"
+_OWN_DEFECT = "d.product_id = %(product_id)s AND d.signal IS NULL"
+
+MEASURES = {
+    "undelivered_repairs": Measure(
+        f"""
+        SELECT %(product)s AS subject, d.id AS member
+        FROM repairs r JOIN defects d ON d.id = r.defect_id
+        WHERE {_OWN_DEFECT} AND d.state = 'repaired' AND r.reopened_at IS NULL
+          AND r.at <= {_WINDOW_START}
+        """
+    ),
+    "withdrawn_repairs": Measure(
+        f"""
+        SELECT d.id AS subject, r.repository || '@' || r.commit AS member
+        FROM repairs r JOIN defects d ON d.id = r.defect_id
+        WHERE {_OWN_DEFECT} AND r.reopened_at > {_WINDOW_START}
+        """
+    ),
+    "class_instances": Measure(
+        """
+        SELECT %(shape_id)s AS subject, id AS member FROM instances
+        WHERE shape_id = %(shape_id)s AND state <> 'closed'
+        """,
+        has_window=False,
+    ),
+    "shape_source_paths": Measure(
+        """
+        SELECT DISTINCT %(shape_id)s AS subject, repository || ':' || path AS member
+        FROM reviews r JOIN instances i ON i.id = r.defect_id,
+             unnest(CASE i.state WHEN 'closed' THEN paths_remaining ELSE paths_found END) path
+        WHERE i.shape_id = %(shape_id)s
+        """,
+        has_window=False,
+    ),
+    "supervisor_interventions": Measure(
+        f"""
+        SELECT coalesce(d.shape_id, d.id) AS subject, n.id AS member
+        FROM sends n JOIN defects d ON d.id = n.defect_id
+        WHERE {_OWN_DEFECT} AND n.sent_at > {_WINDOW_START}
+        """
+    ),
+    "rediscovered_causes": Measure(
+        f"""
+        SELECT d.id AS subject, met.member FROM defects d JOIN (
+            SELECT defect_id, 'note ' || id AS member, at FROM defect_history
+            WHERE change = 'noted' AND changed_by IS NOT NULL
+            UNION ALL SELECT v.defect_id, q.key, j.judged_at
+            FROM defect_evidence v JOIN subjects q ON q.id = v.subject_id
+            JOIN judgments j ON j.id = v.judgment_id
+            WHERE q.question = 'observation' AND v.stands AND EXISTS (
+                SELECT FROM defect_evidence WHERE defect_id = v.defect_id AND judgment_id < j.id)
+            UNION ALL SELECT cause, id, added_at FROM blockers WHERE resolved_at IS NULL
+        ) met ON met.defect_id = d.id
+        WHERE {_OWN_DEFECT} AND d.state = 'open' AND d.owner IS NULL AND met.at > {_WINDOW_START}
+        """
+    ),
+}
+
+
+def read(connection: Connection, signal: Signal) -> list[Measured]:
+    """Reads the signal's measure for each subject. Refuses where a count could be too low."""
+    if signal.measure not in MEASURES:
+        raise Refusal(f"this Oko has no measure {signal.measure}; upgrade it")
+    query = f"""
+        SELECT subject, count(*) AS value, array_agg(member ORDER BY member) AS members
+        FROM ({MEASURES[signal.measure].members}) measured GROUP BY 1 ORDER BY 2 DESC, 1
+    """
+    found = rows(connection, Measured, query, vars(signal))
+    if signal.measure == "class_instances":
+        _check_shapes_known(connection, signal, found[0].value if found else 0)
+    return found
+
+
+def _check_shapes_known(connection: Connection, signal: Signal, known: int) -> None:
+    query = """
+        SELECT count(*) FROM instances
+        WHERE product_id = %s AND shape_id IS NULL AND state <> 'closed'
+    """
+    unshaped = value(connection, query, (signal.product_id,))
+    if known <= signal.level < known + unshaped:
+        raise Refusal(
+            f"{signal.product} has {counted(unshaped, 'open defect')} with no shape yet, enough to "
+            "pass the level; `oko shapes reconcile` asks for them"
+        )

@@ -44,7 +44,7 @@ class Pass:
 
 
 @dataclass(frozen=True)
-class PassRequest:
+class NewPass:
     command: str
     stages: list[str]
     scope: Scope
@@ -93,7 +93,7 @@ _JOBS_OF_PASS = "pass_jobs JOIN jobs j ON j.id = job_id WHERE pass_id = %s"
 
 def create(
     connection: Connection,
-    request: PassRequest,
+    request: NewPass,
     state: str,
     host: str,
     waiter: Process | None,

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from psycopg.types.json import Jsonb
 
 from oko.fields import Record, fields_of
-from oko.topics import Topic
+from oko.subjects import NewSubject
 from oko_store.database import Connection, rows, value
-from oko_store.fleet.passes import Pass, PassRequest
+from oko_store.fleet.passes import NewPass, Pass
 from oko_store.fleet.planning import IN_SESSIONS, Wanted
 from oko_store.scope import MESSAGE_IN_SCOPE, Scope
 
@@ -82,7 +82,7 @@ class CauseCount:
 
 
 def to_ask(
-    work: Pass | PassRequest, question: str, version: int, lane: str, *, with_failed: bool
+    work: Pass | NewPass, question: str, version: int, lane: str, *, with_failed: bool
 ) -> Wanted:
     """Selects the subjects that the pass should ask about, oldest first.
 
@@ -117,27 +117,27 @@ def refresh(
     connection: Connection,
     question: str,
     session_id: int,
-    topics: list[Topic],
+    new_subjects: list[NewSubject],
     *,
     are_all: bool = True,
 ) -> None:
     """Records the session's subjects as they now stand. Changed evidence makes one pending."""
     connection.execute(
         f"""
-        WITH topic AS (
-            SELECT * FROM jsonb_to_recordset(%(topics)s) AS topic (
+        WITH given AS (
+            SELECT * FROM jsonb_to_recordset(%(subjects)s) AS given (
                 key text, message_id text, about jsonb, fingerprint text, is_open boolean,
                 waits_for text, retired boolean)
         ), gone AS (
             UPDATE subjects SET retired = true
             WHERE session_id = %(session)s AND question = %(question)s AND NOT retired
-              AND %(are_all)s AND key NOT IN (SELECT key FROM topic))
+              AND %(are_all)s AND key NOT IN (SELECT key FROM given))
         INSERT INTO subjects AS q (question, session_id, key, message_id, about, fingerprint,
                                    waits_for, retired, closes_at)
         SELECT %(question)s, %(session)s, key, message_id, about, fingerprint, waits_for, retired,
                CASE WHEN is_open THEN (SELECT active_at + interval '{QUIET_MINUTES} minutes'
                                        FROM sessions WHERE id = %(session)s) END
-        FROM topic
+        FROM given
         ON CONFLICT (key, question) DO UPDATE SET
             ({_columns("", _REFRESHED)}) = ({_columns("excluded.", _REFRESHED)}),
             changed_at = now(),
@@ -149,7 +149,7 @@ def refresh(
             "question": question,
             "session": session_id,
             "are_all": are_all,
-            "topics": Jsonb([*map(vars, topics)]),
+            "subjects": Jsonb([*map(vars, new_subjects)]),
         },
     )
 

@@ -50,7 +50,7 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class Spoken:
+class Incident:
     """An instance that quotes the operator."""
 
     defect: str
@@ -82,14 +82,14 @@ def newest_first(
     return [replace(each, evidence=cited.get(each.judgment_id or 0, [])) for each in found]
 
 
-def incidents_of(connection: Connection, defect_ids: list[str]) -> list[Spoken]:
+def incidents_of(connection: Connection, defect_ids: list[str]) -> list[Incident]:
     """Lists the operator message that first showed each of these defects, newest first."""
     query = """
         SELECT d.id AS defect, d.title, m.event_id AS event, s.runtime
         FROM instances i JOIN defects d USING (id) JOIN messages m ON m.id = i.message_id
         JOIN sessions s ON s.id = m.session_id WHERE i.id = ANY(%s) ORDER BY m.dated DESC, d.number
     """
-    return rows(connection, Spoken, query, (defect_ids,))
+    return rows(connection, Incident, query, (defect_ids,))
 
 
 def directories_of(connection: Connection, product: str) -> list[str]:

@@ -8,7 +8,7 @@ import uuid
 from oko.events import Event, EventType, Sender, StoredEvent, stored_text
 from oko.evidence import whole
 from oko.fields import Record
-from oko.topics import Topic
+from oko.subjects import NewSubject
 from oko_store.database import Connection, value
 from oko_store.judging import judgments, subjects
 from oko_store.judging.judgments import NewJudgment
@@ -62,14 +62,14 @@ def ask_about(
 ) -> Subject:
     """Makes the record's text a subject, which is pending if that or `also_covers` has changed."""
     session_id, event = add(connection, name, product_id, text)
-    topic = Topic(name, f"{event.id}{also_covers}", about=about | {"event": event.id})
-    subjects.refresh(connection, question, session_id, [topic])
+    new = NewSubject(name, f"{event.id}{also_covers}", about=about | {"event": event.id})
+    subjects.refresh(connection, question, session_id, [new])
     subject = subjects.find(connection, question, name, for_update=True)
     assert subject is not None
     return subject
 
 
-def state(
+def add_statement(
     connection: Connection, label: str, product_id: int, text: str, by: str
 ) -> tuple[int, int]:
     """Stores a statement as a judgment that quotes it. Returns the judgment and subject ids."""

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from oko.events import SEND_KEY, StoredEvent
-from oko.questions.outline import Work
-from oko.topics import Turn
+from oko.questions.outline import Excerpt
+from oko.subjects import Turn
 from oko_store.database import Connection, rows, value
 from oko_store.sessions import events
 
@@ -14,7 +14,7 @@ IS_WORK = "sender IN ('agent', 'tool') AND type <> 'user' AND NOT sidechain"
 
 
 @dataclass(frozen=True)
-class Spot:
+class EventPosition:
     event_id: int
     session_id: int
     position: int
@@ -42,12 +42,12 @@ def of_session(connection: Connection, session_id: int) -> list[Turn]:
     return turns
 
 
-def spot_of(connection: Connection, message_id: str) -> Spot:
+def position_of(connection: Connection, message_id: str) -> EventPosition:
     query = """
         SELECT e.id AS event_id, e.session_id, e.position
         FROM messages m JOIN events e ON e.id = m.event_id WHERE m.id = %s
     """
-    return Spot(*connection.execute(query, (message_id,)).fetchall()[0])
+    return EventPosition(*connection.execute(query, (message_id,)).fetchall()[0])
 
 
 def with_previous_answers(
@@ -66,7 +66,7 @@ def with_previous_answers(
     return {row[0]: (event, row[1]) for row, event in zip(found, said, strict=True)}
 
 
-def before(connection: Connection, spot: Spot) -> tuple[StoredEvent | None, Work]:
+def before(connection: Connection, position: EventPosition) -> tuple[StoredEvent | None, Excerpt]:
     """The agent's latest work before the message, and the request that led to it."""
     request = connection.execute(
         f"""
@@ -77,40 +77,44 @@ def before(connection: Connection, spot: Spot) -> tuple[StoredEvent | None, Work
             %(position)s)
         ORDER BY position DESC LIMIT 1
         """,
-        {"session": spot.session_id, "position": spot.position},
+        {"session": position.session_id, "position": position.position},
     ).fetchone()
-    work = _between(connection, spot.session_id, request[1] if request else -1, spot.position)
+    work = _between(
+        connection, position.session_id, request[1] if request else -1, position.position
+    )
     return events.load(connection, request[0]) if request else None, work
 
 
-def after(connection: Connection, spot: Spot) -> Work:
-    return _between(connection, spot.session_id, spot.position, _next_message(connection, spot))
+def after(connection: Connection, position: EventPosition) -> Excerpt:
+    return _between(
+        connection, position.session_id, position.position, _next_message(connection, position)
+    )
 
 
-def through(connection: Connection, first: Spot, last: Spot) -> Work:
+def through(connection: Connection, first: EventPosition, last: EventPosition) -> Excerpt:
     """All that followed one message until the turn of another ended, with every result."""
     end = _next_message(connection, last)
     return _between(connection, first.session_id, first.position, end, all_results=True)
 
 
-def following(connection: Connection, event_id: int, end: int | None) -> Work:
+def following(connection: Connection, event_id: int, end: int | None) -> Excerpt:
     """The work after any event, up to a position."""
     query = "SELECT id AS event_id, session_id, position FROM events WHERE id = %s"
-    [spot] = rows(connection, Spot, query, (event_id,))
-    return _between(connection, spot.session_id, spot.position, end or 2**31 - 1)
+    [position] = rows(connection, EventPosition, query, (event_id,))
+    return _between(connection, position.session_id, position.position, end or 2**31 - 1)
 
 
-def _next_message(connection: Connection, spot: Spot) -> int:
+def _next_message(connection: Connection, position: EventPosition) -> int:
     query = """
         SELECT coalesce(min(position), 2147483647) FROM events
         WHERE session_id = %s AND sender = 'operator' AND position > %s
     """
-    return int(value(connection, query, (spot.session_id, spot.position)))
+    return int(value(connection, query, (position.session_id, position.position)))
 
 
 def _between(
     connection: Connection, session_id: int, start: int, end: int, *, all_results: bool = False
-) -> Work:
+) -> Excerpt:
     """Loads the work between two positions. Past the limit, the operator's words are kept first."""
     found = connection.execute(
         f"""
@@ -125,4 +129,4 @@ def _between(
         (session_id, start, end, all_results),
     ).fetchall()
     loaded = events.as_stored(row[:-2] for row in found)
-    return Work(loaded, earlier_events=found[0][-1] - len(found) if found else 0)
+    return Excerpt(loaded, earlier_events=found[0][-1] - len(found) if found else 0)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from oko.commits import COMMIT_LINE
+from oko.digest import COMMIT_LINE
 from oko_store.database import Connection, rows
 
 NO_SESSION = "no indexed transcript reports that commit"

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from oko.events import SEND_KEY, SENDER_KEY
 from oko.sends import Sent
-from oko.topics import Topic
+from oko.subjects import NewSubject
 from oko_store.database import Connection, column, rows, value
 from oko_store.judging import judgments
 from oko_store.judging.judgments import Evidence
@@ -172,7 +172,7 @@ def is_supervised(connection: Connection, session_key: str) -> bool:
     return bool(value(connection, query, {"key": session_key}))
 
 
-def topics(connection: Connection, session_id: int) -> list[Topic]:
+def sent_turns(connection: Connection, session_id: int) -> list[NewSubject]:
     """Ties each send to its turn, and lists the sent turns to judge.
 
     A turn's work lasts until the first prompt after that work began.
@@ -218,7 +218,7 @@ def topics(connection: Connection, session_id: int) -> list[Topic]:
             "source": source,
         }
         found.append(
-            Topic(
+            NewSubject(
                 key,
                 fingerprint=f"{event} {steps}:{total} {supervisor}",
                 about=about | ({} if SENDER_KEY in (extra or {}) else {"unprovable": True}),

@@ -1,14 +1,16 @@
-"""What covers each operator message: a task or a defect."""
+"""What covers each operator message, and which messages have no reading."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
 from oko_store.database import Connection, rows
+from oko_store.judging import health
+from oko_store.judging.subjects import IN_SCOPE
 from oko_store.scope import SESSION_IN_SCOPE, Scope
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class MessageStart:
     message_id: str
     session_key: str
     ordinal: int
@@ -19,7 +21,7 @@ class Excerpt:
 
 
 @dataclass(frozen=True)
-class Audited(Excerpt):
+class Audited(MessageStart):
     is_tied: bool
     """Carried by a task, or linked to a task or a registered defect."""
     reflected: str | None
@@ -59,3 +61,27 @@ def messages_in(connection: Connection, scope: Scope, *, lake_only: bool) -> lis
         ORDER BY s.active_at, s.key, m.ordinal
     """
     return rows(connection, Audited, query, scope.values(lake_only=lake_only))
+
+
+@dataclass(frozen=True)
+class ReadingCoverage:
+    remaining: int
+    oldest_at: datetime | None
+    undated: int
+    refusal: str | None
+    """The judge's last, while any remain."""
+
+
+def unread_in(connection: Connection, scope: Scope) -> ReadingCoverage:
+    query = f"""
+        SELECT count(*), min(m.at), count(*) - count(m.at),
+               min(q.pending_cause) FILTER (WHERE q.failures > 0)
+        FROM {IN_SCOPE} AND q.question = 'reading' AND q.judgment_id IS NULL
+    """
+    [(remaining, oldest_at, undated, own)] = connection.execute(
+        query, scope.values(), prepare=False
+    )
+    observed = health.latest(connection) if remaining else None
+    return ReadingCoverage(
+        remaining, oldest_at, undated, (observed.refusal if observed else None) or own
+    )

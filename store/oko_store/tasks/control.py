@@ -11,7 +11,7 @@ from oko_store.database import Connection, rows
 from oko_store.fleet import passes
 from oko_store.fleet.passes import Pass
 from oko_store.sessions import messages
-from oko_store.tasks.unread import unread_in
+from oko_store.tasks.audit import unread_in
 
 CONTROL = "tasks control"
 

@@ -43,16 +43,18 @@ def entries_in(connection: Connection, scope: Scope) -> list[Entry]:
     return rows(connection, Entry, query, scope.values())
 
 
-def store(connection: Connection, session_id: int, carriage: dict[str, str]) -> list[str]:
+def store(
+    connection: Connection, session_id: int, requests_by_message: dict[str, str]
+) -> list[str]:
     """Stores a session's tasks from each message's request, and returns those that it withdrew
     or restored. Links, marks and verdicts stay."""
-    requests = sorted(set(carriage.values()))
+    requests = sorted(set(requests_by_message.values()))
     values = {
         "session": session_id,
         "requests": requests,
         "ids": [*map(task_id, requests)],
-        "messages": [*carriage],
-        "carriers": [*map(task_id, carriage.values())],
+        "messages": [*requests_by_message],
+        "carriers": [*map(task_id, requests_by_message.values())],
     }
     for statement in (
         """INSERT INTO tasks (id, message_id)
@@ -68,7 +70,7 @@ def store(connection: Connection, session_id: int, carriage: dict[str, str]) -> 
     return column(connection, query, values)
 
 
-def sessions_resting_on(connection: Connection, session_id: int) -> list[int]:
+def dependent_sessions(connection: Connection, session_id: int) -> list[int]:
     """Lists the sessions with a task whose request or linked message is in this session."""
     query = f"""
         SELECT DISTINCT m.session_id FROM tasks t JOIN messages m ON m.id = t.message_id

@@ -6,7 +6,7 @@ from oko.one_offs import Category
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
-from oko_api.cli.fleet.starting import carry_out
+from oko_api.cli.fleet.starting import run_and_report
 from oko_api.cli.judging.coverage import print_unread, print_usage
 from oko_api.cli.options import (
     PassOptions,
@@ -41,7 +41,9 @@ def index() -> None:
 @pass_options
 def sync(filters: Filters, rejudge: bool, options: PassOptions) -> None:
     """Index your transcripts, and have the model find the one-off repairs in what has changed."""
-    carry_out(operation.sync, operation.sync_order(filters, rejudge=rejudge), _print_sync, options)
+    run_and_report(
+        operation.sync, operation.sync_request(filters, rejudge=rejudge), _print_sync, options
+    )
 
 
 @click.group()

@@ -42,10 +42,10 @@ def reflection() -> None:
 @pass_options
 def scan(filters: Filters, options: PassOptions) -> None:
     """Index transcripts and queue their messages, without asking a model."""
-    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.cli.fleet.starting import run_and_report
     from oko_api.operations.defects import reflection as operation
 
-    carry_out(operation.reflect, operation.scan_order(filters), _print_report, options)
+    run_and_report(operation.reflect, operation.scan_request(filters), _print_report, options)
 
 
 @reflection.command()
@@ -54,12 +54,12 @@ def scan(filters: Filters, options: PassOptions) -> None:
 @pass_options
 def process(source: str | None, filters: Filters, options: PassOptions) -> None:
     """Judge the pending messages and observations, and record the defects that they show."""
-    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.cli.fleet.starting import run_and_report
     from oko_api.operations.defects import reflection as operation
 
-    carry_out(
+    run_and_report(
         operation.reflect,
-        operation.process_order(Settings.read(), filters, source),
+        operation.process_request(Settings.read(), filters, source),
         _print_report,
         options,
     )
@@ -70,10 +70,12 @@ def process(source: str | None, filters: Filters, options: PassOptions) -> None:
 @pass_options
 def run(filters: Filters, options: PassOptions) -> None:
     """Scan, then process."""
-    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.cli.fleet.starting import run_and_report
     from oko_api.operations.defects import reflection as operation
 
-    carry_out(operation.reflect, operation.scan_and_process_order(filters), _print_report, options)
+    run_and_report(
+        operation.reflect, operation.scan_and_process_request(filters), _print_report, options
+    )
 
 
 @reflection.command()

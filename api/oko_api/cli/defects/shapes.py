@@ -4,7 +4,7 @@ import click
 
 from oko.settings import Settings
 from oko.text import counted
-from oko_api.cli.fleet.starting import carry_out
+from oko_api.cli.fleet.starting import run_and_report
 from oko_api.cli.judging.coverage import print_causes, print_usage
 from oko_api.cli.options import (
     PassOptions,
@@ -62,8 +62,8 @@ def merge(shape: str, into: str, product: str | None, as_json: bool) -> None:
 @pass_options
 def reconcile(product: str | None, options: PassOptions) -> None:
     """Give each defect its shape, and each mechanism task a live executor."""
-    carry_out(
-        operation.reconcile, operation.reconcile_order(product), _print_reconciliation, options
+    run_and_report(
+        operation.reconcile, operation.reconcile_request(product), _print_reconciliation, options
     )
 
 

@@ -10,7 +10,7 @@ from oko.settings import Settings
 from oko_api.cli.judging.coverage import cost_of
 from oko_api.cli.output import note
 from oko_api.operations.fleet.run import RunReport, run
-from oko_api.operations.fleet.starting import Order
+from oko_api.operations.fleet.starting import PassRequest
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.estimate import estimate
 from oko_api.operations.judging.model_service import use_embedded
@@ -24,16 +24,18 @@ def offer_embedded_judge(settings: Settings) -> None:
             use_embedded(settings, None, None, note)
 
 
-def run_if_agreed(settings: Settings, order: Order, on_progress: OnProgress | None) -> RunReport:
+def run_if_agreed(
+    settings: Settings, request: PassRequest, on_progress: OnProgress | None
+) -> RunReport:
     service = chosen_service(settings)
     if service is None:
-        return run(settings, order, on_progress)
-    cost = estimate(settings, order, on_progress)
+        return run(settings, request, on_progress)
+    cost = estimate(settings, request, on_progress)
     tokens = cost.input_tokens + cost.output_tokens
-    if order.max_tokens is None and tokens > service.confirm_above_tokens:
+    if request.max_tokens is None and tokens > service.confirm_above_tokens:
         note(f"\nThis asks {service.name} in about {cost_of(cost)}.")
         if not click.confirm("Go on?", err=True):
             raise Refusal("no model was asked; --since, --product or --max-tokens narrows the run")
-    report = run(settings, order, on_progress)
+    report = run(settings, request, on_progress)
     # The estimate did the indexing, so its account of that is the true one.
     return replace(report, intake=cost.intake) if cost.intake and not cost.refusal else report

@@ -91,10 +91,10 @@ def resume(name: str, as_json: bool) -> None:
 @pass_options
 def run_routine(name: str, options: PassOptions) -> None:
     """Run a routine now. The daily budget does not count it."""
-    from oko_api.cli.fleet.starting import carry_out
-    from oko_api.operations.fleet.passes import routine_order, run_to_end
+    from oko_api.cli.fleet.starting import run_and_report
+    from oko_api.operations.fleet.passes import routine_request, run_to_end
 
-    carry_out(run_to_end, routine_order(name), print_pass, options)
+    run_and_report(run_to_end, routine_request(name), print_pass, options)
 
 
 def _change(

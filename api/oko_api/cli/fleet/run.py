@@ -7,7 +7,7 @@ import click
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli.fleet import consent
-from oko_api.cli.fleet.starting import carry_out, progress_bar
+from oko_api.cli.fleet.starting import progress_bar, run_and_report
 from oko_api.cli.options import (
     PassOptions,
     filter_options,
@@ -32,11 +32,13 @@ def run(filters: Filters, no_judge: bool, rejudge: bool, yes: bool, options: Pas
     """Index your transcripts, judge what is new, and report the findings."""
     if no_judge and rejudge:
         raise click.UsageError("give --no-judge or --rejudge, not both")
-    order = operation.run_order(filters, judge=not no_judge, rejudge=rejudge)
+    request = operation.run_request(filters, judge=not no_judge, rejudge=rejudge)
     asks_first = is_interactive() and not (yes or no_judge or options.detach or options.dry_run)
     if asks_first:
         consent.offer_embedded_judge(Settings.read())
-    carry_out(consent.run_if_agreed if asks_first else operation.run, order, print_run, options)
+    run_and_report(
+        consent.run_if_agreed if asks_first else operation.run, request, print_run, options
+    )
 
 
 @click.command()

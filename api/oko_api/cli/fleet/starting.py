@@ -12,7 +12,7 @@ from oko.settings import Settings
 from oko_api.cli.judging.coverage import print_estimate
 from oko_api.cli.options import PassOptions
 from oko_api.cli.output import say, show
-from oko_api.operations.fleet.starting import Order, detach
+from oko_api.operations.fleet.starting import PassRequest, detach
 from oko_api.operations.fleet.waiting import OnProgress, Progress
 from oko_api.operations.judging.estimate import estimate
 
@@ -25,31 +25,31 @@ class Report(Protocol):
 ReportT = TypeVar("ReportT", bound=Report)
 
 
-def carry_out(
-    operation: Callable[[Settings, Order, OnProgress | None], ReportT],
-    order: Order,
+def run_and_report(
+    operation: Callable[[Settings, PassRequest, OnProgress | None], ReportT],
+    request: PassRequest,
     as_text: Callable[[ReportT], None],
     options: PassOptions,
     refusal_prefix: str = "",
 ) -> None:
-    settings, order = Settings.read(), replace(order, max_tokens=options.max_tokens)
+    settings, request = Settings.read(), replace(request, max_tokens=options.max_tokens)
     if options.detach:
-        show(detach(settings, order), options.as_json, lambda started: say(started.pass_id))
+        show(detach(settings, request), options.as_json, lambda started: say(started.pass_id))
     elif options.dry_run:
-        report_on(estimate, order, print_estimate, options.as_json)
+        report_on(estimate, request, print_estimate, options.as_json)
     else:
-        report_on(operation, order, as_text, options.as_json, refusal_prefix)
+        report_on(operation, request, as_text, options.as_json, refusal_prefix)
 
 
 def report_on(
-    operation: Callable[[Settings, Order, OnProgress | None], ReportT],
-    order: Order,
+    operation: Callable[[Settings, PassRequest, OnProgress | None], ReportT],
+    request: PassRequest,
     as_text: Callable[[ReportT], None],
     as_json: bool,
     refusal_prefix: str = "",
 ) -> None:
     with progress_bar() as on_progress:
-        report = operation(Settings.read(), order, on_progress)
+        report = operation(Settings.read(), request, on_progress)
     show(report, as_json, as_text)
     if report.refusal:
         raise Refusal(refusal_prefix + report.refusal)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from oko_api.operations.judging.estimate import Estimate
     from oko_api.operations.sessions.failed_sessions import FailedSession
     from oko_store.judging.calls import Usage
-    from oko_store.tasks.unread import Unread
+    from oko_store.tasks.audit import ReadingCoverage
 
 _CAUSES_SHOWN = 3
 
@@ -38,7 +38,7 @@ def print_causes(causes: list[PendingCause]) -> None:
         say(f"    {others:,}: other causes, which --json lists", dim=True)
 
 
-def print_unread(unread: Unread, write: Callable[[str], None] = say) -> None:
+def print_unread(unread: ReadingCoverage, write: Callable[[str], None] = say) -> None:
     if unread.remaining:
         count = counted(unread.remaining, "unread message")
         write(f"This leaves out {count}; `oko tasks read` reads what is left.")

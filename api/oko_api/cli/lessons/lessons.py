@@ -52,12 +52,12 @@ def propose(
     shape: str | None, product: str | None, file: Path | None, options: PassOptions
 ) -> None:
     """Draft a rule against each repeated shape. No file changes until you approve one."""
-    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.cli.fleet.starting import run_and_report
     from oko_api.operations.lessons import drafting
 
     prepared = drafting.prepare(Settings.read(), shape, product, file and file.absolute())
-    carry_out(
-        partial(drafting.propose, drafting=prepared), prepared.order, _print_proposed, options
+    run_and_report(
+        partial(drafting.propose, drafting=prepared), prepared.request, _print_proposed, options
     )
 
 

@@ -3,7 +3,7 @@
 import click
 
 from oko.settings import Settings
-from oko_api.cli.fleet.starting import carry_out
+from oko_api.cli.fleet.starting import run_and_report
 from oko_api.cli.judging.coverage import print_usage
 from oko_api.cli.options import PassOptions, Text, json_option, pass_options, session_option
 from oko_api.cli.output import cell, say, show
@@ -32,8 +32,11 @@ def list_instructions(session: str | None, defect: str | None, as_json: bool) ->
 @pass_options
 def settle(session: str | None, options: PassOptions) -> None:
     """Find each sent turn, and ask whether the ensuing operations followed it."""
-    carry_out(
-        operation.settle, operation.settle_order(Settings.read(), session), _print_settled, options
+    run_and_report(
+        operation.settle,
+        operation.settle_request(Settings.read(), session),
+        _print_settled,
+        options,
     )
 
 

@@ -46,12 +46,12 @@ if TYPE_CHECKING:
 @pass_options
 def read(limit: int | None, filters: Filters, options: PassOptions) -> None:
     """Have the model read the indexed messages that have no reading, oldest first."""
-    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.cli.fleet.starting import run_and_report
     from oko_api.operations.tasks import readings
 
-    carry_out(
+    run_and_report(
         readings.read_messages,
-        readings.reading_order(filters, limit),
+        readings.reading_request(filters, limit),
         _print_read,
         options,
         refusal_prefix="the model could not read the next message: ",
@@ -125,11 +125,11 @@ def _print_read(report: ReadReport) -> None:
 @pass_options
 def derive(filters: Filters, write: bool, options: PassOptions) -> None:
     """Index, and work out from the readings which task carries each message. Asks no model."""
-    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.cli.fleet.starting import run_and_report
     from oko_api.operations.tasks import derivation
 
-    order = derivation.derivation_order(filters, write=write)
-    carry_out(derivation.derive, order, _print_derivation, options)
+    request = derivation.derivation_request(filters, write=write)
+    run_and_report(derivation.derive, request, _print_derivation, options)
 
 
 @click.command()
@@ -139,11 +139,11 @@ def derive(filters: Filters, write: bool, options: PassOptions) -> None:
 @pass_options
 def verify(task: str | None, filters: Filters, rejudge: bool, options: PassOptions) -> None:
     """Have the model say whether each task without a current verdict was done."""
-    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.cli.fleet.starting import run_and_report
     from oko_api.operations.tasks import verdicts
 
-    order = verdicts.verify_order(Settings.read(), filters, task, rejudge=rejudge)
-    carry_out(verdicts.verify, order, _print_verified, options)
+    request = verdicts.verify_request(Settings.read(), filters, task, rejudge=rejudge)
+    run_and_report(verdicts.verify, request, _print_verified, options)
 
 
 @click.command()
@@ -151,10 +151,10 @@ def verify(task: str | None, filters: Filters, rejudge: bool, options: PassOptio
 @pass_options
 def control(filters: Filters, options: PassOptions) -> None:
     """Bring the ledger up to date: index, read, derive and verify."""
-    from oko_api.cli.fleet.starting import carry_out
+    from oko_api.cli.fleet.starting import run_and_report
     from oko_api.operations.tasks import verdicts
 
-    carry_out(verdicts.run_control, verdicts.control_order(filters), _print_control, options)
+    run_and_report(verdicts.run_control, verdicts.control_request(filters), _print_control, options)
 
 
 def _print_derivation(report: Derivation) -> None:

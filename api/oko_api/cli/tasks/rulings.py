@@ -90,7 +90,9 @@ def supersede(ruling: str, later: str | None, by: str | None, as_json: bool) -> 
 @json_option
 def unlinked(filters: Filters, as_json: bool) -> None:
     """Index, and audit: exits 1 unless every operator message has a task or a defect."""
-    report_on(audit.audit_links, audit.audit_order(Settings.read(), filters), _print_audit, as_json)
+    report_on(
+        audit.audit_links, audit.audit_request(Settings.read(), filters), _print_audit, as_json
+    )
 
 
 def _print(ruling: Ruling) -> None:

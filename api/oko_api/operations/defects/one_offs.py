@@ -9,7 +9,7 @@ from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_api.operations.connection import registers, scope_of
 from oko_api.operations.declaration import Count, ListFilters, Name, PassFilters, operation
-from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.sessions.indexing import IntakeReport, intake_report
 from oko_store.database import Connection
@@ -18,7 +18,7 @@ from oko_store.defects.one_offs import OneOffFinding, PendingSession
 from oko_store.judging import calls
 from oko_store.judging.calls import Usage
 from oko_store.scope import Scope
-from oko_store.tasks.unread import Unread, unread_in
+from oko_store.tasks.audit import ReadingCoverage, unread_in
 
 
 @dataclass(frozen=True)
@@ -48,20 +48,20 @@ class OneOffReport:
 class SyncReport(OneOffReport):
     pass_id: str
     intake: IntakeReport
-    coverage: Unread
+    coverage: ReadingCoverage
     usage: dict[str, Usage]
     refusal: str | None
 
 
 @operation("index.sync")
-def sync_order(filters: PassFilters, rejudge: bool = False) -> Order:
+def sync_request(filters: PassFilters, rejudge: bool = False) -> PassRequest:
     """Index, and find one-off repairs."""
-    return Order.of("index sync", filters, rejudge=rejudge)
+    return PassRequest.of("index sync", filters, rejudge=rejudge)
 
 
-def sync(settings: Settings, order: Order, on_progress: OnProgress | None) -> SyncReport:
+def sync(settings: Settings, request: PassRequest, on_progress: OnProgress | None) -> SyncReport:
     with (
-        carried_out(settings, order, on_progress) as ended,
+        run_pass(settings, request, on_progress) as ended,
         ended.backend.database.transaction() as connection,
     ):
         work = ended.work

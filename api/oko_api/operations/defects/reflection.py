@@ -13,7 +13,7 @@ from oko_api.filters import Filters
 from oko_api.operations.connection import registers, retry_on_deadlock
 from oko_api.operations.declaration import Id, Name, PassFilters, Words, operation
 from oko_api.operations.fleet.run import run_report
-from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import PendingCause
 from oko_api.operations.naming import message_named
@@ -53,35 +53,39 @@ class ReflectionReport:
 
 
 @operation("reflection.scan")
-def scan_order(filters: PassFilters) -> Order:
+def scan_request(filters: PassFilters) -> PassRequest:
     """Index transcripts and queue their messages, without asking a model."""
-    return Order.of("reflection scan", filters)
+    return PassRequest.of("reflection scan", filters)
 
 
 @operation("reflection.process")
-def process_order(settings: Settings, filters: PassFilters, source: Id | None = None) -> Order:
+def process_request(
+    settings: Settings, filters: PassFilters, source: Id | None = None
+) -> PassRequest:
     """Judge the pending messages and observations."""
     command = "reflection process"
     if source is None:
-        return Order.of(command, filters)
+        return PassRequest.of(command, filters)
     with registers(settings) as connection:
         for question in (Observation.name, Instruction.name):
             if session := subjects.session_of(connection, question, source):
-                return Order(command, [question, SETTLEMENT], Filters(session))
+                return PassRequest(command, [question, SETTLEMENT], Filters(session))
         message_id = message_named(connection, source)
-    return Order(command, [Reflection.name, SETTLEMENT], filters, message_id)
+    return PassRequest(command, [Reflection.name, SETTLEMENT], filters, message_id)
 
 
 @operation("reflection.run")
-def scan_and_process_order(filters: PassFilters) -> Order:
+def scan_and_process_request(filters: PassFilters) -> PassRequest:
     """Scan, then process."""
-    return Order.of("reflection run", filters)
+    return PassRequest.of("reflection run", filters)
 
 
-def reflect(settings: Settings, order: Order, on_progress: OnProgress | None) -> ReflectionReport:
-    scans = INTAKE in order.stages
+def reflect(
+    settings: Settings, request: PassRequest, on_progress: OnProgress | None
+) -> ReflectionReport:
+    scans = INTAKE in request.stages
     with (
-        carried_out(settings, order, on_progress) as ended,
+        run_pass(settings, request, on_progress) as ended,
         ended.backend.database.transaction() as connection,
     ):
         report = run_report(connection, ended)

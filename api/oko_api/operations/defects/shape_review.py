@@ -13,7 +13,7 @@ from oko_actors.stages.reconcile import Reconcile
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, product_named, registers
 from oko_api.operations.defects.revisions import revision_named
-from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.naming import defect_named, task_named
 from oko_store.database import Connection
@@ -55,8 +55,8 @@ def review_shape(
     reviewer: Reviewer | None,
     on_progress: OnProgress | None,
 ) -> ShapeReview:
-    def run_pass(stages: list[str], filters: Filters) -> str | None:
-        with carried_out(settings, Order(_COMMAND, stages, filters), on_progress) as ended:
+    def run_stages(stages: list[str], filters: Filters) -> str | None:
+        with run_pass(settings, PassRequest(_COMMAND, stages, filters), on_progress) as ended:
             return ended.work.refusal
 
     with registers(settings) as connection:
@@ -67,11 +67,11 @@ def review_shape(
         with connection.transaction():
             subject = _ask_about_diff(connection, defect, revision, reviewer)
         if defect.shape_id is None:
-            cause = run_pass([Shape.name, SETTLEMENT], Filters(defect.session_key))
+            cause = run_stages([Shape.name, SETTLEMENT], Filters(defect.session_key))
             if defect_named(connection, defect.id).shape_id is None:
                 raise Refusal(f"{defect.id} has no shape yet: {cause}")
         if (judgment := _judgment(connection, subject)) is None:
-            cause = run_pass([Construct.name], Filters(records.session_key(subject.key)))
+            cause = run_stages([Construct.name], Filters(records.session_key(subject.key)))
             if (judgment := _judgment(connection, subject)) is None:
                 raise Refusal(
                     f"{revision} has no construct yet: {cause}; or name it with --construct"
@@ -81,7 +81,7 @@ def review_shape(
             defect = defect_named(locked, defect.id)
             task_id = _keep(locked, defect, revision, review)
         if task_id and task_named(connection, task_id).state == "ready":
-            run_pass([Reconcile.name], Filters(product=defect.product))
+            run_stages([Reconcile.name], Filters(product=defect.product))
         return ShapeReview(
             **vars(review),
             revision=str(revision),

@@ -10,7 +10,7 @@ from oko_actors.registers.mechanisms import refresh_mechanism
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, ListFilters, Local, operation
-from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import PendingCause, coverage_of
 from oko_api.operations.naming import shape_named
@@ -85,14 +85,16 @@ def merge_shapes(
 
 
 @operation("shapes.reconcile")
-def reconcile_order(product: Id | None = None) -> Order:
+def reconcile_request(product: Id | None = None) -> PassRequest:
     """Give defects their shapes, and mechanism tasks their owners."""
-    return Order.of("shapes reconcile", Filters(product=product))
+    return PassRequest.of("shapes reconcile", Filters(product=product))
 
 
-def reconcile(settings: Settings, order: Order, on_progress: OnProgress | None) -> Reconciliation:
+def reconcile(
+    settings: Settings, request: PassRequest, on_progress: OnProgress | None
+) -> Reconciliation:
     with (
-        carried_out(settings, order, on_progress) as ended,
+        run_pass(settings, request, on_progress) as ended,
         ended.backend.database.transaction() as connection,
     ):
         work = ended.work

@@ -19,8 +19,7 @@ from oko_api.operations.connection import changing, registers, retry_on_deadlock
 from oko_api.operations.declaration import Hours, Id, Name, Priority, Words, operation
 from oko_store.database import Connection
 from oko_store.defects import defects, shapes, signals
-from oko_store.defects.measures import MEASURES
-from oko_store.defects.signals import Declaration, Signal
+from oko_store.defects.signals import MEASURES, Declaration, Signal
 from oko_store.sessions import products
 
 

@@ -8,7 +8,7 @@ from oko.files import private_folder
 from oko.model.declaration import chosen_service
 from oko.settings import SOURCE_VARIABLES, Settings
 from oko_api.filters import Filters
-from oko_api.operations.fleet.run import RunReport, run, run_order
+from oko_api.operations.fleet.run import RunReport, run, run_request
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.fleet.workers import stop_services
 from oko_api.operations.judging.model_service import use_embedded
@@ -48,6 +48,6 @@ def demo(
     try:
         if not is_chosen:
             use_embedded(own, None, None, say)
-        return run(own, run_order(Filters(), judge=True), on_progress)
+        return run(own, run_request(Filters(), judge=True), on_progress)
     finally:
         stop_services(own)

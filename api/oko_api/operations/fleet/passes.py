@@ -10,7 +10,7 @@ from oko_api.filters import Filters
 from oko_api.operations.declaration import Count, Id, Offset, operation
 from oko_api.operations.fleet.backend import backend_for
 from oko_api.operations.fleet.routines import command_of
-from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_store.database import Connection
 from oko_store.fleet import passes
@@ -57,13 +57,15 @@ def cancel_pass(settings: Settings, id: Id) -> PassDetail:
 
 
 @operation("routines.run")
-def routine_order(id: Id) -> Order:
+def routine_request(id: Id) -> PassRequest:
     """Run a routine now."""
-    return Order.of(command_of(id), Filters(), routine=id)
+    return PassRequest.of(command_of(id), Filters(), routine=id)
 
 
-def run_to_end(settings: Settings, order: Order, on_progress: OnProgress | None) -> PassDetail:
-    with carried_out(settings, order, on_progress) as ended:
+def run_to_end(
+    settings: Settings, request: PassRequest, on_progress: OnProgress | None
+) -> PassDetail:
+    with run_pass(settings, request, on_progress) as ended:
         return ended.backend.database.run(lambda connection: _detail(connection, ended.work.id))
 
 

@@ -12,7 +12,7 @@ from oko_actors.stages import JUDGING, PIPELINES, QUESTIONS
 from oko_api.operations.connection import product_named
 from oko_api.operations.declaration import PassFilters, operation
 from oko_api.operations.defects.one_offs import OneOffReport, one_off_report
-from oko_api.operations.fleet.starting import Ended, Order, carried_out
+from oko_api.operations.fleet.starting import EndedPass, PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import Coverage, coverage_of
 from oko_api.operations.sessions.indexing import IntakeReport, intake_report
@@ -59,22 +59,24 @@ class RunReport:
 
 
 @operation("run")
-def run_order(filters: PassFilters, judge: bool = True, rejudge: bool = False) -> Order:
+def run_request(filters: PassFilters, judge: bool = True, rejudge: bool = False) -> PassRequest:
     """Index, and ask every question about what is new."""
-    return Order("run", PIPELINES["run"] if judge else [INTAKE], filters, rejudge=rejudge)
+    return PassRequest("run", PIPELINES["run"] if judge else [INTAKE], filters, rejudge=rejudge)
 
 
-def run(settings: Settings, order: Order, on_progress: OnProgress | None) -> RunReport:
-    with carried_out(settings, order, on_progress) as ended:
+def run(settings: Settings, request: PassRequest, on_progress: OnProgress | None) -> RunReport:
+    with run_pass(settings, request, on_progress) as ended:
         report = ended.backend.database.run(lambda connection: run_report(connection, ended))
-        if order.questions and not report.service:
+        if request.questions and not report.service:
             return replace(report, complete=False, refusal=report.refusal or HOW_TO_CHOOSE)
-        if not (order.questions or report.complete):
-            queue(ended.backend, replace(order, stages=JUDGING).as_request(ended.work.scope, None))
+        if not (request.questions or report.complete):
+            queue(
+                ended.backend, replace(request, stages=JUDGING).as_new_pass(ended.work.scope, None)
+            )
         return report
 
 
-def run_report(connection: Connection, ended: Ended) -> RunReport:
+def run_report(connection: Connection, ended: EndedPass) -> RunReport:
     work, refusal = ended.work, ended.work.refusal
     intake = intake_report(connection, ended.backend.settings, ended.intake, work.id)
     coverage = coverage_of(connection, work.scope)

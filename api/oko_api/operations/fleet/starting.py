@@ -25,7 +25,7 @@ from oko_api.operations.fleet.backend import backend_for
 from oko_api.operations.fleet.waiting import OnProgress, Waiter, standing_routes
 from oko_api.operations.sessions.indexing import IntakePlan, plan_intake
 from oko_store.fleet.jobs import INTAKE
-from oko_store.fleet.passes import Pass, PassRequest
+from oko_store.fleet.passes import NewPass, Pass
 from oko_store.judging import health
 from oko_store.scope import Scope
 
@@ -33,7 +33,7 @@ _FOLLOW_SECONDS = 3
 
 
 @dataclass(frozen=True)
-class Order:
+class PassRequest:
     """A pass as a command asks for it."""
 
     command: str
@@ -55,8 +55,8 @@ class Order:
     def questions(self) -> list[str]:
         return [stage for stage in self.stages if stage in QUESTIONS]
 
-    def as_request(self, scope: Scope, service: Service | None) -> PassRequest:
-        return PassRequest(
+    def as_new_pass(self, scope: Scope, service: Service | None) -> NewPass:
+        return NewPass(
             command=self.command,
             stages=self.stages,
             scope=replace(scope, message_id=self.message_id),
@@ -68,7 +68,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Ended:
+class EndedPass:
     backend: Backend
     work: Pass
     intake: IntakePlan
@@ -80,26 +80,26 @@ class Detached:
 
 
 @contextmanager
-def carried_out(
-    settings: Settings, order: Order, on_progress: OnProgress | None
-) -> Iterator[Ended]:
+def run_pass(
+    settings: Settings, request: PassRequest, on_progress: OnProgress | None
+) -> Iterator[EndedPass]:
     """Runs the pass to its end, and yields with the registers still open for its report."""
-    service = _service_for(settings, order)
+    service = _service_for(settings, request)
     with backend_for(settings) as backend:
         sweep.recover(backend)
-        work, intake = _start(backend, order, service, Process.current())
+        work, intake = _start(backend, request, service, Process.current())
         work = Waiter(backend, work.id, on_progress).wait()
         if service:
             work = replace(work, refusal=work.refusal or _copy_health(backend))
-        yield Ended(backend, work, intake)
+        yield EndedPass(backend, work, intake)
 
 
-def detach(settings: Settings, order: Order) -> Detached:
-    service = _service_for(settings, order)
-    if order.questions and service is None:
+def detach(settings: Settings, request: PassRequest) -> Detached:
+    service = _service_for(settings, request)
+    if request.questions and service is None:
         raise Refusal(HOW_TO_CHOOSE)
     model_route = service.route if service else None
-    needed = {str(STAGES[name].route(settings.host, model_route)) for name in order.stages}
+    needed = {str(STAGES[name].route(settings.host, model_route)) for name in request.stages}
     with backend_for(settings) as backend:
         sweep.recover(backend)
         if missing := sorted(map(queue_of, _unserved(backend, needed))):
@@ -108,7 +108,7 @@ def detach(settings: Settings, order: Order) -> Detached:
                 "`oko workers run` on this host with the same model service. In a terminal, "
                 "the command runs its own workers unless it is given --detach"
             )
-        return Detached(_start(backend, order, service, None)[0].id)
+        return Detached(_start(backend, request, service, None)[0].id)
 
 
 def _unserved(backend: Backend, routes: set[str]) -> set[str]:
@@ -121,25 +121,27 @@ def _unserved(backend: Backend, routes: set[str]) -> set[str]:
     return routes - served
 
 
-def _service_for(settings: Settings, order: Order) -> Service | None:
+def _service_for(settings: Settings, request: PassRequest) -> Service | None:
     """Returns the model to ask, if any. Refuses a broken definition, which workers only log."""
-    if not order.questions:
+    if not request.questions:
         return None
     load_questions(settings.home)
     return chosen_service(settings)
 
 
 def _start(
-    backend: Backend, order: Order, service: Service | None, waiter: Process | None
+    backend: Backend, request: PassRequest, service: Service | None, waiter: Process | None
 ) -> tuple[Pass, IntakePlan]:
-    filters, settings = order.filters, backend.settings
-    if INTAKE not in order.stages or order.routine:
+    filters, settings = request.filters, backend.settings
+    if INTAKE not in request.stages or request.routine:
         scope = backend.database.run(lambda connection: scope_of(connection, filters))
-        return passes.start(backend, order.as_request(scope, service), waiter), IntakePlan()
-    intake = plan_intake(backend.database, settings, filters, order.files)
-    request = order.as_request(Scope(intake.session_key, filters.product, filters.since), service)
+        return passes.start(backend, request.as_new_pass(scope, service), waiter), IntakePlan()
+    intake = plan_intake(backend.database, settings, filters, request.files)
+    new_pass = request.as_new_pass(
+        Scope(intake.session_key, filters.product, filters.since), service
+    )
     plan = partial(plan_files, host=settings.host, found=intake.found, changed=intake.changed)
-    return passes.start(backend, request, waiter, plan), intake
+    return passes.start(backend, new_pass, waiter, plan), intake
 
 
 def _copy_health(backend: Backend) -> str | None:

@@ -16,13 +16,13 @@ from oko_actors.stages.derive import Derive
 from oko_actors.stages.survey import Survey
 from oko_actors.stages.verdict import as_if_a_task
 from oko_api.operations.connection import registers, scope_of
-from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.sessions.indexing import IntakeReport, intake_report
 from oko_store.database import Connection
 from oko_store.fleet import planning
 from oko_store.fleet.jobs import INTAKE
-from oko_store.fleet.passes import PassRequest
+from oko_store.fleet.passes import NewPass
 from oko_store.judging.calls import Usage
 
 _SAMPLE = 500
@@ -41,31 +41,33 @@ class Estimate:
     refusal: str | None
 
 
-def estimate(settings: Settings, order: Order, on_progress: OnProgress | None) -> Estimate:
+def estimate(settings: Settings, request: PassRequest, on_progress: OnProgress | None) -> Estimate:
     """Counts the calls and tokens that the pass would take. It indexes, and asks no model."""
     service, questions = chosen_service(settings), load_questions(settings.home)
     intake = refusal = None
-    if INTAKE in order.stages:
-        indexing = [stage for stage in order.stages if stage in (INTAKE, Survey.name, Derive.name)]
-        with carried_out(settings, replace(order, stages=indexing), on_progress) as ended:
+    if INTAKE in request.stages:
+        indexing = [
+            stage for stage in request.stages if stage in (INTAKE, Survey.name, Derive.name)
+        ]
+        with run_pass(settings, replace(request, stages=indexing), on_progress) as ended:
             work, run = ended.work, ended.backend.database.run
             intake = run(lambda c: intake_report(c, settings, ended.intake, work.id))
             refusal = work.refusal
     with registers(settings) as connection:
-        request = order.as_request(scope_of(connection, order.filters), service)
+        new_pass = request.as_new_pass(scope_of(connection, request.filters), service)
         asked: dict[str, list[Callable[[], object]]] = {
             name: [
                 partial(QUESTIONS[name].load, connection, subject)
-                for subject in _would_ask(connection, request, name)
+                for subject in _would_ask(connection, new_pass, name)
             ]
-            for name in order.questions
+            for name in request.questions
         }
         if Reading.name in asked and Verdict.name in asked:
-            unread = _would_ask(connection, replace(request, rejudge=False), Reading.name)
+            unread = _would_ask(connection, replace(new_pass, rejudge=False), Reading.name)
             asked[Verdict.name] += [partial(as_if_a_task, connection, each) for each in unread]
         costs = {name: _cost(questions[name], loaders, service) for name, loaders in asked.items()}
     return Estimate(
-        service=request.service,
+        service=new_pass.service,
         calls=sum(cost.calls for cost in costs.values()),
         input_tokens=sum(cost.input_tokens for cost in costs.values()),
         output_tokens=sum(cost.output_tokens for cost in costs.values()),
@@ -75,8 +77,8 @@ def estimate(settings: Settings, order: Order, on_progress: OnProgress | None) -
     )
 
 
-def _would_ask(connection: Connection, request: PassRequest, question: str) -> list[str]:
-    return planning.subjects_of(connection, QUESTIONS[question].to_ask(request, with_failed=True))
+def _would_ask(connection: Connection, new_pass: NewPass, question: str) -> list[str]:
+    return planning.subjects_of(connection, QUESTIONS[question].to_ask(new_pass, with_failed=True))
 
 
 def _cost(

@@ -17,9 +17,9 @@ from oko_store.defects import mechanisms, one_offs, shapes
 from oko_store.judging import judgments, subjects
 from oko_store.judging.judgments import Evidence
 from oko_store.scope import Scope
-from oko_store.sessions import messages, passages
+from oko_store.sessions import events, messages
+from oko_store.sessions.events import Focus
 from oko_store.sessions.messages import Message
-from oko_store.sessions.passages import Focus
 
 _INSTANCES_OF_SHAPE = 10
 
@@ -118,7 +118,7 @@ def _lesson(connection: Connection, _settings: Settings, name: str) -> Finding:
 
 def _one_off(connection: Connection, settings: Settings, name: str) -> Finding:
     number, detector = number_in(name.removeprefix("oneoff-")), Policy.load(settings.home).detector
-    place = passages.place_of(connection, number) if number else None
+    place = events.place_of(connection, number) if number else None
     for found in one_offs.newest_first(connection, Scope(place[0]), detector) if place else ():
         if found.id == name:
             cited = judgments.evidence(connection, [found.judgment_id])[found.judgment_id]

@@ -16,7 +16,7 @@ from oko_actors.stages.lesson import why_no_lesson
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, product_named, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Id, operation
-from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.lessons.approvals import approval_named
 from oko_api.operations.lessons.lessons import Lesson, with_effect
@@ -44,7 +44,7 @@ class Skipped:
 
 @dataclass
 class Drafting:
-    order: Order
+    request: PassRequest
     shapes: list[str] = field(default_factory=list)
     """Those that have, or are to get, an undecided lesson."""
     skipped: list[Skipped] = field(default_factory=list)
@@ -64,13 +64,15 @@ class Proposed:
 
 
 @operation("lessons.propose")
-def propose_order(settings: Settings, shape: Id | None = None, product: Id | None = None) -> Order:
+def propose_request(
+    settings: Settings, shape: Id | None = None, product: Id | None = None
+) -> PassRequest:
     """Draft a rule against each repeated shape, for approval."""
     prepared = prepare(settings, shape, product, None)
     if not prepared.shapes:
         causes = (f"{each.shape}: {each.cause}" for each in prepared.skipped[:5])
         raise Refusal("; ".join(causes) or "no open mistake has been seen in two sessions")
-    return prepared.order
+    return prepared.request
 
 
 @retry_on_deadlock
@@ -89,7 +91,7 @@ def prepare(
         chosen = shapes.ranked(connection, scope, shape_id, only_repeated=not shape_id)
         if file and len({each.product for each in chosen}) > 1:
             raise Refusal("--file is for one product; also give a shape, or --product")
-        drafting = Drafting(Order.of(_COMMAND, Filters()))
+        drafting = Drafting(PassRequest.of(_COMMAND, Filters()))
         for each in chosen:
             try:
                 cause = _ask_about(connection, settings, each, file, is_named=bool(shape))
@@ -107,10 +109,10 @@ def prepare(
 
 
 def propose(
-    settings: Settings, order: Order, on_progress: OnProgress | None, *, drafting: Drafting
+    settings: Settings, request: PassRequest, on_progress: OnProgress | None, *, drafting: Drafting
 ) -> Proposed:
     with (
-        carried_out(settings, order, on_progress) as ended,
+        run_pass(settings, request, on_progress) as ended,
         ended.backend.database.transaction() as connection,
     ):
         own = (lessons.newest_first(connection, Scope(), 1, shape) for shape in drafting.shapes)

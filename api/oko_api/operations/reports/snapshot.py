@@ -13,7 +13,7 @@ from oko_store.defects import defect_lists
 from oko_store.sessions import messages, sessions
 from oko_store.sessions.messages import Message
 from oko_store.tasks import task_lists
-from oko_store.tasks.unread import Unread, unread_in
+from oko_store.tasks.audit import ReadingCoverage, unread_in
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Snapshot:
     one_offs: int
     pending_sessions: int
     """Those whose one-off repairs are not counted."""
-    coverage: Unread
+    coverage: ReadingCoverage
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class FrustrationScan:
     read: int
     frustrated: int
     messages: list[Message]
-    coverage: Unread
+    coverage: ReadingCoverage
 
 
 @operation("stats.snapshot")

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oko.fields import Record
-from oko.lake.adopted import keep_root, source_id
 from oko.lake.adoption import adopt_into_lake, inspect
 from oko.lake.command import LakeCommand
-from oko.lake.discovery import Discovery, discover_roots, exports_in
+from oko.lake.discovery import Discovery, discover_roots, exports_in, keep_root, source_id
 from oko.lake.listing import RuntimeSources, list_sources, sources_of
 from oko.lake.timeline import LAKE
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.declaration import Id, Local, Name, operation
-from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.sessions.indexing import intake_report
 from oko_store.fleet import passes
@@ -136,9 +135,9 @@ def _adopt_built_in(
 
 
 def _index(settings: Settings, found: Discovery, progress: OnProgress | None) -> _Indexed:
-    order = Order("lake adopt", [INTAKE], Filters(), files=found)
+    request = PassRequest("lake adopt", [INTAKE], Filters(), files=found)
     with (
-        carried_out(settings, order, progress) as ended,
+        run_pass(settings, request, progress) as ended,
         ended.backend.database.transaction() as connection,
     ):
         report = intake_report(connection, settings, ended.intake, ended.work.id)

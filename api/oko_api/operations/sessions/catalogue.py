@@ -14,11 +14,10 @@ from oko_store.database import Connection
 from oko_store.defects import reflections, shapes
 from oko_store.defects.reflections import ReflectionEntry
 from oko_store.scope import Scope
-from oko_store.sessions import events, forgetting, messages, passages, products, sessions, sources
-from oko_store.sessions.events import ShownEvent
+from oko_store.sessions import events, forgetting, messages, products, sessions, sources
+from oko_store.sessions.events import Focus, PassageEvent, ShownEvent
 from oko_store.sessions.forgetting import Forgotten
 from oko_store.sessions.messages import Message
-from oko_store.sessions.passages import Focus, PassageEvent
 from oko_store.sessions.sessions import Session
 from oko_store.sessions.sources import Source
 
@@ -112,7 +111,7 @@ def read_passage(settings: Settings, id: Id, first: Count = 1) -> Passage:
 
 
 def passage_around(connection: Connection, focus: Focus) -> Passage:
-    if (place := passages.place_of(connection, focus.event_id)) is None:
+    if (place := events.place_of(connection, focus.event_id)) is None:
         raise _no_event(focus.event_id)
     key, position = place
     return _passage(connection, key, position - _EVENTS_AROUND, position + _EVENTS_AROUND, focus)
@@ -120,7 +119,7 @@ def passage_around(connection: Connection, focus: Focus) -> Passage:
 
 def event_text(settings: Settings, event_id: int) -> str:
     with registers(settings) as connection:
-        if (text := passages.whole_text(connection, event_id)) is None:
+        if (text := events.whole_text(connection, event_id)) is None:
             raise _no_event(event_id)
         return text
 
@@ -129,7 +128,7 @@ def _passage(
     connection: Connection, key: str, first: int, last: int, focus: Focus | None
 ) -> Passage:
     [session] = sessions.newest_first(connection, Scope(key))
-    return Passage(session, passages.between(connection, key, first, last, focus))
+    return Passage(session, events.between(connection, key, first, last, focus))
 
 
 def _no_event(event_id: int) -> NotFound:

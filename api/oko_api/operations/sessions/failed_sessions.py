@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from oko.text import counted
 from oko_actors.stages.derive import Derive
-from oko_api.operations.fleet.starting import Ended
+from oko_api.operations.fleet.starting import EndedPass
 from oko_api.operations.sessions.indexing import IntakeReport
 from oko_store.database import Connection
 from oko_store.fleet import passes
@@ -20,7 +20,7 @@ class FailedSession:
 
 
 def failed_sessions(
-    connection: Connection, ended: Ended, intake: IntakeReport
+    connection: Connection, ended: EndedPass, intake: IntakeReport
 ) -> list[FailedSession]:
     keys, named = sources.session_keys(connection, ended.work.host), ended.work.session_key
     causes = {unread.path: unread.cause for unread in intake.unread}

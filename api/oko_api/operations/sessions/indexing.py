@@ -6,14 +6,7 @@ from pathlib import Path
 
 from oko.lake.archive import ArchivedSession, archive_path, read_archived
 from oko.lake.command import LakeCommand
-from oko.lake.discovery import (
-    Discovery,
-    SourceFile,
-    Unread,
-    discover,
-    discover_everywhere,
-)
-from oko.lake.own_files import key_of
+from oko.lake.discovery import Discovery, SourceFile, Unread, discover, discover_everywhere, key_of
 from oko.lake.timeline import LAKE
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings

@@ -15,7 +15,7 @@ from oko_api.filters import Filters
 from oko_api.operations.connection import changing, product_named, registers, retry_on_deadlock
 from oko_api.operations.declaration import Id, operation
 from oko_api.operations.defects.revisions import revision_named
-from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.supervision.roles import session_or_role
 from oko_store.database import Connection
@@ -76,7 +76,7 @@ def import_charges(
                 cause,
             )
         )
-    with carried_out(settings, Order("charges import", [INTAKE], Filters()), on_progress):
+    with run_pass(settings, PassRequest("charges import", [INTAKE], Filters()), on_progress):
         pass
     with changing(settings) as connection:
         new = sum(charges.add(connection, charge) for charge in traced)

@@ -7,8 +7,7 @@ from pathlib import Path
 from oko.digest import Activity, Commit, Digester, Place
 from oko.executors import SUPERVISOR, Role
 from oko.git import Checkout
-from oko.lake.discovery import SourceFile
-from oko.lake.own_files import files_named, no_transcript
+from oko.lake.discovery import SourceFile, files_named, no_transcript
 from oko.lake.tail import Tail, unreadable
 from oko.masking import mask
 from oko.refusals import NotFound, Refusal

@@ -3,13 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from oko.lake.discovery import discover_everywhere
-from oko.lake.own_files import key_of
+from oko.lake.discovery import discover_everywhere, key_of
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers
 from oko_api.operations.declaration import Count, Id, Offset, operation
-from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.naming import defect_named
 from oko_api.operations.sessions.catalogue import list_sessions
@@ -63,7 +62,7 @@ def newest_instructions(settings: Settings, filters: Filters, limit: int) -> lis
 
 
 @operation("instructions.settle")
-def settle_order(settings: Settings, session: Id | None = None) -> Order:
+def settle_request(settings: Settings, session: Id | None = None) -> PassRequest:
     """Judge whether defect-bound sends were followed.
 
     It reads only the recipients' files, and their native ones too, since a Lake can lag.
@@ -79,12 +78,12 @@ def settle_order(settings: Settings, session: Id | None = None) -> Order:
         found.files = [
             f for f in found.files if wanted and (known.get(str(f.path)) or key_of(f, "")) in wanted
         ]
-    return Order.of("instructions settle", Filters(session), files=found)
+    return PassRequest.of("instructions settle", Filters(session), files=found)
 
 
-def settle(settings: Settings, order: Order, on_progress: OnProgress | None) -> Settled:
+def settle(settings: Settings, request: PassRequest, on_progress: OnProgress | None) -> Settled:
     with (
-        carried_out(settings, order, on_progress) as ended,
+        run_pass(settings, request, on_progress) as ended,
         ended.backend.database.transaction() as connection,
     ):
         work = ended.work

@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 
 import psutil
 
+from oko.digest import current_activity
 from oko.executors import Role, presence_of
-from oko.lake.own_files import own_file
+from oko.lake.discovery import own_file
 from oko.masking import mask
-from oko.occupation import occupation_of
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.terminal import pane_of
@@ -67,7 +67,7 @@ def _entry(settings: Settings, role: Role, how: str, by: str, reason: str | None
     """Describes the interruption, with what the session is doing if its transcript can be read."""
     entry = Interruption(datetime.now(UTC), role.session, by, how, reason and mask(reason))
     with suppress(OSError, Refusal):
-        if doing := occupation_of(own_file(settings, entry.session).open()):
+        if doing := current_activity(own_file(settings, entry.session).open()):
             return replace(
                 entry, **vars(doing), seconds=round((entry.at - doing.since).total_seconds(), 3)
             )

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from oko.executors import SUPERVISOR, Presence, Role
-from oko.lake.own_files import files_named
+from oko.lake.discovery import files_named
 from oko.mechanisms import Executor
 from oko.processes import Process
 from oko.refusals import NotFound, Refusal

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from oko.executors import EXECUTOR, presence_of
-from oko.lake.spoken import OWN_RUNTIME
+from oko.lake.own_words import OWN_RUNTIME
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko.supervision import LOWEST_STANDING, Supervision, level_of

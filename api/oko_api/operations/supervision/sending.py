@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from oko.executors import SUPERVISOR, Role, presence_of
-from oko.lake.own_files import files_named
+from oko.lake.discovery import files_named
 from oko.lake.records import count_lines
 from oko.masking import mask
 from oko.refusals import Refusal

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from oko.lake.discovery import discover_roots, lake_exports
-from oko.lake.spoken import OWN_RUNTIME
+from oko.lake.own_words import OWN_RUNTIME
 from oko.lake.timeline import LAKE
 from oko.settings import Settings
 from oko.text import counted
 from oko_api.filters import Filters
-from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.sessions.failed_sessions import (
     FailedSession,
@@ -22,8 +22,7 @@ from oko_api.operations.sessions.failed_sessions import (
 from oko_api.operations.sessions.indexing import intake_report
 from oko_store.fleet.jobs import INTAKE
 from oko_store.tasks import audit
-from oko_store.tasks.audit import Audited, Excerpt
-from oko_store.tasks.unread import Unread, unread_in
+from oko_store.tasks.audit import Audited, MessageStart, ReadingCoverage, unread_in
 
 
 @dataclass(frozen=True)
@@ -36,28 +35,28 @@ class AuditCounts:
 @dataclass(frozen=True)
 class Audit(AuditCounts):
     by_runtime: dict[str, AuditCounts]
-    uncovered: list[Excerpt]
+    uncovered: list[MessageStart]
     failed_sessions: list[FailedSession]
-    coverage: Unread
+    coverage: ReadingCoverage
     refusal: str | None
 
 
-def audit_order(settings: Settings, filters: Filters) -> Order:
+def audit_request(settings: Settings, filters: Filters) -> PassRequest:
     """Asks for the indexing before an audit. An audit of a whole Lake reads the Lake alone."""
     exports = lake_exports(settings) if filters.session is None else None
     files = discover_roots([(LAKE, exports)]) if exports else None
-    return Order("rulings unlinked", [INTAKE], filters, files=files)
+    return PassRequest("rulings unlinked", [INTAKE], filters, files=files)
 
 
-def audit_links(settings: Settings, order: Order, on_progress: OnProgress | None) -> Audit:
+def audit_links(settings: Settings, request: PassRequest, on_progress: OnProgress | None) -> Audit:
     with (
-        carried_out(settings, order, on_progress) as ended,
+        run_pass(settings, request, on_progress) as ended,
         ended.backend.database.transaction() as connection,
     ):
         work = ended.work
         intake = intake_report(connection, settings, ended.intake, work.id)
         failed = failed_sessions(connection, ended, intake)
-        found = audit.messages_in(connection, work.scope, lake_only=order.files is not None)
+        found = audit.messages_in(connection, work.scope, lake_only=request.files is not None)
         coverage = unread_in(connection, work.scope)
     # What was said to Oko itself has its record already: the ask, or the ruling.
     found = [m for m in found if work.session_key or runtime_of(m.session_key) != OWN_RUNTIME]
@@ -67,7 +66,7 @@ def audit_links(settings: Settings, order: Order, on_progress: OnProgress | None
     left_out = {session.session_key for session in failed}
     audited = [message for message in found if message.session_key not in left_out]
     uncovered = [
-        Excerpt(m.message_id, m.session_key, m.ordinal, m.at, m.kind, m.text)
+        MessageStart(m.message_id, m.session_key, m.ordinal, m.at, m.kind, m.text)
         for m in audited
         if not m.is_covered
     ]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 
-from oko.ledger import Entry, carriage, task_id
+from oko.ledger import Entry, requests_by_message, task_id
 from oko.settings import Settings
 from oko_actors.stages.derive import Derive
 from oko_api.operations.declaration import Local, PassFilters, operation
-from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.sessions.failed_sessions import (
     FailedSession,
@@ -20,7 +20,7 @@ from oko_api.operations.sessions.failed_sessions import (
 from oko_api.operations.sessions.indexing import intake_report
 from oko_store.fleet.jobs import INTAKE
 from oko_store.tasks import ledger
-from oko_store.tasks.unread import Unread, unread_in
+from oko_store.tasks.audit import ReadingCoverage, unread_in
 
 
 @dataclass(frozen=True)
@@ -51,19 +51,19 @@ class Derivation:
     by_runtime: dict[str, DerivedCounts]
     tasks: list[DerivedTask]
     failed_sessions: list[FailedSession]
-    coverage: Unread
+    coverage: ReadingCoverage
     refusal: str | None
 
 
 @operation("tasks.derive")
-def derivation_order(filters: PassFilters, write: Local[bool] = True) -> Order:
+def derivation_request(filters: PassFilters, write: Local[bool] = True) -> PassRequest:
     """Index, and store the tasks that the readings make."""
-    return Order("tasks derive", [INTAKE, Derive.name] if write else [INTAKE], filters)
+    return PassRequest("tasks derive", [INTAKE, Derive.name] if write else [INTAKE], filters)
 
 
-def derive(settings: Settings, order: Order, on_progress: OnProgress | None) -> Derivation:
+def derive(settings: Settings, request: PassRequest, on_progress: OnProgress | None) -> Derivation:
     with (
-        carried_out(settings, order, on_progress) as ended,
+        run_pass(settings, request, on_progress) as ended,
         ended.backend.database.transaction() as connection,
     ):
         work = ended.work
@@ -95,7 +95,7 @@ def derive(settings: Settings, order: Order, on_progress: OnProgress | None) -> 
 
 def _tasks_of(session: list[Entry]) -> list[DerivedTask]:
     carried = defaultdict(list)
-    for message_id, request in carriage(session).items():
+    for message_id, request in requests_by_message(session).items():
         carried[request].append(message_id)
     return [
         DerivedTask(task_id(e.message_id), e.session_key, e.ordinal, e.at, carried[e.message_id])
@@ -105,7 +105,7 @@ def _tasks_of(session: list[Entry]) -> list[DerivedTask]:
 
 
 def _counts_of(session: list[Entry]) -> DerivedCounts:
-    carried, read = carriage(session), [entry for entry in session if entry.kind]
+    carried, read = requests_by_message(session), [entry for entry in session if entry.kind]
     return DerivedCounts(
         sessions=1,
         messages=len(session),

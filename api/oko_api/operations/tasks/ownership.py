@@ -168,7 +168,7 @@ def record_journey(settings: Settings, id: Id, evidence: Words, by: Name = "oper
         if mechanism.state == "dropped":
             raise Refusal(f"{task.id} is dropped; `oko tasks mark {task.id} ready` restores it")
         product_id, _ = product_named(connection, str(task.product))
-        journey_id, _ = records.state(connection, "journey", product_id, evidence, by)
+        journey_id, _ = records.add_statement(connection, "journey", product_id, evidence, by)
         mechanisms.save(connection, replace(mechanism, journey_id=journey_id))
         owners.note(connection, task.id, "journey", f"judgment {journey_id}", by)
         refresh_mechanism(connection, mechanism.shape_id)

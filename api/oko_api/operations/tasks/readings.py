@@ -10,7 +10,7 @@ from oko_actors.registers.steering import record_reading
 from oko_api.filters import MessageName
 from oko_api.operations.connection import registers, retry_on_deadlock
 from oko_api.operations.declaration import Count, Id, Local, Name, PassFilters, one_of, operation
-from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import PendingCause, coverage_of
 from oko_api.operations.naming import message_of
@@ -19,11 +19,11 @@ from oko_store.judging.calls import Usage
 from oko_store.scope import Scope
 from oko_store.sessions import messages
 from oko_store.sessions.messages import Message, ReadMessage
-from oko_store.tasks.unread import Unread, unread_in
+from oko_store.tasks.audit import ReadingCoverage, unread_in
 
 
 @dataclass(frozen=True)
-class UnreadByCause(Unread):
+class UnreadByCause(ReadingCoverage):
     causes: list[PendingCause]
 
 
@@ -38,14 +38,16 @@ class ReadReport:
 
 
 @operation("tasks.read")
-def reading_order(filters: PassFilters, limit: Count | None = None) -> Order:
+def reading_request(filters: PassFilters, limit: Count | None = None) -> PassRequest:
     """Read the messages that have no reading, oldest first."""
-    return Order.of("tasks read", filters, limit=limit)
+    return PassRequest.of("tasks read", filters, limit=limit)
 
 
-def read_messages(settings: Settings, order: Order, on_progress: OnProgress | None) -> ReadReport:
+def read_messages(
+    settings: Settings, request: PassRequest, on_progress: OnProgress | None
+) -> ReadReport:
     with (
-        carried_out(settings, order, on_progress) as ended,
+        run_pass(settings, request, on_progress) as ended,
         ended.backend.database.transaction() as connection,
     ):
         work = ended.work

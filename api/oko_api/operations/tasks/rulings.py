@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from oko.lake.spoken import Spoken
+from oko.lake.own_words import OwnWords
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_actors.registers.steering import keep_steering
@@ -16,7 +16,7 @@ from oko_actors.stages import STAGES
 from oko_api.filters import Filters, MessageName
 from oko_api.operations.connection import registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, ListFilters, Local, Name, Words, operation
-from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.naming import message_of
 from oko_store.database import Connection
 from oko_store.fleet.jobs import INTAKE
@@ -129,8 +129,8 @@ def _judged_message(subject: str) -> MessageName:
 def _index_session_of(settings: Settings, words: MessageName | str) -> None:
     """Indexes the message's session, since a ruling is recorded moments after it is said."""
     if isinstance(words, MessageName) and words.ordinal:
-        order = Order("rulings record", [INTAKE], Filters(words.name))
-        with carried_out(settings, order, None) as ended:
+        request = PassRequest("rulings record", [INTAKE], Filters(words.name))
+        with run_pass(settings, request, None) as ended:
             if ended.work.refusal:
                 raise Refusal(ended.work.refusal)
 
@@ -140,7 +140,7 @@ def _message_with(connection: Connection, settings: Settings, words: MessageName
         return message_of(connection, words)
     if not words.strip():
         raise Refusal("--said is blank; give the operator's words")
-    spoken = Spoken(f"ruling-{uuid.uuid4().hex[:8]}", words, datetime.now(UTC))
+    spoken = OwnWords(f"ruling-{uuid.uuid4().hex[:8]}", words, datetime.now(UTC))
     return keep_steering(connection, settings, STAGES, spoken)
 
 

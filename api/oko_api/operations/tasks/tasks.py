@@ -30,9 +30,9 @@ from oko_store.judging import subjects
 from oko_store.scope import Scope
 from oko_store.sessions import turns
 from oko_store.tasks import ledger, owners, task_lists
+from oko_store.tasks.audit import ReadingCoverage, unread_in
 from oko_store.tasks.ledger import NewMark
 from oko_store.tasks.task_lists import Task, TaskChange, TaskMessage
-from oko_store.tasks.unread import Unread, unread_in
 
 _ListedState = Annotated[
     str, one_of("ready", "claimed", "done", "not_done", UNFINISHED, UNPROVEN, "dropped")
@@ -42,7 +42,7 @@ _ListedState = Annotated[
 @dataclass(frozen=True)
 class TaskList:
     tasks: list[Task]
-    coverage: Unread
+    coverage: ReadingCoverage
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class TaskDetail(Task):
     paths_found: list[str]
     paths_present: list[str]
     history: list[TaskChange]
-    coverage: Unread
+    coverage: ReadingCoverage
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ def unlink(connection: Connection, message_id: str, target: str) -> Link:
 
 def _refresh(connection: Connection, task: Task) -> None:
     if task.message_id:
-        refresh_verdicts(connection, turns.spot_of(connection, task.message_id).session_id)
+        refresh_verdicts(connection, turns.position_of(connection, task.message_id).session_id)
 
 
 def _mark_mechanism(connection: Connection, task: Task, new: NewMark) -> None:

@@ -9,7 +9,7 @@ from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers, scope_of
 from oko_api.operations.declaration import Id, PassFilters, operation
-from oko_api.operations.fleet.starting import Order, carried_out
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import PendingCause, coverage_of
 from oko_api.operations.naming import task_named
@@ -19,8 +19,8 @@ from oko_store.fleet.passes import Pass
 from oko_store.judging import calls
 from oko_store.judging.calls import Usage
 from oko_store.tasks import control, task_lists
+from oko_store.tasks.audit import ReadingCoverage, unread_in
 from oko_store.tasks.task_lists import Task
-from oko_store.tasks.unread import Unread, unread_in
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class VerifyReport:
     states: dict[str, int]
     pending: int
     causes: list[PendingCause]
-    coverage: Unread
+    coverage: ReadingCoverage
     usage: dict[str, Usage]
     refusal: str | None
 
@@ -46,9 +46,9 @@ class ControlReport(VerifyReport):
 
 
 @operation("tasks.verify")
-def verify_order(
+def verify_request(
     settings: Settings, filters: PassFilters, id: Id | None = None, rejudge: bool = False
-) -> Order:
+) -> PassRequest:
     """Judge one task, or each that has no current verdict."""
     message_id = None
     if id is not None:
@@ -61,23 +61,27 @@ def verify_order(
             if scope_of(connection, filters).session_key not in (None, named.session_key):
                 raise Refusal(f"{named.id} is a task of {named.session_key}; leave out --session")
         filters, message_id = Filters(named.session_key), named.message_id
-    return Order.of("tasks verify", filters, message_id=message_id, rejudge=rejudge)
+    return PassRequest.of("tasks verify", filters, message_id=message_id, rejudge=rejudge)
 
 
 @operation("tasks.control")
-def control_order(filters: PassFilters) -> Order:
+def control_request(filters: PassFilters) -> PassRequest:
     """Index, read, derive and verify."""
-    return Order.of(control.CONTROL, filters)
+    return PassRequest.of(control.CONTROL, filters)
 
 
-def verify(settings: Settings, order: Order, on_progress: OnProgress | None) -> VerifyReport:
-    with carried_out(settings, order, on_progress) as ended:
+def verify(
+    settings: Settings, request: PassRequest, on_progress: OnProgress | None
+) -> VerifyReport:
+    with run_pass(settings, request, on_progress) as ended:
         return ended.backend.database.run(lambda connection: _report(connection, ended.work))
 
 
-def run_control(settings: Settings, order: Order, on_progress: OnProgress | None) -> ControlReport:
+def run_control(
+    settings: Settings, request: PassRequest, on_progress: OnProgress | None
+) -> ControlReport:
     with (
-        carried_out(settings, order, on_progress) as ended,
+        run_pass(settings, request, on_progress) as ended,
         ended.backend.database.transaction() as connection,
     ):
         control.keep(connection, ended.work.id)

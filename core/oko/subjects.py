@@ -16,7 +16,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Topic:
+class NewSubject:
     key: str
     fingerprint: str
     """Changes exactly when its own events do."""

@@ -11,7 +11,7 @@ from oko.lake.transcript import Transcript
 OWN_RUNTIME = "oko"
 
 
-class Spoken(Transcript):
+class OwnWords(Transcript):
     runtime = OWN_RUNTIME
 
     def __init__(self, session_id: str, words: str, at: datetime, question: str = "") -> None:
