@@ -23,7 +23,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--cold", action="store_true", help="Start a new Python for every command.")
+    parser.addoption("--cold", action="store_true", help="Start a new Python for every process.")
 
 
 @pytest.fixture(autouse=True)
@@ -57,14 +57,18 @@ def template(servers):
 
 
 @pytest.fixture
-def oko(tmp_path, servers, template, pytestconfig):
-    """The installed command, with an empty database of its own."""
+def oko(tmp_path, servers, template, pytestconfig, request):
+    """The installed command, with an empty database of its own.
+
+    It does its jobs itself, one at a time, unless the test is marked `processes`.
+    """
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(servers["postgres"], autocommit=True) as admin:
         admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         url = servers["postgres"].replace("/postgres?", f"/{name}?")
         command = Oko(tmp_path, OKO_DATABASE_URL=url, OKO_REDIS_URL=servers["redis"])
         command.is_warm = not pytestconfig.getoption("cold")
+        command.forks_workers = bool(request.node.get_closest_marker("processes"))
         command.sql("UPDATE store SET id = DEFAULT")
         yield command
         command.close()

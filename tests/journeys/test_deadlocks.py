@@ -1,8 +1,12 @@
 """A command and a worker that lock the same rows in opposite orders."""
 
+import pytest
+
 from oko_store.database import Lock, lock
 from support.command import wait_for
 from support.transcripts import Claude
+
+pytestmark = pytest.mark.processes
 
 WAITING = """
     SELECT count(*) FROM pg_stat_activity

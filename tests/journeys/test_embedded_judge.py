@@ -11,6 +11,8 @@ from support.command import PROJECT, has_ended, wait_for
 from support.model_server import Http
 from support.transcripts import Claude
 
+pytestmark = pytest.mark.processes
+
 
 @pytest.fixture
 def model_file(oko, tmp_path):

@@ -10,6 +10,8 @@ from support.faults import registers_after
 from support.model_server import good_judge
 from support.transcripts import Claude
 
+pytestmark = pytest.mark.processes
+
 
 @pytest.mark.slow
 def test_a_run_beset_by_faults_leaves_the_registers_of_a_clean_one(standalone, server):

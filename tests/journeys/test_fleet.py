@@ -9,6 +9,8 @@ import redis
 from support.command import has_ended, judged_in, wait_for, workers_of
 from support.transcripts import Claude
 
+pytestmark = pytest.mark.processes
+
 SESSIONS = 6
 # Of each: four readings, four reflections, three verdicts and a shape.
 JUDGMENTS = 12 * SESSIONS

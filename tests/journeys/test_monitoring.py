@@ -6,11 +6,14 @@ import re
 import socket
 
 import httpx
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from support.command import INSTALLED, KEY, PROJECT, wait_for
 from support.model_server import Http
 from support.transcripts import Claude
+
+pytestmark = pytest.mark.processes
 
 
 def samples(text):

@@ -5,12 +5,16 @@ import time
 from datetime import timedelta
 from itertools import pairwise
 
+import pytest
+
 from oko_actors.engine.stage import intake_route
 from oko_store.fleet.jobs import LEASE_SECONDS
 from support.command import wait_for
 from support.model_server import Http, good_judge
 from support.transcripts import Claude
 from support.workshop import SHAPE
+
+pytestmark = pytest.mark.processes
 
 
 def routine(oko, name):

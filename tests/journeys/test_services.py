@@ -13,6 +13,8 @@ import pytest
 from support.command import CACHE, has_ended, wait_for
 from support.transcripts import Claude
 
+pytestmark = pytest.mark.processes
+
 
 def processes(oko):
     return [psutil.Process(service["pid"]) for service in oko.json("services", "status").values()]

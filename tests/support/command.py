@@ -51,7 +51,7 @@ def _own_path():
 
 class Oko:
     def __init__(self, folder, **environment):
-        self.program, self.is_warm = [INSTALLED], False
+        self.program, self.is_warm, self.forks_workers = [INSTALLED], False, True
         self.folder, self.user_home, self.home = folder, folder / "user", folder / "oko"
         self.user_home.mkdir(parents=True, exist_ok=True)
         self.environment = {
@@ -70,7 +70,8 @@ class Oko:
     def __call__(self, *arguments, status=0, stdin="", timeout=120, **environment):
         """Runs a command to its end, and checks its exit status."""
         cold = partial(subprocess.run, capture_output=True, encoding="utf-8")
-        result = (warm.run if self.is_warm and self.program == [INSTALLED] else cold)(
+        forked = partial(warm.run, forks_workers=self.forks_workers)
+        result = (forked if self.is_warm and self.program == [INSTALLED] else cold)(
             [*map(str, (*self.program, *arguments))],
             input=stdin,
             env=self.variables(**environment),

@@ -1,7 +1,7 @@
 """Running the installed entry point in a process forked from one that has its imports loaded.
 
 Imports are nine tenths of a short command's time, and the suite runs thousands of commands. The
-workers that such a command starts are forked from it for the same reason.
+workers that such a command starts are forked from it for the same reason, if it has any.
 """
 
 import gc
@@ -22,6 +22,7 @@ from unittest import mock
 
 import oko_api
 from oko_workers import fleet, process
+from support import in_process
 
 [_ENTRY_POINT] = entry_points(group="console_scripts", name="oko")
 _STREAMS = {"stdin": "r", "stdout": "w", "stderr": "w"}
@@ -39,13 +40,13 @@ def _start_server():
         forkserver.ensure_running()
 
 
-def run(command, *, input, env, cwd, timeout):
+def run(command, *, input, env, cwd, timeout, forks_workers):
     """As `subprocess.run`, with the output captured as text."""
     _start_server()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "stdin").write_text(input, "utf-8")
-        child = _forks.Process(target=_become, args=(command, env, cwd, folder))
+        child = _forks.Process(target=_become, args=(command, env, cwd, folder, forks_workers))
         child.start()
         child.join(timeout)
         if child.exitcode is None:
@@ -55,7 +56,7 @@ def run(command, *, input, env, cwd, timeout):
         return subprocess.CompletedProcess(command, child.exitcode, *printed)
 
 
-def _become(command, environment, directory, streams):
+def _become(command, environment, directory, streams, forks_workers):
     os.chdir(directory)
     os.environ.clear()
     os.environ.update(environment)
@@ -65,6 +66,8 @@ def _become(command, environment, directory, streams):
             os.dup2(file.fileno(), number)
     sys.stdin, sys.argv = os.fdopen(0, encoding="utf-8", closefd=False), command
     fleet.launch = _ForkedWorker
+    if not forks_workers:
+        in_process.replace_fleet()
     _ENTRY_POINT.load()()
 
 
