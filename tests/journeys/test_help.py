@@ -3,6 +3,7 @@
 import re
 import shlex
 import subprocess
+import sys
 
 import click
 import pytest
@@ -42,6 +43,24 @@ def test_the_help_leads_with_five_commands_and_the_shell_completes_the_rest(oko)
         ["bash", "-c", script], env=oko.variables(), capture_output=True, text=True
     )
     assert shell.stdout.split() == ["propose", "markdown"]
+
+
+def test_the_help_and_the_completion_load_no_slow_library(oko):
+    script = """if True:
+        import sys
+        from click.shell_completion import BashComplete
+        from oko_api.cli.main import oko
+
+        slow = {"dramatiq", "fastapi", "httpx", "psycopg", "pydantic", "redis"}
+        for name in sys.argv[1:]:
+            oko([name, "--help"], "oko", standalone_mode=False)
+            BashComplete(oko, {}, "oko", "_OKO_COMPLETE").get_completions([name], "")
+            if loaded := slow & sys.modules.keys():
+                sys.exit(f"`oko {name} --help` loads {sorted(loaded)}")
+    """
+    oko.program = [sys.executable, "-c", script]
+
+    assert re.findall(r"^Usage: oko (\S+)", oko(*PLACES).stdout, re.MULTILINE) == [*PLACES]
 
 
 def test_the_reference_is_current():

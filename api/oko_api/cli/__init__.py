@@ -1,5 +1,5 @@
 """The `oko` command.
 
-A group's module loads only when one of its commands runs. A command imports an operation inside
-its function where that would otherwise slow the group's other commands.
+A command imports its operation when it runs, so that the help and the shell's completion load no
+database driver, pydantic, httpx or Dramatiq.
 """

@@ -8,7 +8,6 @@ from typing import TypeVar
 
 import click
 
-from oko import documents
 from oko.lake.naming import short_key
 from oko.text import one_line, printable
 from oko_api.cli.spreadsheet import as_csv
@@ -38,6 +37,8 @@ def write_document(text: str) -> None:
 
 
 def print_json(result: object) -> None:
+    from oko import documents
+
     click.echo(documents.as_json(result, indent=2 if sys.stdout.isatty() else None))
 
 

@@ -6,7 +6,6 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import reduce
 
-from oko.documents import document, json_model
 from oko.fields import Record, fields_of
 from oko.text import printable
 
@@ -14,6 +13,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def as_csv(record: type, found: Sequence[object]) -> str:
+    from oko.documents import document, json_model
+
     schema = json_model(record).model_json_schema(mode="serialization")
     columns, text = [*_columns(schema, schema["$defs"])], io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)

@@ -1,13 +1,18 @@
 """`oko blockers`."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 from oko.settings import Settings
 from oko_api.cli.options import Text, Words, by_option, json_option
 from oko_api.cli.output import say, show, table
-from oko_api.operations.defects import blockers as operation
-from oko_api.operations.defects.blockers import Party
-from oko_store.defects.blockers import Blocker
+
+if TYPE_CHECKING:
+    from oko_api.operations.defects.blockers import Party
+    from oko_store.defects.blockers import Blocker
 
 
 @click.group()
@@ -23,6 +28,8 @@ def blockers() -> None:
 @json_option
 def add(waiting: str, cause: str, reason: str | None, by: str, as_json: bool) -> None:
     """Record that WAITING cannot go on, and print the blocker's id. A cycle is refused."""
+    from oko_api.operations.defects import blockers as operation
+
     added = operation.add_blocker(Settings.read(), waiting, cause, reason, by)
     show(added, as_json, lambda _: say(added.id))
 
@@ -32,6 +39,8 @@ def add(waiting: str, cause: str, reason: str | None, by: str, as_json: bool) ->
 @json_option
 def resolve(blocker: str, as_json: bool) -> None:
     """End a wait."""
+    from oko_api.operations.defects import blockers as operation
+
     ended = operation.resolve_blocker(Settings.read(), blocker)
     show(ended, as_json, lambda _: say(f"{ended.waiting} no longer waits on {ended.cause}"))
 
@@ -41,6 +50,8 @@ def resolve(blocker: str, as_json: bool) -> None:
 @json_option
 def list_blockers(everything: bool, as_json: bool) -> None:
     """List open blockers, newest first."""
+    from oko_api.operations.defects import blockers as operation
+
     show(operation.list_blockers(Settings.read(), open=not everything), as_json, _print_list)
 
 
@@ -49,6 +60,8 @@ def list_blockers(everything: bool, as_json: bool) -> None:
 @json_option
 def roots(symptom: str, as_json: bool) -> None:
     """Print the causes that a symptom rests on, however indirectly."""
+    from oko_api.operations.defects import blockers as operation
+
     show(operation.roots_of(Settings.read(), symptom), as_json, _print_roots)
 
 

@@ -24,8 +24,6 @@ from oko_api.cli.options import (
 from oko_api.cli.output import cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_quotes, print_tasks
 from oko_api.filters import Filters
-from oko_api.operations.defects import defects as operation
-from oko_store.defects.defect_lists import Defect
 
 if TYPE_CHECKING:
     from oko_api.operations.defects.defects import DefectDetail
@@ -56,6 +54,9 @@ def list_defects(
     filters: Filters, only_open: bool, everything: bool, limit: int | None, form: str
 ) -> None:
     """List defects, newest first."""
+    from oko_api.operations.defects import defects as operation
+    from oko_store.defects.defect_lists import Defect
+
     if only_open and everything:
         raise click.UsageError("give --open or --all, not both")
     states = OPEN_DEFECT_STATES if only_open else operation.DEFECT_STATES if everything else ()
@@ -68,6 +69,8 @@ def list_defects(
 @json_option
 def show_defect(defect: str, as_json: bool) -> None:
     """Print a defect with its quotes, where they stand, and its history."""
+    from oko_api.operations.defects import defects as operation
+
     show(operation.show_defect(Settings.read(), defect), as_json, _print_detail)
 
 
@@ -128,6 +131,8 @@ def _print_detail(defect: DefectDetail) -> None:
 @json_option
 def record(as_json: bool, **fields: str) -> None:
     """Register a defect that no transcript shows, and print its id."""
+    from oko_api.operations.defects import defects as operation
+
     made = operation.record_defect(Settings.read(), **fields)
     show(made, as_json, lambda _: say(made.id))
 
@@ -139,6 +144,8 @@ def record(as_json: bool, **fields: str) -> None:
 @json_option
 def note(defect: str, text: str, by: str, as_json: bool) -> None:
     """Add a note to a defect's history."""
+    from oko_api.operations.defects import defects as operation
+
     noted = operation.note_defect(Settings.read(), defect, text, by)
     show(noted, as_json, lambda _: say(f"Noted on {noted.id}"))
 
@@ -149,6 +156,8 @@ def note(defect: str, text: str, by: str, as_json: bool) -> None:
 @json_option
 def claim(defect: str, session: str, as_json: bool) -> None:
     """Take an open defect, unless another session owns it."""
+    from oko_api.operations.defects import defects as operation
+
     show(operation.claim_defect(Settings.read(), defect, session), as_json, _print_state)
 
 
@@ -159,6 +168,8 @@ def claim(defect: str, session: str, as_json: bool) -> None:
 @json_option
 def release_claim(defect: str, session: str | None, by: str, as_json: bool) -> None:
     """Leave a defect without an owner."""
+    from oko_api.operations.defects import defects as operation
+
     show(operation.release_defect(Settings.read(), defect, session, by), as_json, _print_state)
 
 
@@ -169,6 +180,8 @@ def release_claim(defect: str, session: str | None, by: str, as_json: bool) -> N
 @json_option
 def reopen(defect: str, reason: str | None, by: str, as_json: bool) -> None:
     """Open a defect again, and withdraw its repair if it has one."""
+    from oko_api.operations.defects import defects as operation
+
     show(operation.reopen_defect(Settings.read(), defect, reason, by), as_json, _print_state)
 
 
@@ -179,6 +192,8 @@ def reopen(defect: str, reason: str | None, by: str, as_json: bool) -> None:
 @json_option
 def dismiss(defect: str, reason: str | None, by: str, as_json: bool) -> None:
     """Set aside what is no defect. No later judgment brings it back."""
+    from oko_api.operations.defects import defects as operation
+
     show(operation.dismiss_defect(Settings.read(), defect, reason, by), as_json, _print_state)
 
 

@@ -1,5 +1,9 @@
 """`oko oneoff` and `oko index sync`."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 from oko.one_offs import Category
@@ -23,9 +27,9 @@ from oko_api.cli.reports.findings import print_one_offs
 from oko_api.cli.reports.run_report import print_intake
 from oko_api.cli.spreadsheet import as_csv
 from oko_api.filters import Filters
-from oko_api.operations.defects import one_offs as operation
-from oko_api.operations.defects.one_offs import GateCheck, SyncReport
-from oko_store.defects.one_offs import OneOffFinding
+
+if TYPE_CHECKING:
+    from oko_api.operations.defects.one_offs import GateCheck, SyncReport
 
 _EACH_CATEGORY = 5
 
@@ -41,6 +45,8 @@ def index() -> None:
 @pass_options
 def sync(filters: Filters, rejudge: bool, options: PassOptions) -> None:
     """Index your transcripts, and have the model find the one-off repairs in what has changed."""
+    from oko_api.operations.defects import one_offs as operation
+
     run_and_report(
         operation.sync, operation.sync_request(filters, rejudge=rejudge), _print_sync, options
     )
@@ -67,6 +73,9 @@ def list_one_offs(
     form: str,
 ) -> None:
     """List one-off repairs, the most repeated category first."""
+    from oko_api.operations.defects import one_offs as operation
+    from oko_store.defects.one_offs import OneOffFinding
+
     report = operation.list_one_offs(Settings.read(), filters, category, without_commit, limit)
     if form == "csv":
         write_document(as_csv(OneOffFinding, report.findings))
@@ -81,6 +90,8 @@ def list_one_offs(
 @json_option
 def categories(as_json: bool) -> None:
     """Describe each category, and the product operation that should own it."""
+    from oko_api.operations.defects import one_offs as operation
+
     show(
         operation.categories(Settings.read()), as_json, lambda found: _print(found, examples=False)
     )
@@ -90,6 +101,8 @@ def categories(as_json: bool) -> None:
 @json_option
 def rules(as_json: bool) -> None:
     """Show each category's policy, with made-up examples."""
+    from oko_api.operations.defects import one_offs as operation
+
     show(operation.categories(Settings.read()), as_json, lambda found: _print(found, examples=True))
 
 
@@ -98,6 +111,8 @@ def rules(as_json: bool) -> None:
 @json_option
 def check(gate: str | None, as_json: bool) -> None:
     """Ask your gate whether it would refuse each example. No example is run."""
+    from oko_api.operations.defects import one_offs as operation
+
     report = operation.check_gate(Settings.read(), gate)
     show(report, as_json, _print_check)
     if report.refusal:

@@ -24,8 +24,6 @@ from oko_api.cli.options import (
 from oko_api.cli.output import place_of, say, show, show_list, table
 from oko_api.cli.reports.findings import print_defects
 from oko_api.filters import Filters
-from oko_api.operations.sessions import catalogue
-from oko_store.defects.reflections import ReflectionEntry
 
 if TYPE_CHECKING:
     from oko_api.operations.defects.reflection import ReflectionReport
@@ -101,6 +99,9 @@ def observe(product: str | None, as_json: bool, **fields: str) -> None:
 @list_format
 def list_entries(pending: bool, filters: Filters, limit: int | None, form: str) -> None:
     """List each message with its judgment, its defect, or why it is pending."""
+    from oko_api.operations.sessions import catalogue
+    from oko_store.defects.reflections import ReflectionEntry
+
     found = catalogue.list_reflections(Settings.read(), filters, pending, limit)
     show_list(found, ReflectionEntry, form, _print_entries)
 

@@ -1,5 +1,9 @@
 """`oko shapes`."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 from oko.settings import Settings
@@ -19,9 +23,10 @@ from oko_api.cli.options import (
 from oko_api.cli.output import cell, say, show, show_list
 from oko_api.cli.reports.findings import print_defects, print_shapes, print_tasks
 from oko_api.filters import Filters
-from oko_api.operations.defects import shapes as operation
-from oko_api.operations.defects.shapes import Reconciliation, ShapeDetail
-from oko_store.defects.shapes import ShapeEntry
+
+if TYPE_CHECKING:
+    from oko_api.operations.defects.shapes import Reconciliation, ShapeDetail
+    from oko_store.defects.shapes import ShapeEntry
 
 
 @click.group()
@@ -35,6 +40,9 @@ def shapes() -> None:
 @list_format
 def list_shapes(filters: Filters, limit: int | None, form: str) -> None:
     """List shapes, those with the most open instances first."""
+    from oko_api.operations.defects import shapes as operation
+    from oko_store.defects.shapes import ShapeEntry
+
     show_list(operation.list_shapes(Settings.read(), filters, limit), ShapeEntry, form, _print_list)
 
 
@@ -44,6 +52,8 @@ def list_shapes(filters: Filters, limit: int | None, form: str) -> None:
 @json_option
 def show_shape(shape: str, product: str | None, as_json: bool) -> None:
     """Print a shape with its instances, their quotes, and its reviews."""
+    from oko_api.operations.defects import shapes as operation
+
     show(operation.show_shape(Settings.read(), shape, product), as_json, _print_detail)
 
 
@@ -54,6 +64,8 @@ def show_shape(shape: str, product: str | None, as_json: bool) -> None:
 @json_option
 def merge(shape: str, into: str, product: str | None, as_json: bool) -> None:
     """Make SHAPE another name of INTO, for good."""
+    from oko_api.operations.defects import shapes as operation
+
     show(operation.merge_shapes(Settings.read(), shape, into, product), as_json, _print_detail)
 
 
@@ -62,6 +74,8 @@ def merge(shape: str, into: str, product: str | None, as_json: bool) -> None:
 @pass_options
 def reconcile(product: str | None, options: PassOptions) -> None:
     """Give each defect its shape, and each mechanism task a live executor."""
+    from oko_api.operations.defects import shapes as operation
+
     run_and_report(
         operation.reconcile, operation.reconcile_request(product), _print_reconciliation, options
     )

@@ -15,7 +15,6 @@ from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.options import Text, json_option, limit_option
 from oko_api.cli.output import cell, facts, say, show, table
-from oko_api.operations.fleet import status
 from oko_workers.logs import start_logging
 
 if TYPE_CHECKING:
@@ -115,6 +114,8 @@ def run_workers(
 @json_option
 def check_workers(as_json: bool) -> None:
     """Exit 1 unless a worker on this host is alive, as a health check needs."""
+    from oko_api.operations.fleet import status
+
     found = status.local_workers(Settings.read())
     show(found, as_json, lambda _: say(f"{counted(len(found), 'worker')} on this host"))
     if not found:

@@ -1,6 +1,9 @@
 """`oko routines`."""
 
+from __future__ import annotations
+
 import re
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,9 +12,10 @@ from oko.text import duration
 from oko_api.cli.fleet.passes import print_pass
 from oko_api.cli.options import PassOptions, Text, json_option, pass_options
 from oko_api.cli.output import cell, say, show, table
-from oko_api.operations.fleet import routines as operation
-from oko_api.operations.fleet.routines import Routine
-from oko_store.fleet.routines import Limits
+
+if TYPE_CHECKING:
+    from oko_api.operations.fleet.routines import Routine
+    from oko_store.fleet.routines import Limits
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _name_argument = click.argument("name", type=Text())
@@ -34,6 +38,8 @@ def routines() -> None:
 @json_option
 def list_routines(as_json: bool) -> None:
     """List the routines, each with its schedule and its last run."""
+    from oko_api.operations.fleet import routines as operation
+
     show(operation.list_routines(Settings.read()), as_json, _print_routines)
 
 
@@ -61,6 +67,8 @@ def set_routine(
     as_json: bool,
 ) -> None:
     """Set a routine's schedule, or the limits that all of them share."""
+    from oko_api.operations.fleet import routines as operation
+
     sets_limits = (daily_tokens, keep_days) != (None, None)
     if name and every and not sets_limits:
         _change(name, as_json, every_seconds=every)
@@ -100,6 +108,8 @@ def run_routine(name: str, options: PassOptions) -> None:
 def _change(
     name: str, as_json: bool, every_seconds: int | None = None, paused: bool | None = None
 ) -> None:
+    from oko_api.operations.fleet import routines as operation
+
     changed = operation.change_routine(Settings.read(), name, every_seconds, paused)
     show(changed, as_json, lambda _: _print_routines([changed]))
 

@@ -6,7 +6,6 @@ import click
 
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_api.cli.fleet import consent
 from oko_api.cli.fleet.starting import progress_bar, run_and_report
 from oko_api.cli.options import (
     PassOptions,
@@ -18,8 +17,6 @@ from oko_api.cli.options import (
 from oko_api.cli.output import is_interactive, note, say, show
 from oko_api.cli.reports.run_report import print_run
 from oko_api.filters import Filters
-from oko_api.operations.fleet import demo as demo_operations
-from oko_api.operations.fleet import run as operation
 
 
 @click.command()
@@ -30,6 +27,9 @@ from oko_api.operations.fleet import run as operation
 @pass_options
 def run(filters: Filters, no_judge: bool, rejudge: bool, yes: bool, options: PassOptions) -> None:
     """Index your transcripts, judge what is new, and report the findings."""
+    from oko_api.cli.fleet import consent
+    from oko_api.operations.fleet import run as operation
+
     if no_judge and rejudge:
         raise click.UsageError("give --no-judge or --rejudge, not both")
     request = operation.run_request(filters, judge=not no_judge, rejudge=rejudge)
@@ -48,6 +48,8 @@ def demo(as_json: bool) -> None:
 
     It asks the chosen model service, or else the embedded judge, which it first downloads.
     """
+    from oko_api.operations.fleet import demo as demo_operations
+
     settings = Settings.read()
     with progress_bar() as on_progress:
         report = demo_operations.demo(settings, note, on_progress)

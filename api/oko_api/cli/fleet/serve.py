@@ -13,7 +13,6 @@ from oko.settings import Settings
 from oko_api.cli.fleet.passes import PROCESSES, THREADS, stop_on_signal
 from oko_api.cli.options import Words
 from oko_api.cli.output import note, say
-from oko_api.operations.fleet import status
 from oko_workers.logs import start_logging
 
 _START_SECONDS = 20
@@ -62,6 +61,8 @@ def serve(host: str, port: int, opens: bool, no_workers: bool) -> None:
 
 def _await_workers(settings: Settings, stop: threading.Event) -> None:
     """Waits until a worker is up, since a pass asked for before that would be refused."""
+    from oko_api.operations.fleet import status
+
     deadline = time.monotonic() + _START_SECONDS
     while time.monotonic() < deadline and not stop.wait(0.1):
         if any(worker.standing for worker in status.local_workers(settings)):

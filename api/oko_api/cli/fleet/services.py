@@ -12,8 +12,6 @@ from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.options import json_option
 from oko_api.cli.output import say, show
-from oko_workers.services import backup as operation
-from oko_workers.services.backup import back_up
 
 if TYPE_CHECKING:
     from oko_api.operations.fleet.workers import ServicesReport
@@ -59,6 +57,8 @@ def unit(kind: str | None) -> None:
 @json_option
 def backup(file: Path | None, as_json: bool) -> None:
     """Write the embedded store and your definitions to a new file."""
+    from oko_workers.services.backup import back_up
+
     file = file or Path(f"oko-{datetime.now().astimezone():%Y%m%d-%H%M%S}.zip")
     made = back_up(Settings.read(), file.absolute())
     show(made, as_json, lambda _: say(f"Wrote {_contents(made)} to {made.file}"))
@@ -70,6 +70,8 @@ def backup(file: Path | None, as_json: bool) -> None:
 @json_option
 def restore(file: Path, replace: bool, as_json: bool) -> None:
     """Make the embedded store anew from a backup."""
+    from oko_workers.services import backup as operation
+
     made = operation.restore(Settings.read(), file.absolute(), replacing=replace)
     kept = f" What it replaced is in {made.replaced}" if made.replaced else ""
     show(made, as_json, lambda _: say(f"Restored {_contents(made)}.{kept}"))

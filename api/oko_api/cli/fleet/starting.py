@@ -1,20 +1,23 @@
 """What the commands that start a pass share: detaching, the progress bar and the exit status."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli.judging.coverage import print_estimate
 from oko_api.cli.options import PassOptions
 from oko_api.cli.output import say, show
-from oko_api.operations.fleet.starting import PassRequest, detach
-from oko_api.operations.fleet.waiting import OnProgress, Progress
-from oko_api.operations.judging.estimate import estimate
+
+if TYPE_CHECKING:
+    from oko_api.operations.fleet.starting import PassRequest
+    from oko_api.operations.fleet.waiting import OnProgress, Progress
 
 
 class Report(Protocol):
@@ -32,6 +35,9 @@ def run_and_report(
     options: PassOptions,
     refusal_prefix: str = "",
 ) -> None:
+    from oko_api.operations.fleet.starting import detach
+    from oko_api.operations.judging.estimate import estimate
+
     settings, request = Settings.read(), replace(request, max_tokens=options.max_tokens)
     if options.detach:
         show(detach(settings, request), options.as_json, lambda started: say(started.pass_id))

@@ -16,7 +16,6 @@ from oko_api.cli.judging.coverage import print_coverage, print_usage
 from oko_api.cli.options import json_option
 from oko_api.cli.output import cell, complain, say, show, table
 from oko_api.failures import expected_cause
-from oko_api.operations.fleet import status as operation
 
 if TYPE_CHECKING:
     from oko_api.operations.fleet.doctor import Diagnosis
@@ -30,6 +29,8 @@ _WATCH_SECONDS = 2
 @json_option
 def status(watch: bool, as_json: bool) -> None:
     """Show the queues, what has been judged, the judge's health and the workers."""
+    from oko_api.operations.fleet import status as operation
+
     settings = Settings.read()
     show(operation.status(settings), as_json, _print_status)
     with suppress(KeyboardInterrupt):

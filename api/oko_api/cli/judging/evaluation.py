@@ -1,8 +1,11 @@
 """`oko eval`."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
-from oko.evaluation.scores import QuestionScore, Score
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
@@ -10,8 +13,10 @@ from oko_api.cli.fleet.starting import progress_bar
 from oko_api.cli.judging.coverage import print_usage
 from oko_api.cli.options import Text, json_option
 from oko_api.cli.output import cell, say, show, table
-from oko_api.operations.judging import evaluation as operation
-from oko_api.operations.judging.evaluation import Evaluation
+
+if TYPE_CHECKING:
+    from oko.evaluation.scores import QuestionScore, Score
+    from oko_api.operations.judging.evaluation import Evaluation
 
 
 @click.command("eval")
@@ -37,6 +42,8 @@ def evaluate(
     questions: tuple[str, ...], sample: int | None, seed: int, misses: bool, as_json: bool
 ) -> None:
     """Score the chosen model on labelled cases, and on what you have overridden."""
+    from oko_api.operations.judging import evaluation as operation
+
     selection = operation.Selection(questions, sample, seed)
     with progress_bar() as on_progress:
         report = operation.evaluate(Settings.read(), selection, on_progress)

@@ -10,7 +10,6 @@ from oko.settings import Settings
 from oko.text import storable
 from oko_api.cli.options import Text, json_option
 from oko_api.cli.output import facts, say, show
-from oko_api.operations.judging import gateway as operation
 
 _MOST_PROMPT_BYTES = 4 * 2**20
 
@@ -27,6 +26,8 @@ def gateway() -> None:
 @json_option
 def check(router: str | None, as_json: bool) -> None:
     """Check the credentials and the service's readiness, without asking a model."""
+    from oko_api.operations.judging import gateway as operation
+
     report = operation.check(Settings.read(), router)
     show(report, as_json, _print_check)
     if (failure := report.gateway_failure) and not report.bearer_accepted:
@@ -49,6 +50,8 @@ def send(
     as_json: bool,
 ) -> None:
     """Send one prompt, with its secrets masked, and print the answer."""
+    from oko_api.operations.judging import gateway as operation
+
     if words and prompt is not None:
         raise click.UsageError("give the prompt once: as --prompt, or as arguments")
     text = " ".join(words) if prompt is None else prompt

@@ -1,6 +1,9 @@
 """`oko judgments` and `oko evidence`."""
 
+from __future__ import annotations
+
 import json
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,9 +13,10 @@ from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.options import Text, json_option
 from oko_api.cli.output import cell, facts, say, show, table
-from oko_api.operations.judging import judgments as operation
-from oko_api.operations.judging.judgments import JudgmentsAndCalls, Verification
-from oko_store.judging.calls import StoredCall
+
+if TYPE_CHECKING:
+    from oko_api.operations.judging.judgments import JudgmentsAndCalls, Verification
+    from oko_store.judging.calls import StoredCall
 
 
 @click.group()
@@ -29,6 +33,8 @@ def show_judgment(name: str, as_json: bool) -> None:
     ID is a judgment's number, a defect's id, or a message's or task's id, which also shows
     refused answers.
     """
+    from oko_api.operations.judging import judgments as operation
+
     show(operation.show_judgments(Settings.read(), name), as_json, _print)
 
 
@@ -75,6 +81,8 @@ def evidence() -> None:
 @json_option
 def verify(as_json: bool) -> None:
     """Check every stored citation against its event again."""
+    from oko_api.operations.judging import judgments as operation
+
     report = operation.verify_evidence(Settings.read())
     show(report, as_json, _print_verification)
     if report.failed:

@@ -4,14 +4,12 @@ import sys
 
 import click
 
-from oko.documents import document
 from oko.fields import fields_of
 from oko.model.services import LEAST_CONTEXT_TOKENS
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli.options import plain_option
 from oko_api.cli.output import facts, note, show
-from oko_api.operations.judging import model_service as operation
 
 _MOST_KEY_BYTES = 16_384
 # Linux drops whatever is typed on one line beyond this.
@@ -42,6 +40,8 @@ def set_service(origin: str, model: str, context_tokens: int | None, as_json: bo
     \b
     printf '%s' "$KEY" | oko model-service set --origin https://api.openai.com --model gpt-5
     """
+    from oko_api.operations.judging import model_service as operation
+
     key = _read_key()
     _print(operation.set_service(Settings.read(), origin, model, key, context_tokens), as_json)
 
@@ -55,6 +55,8 @@ def use_embedded(model: str | None, context_tokens: int | None, as_json: bool) -
 
     Installs llama.cpp and downloads the model, a few GB, once. It runs only while it is asked.
     """
+    from oko_api.operations.judging import model_service as operation
+
     _print(operation.use_embedded(Settings.read(), model, context_tokens, note), as_json)
 
 
@@ -62,6 +64,8 @@ def use_embedded(model: str | None, context_tokens: int | None, as_json: bool) -
 @plain_option
 def show_service(as_json: bool) -> None:
     """Print the choice that stands, never its key."""
+    from oko_api.operations.judging import model_service as operation
+
     _print(operation.show_service(Settings.read()), as_json)
 
 
@@ -69,6 +73,8 @@ def show_service(as_json: bool) -> None:
 @plain_option
 def clear_service(as_json: bool) -> None:
     """Remove the declared service."""
+    from oko_api.operations.judging import model_service as operation
+
     _print(operation.clear_service(Settings.read()), as_json)
 
 
@@ -88,4 +94,6 @@ def _read_key() -> str:
 
 
 def _print(choice: object, as_json: bool) -> None:
+    from oko.documents import document
+
     show(choice, as_json, lambda _: facts(fields_of(document(choice))))

@@ -1,5 +1,9 @@
 """`oko approvals`."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 from oko.refusals import Refusal
@@ -16,8 +20,9 @@ from oko_api.cli.options import (
 from oko_api.cli.output import cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_quotes
 from oko_api.filters import Filters
-from oko_api.operations.lessons import approvals as operation
-from oko_api.operations.lessons.approvals import Approval
+
+if TYPE_CHECKING:
+    from oko_api.operations.lessons.approvals import Approval
 
 _approval_argument = click.argument("approval", type=Text())
 _text_option = click.option("--text", type=Words(), help="Your wording, in place of the proposed.")
@@ -35,6 +40,8 @@ def approvals() -> None:
 @list_format
 def list_approvals(everything: bool, product: str | None, limit: int | None, form: str) -> None:
     """List the pending proposals, newest first."""
+    from oko_api.operations.lessons import approvals as operation
+
     filters = Filters(product=product)
     found = operation.list_approvals(Settings.read(), filters, limit, all=everything)
     show_list(found, operation.Approval, form, _print_list)
@@ -46,6 +53,8 @@ def list_approvals(everything: bool, product: str | None, limit: int | None, for
 @json_option
 def show_approval(approval: str, text: str | None, as_json: bool) -> None:
     """Print exactly what a proposal would change, and its evidence."""
+    from oko_api.operations.lessons import approvals as operation
+
     show(operation.show_approval(Settings.read(), approval, text), as_json, _print_detail)
 
 
@@ -57,6 +66,8 @@ def show_approval(approval: str, text: str | None, as_json: bool) -> None:
 @json_option
 def approve(approval: str, text: str | None, edit: bool, by: str, as_json: bool) -> None:
     """Apply a proposal, once. It is refused if its target has changed since."""
+    from oko_api.operations.lessons import approvals as operation
+
     settings = Settings.read()
     if edit:
         proposed = text or operation.show_approval(settings, approval).text
@@ -72,6 +83,8 @@ def approve(approval: str, text: str | None, edit: bool, by: str, as_json: bool)
 @json_option
 def reject(approval: str, reason: str | None, by: str, as_json: bool) -> None:
     """Decline a proposal. A lesson comes back only with a new instance."""
+    from oko_api.operations.lessons import approvals as operation
+
     show(operation.reject(Settings.read(), approval, reason, by), as_json, _print_decision)
 
 

@@ -24,7 +24,6 @@ from oko_api.cli.options import (
 from oko_api.cli.output import cell, facts, say, show, show_list
 from oko_api.cli.reports.findings import print_brief_quotes, print_quotes
 from oko_api.filters import Filters
-from oko_api.operations.lessons import lessons as operation
 
 if TYPE_CHECKING:
     from oko.effects import Rate
@@ -67,6 +66,8 @@ def propose(
 @list_format
 def list_lessons(product: str | None, limit: int | None, form: str) -> None:
     """List lessons, newest first, each applied one with its effect."""
+    from oko_api.operations.lessons import lessons as operation
+
     found = operation.list_lessons(Settings.read(), Filters(product=product), limit)
     show_list(found, operation.Lesson, form, _print_list)
 
@@ -76,6 +77,8 @@ def list_lessons(product: str | None, limit: int | None, form: str) -> None:
 @json_option
 def show_lesson(lesson: str, as_json: bool) -> None:
     """Print a lesson with its quotes and its effect."""
+    from oko_api.operations.lessons import lessons as operation
+
     show(operation.show_lesson(Settings.read(), lesson), as_json, _print_detail)
 
 
@@ -86,6 +89,8 @@ def show_lesson(lesson: str, as_json: bool) -> None:
 @json_option
 def retire(lesson: str, reason: str | None, by: str, as_json: bool) -> None:
     """Take a lesson's line out of its file."""
+    from oko_api.operations.lessons import lessons as operation
+
     retired = operation.retire_lesson(Settings.read(), lesson, reason, by)
     show(retired, as_json, lambda _: say(f"{retired.id} is retired"))
 
@@ -95,6 +100,8 @@ def retire(lesson: str, reason: str | None, by: str, as_json: bool) -> None:
 @json_option
 def effects(product: str | None, as_json: bool) -> None:
     """Compare each mistake's rate before and after its lesson, or the closing of its class."""
+    from oko_api.operations.lessons import lessons as operation
+
     show(operation.list_effects(Settings.read(), product), as_json, _print_effects)
 
 

@@ -1,18 +1,23 @@
 """A report as sections, and those as text, Markdown or HTML."""
 
+from __future__ import annotations
+
 import html
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from oko.text import counted, one_line, printable
 from oko_api.cli.lessons.lessons import effect_lines
 from oko_api.cli.output import cell, place_of
 from oko_api.cli.reports.findings import task_state
-from oko_api.operations.judging.coverage import Coverage
-from oko_api.operations.reports.report import Report
-from oko_store.judging.judgments import Evidence
-from oko_store.tasks.task_lists import Task
+
+if TYPE_CHECKING:
+    from oko_api.operations.judging.coverage import Coverage
+    from oko_api.operations.reports.report import Report
+    from oko_store.judging.judgments import Evidence
+    from oko_store.tasks.task_lists import Task
 
 _SHOWN = 15
 _TOTALS = {

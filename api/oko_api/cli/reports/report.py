@@ -9,7 +9,6 @@ from oko.settings import Settings
 from oko_api.cli.options import Name, as_time, format_options, json_option, product_option
 from oko_api.cli.output import print_json, say, show, write_document
 from oko_api.cli.reports import layout
-from oko_api.operations.reports import report as operation
 
 
 @click.command()
@@ -25,6 +24,8 @@ from oko_api.operations.reports import report as operation
 @format_options("markdown", "html")
 def report(since: datetime, product: str | None, form: str) -> None:
     """Say what was asked, finished and left open, and what keeps going wrong. It asks no model."""
+    from oko_api.operations.reports import report as operation
+
     found = operation.report(Settings.read(), since, product)
     if form == "json":
         print_json(found)

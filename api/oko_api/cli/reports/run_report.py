@@ -1,6 +1,9 @@
 """A pass's findings and intake as a person reads them."""
 
+from __future__ import annotations
+
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from oko.text import counted
 from oko_api.cli.judging.coverage import print_coverage, print_usage
@@ -12,8 +15,10 @@ from oko_api.cli.reports.findings import (
     print_shapes,
     print_tasks,
 )
-from oko_api.operations.fleet.run import RunReport
-from oko_api.operations.sessions.indexing import IntakeReport
+
+if TYPE_CHECKING:
+    from oko_api.operations.fleet.run import RunReport
+    from oko_api.operations.sessions.indexing import IntakeReport
 
 _REJECTIONS_SHOWN = 3
 

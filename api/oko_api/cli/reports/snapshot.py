@@ -1,5 +1,9 @@
 """`oko stats snapshot` and `oko frustration scan`."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 from oko.settings import Settings
@@ -9,8 +13,9 @@ from oko_api.cli.options import filter_options, json_option, limit_option
 from oko_api.cli.output import facts, say, show
 from oko_api.cli.reports.findings import print_messages
 from oko_api.filters import Filters
-from oko_api.operations.reports import snapshot as operation
-from oko_api.operations.reports.snapshot import FrustrationScan, Snapshot
+
+if TYPE_CHECKING:
+    from oko_api.operations.reports.snapshot import FrustrationScan, Snapshot
 
 
 @click.group()
@@ -23,6 +28,8 @@ def stats() -> None:
 @json_option
 def snapshot(filters: Filters, as_json: bool) -> None:
     """Count messages, tasks, defects and one-off repairs. Asks no model."""
+    from oko_api.operations.reports import snapshot as operation
+
     show(operation.snapshot(Settings.read(), filters), as_json, _print_snapshot)
 
 
@@ -37,6 +44,8 @@ def frustration() -> None:
 @json_option
 def scan(filters: Filters, limit: int | None, as_json: bool) -> None:
     """List the messages that were read as frustrated. Asks no model."""
+    from oko_api.operations.reports import snapshot as operation
+
     show(operation.scan_frustration(Settings.read(), filters, limit), as_json, _print_scan)
 
 

@@ -16,8 +16,6 @@ from oko_api.cli.output import cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_messages
 from oko_api.cli.supervision import digest, roles, scorecards, sending
 from oko_api.filters import Filters
-from oko_store.sessions.messages import Message
-from oko_store.sessions.sessions import Session
 
 if TYPE_CHECKING:
     from oko_api.operations.sessions.catalogue import SessionDetail
@@ -46,6 +44,7 @@ def sessions() -> None:
 def list_sessions(filters: Filters, limit: int | None, form: str) -> None:
     """List sessions, newest first."""
     from oko_api.operations.sessions import catalogue
+    from oko_store.sessions.sessions import Session
 
     found = catalogue.list_sessions(Settings.read(), filters, limit)
     show_list(found, Session, form, _print_sessions)
@@ -99,6 +98,7 @@ def messages() -> None:
 def list_messages(filters: Filters, search: str | None, limit: int | None, form: str) -> None:
     """List operator messages, session by session, with the newest last."""
     from oko_api.operations.sessions import catalogue
+    from oko_store.sessions.messages import Message
 
     found = catalogue.list_messages(Settings.read(), filters, search, limit)
     show_list(found, Message, form, print_messages)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from oko.lake.listing import list_sources
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
@@ -28,6 +27,8 @@ def lake() -> None:
 @json_option
 def sources(as_json: bool) -> None:
     """List the runtimes that can be read, with their roots on this machine."""
+    from oko.lake.listing import list_sources
+
     listed = list_sources(Settings.read())
     show(listed, as_json, _print_sources)
     for row in listed:

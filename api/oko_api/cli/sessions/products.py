@@ -1,14 +1,18 @@
 """`oko products`."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from oko.settings import Settings
 from oko_api.cli.options import Name, Words, json_option
 from oko_api.cli.output import show, table
-from oko_api.operations.sessions import products as operation
-from oko_store.sessions.products import ProductEntry
+
+if TYPE_CHECKING:
+    from oko_store.sessions.products import ProductEntry
 
 
 @click.group()
@@ -20,6 +24,8 @@ def products() -> None:
 @json_option
 def list_products(as_json: bool) -> None:
     """List products, the busiest first."""
+    from oko_api.operations.sessions import products as operation
+
     show(operation.list_products(Settings.read()), as_json, _print)
 
 
@@ -30,6 +36,8 @@ def list_products(as_json: bool) -> None:
 @json_option
 def map_folder(folder: str, product: str | None, remove: bool, as_json: bool) -> None:
     """Give a product the work in a folder, below it and in its worktrees, past and future."""
+    from oko_api.operations.sessions import products as operation
+
     if remove == (product is not None):
         raise click.UsageError("give a product or --remove")
     show(operation.map_folder(Settings.read(), Path(folder).expanduser(), product), as_json, _print)
@@ -41,6 +49,8 @@ def map_folder(folder: str, product: str | None, remove: bool, as_json: bool) ->
 @json_option
 def merge(product: str, into: str, as_json: bool) -> None:
     """Make PRODUCT another name of INTO, for good."""
+    from oko_api.operations.sessions import products as operation
+
     show(operation.merge_products(Settings.read(), product, into), as_json, _print)
 
 

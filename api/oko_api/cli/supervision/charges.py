@@ -1,7 +1,9 @@
 """`oko charges`."""
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
@@ -10,9 +12,10 @@ from oko.text import counted
 from oko_api.cli.fleet.starting import progress_bar
 from oko_api.cli.options import Text, Words, by_option, json_option, product_option, session_option
 from oko_api.cli.output import cell, say, show
-from oko_api.operations.supervision import charges as operation
-from oko_api.operations.supervision.charges import Imported
-from oko_store.supervision.charges import Charge
+
+if TYPE_CHECKING:
+    from oko_api.operations.supervision.charges import Imported
+    from oko_store.supervision.charges import Charge
 
 
 @click.group()
@@ -34,6 +37,8 @@ def charges() -> None:
 @json_option
 def import_charges(repo: Path, revision: str, file: BinaryIO, as_json: bool) -> None:
     """Read the errors of rustc, gcc or clang, tsc, go or mypy from FILE, or - for stdin."""
+    from oko_api.operations.supervision import charges as operation
+
     output = file.read(operation.MOST_BYTES + 1)
     with progress_bar() as on_progress:
         report = operation.import_charges(Settings.read(), repo, revision, output, on_progress)
@@ -47,6 +52,8 @@ def import_charges(repo: Path, revision: str, file: BinaryIO, as_json: bool) -> 
 @json_option
 def list_charges(session: str | None, product: str | None, unresolved: bool, as_json: bool) -> None:
     """List charges, newest first."""
+    from oko_api.operations.supervision import charges as operation
+
     found = operation.list_charges(Settings.read(), session, product, unresolved)
     show(
         found,
@@ -63,6 +70,8 @@ def list_charges(session: str | None, product: str | None, unresolved: bool, as_
 @json_option
 def assign(charge: str, session: str | None, nobody: bool, by: str, as_json: bool) -> None:
     """Say who made a charge's commit, where no transcript does."""
+    from oko_api.operations.supervision import charges as operation
+
     if nobody == (session is not None):
         raise click.UsageError("give --session ID or --nobody")
     show(operation.assign_charge(Settings.read(), charge, session, by), as_json, _print_charges)

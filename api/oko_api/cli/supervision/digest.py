@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from oko.documents import document
 from oko.settings import Settings
 from oko_api.cli.options import (
     Text,
@@ -92,6 +91,8 @@ def _instant(given: str) -> datetime:
 
 
 def _print_lines(result: object) -> None:
+    from oko.documents import document
+
     fields = document(result)
     assert isinstance(fields, dict)
     for key, entry in sorted(fields.items(), key=lambda item: isinstance(item[1], list)):

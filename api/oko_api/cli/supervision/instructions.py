@@ -1,5 +1,9 @@
 """`oko instructions`."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 from oko.settings import Settings
@@ -8,9 +12,10 @@ from oko_api.cli.judging.coverage import print_usage
 from oko_api.cli.options import PassOptions, Text, json_option, pass_options, session_option
 from oko_api.cli.output import cell, say, show
 from oko_api.cli.reports.findings import print_brief_quotes
-from oko_api.operations.supervision import instructions as operation
-from oko_api.operations.supervision.instructions import Settled
-from oko_store.supervision.sends import Instruction
+
+if TYPE_CHECKING:
+    from oko_api.operations.supervision.instructions import Settled
+    from oko_store.supervision.sends import Instruction
 
 
 @click.group()
@@ -24,6 +29,8 @@ def instructions() -> None:
 @json_option
 def list_instructions(session: str | None, defect: str | None, as_json: bool) -> None:
     """List instructions, oldest first, each with its verdict or why it has none."""
+    from oko_api.operations.supervision import instructions as operation
+
     show(operation.list_instructions(Settings.read(), session, defect), as_json, _print_list)
 
 
@@ -32,6 +39,8 @@ def list_instructions(session: str | None, defect: str | None, as_json: bool) ->
 @pass_options
 def settle(session: str | None, options: PassOptions) -> None:
     """Find each sent turn, and ask whether the ensuing operations followed it."""
+    from oko_api.operations.supervision import instructions as operation
+
     run_and_report(
         operation.settle,
         operation.settle_request(Settings.read(), session),

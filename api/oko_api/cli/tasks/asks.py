@@ -1,13 +1,18 @@
 """`oko asks`. Programs call these without a flag, so all but the list print JSON by default."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli.options import Text, json_option, limit_option, plain_option
 from oko_api.cli.output import facts, show, table
-from oko_api.operations.tasks import asks as operation
-from oko_api.operations.tasks.asks import AskStatus
+
+if TYPE_CHECKING:
+    from oko_api.operations.tasks.asks import AskStatus
 
 
 @click.group()
@@ -33,6 +38,8 @@ def ask(
     as_json: bool,
 ) -> None:
     """Record a question for the operator."""
+    from oko_api.operations.tasks import asks as operation
+
     show(
         operation.put_ask(Settings.read(), asked_by, subject, question, detail, choices),
         as_json,
@@ -46,6 +53,8 @@ def ask(
 @json_option
 def list_asks(only_open: bool, limit: int | None, as_json: bool) -> None:
     """List asks, newest first."""
+    from oko_api.operations.tasks import asks as operation
+
     show(operation.list_asks(Settings.read(), only_open, limit), as_json, _print_list)
 
 
@@ -54,6 +63,8 @@ def list_asks(only_open: bool, limit: int | None, as_json: bool) -> None:
 @plain_option
 def show_ask(name: str, as_json: bool) -> None:
     """Print an ask, with its answer if it has one."""
+    from oko_api.operations.tasks import asks as operation
+
     show(operation.show_ask(Settings.read(), name), as_json, _print)
 
 
@@ -66,6 +77,8 @@ def show_ask(name: str, as_json: bool) -> None:
 @plain_option
 def answer(name: str, text: str, place: str, as_json: bool) -> None:
     """Answer an ask. The answer is kept as your steering, in the session ask-ID."""
+    from oko_api.operations.tasks import asks as operation
+
     show(operation.answer_ask(Settings.read(), name, text, place), as_json, _print)
 
 
@@ -75,6 +88,8 @@ def answer(name: str, text: str, place: str, as_json: bool) -> None:
 @plain_option
 def wait(name: str, timeout: float | None, as_json: bool) -> None:
     """Wait until an ask is answered, and print it."""
+    from oko_api.operations.tasks import asks as operation
+
     found = operation.wait_for_answer(Settings.read(), name, timeout)
     show(found, as_json, _print)
     if found.standing != "answered":

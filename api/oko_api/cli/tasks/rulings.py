@@ -1,6 +1,9 @@
 """`oko rulings`."""
 
+from __future__ import annotations
+
 from dataclasses import astuple
+from typing import TYPE_CHECKING
 
 import click
 
@@ -18,11 +21,11 @@ from oko_api.cli.options import (
 )
 from oko_api.cli.output import facts, say, show, table
 from oko_api.filters import Filters, MessageName
-from oko_api.operations.tasks import audit
-from oko_api.operations.tasks import rulings as operation
-from oko_api.operations.tasks.audit import Audit
-from oko_api.operations.tasks.rulings import SubjectRuling
-from oko_store.tasks.rulings import Ruling
+
+if TYPE_CHECKING:
+    from oko_api.operations.tasks.audit import Audit
+    from oko_api.operations.tasks.rulings import SubjectRuling
+    from oko_store.tasks.rulings import Ruling
 
 
 @click.group()
@@ -48,6 +51,8 @@ def record(
     as_json: bool,
 ) -> None:
     """Record one of your messages as a ruling on a subject."""
+    from oko_api.operations.tasks import rulings as operation
+
     if sum(way is not None for way in (place, message, said)) > 1:
         raise click.UsageError("give --session with --ordinal, or --message, or --said")
     name, ordinal = (place.name, place.ordinal) if place else (message, None)
@@ -62,6 +67,8 @@ def record(
 @json_option
 def list_rulings(subject: str | None, filters: Filters, limit: int | None, as_json: bool) -> None:
     """List rulings by subject, newest first, and whether each still stands."""
+    from oko_api.operations.tasks import rulings as operation
+
     show(operation.list_rulings(Settings.read(), filters, subject, limit), as_json, _print_list)
 
 
@@ -70,6 +77,8 @@ def list_rulings(subject: str | None, filters: Filters, limit: int | None, as_js
 @json_option
 def show_ruling(ruling: str, as_json: bool) -> None:
     """Print a ruling with its words."""
+    from oko_api.operations.tasks import rulings as operation
+
     show(operation.show_ruling(Settings.read(), ruling), as_json, _print)
 
 
@@ -80,6 +89,8 @@ def show_ruling(ruling: str, as_json: bool) -> None:
 @json_option
 def supersede(ruling: str, later: str | None, by: str | None, as_json: bool) -> None:
     """Replace a ruling with a later one, which you have recorded."""
+    from oko_api.operations.tasks import rulings as operation
+
     if (later is None) == (by is None):
         raise click.UsageError("name the one ruling that replaces it")
     show(operation.supersede_ruling(Settings.read(), ruling, later or by or ""), as_json, _print)
@@ -90,6 +101,8 @@ def supersede(ruling: str, later: str | None, by: str | None, as_json: bool) -> 
 @json_option
 def unlinked(filters: Filters, as_json: bool) -> None:
     """Index, and audit: exits 1 unless every operator message has a task or a defect."""
+    from oko_api.operations.tasks import audit
+
     report_on(
         audit.audit_links, audit.audit_request(Settings.read(), filters), _print_audit, as_json
     )

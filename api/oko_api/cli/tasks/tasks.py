@@ -28,7 +28,6 @@ from oko_api.cli.output import cell, facts, note, say, show, show_list, table
 from oko_api.cli.reports.findings import print_quotes, print_tasks, task_state
 from oko_api.cli.tasks import judging
 from oko_api.filters import Filters, MessageName
-from oko_store.tasks.task_lists import Task
 
 if TYPE_CHECKING:
     from oko_api.operations.tasks.ownership import Continued
@@ -67,6 +66,7 @@ def list_tasks(
 ) -> None:
     """List tasks, newest first."""
     from oko_api.operations.tasks import tasks as operation
+    from oko_store.tasks.task_lists import Task
 
     if only_open and states:
         raise click.UsageError("give --open or --state, not both")
