@@ -75,7 +75,8 @@ def main() -> None:
     # A terminated command cleans up as an interrupted one does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Collecting while modules load, and again at exit, took a third of a short command's time.
-    gc.set_threshold(100_000)
+    # The imports of `oko run` make about 130,000 objects.
+    gc.set_threshold(300_000)
     atexit.register(gc.freeze)
     try:
         oko()

@@ -9,11 +9,8 @@ from pydantic import Field
 
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
-from oko_actors.registers.steering import keep_answer
-from oko_actors.stages import STAGES
 from oko_api.operations.connection import registers, retry_on_deadlock
 from oko_api.operations.declaration import Count, Id, Name, Words, operation
-from oko_api.operations.tasks.tasks import link
 from oko_store.database import Connection
 from oko_store.tasks import asks
 from oko_store.tasks.asks import Ask, NewAsk
@@ -80,6 +77,11 @@ def show_ask(settings: Settings, id: Id) -> AskStatus:
 @retry_on_deadlock
 def answer_ask(settings: Settings, id: Id, text: Words, on: Name = "api") -> AskStatus:
     """Answer an ask. The answer is kept as the operator's steering."""
+    # Imported here so that asking, which agents do often, does not wait for every stage to load.
+    from oko_actors.registers.steering import keep_answer
+    from oko_actors.stages import STAGES
+    from oko_api.operations.tasks.tasks import link
+
     with registers(settings) as connection, connection.transaction():
         ask = _named(connection, id, for_update=True)
         if ask.message_id and ask.answer != text:
