@@ -125,6 +125,7 @@ def test_an_interrupted_command_ends_its_pass_and_its_workers(oko, model):
 
 
 def test_standing_workers_take_a_detached_pass_and_replace_their_dead(oko, model):
+    oko.is_warm = False  # so that the workers are launched as they are for a user
     assert "oko workers run" in oko("run", "--detach", status=1).stderr
     fleet = oko.start_workers(2, "--threads", 4)
     model.hold_after(5)

@@ -71,7 +71,7 @@ class Oko:
         """Runs a command to its end, and checks its exit status."""
         cold = partial(subprocess.run, capture_output=True, encoding="utf-8")
         forked = partial(warm.run, forks_workers=self.forks_workers)
-        result = (forked if self.is_warm and self.program == [INSTALLED] else cold)(
+        result = (forked if self._forks() else cold)(
             [*map(str, (*self.program, *arguments))],
             input=stdin,
             env=self.variables(**environment),
@@ -89,8 +89,7 @@ class Oko:
         """Returns what a person who types this would see."""
         ours, theirs = os.openpty()
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-        process = subprocess.Popen([*self.program, *arguments], env=self.variables(), **streams)
-        self._started.append(process)
+        process = self._open(arguments, {}, **streams)
         os.close(theirs)
         os.write(ours, typed.encode())
         shown = b""
@@ -101,17 +100,19 @@ class Oko:
         return shown.decode()
 
     def start(self, *arguments, stderr=subprocess.PIPE, **environment):
-        process = subprocess.Popen(
-            [*self.program, *map(str, arguments)],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=stderr,
-            encoding="utf-8",
-            env=self.variables(**environment),
-            cwd=self.folder,
-        )
+        """Starts a command and leaves it running. It always has worker processes."""
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": stderr}
+        return self._open(arguments, environment, **streams)
+
+    def _open(self, arguments, environment, **streams):
+        popen = warm.Popen if self._forks() else partial(subprocess.Popen, encoding="utf-8")
+        command = [*map(str, (*self.program, *arguments))]
+        process = popen(command, env=self.variables(**environment), cwd=self.folder, **streams)
         self._started.append(process)
         return process
+
+    def _forks(self):
+        return self.is_warm and self.program == [INSTALLED]
 
     def start_workers(self, processes=1, *arguments, **environment):
         before = len(self.json("status")["workers"])
@@ -163,9 +164,11 @@ def workers_of(command):
     """The worker processes that a started command supervises."""
     found = []
     with suppress(psutil.NoSuchProcess):
-        for child in psutil.Process(command.pid).children():
+        parent = psutil.Process(command.pid)
+        for child in parent.children():
             with suppress(psutil.Error):
-                found += [child] if "oko_workers.process" in child.cmdline() else []
+                is_forked = isinstance(command, warm.Popen) and child.cmdline() == parent.cmdline()
+                found += [child] if is_forked or "oko_workers.process" in child.cmdline() else []
     return found
 
 
