@@ -40,6 +40,7 @@ def servers(tmp_path_factory, pytestconfig):
     owner.is_warm = not pytestconfig.getoption("cold")
     owner("passes", "list", timeout=900)
     owner.sql("ALTER SYSTEM SET fsync = off")  # making and dropping a database would wait for it
+    owner.sql("ALTER SYSTEM SET full_page_writes = off")
     owner.sql("SELECT pg_reload_conf()")
     yield {name: service["url"] for name, service in owner.json("services", "status").items()}
     owner.close()
@@ -64,7 +65,7 @@ def oko(tmp_path, servers, template, pytestconfig, request):
     """
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(servers["postgres"], autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        admin.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY file_copy")
         url = servers["postgres"].replace("/postgres?", f"/{name}?")
         command = Oko(tmp_path, OKO_DATABASE_URL=url, OKO_REDIS_URL=servers["redis"])
         command.is_warm = not pytestconfig.getoption("cold")

@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from support.model_server import good_judge
 from support.transcripts import Claude, Codex, Lake
 
@@ -89,6 +91,8 @@ def test_the_audit_of_a_lake_never_substitutes_a_local_copy(oko, model):
     assert (report["audited"], report["failedSessions"][0]["sessionKey"]) == (0, "claude:s-1")
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_the_corpus_is_reconciled_to_a_clean_audit(oko, model, corpus):
     def judge(call):
         """Reads about a third of the messages as remarks."""

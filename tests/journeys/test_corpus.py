@@ -11,6 +11,8 @@ from oko.documents import document
 from oko.settings import Settings
 from oko_api.operations.supervision.digest import digest
 
+pytestmark = [pytest.mark.slow, pytest.mark.processes]
+
 DIGEST_KEYS = {
     *("placement", "session", "transcript", "since", "from", "until", "records", "places"),
     *("prompts", "commands", "commits", "files", "failed", "waits", "decisions", "toOperator"),

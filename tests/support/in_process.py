@@ -14,10 +14,8 @@ from oko.processes import Process
 from oko.refusals import Refusal
 from oko_actors.engine import sweep
 from oko_actors.engine.actors import declare_actors
-from oko_actors.engine.backend import open_backend
 from oko_actors.engine.stage import intake_route, judge_route
 from oko_actors.engine.worker import Worker
-from oko_actors.stages import STAGES
 from oko_api.operations.fleet import waiting
 from oko_store.fleet import workers
 from oko_store.fleet.jobs import LINKAGE, SETTLEMENT
@@ -31,24 +29,28 @@ _TURN_SECONDS = 1
 
 def replace_fleet():
     """Makes the commands of this process use `InProcessFleet`."""
-    waiting.Fleet, waiting._POLL_SECONDS = InProcessFleet, 0
+    make_waiter = waiting.Waiter.__init__
+
+    def make_with_its_backend(waiter, backend, *others):
+        # New connections would cost Postgres more than most tests' jobs do.
+        waiting.Fleet = lambda settings, options, log_file: InProcessFleet(backend, log_file)
+        make_waiter(waiter, backend, *others)
+
+    waiting.Waiter.__init__, waiting._POLL_SECONDS = make_with_its_backend, 0
 
 
 class InProcessFleet:
     """As much of `Fleet` as a waiting command uses."""
 
-    def __init__(self, settings, options, log_file):
-        self._settings, self._options, self._log_file = settings, options[0], log_file
+    def __init__(self, backend, log_file):
+        self._backend, self._settings, self._log_file = backend, backend.settings, log_file
         self._cleanup = ExitStack()
 
     def __enter__(self):
-        options, enter = self._options, self._cleanup.enter_context
-        with redirect_stderr(enter(Path(self._log_file.name).open("a", encoding="utf-8"))):
+        log_path = Path(self._log_file.name)
+        with redirect_stderr(self._cleanup.enter_context(log_path.open("a", encoding="utf-8"))):
             start_logging()
         self._cleanup.callback(logging.root.handlers.clear)
-        self._backend = enter(
-            open_backend(self._settings, STAGES, options.database_url, options.redis_url)
-        )
         self._worker = Worker(self._backend, uuid.uuid4().hex[:12])
         self._cleanup.callback(sweep.dismiss, self._backend, [self._worker.id], died=False)
         declare_actors(self._worker)
