@@ -127,10 +127,12 @@ class JudgeServer:
             try:
                 with FileLock(self._folder / "start.lock"):
                     running = self._running()
-                    if running is None or running.serves != serves:
+                    # A keeper outlives its dead server for a moment.
+                    if not (running and running.serves == serves and self._is_ready(running)):
                         self.stop()
                         running = self._start(service, serves)
-                    self._wait_until_ready(running)
+                        if not self._is_ready(running):
+                            raise self._did_not_start()
                 yield Compatible(running.origin, service.model, running.key)
             finally:
                 os.utime(users.fileno())
@@ -207,15 +209,19 @@ class JudgeServer:
         write_private(self._folder / RECORD, json.dumps(asdict(running)))
         return running
 
-    def _wait_until_ready(self, running: _ServerRecord) -> None:
+    def _is_ready(self, running: _ServerRecord) -> bool:
+        """Waits until the server answers or has ended."""
         deadline = time.monotonic() + _START_SECONDS
         while not _has_ended(running) and time.monotonic() < deadline:
             with suppress(ModelFailure):
                 if Transport(running.origin, running.key, 10).get("/health").status == 200:
-                    return
+                    return True
             time.sleep(0.1)
+        return False
+
+    def _did_not_start(self) -> ServiceFailure:
         last = " ".join(self.log.read_text("utf-8", "replace").strip().splitlines()[-3:])
-        raise ServiceFailure(f"the embedded judge did not start: {last} (more in {self.log})")
+        return ServiceFailure(f"the embedded judge did not start: {last} (more in {self.log})")
 
 
 def _has_ended(running: _ServerRecord) -> bool:
