@@ -2,12 +2,13 @@
 
 import json
 import signal
+from datetime import timedelta
 
 import pytest
 import redis
 
 from support.command import has_ended, judged_in, wait_for, workers_of
-from support.transcripts import Claude
+from support.transcripts import LONG_AGO, Claude
 
 pytestmark = pytest.mark.processes
 
@@ -154,14 +155,15 @@ def test_standing_workers_take_up_what_no_judge_queued(oko, model):
 
 
 def test_a_named_session_does_not_wait_behind_a_bulk_pass(oko, model):
+    Claude("oldest", start=LONG_AGO - timedelta(days=9)).turns(1).write(oko.user_home)
     oko.start_workers(OKO_JUDGE_CONCURRENCY=1)
     model.hold_after(0)
     oko("run", "--detach")
     wait_for(lambda: model.calls)
 
-    named = oko("tasks", "read", "--session", "s5", "--detach").stdout.strip()
+    named = oko("tasks", "read", "--session", "oldest", "--detach").stdout.strip()
     wait_for(lambda: oko.json("passes", "show", named)["jobs"]["reading"].get("running"))
     model.release()
 
     wait_for(lambda: len(model.calls) > 1)
-    assert model.calls[1].text == "Request 1 of s5"
+    assert model.calls[1].text == "Request 1 of oldest"

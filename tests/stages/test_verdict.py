@@ -17,7 +17,8 @@ def test_an_agents_own_word_cannot_be_stored_as_done(oko, model):
 
     assert "an agent's own claim proves nothing" in report["refusal"]
     [task] = oko.json("tasks", "list")
-    assert (task["state"], task["pendingCause"]) == ("ready", report["refusal"])
+    assert task["state"] == "ready"
+    assert report["refusal"].startswith(f"{task['pendingCause']} (verdict of message ")
     for sender in ("agent", "operator"):
         with pytest.raises(psycopg.errors.CheckViolation, match="cites no later operator message"):
             oko.sql(

@@ -81,7 +81,7 @@ class InProcessFleet:
     def _beat(self):
         """Registers the worker. Returns its routes, in the order of their actors' priorities."""
         worker, service = self._worker, self._worker.service
-        routes = [SETTLEMENT, LINKAGE, intake_route(self._settings.host)]
+        routes = worker.routes = [SETTLEMENT, LINKAGE, intake_route(self._settings.host)]
         routes += [judge_route(service.route)] if service else []
         heartbeat = workers.Heartbeat(
             id=worker.id,

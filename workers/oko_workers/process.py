@@ -145,7 +145,7 @@ class WorkerProcess:
     def _beat(self) -> None:
         """Consumes the queues that the worker now serves, says so, and renews what it holds."""
         worker, service, held = self._worker, self._service(), list(self._worker.held)
-        routes = [] if worker.stopping.is_set() else self._routes(service)
+        routes = worker.routes = [] if worker.stopping.is_set() else self._routes(service)
         self._consume(routes)
         heartbeat = workers.Heartbeat(
             id=worker.id,

@@ -14,6 +14,7 @@ import psycopg
 import redis
 from dramatiq.broker import Broker, MessageProxy
 from dramatiq.middleware import Middleware
+from dramatiq.worker import ConsumerThread
 
 from oko.refusals import Refusal
 from oko_actors.engine.failures import StoreFailure, fail, unexpected
@@ -55,8 +56,14 @@ def declare_actors(worker: Worker) -> None:
 
     @dramatiq.actor(queue_name=intake_route(worker.settings.host), priority=20, **options)
     def intake(job_id: int) -> None:
-        with reading_files:
+        if (job := _leased_job()) is None or job.urgent:
+            return perform()
+        if not reading_files.acquire(blocking=False):
+            raise GiveBack  # to a process that has room
+        try:
             perform()
+        finally:
+            reading_files.release()
 
     queue_name = judge_route(worker.service.route) if worker.service else JUDGE
 
@@ -84,10 +91,14 @@ class Leases(Middleware):
     def actor_options(self) -> set[str]:
         return {"throws"}
 
+    def after_consumer_thread_boot(self, broker: Broker, thread: ConsumerThread) -> None:
+        if thread.queue_name not in self._worker.routes:
+            thread.pause()
+
     def before_process_message(self, broker: Broker, message: MessageProxy) -> None:
         worker = self._worker
         _current_job.set(None)
-        if worker.stopping.is_set():
+        if message.queue_name not in worker.routes:
             return
         if job := worker.batched(jobs.lease, (message.args[0], worker.id), patience=0.1):
             worker.held.add(job)

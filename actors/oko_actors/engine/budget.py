@@ -14,6 +14,7 @@ from oko_store.fleet import jobs, pass_sessions, passes, routines
 from oko_store.fleet.jobs import Job, Payer
 from oko_store.fleet.pass_sessions import PassSession
 from oko_store.fleet.passes import Pass
+from oko_store.fleet.routines import Limits
 
 # About twice what real sessions cost. Too high only makes a tight budget take them one by one.
 _TOKENS_A_JOB, _TOKENS_AN_EVENT, _TOKENS_A_SESSION = 8000, 50, 16_000
@@ -40,12 +41,13 @@ def affordable(
         if own_left is not None and not _fits(session, [*started, *allowed], own_left):
             break
         if day:
-            kept = day.daily_tokens // 2 if session.is_backlog else 0
-            left = day.daily_tokens - kept - day.spent_today
-            newer = [other for other in sharing if other.active_at > session.active_at]
-            if left <= 0 and not (started or newer):
-                raise Spent(_daily_limit(day.daily_tokens, is_half=bool(kept)))
-            if left <= 0 or not _fits(session, [*newer, *allowed], left):
+            left = _ceiling(day, is_backlog=session.is_backlog) - day.spent_today
+            newer = [other for other in sharing if other.active_at > session.active_at] + allowed
+            if left <= min(_TOKENS_A_JOB, day.daily_tokens // 10):  # too little for a call
+                if started or newer:
+                    break
+                raise Spent(_daily_limit(day, is_backlog=session.is_backlog))
+            if not _fits(session, newer, left):
                 break
         allowed.append(session)
     return allowed
@@ -59,10 +61,14 @@ def _fits(session: PassSession, newer: list[PassSession], tokens: int) -> bool:
     )
 
 
-def _daily_limit(tokens: int, *, is_half: bool = False) -> str:
-    half = ", of which older sessions get half" if is_half else ""
+def _ceiling(day: Limits, *, is_backlog: bool) -> int:
+    return day.daily_tokens // 2 if is_backlog else day.daily_tokens
+
+
+def _daily_limit(day: Limits, *, is_backlog: bool) -> str:
+    half = ", of which older sessions get half" if is_backlog else ""
     change = "`oko routines set --daily-tokens` changes it"
-    return f"the daily budget of {tokens:,} tokens{half}; {change}"
+    return f"the daily budget of {day.daily_tokens:,} tokens{half}; {change}"
 
 
 class JobBudget:
@@ -122,11 +128,13 @@ class JobBudget:
             elif work.id not in in_flight:
                 self._cap(connection, [work], f"--max-tokens {work.max_tokens}")
         if paying and all(work.unattended for work in paying):
-            self._day = routines.reserve(connection, self._reserved)
+            day = routines.limits(connection)
+            is_backlog = pass_sessions.is_backlog(connection, paying[0].id, self._job.id)
+            ceiling = _ceiling(day, is_backlog=is_backlog)
+            self._day = routines.reserve(connection, self._reserved, ceiling)
             if self._day is None:
                 if not any(in_flight.values()):
-                    limit = _daily_limit(routines.limits(connection).daily_tokens)
-                    self._cap(connection, paying, limit)
+                    self._cap(connection, paying, _daily_limit(day, is_backlog=is_backlog))
                 return False
         self._charged = [work.id for work in paying if work.max_tokens is not None]
         for pass_id in self._charged:

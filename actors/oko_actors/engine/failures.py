@@ -16,7 +16,9 @@ from oko_store.judging import subjects
 
 log = logging.getLogger(__name__)
 
-MOST_FAILURES_IN_A_ROW = 8
+_MOST_FAILURES_IN_A_ROW = 8
+# More, since the service is known to answer, and each costs only a control call.
+_MOST_REFUSALS_IN_A_ROW = 25
 
 
 class StoreFailure(Refusal):
@@ -68,9 +70,17 @@ def _fail_item(connection: Connection, backend: Backend, job: Job, failure: Refu
     named = f"{cause} ({job.kind} of {subjects.name_of(connection, job.kind, job.subject)})"
     jobs.end(connection, job, {"serviceAnswers": True} if service_answers else None, named)
     failures = subjects.record_failure(connection, job.kind, job.subject, cause, its_own=True)
+    # One bad message fails several questions, and counts once.
+    counts = failures > 1 or not subjects.failed_another_question(connection, job.kind, job.subject)
     for work in passes.running_for_job(connection, job.id):
-        in_a_row = passes.note_failure(connection, work.id, named, counts=not service_answers)
-        if service_answers or in_a_row < MOST_FAILURES_IN_A_ROW:
+        unusable, refused = passes.note_failure(
+            connection,
+            work.id,
+            named,
+            unusable=counts and not service_answers,
+            refused=counts and service_answers,
+        )
+        if unusable < _MOST_FAILURES_IN_A_ROW and refused < _MOST_REFUSALS_IN_A_ROW:
             continue
         if failures > 1:
             # Known bad items are asked last, so they always fail in a row. That says nothing
@@ -78,6 +88,6 @@ def _fail_item(connection: Connection, backend: Backend, job: Job, failure: Refu
             planning.drop_known_failures(connection, work, job.kind)
             continue
         passes.show_stage(connection, work.id, job.kind)
-        reason = f"{in_a_row} items failed in a row; the last: {cause}"
+        reason = f"{unusable + refused} items failed in a row; the last: {cause}"
         stop(connection, backend, work, "stopped", reason)
         record_health(connection, backend, work, cause)

@@ -85,7 +85,7 @@ def queue(backend: Backend, request: NewPass) -> Pass:
 def finish(connection: Connection, backend: Backend, work: Pass) -> None:
     """Ends a pass that has been through all its stages. Hold `Lock.PLANNING`."""
     failed = passes.failed_jobs(connection, work.id)
-    state = "failed" if failed and passes.has_only_failed(connection, work.id) else "done"
+    state = "failed" if failed and not passes.has_done_jobs(connection, work.id) else "done"
     passes.end(connection, work.id, state, failed[0].cause if failed else None)
     _close(connection, backend, work)
     log.info("%s is %s", work.id, state, extra={"pass": work.id, "failedJobs": len(failed)})
@@ -104,8 +104,6 @@ def stop(connection: Connection, backend: Backend, work: Pass, state: str, cause
     reason = cause if work.service is None else f"{work.id} {_ENDINGS[state]}: {cause}"
     passes.end(connection, work.id, state, None if state == "capped" else cause, reason)
     planning.cancel_unwanted(connection)
-    if state == "cancelled":
-        jobs.stop_renewing(connection, work.id)
     if not work.routine:
         subjects.record_not_asked(connection, work.id, work.stages, work.scope, reason)
     _close(connection, backend, work)
@@ -113,15 +111,19 @@ def stop(connection: Connection, backend: Backend, work: Pass, state: str, cause
 
 
 def end_early(backend: Backend, pass_id: str, state: str, cause: str) -> bool:
-    """Stops the pass in a transaction of its own. Returns false if it had already ended."""
+    """Stops the pass in a transaction of its own. Returns whether anything was left to stop.
+
+    A pass that is called off waits only a little for its calls, even one that had already ended.
+    """
 
     def end(connection: Connection) -> bool:
         lock(connection, Lock.PLANNING)
         work = passes.get(connection, pass_id)
-        if work is None or work.ended_at:
-            return False
-        stop(connection, backend, work, state, cause)
-        return True
+        was_running = work is not None and not work.ended_at
+        if work and was_running:
+            stop(connection, backend, work, state, cause)
+        had_calls = state != "stopped" and jobs.stop_renewing(connection, pass_id)
+        return was_running or had_calls
 
     return backend.database.run(end)
 

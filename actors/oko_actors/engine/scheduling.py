@@ -26,10 +26,12 @@ def advance(backend: Backend, pass_id: str) -> None:
         if work is None or work.state != "running":
             return
         try:
-            if _plan_next(connection, backend, work):
+            if not _plan_next(connection, backend, work):
+                return
+            if limit := passes.position(connection, pass_id).not_asked:
+                stop(connection, backend, work, "capped", limit)
+            else:
                 finish(connection, backend, work)
-        except budget.Spent as spent:
-            stop(connection, backend, work, "capped", str(spent))
         except Refusal as refusal:
             stop(connection, backend, work, "stopped", str(refusal))
 
@@ -37,20 +39,21 @@ def advance(backend: Backend, pass_id: str) -> None:
 
 
 def _plan_next(connection: Connection, backend: Backend, work: Pass) -> bool:
-    """Returns whether the pass has nothing left to do."""
+    """Plans until the pass has open jobs. Returns whether it has nothing left to do."""
     position = passes.position(connection, work.id)
     if position.by_session and not _advance_sessions(connection, backend, work):
         return False
-    has_listed = position.by_session is not None
     for number in range(position.planned, len(work.stages)):
         if passes.has_open_jobs(connection, work.id):
             return False
         stage = backend.stage(work.stages[number])
-        if isinstance(stage, SessionStage) and _goes_by_session(work) and not has_listed:
-            _list_sessions(connection, backend, work)
-            has_listed = True
-            if not _advance_sessions(connection, backend, work):
-                return False
+        if isinstance(stage, SessionStage):
+            if _goes_by_session(work) and passes.position(connection, work.id).by_session is None:
+                _list_sessions(connection, backend, work)
+                if not _advance_sessions(connection, backend, work):
+                    return False
+            if passes.position(connection, work.id).not_asked:
+                continue  # out of tokens, it still runs the stages that are about no session
         passes.enter_stage(connection, work.id, number + 1)
         stage.plan(connection, backend, work)
     return not passes.has_open_jobs(connection, work.id)
@@ -65,7 +68,7 @@ def _list_sessions(connection: Connection, backend: Backend, work: Pass) -> None
     for stage in map(backend.stage, work.stages):
         if isinstance(stage, SessionStage):
             pass_sessions.add(connection, work.id, stage.wanted(backend, work, is_last_round=False))
-    passes.set_by_session(connection, work.id, by_session=True)
+    passes.start_sessions(connection, work.id)
 
 
 def _advance_sessions(connection: Connection, backend: Backend, work: Pass) -> bool:
@@ -77,9 +80,13 @@ def _advance_sessions(connection: Connection, backend: Backend, work: Pass) -> b
         if not ready:
             waiting = pass_sessions.waiting(connection, work.id, max(0, slots - len(started)))
             if not (started or waiting):
-                passes.set_by_session(connection, work.id, by_session=False)
+                passes.end_sessions(connection, work.id)
                 return True
-            ready = _start_sessions(connection, work, started, waiting, slots)
+            try:
+                ready = _start_sessions(connection, work, started, waiting, slots)
+            except budget.Spent as spent:
+                passes.end_sessions(connection, work.id, str(spent))
+                return True
         if not ready:
             return False
         _plan_sessions(connection, backend, work, ready)

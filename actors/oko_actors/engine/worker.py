@@ -27,6 +27,8 @@ class Worker:
         self.backend, self.id = backend, worker_id
         self.settings, self.database = backend.settings, backend.database
         self.limiter = Limiter(backend, worker_id)
+        self.routes: list[str] = []
+        """The queues that it takes jobs from."""
         self.held: set[Job] = set()
         self.job_ended, self.stopping = threading.Event(), threading.Event()
         self.service: Service | None = None

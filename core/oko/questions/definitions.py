@@ -1,6 +1,7 @@
 """A question's prose: packaged TOML, with any of its texts overridden by the operator's copy."""
 
 import tomllib
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,18 @@ Definition = dict[str, Any]
 
 
 def load_definition(name: str, home: Path) -> Definition:
-    packaged = tomllib.loads((files("oko.questions") / "prose" / f"{name}.toml").read_text("utf-8"))
-    path = home / "definitions" / f"{name}.toml"
+    packaged, path = _packaged(name), home / "definitions" / f"{name}.toml"
     try:
         return _overridden(packaged, tomllib.loads(path.read_text("utf-8-sig")), path)
     except FileNotFoundError:
         return packaged
     except (OSError, ValueError) as error:
         raise Refusal(f"{path} cannot be read: {error}; mend or remove it") from None
+
+
+@cache
+def _packaged(name: str) -> Definition:
+    return tomllib.loads((files("oko.questions") / "prose" / f"{name}.toml").read_text("utf-8"))
 
 
 def _overridden(packaged: Definition, overrides: Definition, path: Path) -> Definition:

@@ -21,7 +21,7 @@ IS_WANTED = f"""
 """
 """A condition on `jobs j`. An answer that was paid for is settled whatever became of its pass."""
 
-_CANCEL_GRACE_SECONDS = 10
+_LEAST_GRACE_SECONDS = 10
 _HELD = "unnest(%s::bigint[], %s::int[]) held (id, lease)"
 
 
@@ -83,15 +83,21 @@ def renew(connection: Connection, held: list[Job]) -> list[Job]:
     return [job for job in held if (job.id, job.lease) not in running]
 
 
-def stop_renewing(connection: Connection, pass_id: str) -> None:
-    """Gives a cancelled pass's calls a last few seconds, unless another pass wants them."""
+def stop_renewing(connection: Connection, pass_id: str) -> bool:
+    """Gives a last lease to the pass's calls that no other pass wants. Returns whether it had any.
+
+    That lease is twice as long as the model's last few jobs took, so a slow answer still lands.
+    """
     query = f"""
-        UPDATE jobs j SET is_renewable = false,
-                          leased_until = now() + interval '{_CANCEL_GRACE_SECONDS} seconds'
-        WHERE state = 'running' AND route LIKE '{JUDGE}.%%' AND NOT {IS_WANTED}
+        UPDATE jobs j SET is_renewable = false, leased_until = now() + greatest(
+            interval '{_LEAST_GRACE_SECONDS} seconds',
+            (SELECT 2 * max(took) FROM (
+                SELECT ended_at - sent_at AS took FROM jobs
+                WHERE route = j.route AND state = 'done' ORDER BY id DESC LIMIT 10) last))
+        WHERE state = 'running' AND is_renewable AND route LIKE '{JUDGE}.%%' AND NOT {IS_WANTED}
           AND id IN (SELECT job_id FROM pass_jobs WHERE pass_id = %s)
     """
-    connection.execute(query, (pass_id,))
+    return bool(connection.execute(query, (pass_id,)).rowcount)
 
 
 def end(
@@ -166,10 +172,8 @@ def payers(connection: Connection, held: list[Job]) -> list[list[Payer]]:
 def has_awaited_calls(connection: Connection, worker_id: str) -> bool:
     """Whether the worker holds a judge job of a pass that was not called off."""
     query = f"""
-        SELECT EXISTS (
-            SELECT FROM jobs j JOIN pass_jobs ON job_id = j.id JOIN passes p ON p.id = pass_id
-            WHERE j.state = 'running' AND worker_id = %s AND route LIKE '{JUDGE}.%%'
-              AND p.state NOT IN ('cancelled', 'interrupted'))
+        SELECT EXISTS (SELECT FROM jobs WHERE state = 'running' AND worker_id = %s
+                         AND route LIKE '{JUDGE}.%%' AND is_renewable)
     """
     return bool(value(connection, query, (worker_id,)))
 

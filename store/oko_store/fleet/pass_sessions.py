@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from oko_store.database import Connection, rows
+from oko_store.database import Connection, rows, value
 from oko_store.fleet.planning import Wanted
 
 
@@ -76,6 +76,15 @@ def started_unattended(connection: Connection) -> list[PassSession]:
         WHERE passes.state = 'running' AND unattended AND p.state = 'started'
     """
     return rows(connection, PassSession, query)
+
+
+def is_backlog(connection: Connection, pass_id: str, job_id: int) -> bool:
+    """Whether the pass counts the job's session as old history."""
+    query = """
+        SELECT is_backlog FROM pass_sessions JOIN jobs USING (session_id)
+        WHERE pass_id = %s AND jobs.id = %s
+    """
+    return bool(value(connection, query, (pass_id, job_id)))
 
 
 def start(connection: Connection, pass_id: str, session_id: int) -> None:

@@ -70,6 +70,8 @@ class Position:
     planned: int
     by_session: bool | None
     tokens_left: int | None
+    not_asked: str | None
+    """The limit that ended its questions, while its other stages go on."""
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,7 @@ def commit_tokens(connection: Connection, pass_id: str, tokens: int) -> None:
 
 def position(connection: Connection, pass_id: str) -> Position:
     query = """
-        SELECT planned, by_session, max_tokens - committed_tokens AS tokens_left
+        SELECT planned, by_session, not_asked, max_tokens - committed_tokens AS tokens_left
         FROM passes WHERE id = %s
     """
     return rows(connection, Position, query, (pass_id,))[0]
@@ -185,7 +187,8 @@ def position(connection: Connection, pass_id: str) -> Position:
 def enter_stage(connection: Connection, pass_id: str, planned: int) -> None:
     """Records that this many stages have been planned for the pass's whole scope."""
     query = """
-        UPDATE passes SET planned = %(planned)s, stage = stages[%(planned)s], failures_in_a_row = 0
+        UPDATE passes SET planned = %(planned)s, stage = stages[%(planned)s],
+                          failures_in_a_row = 0, refusals_in_a_row = 0
         WHERE id = %(id)s
     """
     connection.execute(query, {"planned": planned, "id": pass_id})
@@ -196,8 +199,14 @@ def show_stage(connection: Connection, pass_id: str, stage: str) -> None:
     connection.execute("UPDATE passes SET stage = %s WHERE id = %s", (stage, pass_id))
 
 
-def set_by_session(connection: Connection, pass_id: str, *, by_session: bool) -> None:
-    connection.execute("UPDATE passes SET by_session = %s WHERE id = %s", (by_session, pass_id))
+def start_sessions(connection: Connection, pass_id: str) -> None:
+    connection.execute("UPDATE passes SET by_session = true WHERE id = %s", (pass_id,))
+
+
+def end_sessions(connection: Connection, pass_id: str, limit: str | None = None) -> None:
+    """Records that the sessions are through, or that this limit keeps the rest from starting."""
+    query = "UPDATE passes SET by_session = false, not_asked = %s WHERE id = %s"
+    connection.execute(query, (limit, pass_id))
 
 
 def end(
@@ -216,21 +225,26 @@ def end(
     connection.execute(query, (state, refusal, not_asked, pass_id))
 
 
-def note_failure(connection: Connection, pass_id: str, cause: str, *, counts: bool) -> int:
-    """Keeps the pass's first cause, and returns how many items have now failed in a row."""
+def note_failure(
+    connection: Connection, pass_id: str, cause: str, *, unusable: bool, refused: bool
+) -> tuple[int, int]:
+    """Keeps the pass's first cause, and returns how many items since the last good answer had
+    unusable answers, and how many were refused."""
     query = """
         UPDATE passes SET refusal = coalesce(refusal, %s),
-                          failures_in_a_row = failures_in_a_row + %s::int
-        WHERE id = %s RETURNING failures_in_a_row
+                          failures_in_a_row = failures_in_a_row + %s::int,
+                          refusals_in_a_row = refusals_in_a_row + %s::int
+        WHERE id = %s RETURNING failures_in_a_row, refusals_in_a_row
     """
-    return int(value(connection, query, (cause, counts, pass_id)))
+    [(failures, refusals)] = connection.execute(query, (cause, unusable, refused, pass_id))
+    return failures, refusals
 
 
 def note_success(connection: Connection, job_ids: list[int]) -> None:
     connection.execute(
         """
-        UPDATE passes SET failures_in_a_row = 0
-        WHERE state = 'running' AND failures_in_a_row > 0
+        UPDATE passes SET failures_in_a_row = 0, refusals_in_a_row = 0
+        WHERE state = 'running' AND failures_in_a_row + refusals_in_a_row > 0
           AND id IN (SELECT pass_id FROM pass_jobs WHERE job_id = ANY(%s::bigint[]))
         """,
         (job_ids,),
@@ -274,12 +288,8 @@ def failed_jobs(connection: Connection, pass_id: str) -> list[EndedJob]:
     return rows(connection, EndedJob, query, (pass_id,))
 
 
-def has_only_failed(connection: Connection, pass_id: str) -> bool:
-    """Whether some queue's jobs all failed."""
-    query = f"""
-        SELECT EXISTS (SELECT FROM {_JOBS_OF_PASS} GROUP BY split_part(route, '.', 1)
-                       HAVING bool_or(j.state = 'failed') AND NOT bool_or(j.state = 'done'))
-    """
+def has_done_jobs(connection: Connection, pass_id: str) -> bool:
+    query = f"SELECT EXISTS (SELECT FROM {_JOBS_OF_PASS} AND j.state = 'done')"
     return bool(value(connection, query, (pass_id,)))
 
 

@@ -72,16 +72,15 @@ def set_limits(connection: Connection, daily_tokens: int | None, keep_days: int 
     connection.execute(query, (daily_tokens, keep_days))
 
 
-def reserve(connection: Connection, tokens: int) -> date | None:
-    """The day that they are charged to, or None if its budget does not allow them."""
+def reserve(connection: Connection, tokens: int, ceiling: int) -> date | None:
+    """Charges the tokens to today, and returns that day. None if they would pass the ceiling."""
     query = """
         INSERT INTO unattended_spending AS spent
-        SELECT (now() AT TIME ZONE 'UTC')::date, %(tokens)s FROM store
-        WHERE %(tokens)s <= daily_tokens
+        SELECT (now() AT TIME ZONE 'UTC')::date, %(tokens)s WHERE %(tokens)s <= %(ceiling)s
         ON CONFLICT (day) DO UPDATE SET tokens = spent.tokens + excluded.tokens
-        WHERE spent.tokens + excluded.tokens <= (SELECT daily_tokens FROM store) RETURNING day
+        WHERE spent.tokens + excluded.tokens <= %(ceiling)s RETURNING day
     """
-    day: date | None = value(connection, query, {"tokens": tokens})
+    day: date | None = value(connection, query, {"tokens": tokens, "ceiling": ceiling})
     return day
 
 

@@ -227,6 +227,13 @@ def record_failure(
     return int(value(connection, query, values) or 0)
 
 
+def failed_another_question(connection: Connection, question: str, key: str) -> bool:
+    query = """
+        SELECT EXISTS (SELECT FROM subjects WHERE key = %s AND question <> %s AND failures > 0)
+    """
+    return bool(value(connection, query, (key, question)))
+
+
 def record_not_asked(
     connection: Connection, pass_id: str, questions: list[str], scope: Scope, cause: str
 ) -> None:

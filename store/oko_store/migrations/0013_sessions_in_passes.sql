@@ -5,6 +5,7 @@ ALTER TABLE passes
     ADD COLUMN by_session boolean,
     -- Why a routine's pass left subjects unasked. Writing it on each would rewrite the backlog.
     ADD COLUMN not_asked text,
+    ADD COLUMN refusals_in_a_row integer NOT NULL DEFAULT 0,
     DROP CONSTRAINT passes_state_check,
     ADD CHECK (state IN ('queued', 'running', 'done', 'failed', 'capped', 'stopped', 'cancelled',
                          'interrupted'));
@@ -37,7 +38,7 @@ ALTER TABLE jobs
     ADD COLUMN priority bigint NOT NULL DEFAULT 0,
     -- Its call holds tokens of a budget, at an estimate that the answer will correct.
     ADD COLUMN has_reservation boolean NOT NULL DEFAULT false,
-    -- False once its pass was cancelled, so that a call which hangs loses its lease.
+    -- False once its pass was called off, so that a call which hangs loses its lease.
     ADD COLUMN is_renewable boolean NOT NULL DEFAULT true;
 DROP INDEX jobs_queued;
 CREATE INDEX jobs_queued ON jobs (route, urgent DESC, priority, id) WHERE state = 'queued';

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from oko.labels import OPEN_DEFECT_STATES, UNFINISHED, UNPROVEN
-from oko.model.declaration import HOW_TO_CHOOSE, chosen_service
+from oko.model.declaration import HOW_TO_CHOOSE
 from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_actors.engine.passes import queue
@@ -93,7 +93,6 @@ def run_report(connection: Connection, ended: EndedPass) -> RunReport:
     repairs = one_off_report(connection, ended.backend.settings, work.scope)
     ranked = shapes.ranked(connection, work.scope)
     pending = coverage.pending + repairs.pending_sessions
-    service = chosen_service(ended.backend.settings) if work.model_route else None
     return RunReport(
         pass_id=work.id,
         service=work.service,
@@ -108,7 +107,7 @@ def run_report(connection: Connection, ended: EndedPass) -> RunReport:
         one_offs=repairs,
         judged={q: sum(job.kind == q and bool(job.result) for job in answered) for q in QUESTIONS},
         usage=calls.usage(connection, work.id),
-        small_local_judge=bool(service and service.is_small_local),
+        small_local_judge=bool(ended.service and ended.service.is_small_local),
         coverage=coverage,
         intake=intake,
         failures=[job for job in passes.failed_jobs(connection, work.id) if job.kind != INTAKE],

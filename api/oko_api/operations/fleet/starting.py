@@ -72,6 +72,7 @@ class EndedPass:
     backend: Backend
     work: Pass
     intake: IntakePlan
+    service: Service | None
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def run_pass(
         work = Waiter(backend, work.id, on_progress).wait()
         if service:
             work = replace(work, refusal=work.refusal or _copy_health(backend))
-        yield EndedPass(backend, work, intake)
+        yield EndedPass(backend, work, intake, service)
 
 
 def detach(settings: Settings, request: PassRequest) -> Detached:

@@ -16,6 +16,7 @@ from oko.refusals import Refusal
 from oko_actors.engine import sweep
 from oko_actors.engine.backend import Backend
 from oko_actors.engine.passes import end_early
+from oko_actors.stages import load_questions
 from oko_store.database import Connection
 from oko_store.fleet import jobs, pass_sessions, passes, workers
 from oko_store.fleet.jobs import INTAKE
@@ -98,12 +99,16 @@ class Waiter:
                 raise Refusal(f"Redis has not answered for a minute: {error}") from None
 
     def _check(self, work: Pass) -> None:
-        """Stops the pass if its model has changed, and sees that every job has a worker."""
+        """Stops the pass if it can no longer be judged, and sees that every job has a worker."""
         backend = self._backend
-        service = chosen_service(backend.settings) if work.model_route else None
-        if work.model_route != (service.route if service else None):
-            cause = "the model service was changed during the pass; run it again"
-            end_early(backend, work.id, "stopped", cause)
+        try:
+            if work.model_route and not work.ended_at:
+                load_questions(backend.settings.home)  # workers only log that one is broken
+                service = chosen_service(backend.settings)
+                if service is None or service.route != work.model_route:
+                    raise Refusal("the model service was changed during the pass; run it again")
+        except Refusal as refusal:
+            end_early(backend, work.id, "stopped", str(refusal))
         if self._fleet:
             self._fleet.tend()
         elif backend.database.run(self._unserved_routes, atomic=False):

@@ -83,7 +83,7 @@ def derive(settings: Settings, request: PassRequest, on_progress: OnProgress | N
             counts[runtime_of(key)].update(vars(_counts_of(session)))
     return Derivation(
         pass_id=work.id,
-        written=Derive.name in work.stages and work.state == "done",
+        written=Derive.name in work.stages and work.state in ("done", "failed"),
         totals=DerivedCounts(**sum(counts.values(), Counter())),
         by_runtime={runtime: DerivedCounts(**counts[runtime]) for runtime in sorted(counts)},
         tasks=tasks,
