@@ -9,9 +9,9 @@ from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_api.operations.connection import registers, scope_of
 from oko_api.operations.declaration import Count, ListFilters, Name, PassFilters, operation
-from oko_api.operations.fleet.starting import PassRequest, run_pass
+from oko_api.operations.fleet.starting import PassRequest, after_pass
 from oko_api.operations.fleet.waiting import OnProgress
-from oko_api.operations.sessions.indexing import IntakeReport, intake_report
+from oko_api.operations.sessions.indexing import IntakeReport
 from oko_store.database import Connection
 from oko_store.defects import one_offs
 from oko_store.defects.one_offs import OneOffFinding, PendingSession
@@ -60,15 +60,12 @@ def sync_request(filters: PassFilters, rejudge: bool = False) -> PassRequest:
 
 
 def sync(settings: Settings, request: PassRequest, on_progress: OnProgress | None) -> SyncReport:
-    with (
-        run_pass(settings, request, on_progress) as ended,
-        ended.backend.database.transaction() as connection,
-    ):
+    with after_pass(settings, request, on_progress) as (ended, connection):
         work = ended.work
         return SyncReport(
             **vars(one_off_report(connection, settings, work.scope)),
             pass_id=work.id,
-            intake=intake_report(connection, settings, ended.intake, work.id),
+            intake=ended.report_intake(connection),
             coverage=unread_in(connection, work.scope),
             usage=calls.usage(connection, work.id),
             refusal=work.refusal,

@@ -13,7 +13,7 @@ from oko_api.filters import Filters
 from oko_api.operations.connection import registers, retry_on_deadlock
 from oko_api.operations.declaration import Id, Name, PassFilters, Words, operation
 from oko_api.operations.fleet.run import run_report
-from oko_api.operations.fleet.starting import PassRequest, run_pass
+from oko_api.operations.fleet.starting import PassRequest, after_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import PendingCause
 from oko_api.operations.naming import message_named
@@ -84,10 +84,7 @@ def reflect(
     settings: Settings, request: PassRequest, on_progress: OnProgress | None
 ) -> ReflectionReport:
     scans = INTAKE in request.stages
-    with (
-        run_pass(settings, request, on_progress) as ended,
-        ended.backend.database.transaction() as connection,
-    ):
+    with after_pass(settings, request, on_progress) as (ended, connection):
         report = run_report(connection, ended)
         listed = sessions.newest_first(connection, ended.work.scope) if scans else []
     covered = [getattr(report.coverage, question) for question in _QUESTIONS]

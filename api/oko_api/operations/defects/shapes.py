@@ -10,7 +10,7 @@ from oko_actors.registers.mechanisms import refresh_mechanism
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, ListFilters, Local, operation
-from oko_api.operations.fleet.starting import PassRequest, run_pass
+from oko_api.operations.fleet.starting import PassRequest, after_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import PendingCause, coverage_of
 from oko_api.operations.naming import shape_named
@@ -93,10 +93,7 @@ def reconcile_request(product: Id | None = None) -> PassRequest:
 def reconcile(
     settings: Settings, request: PassRequest, on_progress: OnProgress | None
 ) -> Reconciliation:
-    with (
-        run_pass(settings, request, on_progress) as ended,
-        ended.backend.database.transaction() as connection,
-    ):
+    with after_pass(settings, request, on_progress) as (ended, connection):
         work = ended.work
         found = task_lists.newest_first(connection, work.scope, OPEN_TASK_STATES)
         tasks = [task for task in found if task.message_id is None]

@@ -15,7 +15,7 @@ from oko_api.operations.defects.one_offs import OneOffReport, one_off_report
 from oko_api.operations.fleet.starting import EndedPass, PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import Coverage, coverage_of
-from oko_api.operations.sessions.indexing import IntakeReport, intake_report
+from oko_api.operations.sessions.indexing import IntakeReport
 from oko_store.database import Connection
 from oko_store.defects import defect_lists, shapes
 from oko_store.defects.defect_lists import Defect
@@ -78,7 +78,7 @@ def run(settings: Settings, request: PassRequest, on_progress: OnProgress | None
 
 def run_report(connection: Connection, ended: EndedPass) -> RunReport:
     work, refusal = ended.work, ended.work.refusal
-    intake = intake_report(connection, ended.backend.settings, ended.intake, work.id)
+    intake = ended.report_intake(connection)
     coverage = coverage_of(connection, work.scope)
     found = defect_lists.newest_first(connection, work.scope, OPEN_DEFECT_STATES)
     defects = [defect for defect in found if not defect.pending]

@@ -23,7 +23,13 @@ from oko_api.filters import Filters
 from oko_api.operations.connection import scope_of
 from oko_api.operations.fleet.backend import backend_for
 from oko_api.operations.fleet.waiting import OnProgress, Waiter, standing_routes
-from oko_api.operations.sessions.indexing import IntakePlan, plan_intake
+from oko_api.operations.sessions.indexing import (
+    IntakePlan,
+    IntakeReport,
+    intake_report,
+    plan_intake,
+)
+from oko_store.database import Connection
 from oko_store.fleet.jobs import INTAKE
 from oko_store.fleet.passes import NewPass, Pass
 from oko_store.judging import health
@@ -74,6 +80,9 @@ class EndedPass:
     intake: IntakePlan
     service: Service | None
 
+    def report_intake(self, connection: Connection) -> IntakeReport:
+        return intake_report(connection, self.backend.settings, self.intake, self.work.id)
+
 
 @dataclass(frozen=True)
 class Detached:
@@ -93,6 +102,18 @@ def run_pass(
         if service:
             work = replace(work, refusal=work.refusal or _copy_health(backend))
         yield EndedPass(backend, work, intake, service)
+
+
+@contextmanager
+def after_pass(
+    settings: Settings, request: PassRequest, on_progress: OnProgress | None
+) -> Iterator[tuple[EndedPass, Connection]]:
+    """Runs the pass to its end, and yields it with one transaction for its report."""
+    with (
+        run_pass(settings, request, on_progress) as ended,
+        ended.backend.database.transaction() as connection,
+    ):
+        yield ended, connection
 
 
 def detach(settings: Settings, request: PassRequest) -> Detached:

@@ -18,7 +18,7 @@ from oko_actors.stages.verdict import as_if_a_task
 from oko_api.operations.connection import registers, scope_of
 from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
-from oko_api.operations.sessions.indexing import IntakeReport, intake_report
+from oko_api.operations.sessions.indexing import IntakeReport
 from oko_store.database import Connection
 from oko_store.fleet import planning
 from oko_store.fleet.jobs import INTAKE
@@ -50,9 +50,7 @@ def estimate(settings: Settings, request: PassRequest, on_progress: OnProgress |
             stage for stage in request.stages if stage in (INTAKE, Survey.name, Derive.name)
         ]
         with run_pass(settings, replace(request, stages=indexing), on_progress) as ended:
-            work, run = ended.work, ended.backend.database.run
-            intake = run(lambda c: intake_report(c, settings, ended.intake, work.id))
-            refusal = work.refusal
+            intake, refusal = ended.backend.database.run(ended.report_intake), ended.work.refusal
     with registers(settings) as connection:
         new_pass = request.as_new_pass(scope_of(connection, request.filters), service)
         asked: dict[str, list[Callable[[], object]]] = {

@@ -16,7 +16,7 @@ from oko_actors.stages.lesson import why_no_lesson
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, product_named, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Id, operation
-from oko_api.operations.fleet.starting import PassRequest, run_pass
+from oko_api.operations.fleet.starting import PassRequest, after_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.lessons.approvals import approval_named
 from oko_api.operations.lessons.lessons import Lesson, with_effect
@@ -111,10 +111,7 @@ def prepare(
 def propose(
     settings: Settings, request: PassRequest, on_progress: OnProgress | None, *, drafting: Drafting
 ) -> Proposed:
-    with (
-        run_pass(settings, request, on_progress) as ended,
-        ended.backend.database.transaction() as connection,
-    ):
+    with after_pass(settings, request, on_progress) as (ended, connection):
         own = (lessons.newest_first(connection, Scope(), 1, shape) for shape in drafting.shapes)
         undecided = (
             each for found in own for each in found if each.state in ("proposed", "ignored")

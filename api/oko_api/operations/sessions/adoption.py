@@ -14,9 +14,8 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.declaration import Id, Local, Name, operation
-from oko_api.operations.fleet.starting import PassRequest, run_pass
+from oko_api.operations.fleet.starting import PassRequest, after_pass
 from oko_api.operations.fleet.waiting import OnProgress
-from oko_api.operations.sessions.indexing import intake_report
 from oko_store.fleet import passes
 from oko_store.fleet.jobs import INTAKE
 from oko_store.sessions import sessions
@@ -136,11 +135,8 @@ def _adopt_built_in(
 
 def _index(settings: Settings, found: Discovery, progress: OnProgress | None) -> _Indexed:
     request = PassRequest("lake adopt", [INTAKE], Filters(), files=found)
-    with (
-        run_pass(settings, request, progress) as ended,
-        ended.backend.database.transaction() as connection,
-    ):
-        report = intake_report(connection, settings, ended.intake, ended.work.id)
+    with after_pass(settings, request, progress) as (ended, connection):
+        report = ended.report_intake(connection)
         if cause := ended.work.refusal or next((file.cause for file in report.unread), None):
             raise Refusal(f"the source was not indexed whole: {cause}")
         done = passes.ended_jobs(connection, ended.work.id, [INTAKE], "done")

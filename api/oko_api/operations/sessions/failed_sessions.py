@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from oko.text import counted
 from oko_actors.stages.derive import Derive
 from oko_api.operations.fleet.starting import EndedPass
-from oko_api.operations.sessions.indexing import IntakeReport
 from oko_store.database import Connection
 from oko_store.fleet import passes
 from oko_store.sessions import sources
@@ -19,9 +18,8 @@ class FailedSession:
     cause: str
 
 
-def failed_sessions(
-    connection: Connection, ended: EndedPass, intake: IntakeReport
-) -> list[FailedSession]:
+def failed_sessions(connection: Connection, ended: EndedPass) -> list[FailedSession]:
+    intake = ended.report_intake(connection)
     keys, named = sources.session_keys(connection, ended.work.host), ended.work.session_key
     causes = {unread.path: unread.cause for unread in intake.unread}
     for source in intake.set_aside:

@@ -8,7 +8,7 @@ from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers
 from oko_api.operations.declaration import Count, Id, Offset, operation
-from oko_api.operations.fleet.starting import PassRequest, run_pass
+from oko_api.operations.fleet.starting import PassRequest, after_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.naming import defect_named
 from oko_api.operations.sessions.catalogue import list_sessions
@@ -82,10 +82,7 @@ def settle_request(settings: Settings, session: Id | None = None) -> PassRequest
 
 
 def settle(settings: Settings, request: PassRequest, on_progress: OnProgress | None) -> Settled:
-    with (
-        run_pass(settings, request, on_progress) as ended,
-        ended.backend.database.transaction() as connection,
-    ):
+    with after_pass(settings, request, on_progress) as (ended, connection):
         work = ended.work
         found = sends.instructions(connection, work.session_key)
         states = dict.fromkeys(_STATES, 0) | Counter(each.state for each in found)

@@ -11,7 +11,7 @@ from oko.lake.timeline import LAKE
 from oko.settings import Settings
 from oko.text import counted
 from oko_api.filters import Filters
-from oko_api.operations.fleet.starting import PassRequest, run_pass
+from oko_api.operations.fleet.starting import PassRequest, after_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.sessions.failed_sessions import (
     FailedSession,
@@ -19,7 +19,6 @@ from oko_api.operations.sessions.failed_sessions import (
     refusal_of,
     runtime_of,
 )
-from oko_api.operations.sessions.indexing import intake_report
 from oko_store.fleet.jobs import INTAKE
 from oko_store.tasks import audit
 from oko_store.tasks.audit import Audited, MessageStart, ReadingCoverage, unread_in
@@ -49,13 +48,9 @@ def audit_request(settings: Settings, filters: Filters) -> PassRequest:
 
 
 def audit_links(settings: Settings, request: PassRequest, on_progress: OnProgress | None) -> Audit:
-    with (
-        run_pass(settings, request, on_progress) as ended,
-        ended.backend.database.transaction() as connection,
-    ):
+    with after_pass(settings, request, on_progress) as (ended, connection):
         work = ended.work
-        intake = intake_report(connection, settings, ended.intake, work.id)
-        failed = failed_sessions(connection, ended, intake)
+        failed = failed_sessions(connection, ended)
         found = audit.messages_in(connection, work.scope, lake_only=request.files is not None)
         coverage = unread_in(connection, work.scope)
     # What was said to Oko itself has its record already: the ask, or the ruling.

@@ -9,7 +9,7 @@ from oko.ledger import Entry, requests_by_message, task_id
 from oko.settings import Settings
 from oko_actors.stages.derive import Derive
 from oko_api.operations.declaration import Local, PassFilters, operation
-from oko_api.operations.fleet.starting import PassRequest, run_pass
+from oko_api.operations.fleet.starting import PassRequest, after_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.sessions.failed_sessions import (
     FailedSession,
@@ -17,7 +17,6 @@ from oko_api.operations.sessions.failed_sessions import (
     refusal_of,
     runtime_of,
 )
-from oko_api.operations.sessions.indexing import intake_report
 from oko_store.fleet.jobs import INTAKE
 from oko_store.tasks import ledger
 from oko_store.tasks.audit import ReadingCoverage, unread_in
@@ -62,17 +61,11 @@ def derivation_request(filters: PassFilters, write: Local[bool] = True) -> PassR
 
 
 def derive(settings: Settings, request: PassRequest, on_progress: OnProgress | None) -> Derivation:
-    with (
-        run_pass(settings, request, on_progress) as ended,
-        ended.backend.database.transaction() as connection,
-    ):
+    with after_pass(settings, request, on_progress) as (ended, connection):
         work = ended.work
-        intake = intake_report(connection, settings, ended.intake, work.id)
-        failed = failed_sessions(connection, ended, intake)
-        entries, coverage = (
-            ledger.entries_in(connection, work.scope),
-            unread_in(connection, work.scope),
-        )
+        failed = failed_sessions(connection, ended)
+        entries = ledger.entries_in(connection, work.scope)
+        coverage = unread_in(connection, work.scope)
     left_out = {session.session_key for session in failed}
     tasks: list[DerivedTask] = []
     counts: dict[str, Counter[str]] = defaultdict(Counter)

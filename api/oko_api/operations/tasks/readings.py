@@ -10,7 +10,7 @@ from oko_actors.registers.steering import record_reading
 from oko_api.filters import MessageName
 from oko_api.operations.connection import registers, retry_on_deadlock
 from oko_api.operations.declaration import Count, Id, Local, Name, PassFilters, one_of, operation
-from oko_api.operations.fleet.starting import PassRequest, run_pass
+from oko_api.operations.fleet.starting import PassRequest, after_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import PendingCause, coverage_of
 from oko_api.operations.naming import message_of
@@ -46,10 +46,7 @@ def reading_request(filters: PassFilters, limit: Count | None = None) -> PassReq
 def read_messages(
     settings: Settings, request: PassRequest, on_progress: OnProgress | None
 ) -> ReadReport:
-    with (
-        run_pass(settings, request, on_progress) as ended,
-        ended.backend.database.transaction() as connection,
-    ):
+    with after_pass(settings, request, on_progress) as (ended, connection):
         work = ended.work
         causes = coverage_of(connection, work.scope).reading.causes
         return ReadReport(

@@ -9,7 +9,7 @@ from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers, scope_of
 from oko_api.operations.declaration import Id, PassFilters, operation
-from oko_api.operations.fleet.starting import PassRequest, run_pass
+from oko_api.operations.fleet.starting import PassRequest, after_pass, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import PendingCause, coverage_of
 from oko_api.operations.naming import task_named
@@ -80,10 +80,7 @@ def verify(
 def run_control(
     settings: Settings, request: PassRequest, on_progress: OnProgress | None
 ) -> ControlReport:
-    with (
-        run_pass(settings, request, on_progress) as ended,
-        ended.backend.database.transaction() as connection,
-    ):
+    with after_pass(settings, request, on_progress) as (ended, connection):
         control.keep(connection, ended.work.id)
         kept, report = control.get(connection, ended.work.id), _report(connection, ended.work)
     assert kept is not None
