@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any, Self, TypeVar
@@ -114,6 +114,12 @@ def rows(connection: Connection, record: type[T], query: str, values: Parameters
         return cursor.execute(query, values, prepare=prepare).fetchall()
 
 
+def first_row(
+    connection: Connection, record: type[T], query: str, values: Parameters = None
+) -> T | None:
+    return next(iter(rows(connection, record, query, values)), None)
+
+
 def column(connection: Connection, query: str, values: Parameters = None) -> list[Any]:
     return [row[0] for row in connection.execute(query, values)]
 
@@ -145,6 +151,12 @@ def read_or_explain(
             return read(connection), None
     except (Refusal, psycopg.ProgrammingError, psycopg.DataError) as error:
         return [], one_line(str(error).partition("\n")[0], 400)
+
+
+def insert_into(table: str, names: Collection[str]) -> str:
+    """Returns SQL that inserts one row, with the named value of each column."""
+    values = ", ".join(f"%({name})s" for name in names)
+    return f"INSERT INTO {table} ({', '.join(names)}) VALUES ({values})"
 
 
 def any_word_of(expression: str) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from oko_store.database import Connection, column, rows
+from oko_store.database import Connection, column, first_row, rows
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def add(connection: Connection, waiting: str, cause: str, reason: str | None, by
 
 def get(connection: Connection, blocker_id: str) -> Blocker | None:
     query = f"SELECT {_COLUMNS} FROM blockers WHERE id = %s"
-    return next(iter(rows(connection, Blocker, query, (blocker_id,))), None)
+    return first_row(connection, Blocker, query, (blocker_id,))
 
 
 def resolve(connection: Connection, blocker_id: str) -> Blocker:

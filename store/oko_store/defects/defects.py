@@ -6,7 +6,7 @@ from typing import Protocol
 
 from oko.refusals import Refusal
 from oko.subjects import NewSubject
-from oko_store.database import Connection, any_word_of, column, rows, value
+from oko_store.database import Connection, any_word_of, column, first_row, value
 from oko_store.judging import subjects
 
 _RECENT = 8
@@ -99,7 +99,7 @@ def find(connection: Connection, defect_id: str | None) -> StoredDefect | None:
         ) AS is_touched
         FROM defects d WHERE id = %s
     """
-    return next(iter(rows(connection, StoredDefect, query, (defect_id,))), None)
+    return first_row(connection, StoredDefect, query, (defect_id,))
 
 
 def create(connection: Connection, new: NewDefect, subject_id: int) -> StoredDefect:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from oko_store.database import Connection, rows
+from oko_store.database import Connection, first_row, rows
 from oko_store.fleet.planning import Wanted
 from oko_store.scope import PRODUCT_ID, Scope
 
@@ -29,7 +29,7 @@ _COLUMNS = ", ".join(Mechanism.__dataclass_fields__)
 def find(connection: Connection, name: str) -> Mechanism | None:
     """Finds a mechanism by its task's id, or its shape's."""
     query = f"SELECT {_COLUMNS} FROM mechanisms WHERE %s IN (task_id, shape_id)"
-    return next(iter(rows(connection, Mechanism, query, (name,))), None)
+    return first_row(connection, Mechanism, query, (name,))
 
 
 def create(connection: Connection, shape_id: str) -> Mechanism:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from oko.git import Revision
-from oko_store.database import Connection, rows
+from oko_store.database import Connection, insert_into, rows
 
 
 @dataclass(frozen=True)
@@ -66,19 +66,16 @@ def add(
     by: str | None,
     model: str | None,
 ) -> None:
-    connection.execute(
-        "INSERT INTO repairs (defect_id, repository, checkout, commit, detail, repaired_by, model)"
-        " VALUES (%s, %s, %s, %s, %s, %s, %s)",
-        (
-            defect_id,
-            revision.checkout.name,
-            str(revision.checkout.path),
-            revision.commit,
-            detail,
-            by,
-            model,
-        ),
-    )
+    values = {
+        "defect_id": defect_id,
+        "repository": revision.checkout.name,
+        "checkout": str(revision.checkout.path),
+        "commit": revision.commit,
+        "detail": detail,
+        "repaired_by": by,
+        "model": model,
+    }
+    connection.execute(insert_into("repairs", values), values)
 
 
 def of_defect(connection: Connection, defect_id: str) -> list[Repair]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from oko.refusals import Refusal
 from oko.text import counted
-from oko_store.database import Connection, rows, value
+from oko_store.database import Connection, insert_into, rows, value
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,9 @@ class Signal(Declaration):
 
 def declare(connection: Connection, new: Declaration, shape_id: str) -> None:
     remove(connection, new.name)
-    connection.execute(
-        """
-        INSERT INTO signals (name, measure, window_hours, level, shape_id, title, impact, mechanism,
-                             priority, declared_by)
-        VALUES (%(name)s, %(measure)s, %(window_hours)s, %(level)s, %(shape_id)s, %(title)s,
-                %(impact)s, %(mechanism)s, %(priority)s, %(declared_by)s)
-        """,
-        vars(new) | {"shape_id": shape_id},
-    )
+    values = vars(new) | {"shape_id": shape_id}
+    del values["product"], values["shape"]  # both follow from the shape's id
+    connection.execute(insert_into("signals", values), values)
 
 
 def remove(connection: Connection, name: str) -> None:

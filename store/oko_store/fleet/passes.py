@@ -91,6 +91,7 @@ class EndedJob:
 
 _COLUMNS = ", ".join(Pass.__dataclass_fields__)
 _JOBS_OF_PASS = "pass_jobs JOIN jobs j ON j.id = job_id WHERE pass_id = %s"
+_ENDED_JOBS = f"SELECT j.kind, j.subject, j.result, j.cause FROM {_JOBS_OF_PASS}"
 
 
 def create(
@@ -252,17 +253,13 @@ def note_success(connection: Connection, job_ids: list[int]) -> None:
 
 
 def has_open_jobs(connection: Connection, pass_id: str) -> bool:
-    query = f"SELECT EXISTS (SELECT FROM {_JOBS_OF_PASS} AND j.ended_at IS NULL)"
-    return bool(value(connection, query, (pass_id,)))
+    return _has_job(connection, pass_id, "j.ended_at IS NULL")
 
 
 def has_jobs_landing(connection: Connection, pass_id: str) -> bool:
     """Whether a call is still in flight, or an answer unsettled, after the pass was stopped."""
-    query = f"""
-        SELECT EXISTS (SELECT FROM {_JOBS_OF_PASS} AND j.ended_at IS NULL
-                       AND (j.state = 'running' OR j.route = 'settlement'))
-    """
-    return bool(value(connection, query, (pass_id,)))
+    is_landing = "j.ended_at IS NULL AND (j.state = 'running' OR j.route = 'settlement')"
+    return _has_job(connection, pass_id, is_landing)
 
 
 def job_counts(connection: Connection, pass_id: str) -> list[JobCount]:
@@ -273,24 +270,17 @@ def job_counts(connection: Connection, pass_id: str) -> list[JobCount]:
 def ended_jobs(
     connection: Connection, pass_id: str, kinds: list[str], state: str
 ) -> list[EndedJob]:
-    query = f"""
-        SELECT j.kind, j.subject, j.result, j.cause FROM {_JOBS_OF_PASS}
-          AND j.kind = ANY(%s) AND j.state = %s ORDER BY j.id
-    """
+    query = f"{_ENDED_JOBS} AND j.kind = ANY(%s) AND j.state = %s ORDER BY j.id"
     return rows(connection, EndedJob, query, (pass_id, kinds, state))
 
 
 def failed_jobs(connection: Connection, pass_id: str) -> list[EndedJob]:
-    query = f"""
-        SELECT j.kind, j.subject, j.result, j.cause FROM {_JOBS_OF_PASS}
-          AND j.state = 'failed' ORDER BY j.id
-    """
+    query = f"{_ENDED_JOBS} AND j.state = 'failed' ORDER BY j.id"
     return rows(connection, EndedJob, query, (pass_id,))
 
 
 def has_done_jobs(connection: Connection, pass_id: str) -> bool:
-    query = f"SELECT EXISTS (SELECT FROM {_JOBS_OF_PASS} AND j.state = 'done')"
-    return bool(value(connection, query, (pass_id,)))
+    return _has_job(connection, pass_id, "j.state = 'done'")
 
 
 def unanswered_questions(connection: Connection, pass_id: str) -> dict[str, str | None]:
@@ -312,6 +302,11 @@ def end_queued_within(connection: Connection, work: Pass) -> None:
     for queued in in_state(connection, "queued"):
         if set(queued.stages) <= set(work.stages) and work.scope in (queued.scope, Scope()):
             end(connection, queued.id, "done", None)
+
+
+def _has_job(connection: Connection, pass_id: str, condition: str) -> bool:
+    query = f"SELECT EXISTS (SELECT FROM {_JOBS_OF_PASS} AND {condition})"
+    return bool(value(connection, query, (pass_id,)))
 
 
 def _where(connection: Connection, condition: str, parameter: object) -> list[Pass]:

@@ -77,13 +77,13 @@ def add_jobs(
             INSERT INTO pass_jobs SELECT %(pass_id)s, id FROM planned ON CONFLICT DO NOTHING)
         SELECT session_id, count(*) FROM planned GROUP BY 1
     """
-    values: dict[str, Any] = {
+    values = {
         "kind": kind,
         "route": route,
+        "urgent": work.scope.is_named,
         "pass_id": work.id,
         "sessions": sessions,
     }
-    values |= {"urgent": work.scope.is_named}
     planned: dict[int, int] = dict(
         connection.execute(query, wanted.values | values, prepare=False).fetchall()
     )

@@ -1,9 +1,7 @@
 """Observations of the judge."""
 
-from dataclasses import astuple
-
 from oko.model.health import JudgeHealth
-from oko_store.database import Connection, rows
+from oko_store.database import Connection, first_row, insert_into, rows
 
 _COLUMNS = "healthy, service, refusal, observed_by, observed_at"
 
@@ -19,10 +17,9 @@ def record(
 
 
 def keep(connection: Connection, observed: JudgeHealth) -> None:
-    query = f"INSERT INTO oko_judge_health ({_COLUMNS}) VALUES (%s, %s, %s, %s, %s)"
-    connection.execute(query, astuple(observed))
+    connection.execute(insert_into("oko_judge_health", vars(observed)), vars(observed))
 
 
 def latest(connection: Connection) -> JudgeHealth | None:
     query = f"SELECT {_COLUMNS} FROM oko_judge_health ORDER BY id DESC LIMIT 1"
-    return next(iter(rows(connection, JudgeHealth, query)), None)
+    return first_row(connection, JudgeHealth, query)

@@ -6,7 +6,7 @@ from psycopg.types.json import Jsonb
 
 from oko.fields import Record, fields_of
 from oko.subjects import NewSubject
-from oko_store.database import Connection, rows, value
+from oko_store.database import Connection, first_row, rows, value
 from oko_store.fleet.passes import NewPass, Pass
 from oko_store.fleet.planning import IN_SESSIONS, Wanted
 from oko_store.scope import MESSAGE_IN_SCOPE, Scope
@@ -15,6 +15,7 @@ QUIET_MINUTES = 10
 OF_EACH_MESSAGE = ("reading", "reflection")
 """The questions that every message has exactly one subject of."""
 
+_COLUMNS = "id, key, fingerprint, judgment_id, settled_id"
 _REFRESHED = ("session_id", "about", "fingerprint", "waits_for", "retired", "closes_at")
 
 IN_SCOPE = f"""
@@ -161,20 +162,14 @@ def _columns(prefix: str, names: tuple[str, ...]) -> str:
 def find(
     connection: Connection, question: str, key: str, *, for_update: bool = False
 ) -> Subject | None:
-    row = connection.execute(
-        "SELECT id, key, fingerprint, judgment_id, settled_id FROM subjects"
-        " WHERE question = %s AND key = %s" + (" FOR UPDATE" if for_update else ""),
-        (question, key),
-    ).fetchone()
-    return Subject(*row) if row else None
+    query = f"SELECT {_COLUMNS} FROM subjects WHERE question = %s AND key = %s"
+    query += " FOR UPDATE" if for_update else ""
+    return first_row(connection, Subject, query, (question, key))
 
 
 def find_many(connection: Connection, keys: list[str]) -> dict[tuple[str, str], Subject]:
     """By question and key."""
-    query = """
-        SELECT question, id, key, fingerprint, judgment_id, settled_id FROM subjects
-        WHERE key = ANY(%s::text[])
-    """
+    query = f"SELECT question, {_COLUMNS} FROM subjects WHERE key = ANY(%s::text[])"
     return {
         (row[0], row[2]): Subject(*row[1:]) for row in connection.execute(query, (keys,)).fetchall()
     }

@@ -111,11 +111,8 @@ def placed(connection: Connection) -> list[tuple[int, str, str]]:
 
 
 def count(connection: Connection, scope: Scope) -> int:
-    return int(
-        value(
-            connection, f"SELECT count(*) FROM sessions s WHERE {ACTIVE_IN_SCOPE}", scope.values()
-        )
-    )
+    query = f"SELECT count(*) FROM sessions s WHERE {ACTIVE_IN_SCOPE}"
+    return int(value(connection, query, scope.values()))
 
 
 def runtimes(connection: Connection) -> list[str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from oko.digest import COMMIT_LINE
-from oko_store.database import Connection, rows
+from oko_store.database import Connection, insert_into, rows
 
 NO_SESSION = "no indexed transcript reports that commit"
 
@@ -45,8 +45,7 @@ class Author:
 
 def add(connection: Connection, new: NewCharge) -> bool:
     """Stores the charge unless it is already there. Returns whether it is new."""
-    values = ", ".join(f"%({name})s" for name in vars(new))
-    query = f"INSERT INTO charges ({', '.join(vars(new))}) VALUES ({values}) ON CONFLICT DO NOTHING"
+    query = insert_into("charges", vars(new)) + " ON CONFLICT DO NOTHING"
     return bool(connection.execute(query, vars(new)).rowcount)
 
 

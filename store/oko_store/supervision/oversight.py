@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from oko.refusals import Refusal
-from oko_store.database import Connection, rows
+from oko_store.database import Connection, first_row, insert_into, rows
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,7 @@ class Interruption:
 
 def keep(connection: Connection, entry: Reading | Interruption) -> None:
     register = "session_readings" if isinstance(entry, Reading) else "interruptions"
-    values = ", ".join(f"%({name})s" for name in vars(entry))
-    connection.execute(
-        f"INSERT INTO {register} ({', '.join(vars(entry))}) VALUES ({values})", vars(entry)
-    )
+    connection.execute(insert_into(register, vars(entry)), vars(entry))
 
 
 def last_reading(connection: Connection, session: str) -> Reading | None:
@@ -47,7 +44,7 @@ def last_reading(connection: Connection, session: str) -> Reading | None:
         SELECT {", ".join(Reading.__dataclass_fields__)} FROM session_readings
         WHERE session = %s ORDER BY id DESC LIMIT 1
     """
-    return next(iter(rows(connection, Reading, query, (session,))), None)
+    return first_row(connection, Reading, query, (session,))
 
 
 def interruptions(connection: Connection, session: str, since: datetime) -> list[Interruption]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from oko.executors import Role
-from oko_store.database import Connection, rows, value
+from oko_store.database import Connection, first_row, insert_into, rows, value
 
 _COLUMNS = ", ".join(Role.__dataclass_fields__)
 
@@ -32,8 +32,7 @@ def end(connection: Connection, session: str) -> datetime:
 
 
 def adopt(connection: Connection, role: Role) -> Role:
-    values = ", ".join(f"%({name})s" for name in Role.__dataclass_fields__)
-    query = f"INSERT INTO roles ({_COLUMNS}) VALUES ({values}) RETURNING {_COLUMNS}"
+    query = insert_into("roles", vars(role)) + f" RETURNING {_COLUMNS}"
     return rows(connection, Role, query, vars(role) | {"since": end(connection, role.session)})[0]
 
 
@@ -57,11 +56,8 @@ _SIGHTING = ", ".join(Sighting.__dataclass_fields__)
 
 
 def keep_sighting(connection: Connection, seen: Sighting) -> None:
-    values = ", ".join(f"%({name})s" for name in vars(seen))
     connection.execute("DELETE FROM sightings WHERE session = %s", (seen.session,))
-    connection.execute(
-        f"INSERT INTO sightings ({_SIGHTING}) VALUES ({values}) ON CONFLICT DO NOTHING", vars(seen)
-    )
+    connection.execute(insert_into("sightings", vars(seen)) + " ON CONFLICT DO NOTHING", vars(seen))
 
 
 def recent_sighting(connection: Connection, role: Role) -> Sighting | None:
@@ -69,4 +65,4 @@ def recent_sighting(connection: Connection, role: Role) -> Sighting | None:
         SELECT {_SIGHTING} FROM sightings
         WHERE session = %s AND seen_at >= greatest(%s, now() - interval '{_FRESH_FOR}')
     """
-    return next(iter(rows(connection, Sighting, query, (role.session, role.since))), None)
+    return first_row(connection, Sighting, query, (role.session, role.since))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from oko.labels import UNFINISHED
-from oko_store.database import Connection, rows
+from oko_store.database import Connection, first_row, rows
 from oko_store.judging.subjects import PENDING_CAUSE
 from oko_store.reports.rates import FAULTS, JUDGED_MESSAGES
 from oko_store.scope import Scope, quoted_model
@@ -101,4 +101,4 @@ def call_before(connection: Connection, message_id: str) -> ModelCall | None:
         WHERE position < said AND sender = 'agent' AND {IS_WORK}
         ORDER BY position DESC LIMIT 1
     """
-    return next(iter(rows(connection, ModelCall, query, {"id": message_id})), None)
+    return first_row(connection, ModelCall, query, {"id": message_id})

@@ -6,7 +6,7 @@ from datetime import datetime
 from oko.events import SEND_KEY, SENDER_KEY
 from oko.sends import Sent
 from oko.subjects import NewSubject
-from oko_store.database import Connection, column, rows, value
+from oko_store.database import Connection, column, first_row, insert_into, rows, value
 from oko_store.judging import judgments
 from oko_store.judging.judgments import Evidence
 from oko_store.judging.subjects import PENDING_CAUSE
@@ -61,8 +61,7 @@ _POST = """
 
 
 def add(connection: Connection, new: NewSend) -> str:
-    values = ", ".join(f"%({name})s" for name in vars(new))
-    query = f"INSERT INTO sends ({', '.join(vars(new))}) VALUES ({values}) RETURNING id"
+    query = insert_into("sends", vars(new)) + " RETURNING id"
     return str(value(connection, query, vars(new)))
 
 
@@ -156,7 +155,7 @@ def set_charged(connection: Connection, send_id: str, is_charged: bool) -> Post 
         WHERE id = %(id)s AND defect_id IS NOT NULL AND (charged_at IS NOT NULL) <> %(charged)s
         RETURNING {_POST}
     """
-    return next(iter(rows(connection, Post, query, {"id": send_id, "charged": is_charged})), None)
+    return first_row(connection, Post, query, {"id": send_id, "charged": is_charged})
 
 
 TURN_PREFIX = "turn-"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from oko_store.database import Connection, rows
+from oko_store.database import Connection, first_row, insert_into, rows
 
 
 @dataclass(frozen=True)
@@ -26,16 +26,12 @@ class Ask(NewAsk):
 
 
 def add(connection: Connection, new: NewAsk) -> Ask:
-    query = """
-        INSERT INTO asks (asked_by, subject, question, detail, choices)
-        VALUES (%(asked_by)s, %(subject)s, %(question)s, %(detail)s, %(choices)s) RETURNING *
-    """
-    return rows(connection, Ask, query, vars(new))[0]
+    return rows(connection, Ask, insert_into("asks", vars(new)) + " RETURNING *", vars(new))[0]
 
 
 def get(connection: Connection, ask_id: str, *, for_update: bool = False) -> Ask | None:
     query = "SELECT * FROM asks WHERE id = %s" + (" FOR UPDATE" if for_update else "")
-    return next(iter(rows(connection, Ask, query, (ask_id,))), None)
+    return first_row(connection, Ask, query, (ask_id,))
 
 
 def newest_first(connection: Connection, only_open: bool, limit: int | None) -> list[Ask]:

@@ -7,7 +7,7 @@ from psycopg.types.json import Jsonb
 from oko.documents import document
 from oko.fields import Record
 from oko.text import counted
-from oko_store.database import Connection, rows
+from oko_store.database import Connection, first_row
 from oko_store.fleet import passes
 from oko_store.fleet.passes import Pass
 from oko_store.sessions import messages
@@ -50,7 +50,7 @@ def keep(connection: Connection, pass_id: str) -> None:
 
 def get(connection: Connection, pass_id: str) -> Control | None:
     query = "SELECT * FROM oko_control_passes WHERE pass_id = %s"
-    return next(iter(rows(connection, Control, query, (pass_id,))), None)
+    return first_row(connection, Control, query, (pass_id,))
 
 
 def _failures(connection: Connection, work: Pass) -> list[Record]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from oko.ledger import Entry, task_id
-from oko_store.database import Connection, column, rows
+from oko_store.database import Connection, column, insert_into, rows
 from oko_store.scope import ACTIVE_IN_SCOPE, Scope
 
 
@@ -124,8 +124,5 @@ def unlink(connection: Connection, message_id: str, target: str) -> bool:
 
 
 def mark(connection: Connection, task: str, new: NewMark) -> None:
-    connection.execute(
-        "INSERT INTO task_marks (task_id, state, reason, missing, marked_by)"
-        " VALUES (%(task)s, %(state)s, %(reason)s, %(missing)s, %(marked_by)s)",
-        vars(new) | {"task": task},
-    )
+    values = vars(new) | {"task_id": task}
+    connection.execute(insert_into("task_marks", values), values)
