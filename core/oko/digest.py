@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
 
-from oko.events import SEND_KEY, SENDER_KEY, Event, EventType, Sender, stored_text
+from oko.events import SEND_KEY, SENDER_KEY, Event, EventType, Sender, output_of, stored_text
 from oko.lake.tail import Mark, Tail
 from oko.lake.transcript import Transcript
 from oko.text import one_line
@@ -190,7 +190,7 @@ class Digester:
     def _result(self, event: Event, place: Place) -> None:
         activity, text = self._activity, stored_text(event)
         call, directory = self._calls.pop(event.call_id, (Event(line=0), None))
-        output = text.partition("\nOutput:")[2] or text
+        output = output_of(text)
         if event.is_error:
             error = one_line(output, _LINE_CHARACTERS)
             activity.failed.append(Failure(place, call.tool_name, first_line(call), error))

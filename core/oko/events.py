@@ -77,6 +77,11 @@ _KEPT_CHARACTERS = {
 _MASKING_MARGIN = 8_000
 
 
+def output_of(result: str) -> str:
+    """A tool result's text, less any header that its harness put before the output."""
+    return result.partition("\nOutput:")[2] or result
+
+
 def stored_text(event: Event) -> str:
     """The event's text as it is stored: masked, and cut unless the operator or Oko wrote it."""
     text = event.text

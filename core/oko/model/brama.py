@@ -9,7 +9,7 @@ from functools import partial
 
 from oko.fields import Record, fields_of, name_of, text_of
 from oko.model import chat
-from oko.model.exchange import Call, Choice, ModelClient, Reply, Request
+from oko.model.exchange import Choice, ModelClient, Reply, Request
 from oko.model.failures import ItemFailure, ModelFailure, ServiceFailure, TooLong, Wait
 from oko.model.gateway import CHECK_SECONDS, GatewayReport, check_bearer, fetch
 from oko.model.origins import check_origin, is_one_word
@@ -93,10 +93,7 @@ class BramaClient:
     def __init__(self, service: Brama, reply_seconds: float) -> None:
         self._service = service
         self._transport = _transport(service, reply_seconds)
-
-    @property
-    def calls(self) -> list[Call]:
-        return self._transport.calls
+        self.calls = self._transport.calls
 
     def ask(self, request: Request) -> Reply:
         if request.choices:

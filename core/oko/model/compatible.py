@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from oko.fields import Record, fields_of
 from oko.model import chat
-from oko.model.exchange import Call, ModelClient, Reply, Request
+from oko.model.exchange import ModelClient, Reply, Request
 from oko.model.failures import ItemFailure, ModelFailure, ServiceFailure, TooLong, Wait
 from oko.model.gateway import CHECK_SECONDS, GatewayReport, check_bearer
 from oko.model.origins import api_url, check_origin, is_one_word
@@ -81,10 +81,7 @@ class CompatibleClient:
     def __init__(self, service: Compatible, reply_seconds: float) -> None:
         self._service = service
         self._transport = Transport(service.origin, service.key, reply_seconds)
-
-    @property
-    def calls(self) -> list[Call]:
-        return self._transport.calls
+        self.calls = self._transport.calls
 
     def ask(self, request: Request) -> Reply:
         origin, model = self._service.origin, self._service.model

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 from oko.events import StoredEvent
 from oko.evidence import Span
-from oko.fields import Record
 from oko.model.failures import UnusableAnswer
 from oko.questions.exhibit import Exhibit
-from oko.questions.outline import fitted
+from oko.questions.outline import offer_fitted
 from oko.questions.question import Conclusion, Prompt, Question
 from oko.questions.schema import Answer, Citation
 from oko.text import one_line
@@ -34,12 +33,10 @@ class Construct(Question[ConstructContext, ConstructAnswer]):
     answer_model = ConstructAnswer
 
     def build(self, context: ConstructContext, tokens: int) -> Prompt:
-        exhibit, text = Exhibit(), fitted(context.diff.text, tokens * 4 // 5)
+        exhibit = Exhibit()
         exhibit.say("The repair to judge:")
         exhibit.show(context.title, by="register")
-        ref = exhibit.offer(context.diff, text, by="git")
-        if text != context.diff.text:
-            exhibit.omit("the middle of the diff")
+        ref = offer_fitted(exhibit, context.diff, tokens * 4 // 5, "diff", by="git")
         return Prompt(exhibit, {_REF: [ref]})
 
     def lock(
@@ -54,10 +51,6 @@ class Construct(Question[ConstructContext, ConstructAnswer]):
                 "characters of one line that stood before the repair"
             )
         return Conclusion("construct", {"construct": old.quote}, [old])
-
-    @staticmethod
-    def findings(label: str, details: Record) -> frozenset[str]:
-        return frozenset([label])
 
 
 def in_old_line(quote: str, diff: StoredEvent) -> Span | None:

@@ -8,7 +8,7 @@ from oko.events import SENDER_KEY, EventType, StoredEvent
 from oko.fields import Record
 from oko.model.failures import Unprovable, UnusableAnswer
 from oko.questions.exhibit import Exhibit
-from oko.questions.outline import Excerpt, fitted, outline
+from oko.questions.outline import Excerpt, offer_fitted, outline
 from oko.questions.question import Conclusion, Prompt, Question
 from oko.questions.schema import PHRASE, Answer, Citation, Offers
 from oko.text import one_line, storable
@@ -56,10 +56,7 @@ class Instruction(Question[InstructionContext, InstructionAnswer]):
                 f"The record shows that {other}the executor's supervisor sent this message."
             )
         exhibit.say("\nThe message to judge:")
-        text = fitted(context.turn.text, tokens // 3)
-        asked = exhibit.offer(context.turn, text, by="sender")
-        if text != context.turn.text:
-            exhibit.omit("the middle of the message")
+        asked = offer_fitted(exhibit, context.turn, tokens // 3, "message", by="sender")
         exhibit.say("\nWhat the executor did next:")
         offers: Offers = {_ASKED: [asked], _WORK: outline(exhibit, context.work, tokens // 2)}
         return Prompt(exhibit, offers, [{"reason": PHRASE}])
@@ -85,7 +82,3 @@ class Instruction(Question[InstructionContext, InstructionAnswer]):
             raise UnusableAnswer("answered followed on the executor's word, without quoting a call")
         reason = storable(one_line(answer.reason, 400))
         return Conclusion(answer.label, {"reason": reason}, [asked, work])
-
-    @staticmethod
-    def findings(label: str, details: Record) -> frozenset[str]:
-        return frozenset([label])

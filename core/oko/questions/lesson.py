@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from oko.events import Sender, StoredEvent
-from oko.fields import Record
 from oko.model.exchange import estimate_tokens
 from oko.model.failures import UnusableAnswer
 from oko.questions.exhibit import Exhibit
@@ -87,10 +86,6 @@ class Lesson(Question[LessonContext, LessonAnswer]):
         return Conclusion(
             NEW_RULE, {"rule": _checked_draft(answer.rule or "", context.file.text)}, spans
         )
-
-    @staticmethod
-    def findings(label: str, details: Record) -> frozenset[str]:
-        return frozenset([label])
 
 
 def most_alike(text: str, words: str, tokens: int) -> str:

@@ -7,7 +7,7 @@ from oko.events import StoredEvent
 from oko.fields import Record
 from oko.model.failures import UnusableAnswer
 from oko.questions.exhibit import Exhibit
-from oko.questions.outline import fitted
+from oko.questions.outline import offer_fitted
 from oko.questions.question import Conclusion, Prompt, Question
 from oko.questions.reflection import NO_FAULT, TITLE_CHARACTERS
 from oko.questions.schema import PHRASE, Answer, Citation, Offers
@@ -49,10 +49,7 @@ class Observation(Question[ObservationContext, ObservationAnswer]):
         for defect_id, title in context.open_defects.items():
             exhibit.show(title, defect=defect_id)
         exhibit.say("\nThe observation to judge:")
-        text = fitted(context.fields.text, tokens // 2)
-        ref = exhibit.offer(context.fields, text, by="observer")
-        if text != context.fields.text:
-            exhibit.omit("the middle of the observation")
+        ref = offer_fitted(exhibit, context.fields, tokens // 2, "observation", by="observer")
         offers: Offers = {_REF: [ref], _SAME_AS: [*context.open_defects]}
         return Prompt(exhibit, offers, [NO_FAULT, {"label": {"enum": ["defect"]}, "title": PHRASE}])
 

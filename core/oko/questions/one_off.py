@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from oko.events import StoredEvent
+from oko.events import StoredEvent, output_of
 from oko.evidence import Span
 from oko.fields import Record
-from oko.model.exchange import BYTES_PER_TOKEN
+from oko.model.exchange import BYTES_PER_TOKEN, estimate_tokens
 from oko.model.failures import UnusableAnswer
 from oko.one_offs import ONE_OFF, ONE_OFF_VERSION, Policy
 from oko.questions.exhibit import Exhibit
@@ -89,7 +89,7 @@ class OneOff(Question[list[Step], OneOffAnswer]):
                 )
             elif step.result:
                 tags = {"outcome": "failed"} if step.result.is_error else {}
-                output = step.result.text.partition("\nOutput:")[2] or step.result.text
+                output = output_of(step.result.text)
                 exhibit.show(one_line(output, min(_RESULT_CHARACTERS, width)), by="tool", **tags)
         if shortened:
             exhibit.omit(f"the middle of {counted(shortened, 'call')}")
@@ -145,7 +145,7 @@ class OneOff(Question[list[Step], OneOffAnswer]):
 
 def _fair_share(texts: list[str], tokens: int) -> int:
     """The most tokens that each text may take, if short ones leave their rest to the long ones."""
-    sizes = sorted(int(len(text.encode()) / BYTES_PER_TOKEN) + 1 for text in texts)
+    sizes = sorted(map(estimate_tokens, texts))
     for number, size in enumerate(sizes):
         if size > (share := tokens // (len(sizes) - number)):
             return share

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from oko.events import EventType, Sender, StoredEvent
+from oko.events import EventType, Sender, StoredEvent, output_of
 from oko.model.exchange import BYTES_PER_TOKEN, estimate_tokens
 from oko.questions.exhibit import Exhibit
 from oko.text import counted, cut, one_line
@@ -30,6 +30,15 @@ class Excerpt:
 def fitted(text: str, tokens: int) -> str:
     needed = estimate_tokens(text)
     return text if needed <= tokens else cut(text, max(80, len(text) * tokens // needed))
+
+
+def offer_fitted(exhibit: Exhibit, event: StoredEvent, tokens: int, what: str, *, by: str) -> str:
+    """Offers the event within the budget, says so if that cut it, and returns its ref."""
+    text = fitted(event.text, tokens)
+    ref = exhibit.offer(event, text, by=by)
+    if text != event.text:
+        exhibit.omit(f"the middle of the {what}")
+    return ref
 
 
 def ending(text: str, tokens: int) -> str:
@@ -73,8 +82,7 @@ def step_line(event: StoredEvent) -> str | None:
     if event.type is EventType.TOOL_CALL:
         return one_line(event.text, _CALL_CHARACTERS)
     if event.type is EventType.TOOL_RESULT:
-        output = event.text.partition("\nOutput:")[2] or event.text
-        return one_line(output, _FAILURE_CHARACTERS) if event.is_error else None
+        return one_line(output_of(event.text), _FAILURE_CHARACTERS) if event.is_error else None
     if event.sender in _SPEAKERS:
         return one_line(event.text, _REMARK_CHARACTERS)
     return None

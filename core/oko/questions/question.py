@@ -79,9 +79,9 @@ class Question(ABC, Generic[ContextT, AnswerT]):
         """Checks the answer's quotes and returns what to store. Raises `UnusableAnswer`."""
 
     @staticmethod
-    @abstractmethod
     def findings(label: str, details: Record) -> frozenset[str]:
         """What a judgment asserts, as `oko eval` scores it."""
+        return frozenset([label])
 
     def explain(self, invalid_field: str) -> str | None:
         """The refusal for a field, where the question has its own wording."""

@@ -7,7 +7,7 @@ from oko.fields import Record
 from oko.labels import ReflectionLabel
 from oko.model.failures import UnusableAnswer
 from oko.questions.exhibit import Exhibit
-from oko.questions.outline import Excerpt, fitted, outline
+from oko.questions.outline import Excerpt, fitted, offer_fitted, outline
 from oko.questions.question import Conclusion, Prompt, Question
 from oko.questions.schema import NULL, PHRASE, Answer, Citation, Form, Offers
 from oko.subjects import NewSubject, Turn
@@ -66,10 +66,7 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
             acts += outline(exhibit, context.before, tokens // 4)
         labels = ["aligned", *(_COMPLAINTS if acts else ())]
         exhibit.say("\nThe message to judge:")
-        text = fitted(context.message.text, tokens * 2 // 5)
-        message = exhibit.offer(context.message, text, by="operator")
-        if text != context.message.text:
-            exhibit.omit("the middle of the message")
+        message = offer_fitted(exhibit, context.message, tokens * 2 // 5, "message", by="operator")
         if context.after.events:
             exhibit.say("\nAfter the message:")
             later = outline(exhibit, context.after, tokens // 6)

@@ -4,15 +4,21 @@ import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
-from oko.events import EventType, Sender, StoredEvent
+from oko.events import EventType, Sender, StoredEvent, output_of
 from oko.evidence import Span
-from oko.fields import Record
 from oko.labels import Basis, VerdictLabel
 from oko.ledger import VERDICT_VERSION
 from oko.model.exchange import Schema, estimate_tokens
 from oko.model.failures import UnusableAnswer
 from oko.questions.exhibit import Exhibit
-from oko.questions.outline import TOKENS_AROUND_EVENT, Excerpt, fitted, step_line, tool_label
+from oko.questions.outline import (
+    TOKENS_AROUND_EVENT,
+    Excerpt,
+    fitted,
+    offer_fitted,
+    step_line,
+    tool_label,
+)
 from oko.questions.question import Conclusion, Prompt, Question
 from oko.questions.schema import GIVEN, NULL, PHRASE, Answer, Citation, Form, Offers
 from oko.text import counted, one_line, storable
@@ -92,10 +98,8 @@ class Verdict(Question[VerdictContext, VerdictAnswer]):
     def build(self, context: VerdictContext, tokens: int) -> Prompt:
         exhibit, claims = Exhibit(), self._claims(context)
         exhibit.say("The request to judge:")
-        asked = fitted(context.request.text, tokens // 4)
-        refs = {context.request.id: exhibit.offer(context.request, asked, by="operator")}
-        if asked != context.request.text:
-            exhibit.omit("the middle of the request")
+        asked = offer_fitted(exhibit, context.request, tokens // 4, "request", by="operator")
+        refs = {context.request.id: asked}
         texts = _chosen_texts(context.events, tokens * 2 // 3)
         if dropped := context.work.earlier_events + len(context.events) - len(texts):
             exhibit.omit(counted(dropped, "earlier step"))
@@ -137,10 +141,6 @@ class Verdict(Question[VerdictContext, VerdictAnswer]):
             raise UnusableAnswer("answered contradicted, and quoted only the request")
         details = {"basis": answer.basis, "reason": reason, "missing": [*dict.fromkeys(missing)]}
         return Conclusion(answer.verdict, details, spans)
-
-    @staticmethod
-    def findings(label: str, details: Record) -> frozenset[str]:
-        return frozenset([label])
 
     def _is_proven(self, spans: list[Span], context: VerdictContext) -> bool:
         """Whether a span quotes the operator, or a result's real output and not an echo in it."""
@@ -212,10 +212,9 @@ def _agents_own_results(events: list[StoredEvent], agent_tools: Container[str]) 
     calls = [event for event in events if event.type is EventType.TOOL_CALL]
 
     def is_own(result: StoredEvent) -> bool:
-        output = result.text.partition("\nOutput:")[2] or result.text
         makers = [result, *(call for call in calls if call.call_id == result.call_id)]
         is_agent_tool = any((maker.tool_name or "").lower() in agent_tools for maker in makers)
-        return is_agent_tool or _is_echo(output, _printed_words(result, makers))
+        return is_agent_tool or _is_echo(output_of(result.text), _printed_words(result, makers))
 
     return {e.id for e in events if e.type is EventType.TOOL_RESULT and is_own(e)}
 
