@@ -60,10 +60,8 @@ def _from_json(record: Record) -> Iterator[Diagnostic]:
     spans = [span for span in _listed(report.get("spans")) if span.get("is_primary")]
     carets = [fields_of(place.get("caret")) for place in _listed(report.get("locations"))[:1]]
     for place in (*spans, *carets, report) if severity in ("error", "fatal error") else ():
-        path, line = (
-            place.get("file_name", place.get("file")),
-            place.get("line_start", place.get("line")),
-        )
+        path = place.get("file_name", place.get("file"))
+        line = place.get("line_start", place.get("line"))
         if isinstance(path, str) and isinstance(line, int) and 0 < line < 10**9:
             yield Diagnostic(storable(path), line, storable(text_of(report.get("message"))))
 

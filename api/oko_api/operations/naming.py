@@ -45,7 +45,7 @@ def task_named(connection: Connection, name: str) -> Task:
 
 
 def defect_named(connection: Connection, name: str) -> Defect:
-    defect_id = f"defect-{name}" if name.isdigit() else name
+    defect_id = full_id("defect", name)
     for found in defect_lists.newest_first(connection, Scope(), named=defect_id):
         if found.id == defect_id:
             return found
@@ -55,12 +55,17 @@ def defect_named(connection: Connection, name: str) -> Defect:
 def shape_named(connection: Connection, name: str, product: str | None = None) -> str:
     """Finds a shape's id by its id, number or name."""
     product_id = None if product is None else product_named(connection, product)[0]
-    found = shapes.named(connection, f"shape-{name}" if name.isdigit() else name, product_id)
+    found = shapes.named(connection, full_id("shape", name), product_id)
     if not found:
         raise NotFound(f"no shape is named {name}; `oko shapes list` shows them")
     if len(found) > 1:
         raise Refusal(f"several products have that shape; give one id of {', '.join(found)}")
     return found[0]
+
+
+def full_id(kind: str, name: str) -> str:
+    """Returns `defect-12` for a defect that was given as `12`, and any other name as it is."""
+    return f"{kind}-{name}" if name.isdigit() else name
 
 
 def number_in(name: str, most_digits: int = 17) -> int | None:

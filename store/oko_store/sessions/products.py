@@ -47,11 +47,9 @@ def of_directory(
         directory, remote, user_home, dict(connection.execute(query).fetchall())
     )
     known = find(connection, product.name)
-    return (
-        Product(known[1], product.reason)
-        if known and known[1].lower() != product.name.lower()
-        else product
-    )
+    if known and known[1].lower() != product.name.lower():
+        return Product(known[1], product.reason)
+    return product
 
 
 def names(connection: Connection) -> list[str]:

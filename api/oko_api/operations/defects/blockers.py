@@ -7,7 +7,7 @@ from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_api.operations.connection import changing, registers, retry_on_deadlock
 from oko_api.operations.declaration import Id, Name, Words, operation
-from oko_api.operations.naming import defect_named, task_named
+from oko_api.operations.naming import defect_named, full_id, task_named
 from oko_api.operations.supervision.roles import session_or_role
 from oko_store.database import Connection, Lock
 from oko_store.defects import blockers
@@ -47,7 +47,7 @@ def add_blocker(
 def resolve_blocker(settings: Settings, id: Id) -> Blocker:
     """End a wait."""
     with changing(settings, Lock.BLOCKERS) as connection:
-        if found := blockers.get(connection, f"blocker-{id}" if id.isdigit() else id):
+        if found := blockers.get(connection, full_id("blocker", id)):
             return blockers.resolve(connection, found.id)
         raise NotFound(f"no blocker is named {id}; `oko blockers list` shows them")
 

@@ -73,11 +73,8 @@ def declare(
         known = shapes.named(connection, shape, product_id)
         if not known and shapes.is_id(shape):
             raise NotFound(f"{product} has no {shape}; `oko shapes list` shows them")
-        signals.declare(
-            connection,
-            declared,
-            known[0] if known else shapes.ensure(connection, product_id, shape),
-        )
+        shape_id = known[0] if known else shapes.ensure(connection, product_id, shape)
+        signals.declare(connection, declared, shape_id)
         return read_signal(connection, settings, _named(connection, name)[0])
 
 

@@ -12,6 +12,7 @@ from oko_api.operations.fleet.backend import backend_for
 from oko_api.operations.fleet.routines import command_of
 from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
+from oko_api.operations.naming import full_id
 from oko_store.database import Connection
 from oko_store.fleet import passes
 from oko_store.fleet.passes import EndedJob, Pass
@@ -70,7 +71,7 @@ def run_to_end(
 
 
 def _detail(connection: Connection, name: str) -> PassDetail:
-    work = passes.get(connection, f"pass-{name}" if name.isdigit() else name)
+    work = passes.get(connection, full_id("pass", name))
     if work is None:
         raise NotFound(f"no pass is named {name}; `oko passes list` shows them")
     jobs: dict[str, dict[str, int]] = {stage: {} for stage in work.stages}

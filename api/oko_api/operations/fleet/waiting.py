@@ -124,10 +124,8 @@ class Waiter:
         if passes.position(connection, work.id).by_session:
             sessions = pass_sessions.counts(connection, work.id)
             title = f"Judging, {sessions.finished:,} of {sessions.sessions:,} sessions done:"
-            counts, to_come = (
-                [each for each in counts if each.kind != INTAKE],
-                sessions.waiting_jobs,
-            )
+            counts = [each for each in counts if each.kind != INTAKE]
+            to_come = sessions.waiting_jobs
         else:
             title, to_come = self._backend.stage(str(work.stage)).title, 0
             counts = [each for each in counts if each.kind == work.stage]

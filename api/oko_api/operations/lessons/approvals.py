@@ -11,6 +11,7 @@ from oko_actors.stages.lesson import why_no_lesson
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, Name, ProductFilters, Words, operation
 from oko_api.operations.lessons.lessons import file_of, lesson_named
+from oko_api.operations.naming import full_id
 from oko_api.operations.supervision.scorecards import opening_for
 from oko_api.operations.supervision.sending import Draft, Outgoing, deliver, record_send
 from oko_store.database import Connection
@@ -185,7 +186,6 @@ def _stored(connection: Connection, name: str) -> StoredApproval:
     """Finds an approval by its id or number, or a lesson's latest by the lesson's id."""
     if name.startswith("lesson-"):
         name = lesson_named(connection, name).approval or name
-    approval_id = f"approval-{name}" if name.isdigit() else name
-    for found in approvals.newest_first(connection, Scope(), named=approval_id):
+    for found in approvals.newest_first(connection, Scope(), named=full_id("approval", name)):
         return found
     raise NotFound(f"no approval is named {name}; `oko approvals list --all` shows them")

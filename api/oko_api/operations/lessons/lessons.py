@@ -12,6 +12,7 @@ from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, Name, ProductFilters, Words, operation
+from oko_api.operations.naming import full_id
 from oko_store.database import Connection
 from oko_store.lessons import approvals, lessons, remedies
 from oko_store.lessons.lessons import StoredLesson
@@ -115,7 +116,7 @@ def retire_lesson(
 
 
 def lesson_named(connection: Connection, name: str) -> StoredLesson:
-    lesson_id = f"lesson-{name}" if name.isdigit() else name
+    lesson_id = full_id("lesson", name)
     for found in lessons.newest_first(connection, Scope(), named=lesson_id):
         if found.id == lesson_id:
             return found

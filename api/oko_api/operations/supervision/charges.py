@@ -17,6 +17,7 @@ from oko_api.operations.declaration import Id, operation
 from oko_api.operations.defects.revisions import revision_named
 from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
+from oko_api.operations.naming import full_id
 from oko_api.operations.supervision.roles import session_or_role
 from oko_store.database import Connection
 from oko_store.fleet.jobs import INTAKE
@@ -115,10 +116,7 @@ def list_charges(
 def assign_charge(settings: Settings, name: str, session: str | None, by: str) -> list[Charge]:
     """Gives every charge of this one's commit to the session, or to no agent."""
     with changing(settings) as connection:
-        every, charge_id = (
-            charges.oldest_first(connection),
-            f"charge-{name}" if name.isdigit() else name,
-        )
+        every, charge_id = charges.oldest_first(connection), full_id("charge", name)
         if (named := next((c for c in every if c.id == charge_id), None)) is None:
             raise NotFound(f"no charge is named {name}; `oko charges list` shows them")
         key = session and session_or_role(connection, settings, session)

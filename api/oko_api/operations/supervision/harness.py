@@ -55,20 +55,13 @@ def gaps_of(
     try:
         pane_of(role, settings.host, socket)
     except Refusal as refusal:
-        gaps.append(
-            Gap(
-                "pane",
-                str(refusal),
-                f"oko sessions role adopt {shlex.quote(role.session)} --pane PANE",
-            )
-        )
+        adopt = f"oko sessions role adopt {shlex.quote(role.session)} --pane PANE"
+        gaps.append(Gap("pane", str(refusal), adopt))
     if runtime != "claude":
-        reader = Gap(
-            "inbox reader",
-            "its inbox has never been read",
-            f"oko sessions inbox {shlex.quote(role.session)}",
-        )
-        return gaps + ([] if has_read else [reader]), None
+        if not has_read:
+            read = f"oko sessions inbox {shlex.quote(role.session)}"
+            gaps.append(Gap("inbox reader", "its inbox has never been read", read))
+        return gaps, None
     resume = f'claude --resume {shlex.quote(session_id)} --settings "$(oko sessions hooks)"'
     try:
         hooks = _configured_hooks(settings, presence.cwd)

@@ -70,10 +70,8 @@ def settle_request(settings: Settings, session: Id | None = None) -> PassRequest
     found = None
     if session is None:
         with registers(settings) as connection:
-            wanted, known = (
-                set(sends.recipients(connection)),
-                sources.session_keys(connection, settings.host),
-            )
+            wanted = set(sends.recipients(connection))
+            known = sources.session_keys(connection, settings.host)
         found = discover_everywhere(settings)
         found.files = [
             f for f in found.files if wanted and (known.get(str(f.path)) or key_of(f, "")) in wanted

@@ -141,11 +141,9 @@ def session_or_role(connection: Connection, settings: Settings, name: str) -> st
 def session_or_terminal(connection: Connection, settings: Settings, name: str) -> str:
     """Finds a session by its name or by its pane."""
     in_pane = [key for key, role in roles.at(connection).items() if role.pane == name]
-    return (
-        in_pane[-1]
-        if in_pane and name.startswith("%")
-        else session_or_role(connection, settings, name)
-    )
+    if in_pane and name.startswith("%"):
+        return in_pane[-1]
+    return session_or_role(connection, settings, name)
 
 
 def executor_named(connection: Connection, settings: Settings, name: str) -> Executor:

@@ -277,10 +277,8 @@ def executor_cards(settings: Settings) -> ExecutorCards:
 
 def opening_for(connection: Connection, settings: Settings, key: str) -> str:
     """Returns the opening of a supervised send, and refuses if the standing is not known."""
-    role, card = (
-        roles.at(connection).get(key),
-        _Registers(connection, settings).card("session", key),
-    )
+    role = roles.at(connection).get(key)
+    card = _Registers(connection, settings).card("session", key)
     is_absent = role is not None and presence_of(role, settings.host).alive is False
     if failure := card.standing_level_failure or (
         is_absent and f"{key} is absent: its process has stopped"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oko.labels import OPEN_TASK_STATES
-from oko.mechanisms import Executor, choose_owner
+from oko.mechanisms import choose_owner
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors.registers.executors import observe, observe_executors, product_at
@@ -77,13 +77,8 @@ def claim_task(settings: Settings, id: Id, session: Id) -> Task:
             )
         if (read.owner, read.claimed) != (executor.session, True):
             owners.swap(connection, read, executor.session, claimed=True)
-            owners.note(
-                connection,
-                task.id,
-                "claimed",
-                read.owner and f"from {read.owner}",
-                executor.session,
-            )
+            note = read.owner and f"from {read.owner}"
+            owners.note(connection, task.id, "claimed", note, executor.session)
             _set_cause(connection, task.id, None)
         return task_named(connection, task.id)
 
@@ -128,25 +123,29 @@ def continue_work(
                 why = "it is still running" if presence.alive else presence.unreadable
                 raise Refusal(f"{key} is not known to have stopped: {why}")
         named = [] if to is None else [executor_named(connection, settings, to)]
+
+        def hand_on(work: str, product: str | None) -> Handover:
+            executors = named or observe_executors(connection, settings)
+            others = [executor for executor in executors if executor.session != key]
+            try:
+                return Handover(work, choose_owner(others, str(product)), None)
+            except Refusal as refusal:
+                return Handover(work, None, str(refusal))
+
         report = Continued(key, [], [])
         for task in reversed(task_lists.newest_first(connection, Scope(), OPEN_TASK_STATES)):
             if (task.owner or task.session_key) == key:
                 read = owners.holding(connection, task.id)
-                handover = _handover(
-                    task.id, task.product, key, named or observe_executors(connection, settings)
-                )
+                handover = hand_on(task.id, task.product)
                 if handover.owner:
                     owners.swap(connection, read, handover.owner, claimed=False)
-                    owners.note(
-                        connection, task.id, "continued", f"by {handover.owner}, from {key}", by
-                    )
+                    note = f"by {handover.owner}, from {key}"
+                    owners.note(connection, task.id, "continued", note, by)
                 _set_cause(connection, task.id, handover.pending_cause)
                 report.tasks.append(handover)
         for defect_id in defects.owned_by(connection, key):
             defect = defect_named(connection, defect_id)
-            handover = _handover(
-                defect_id, defect.product, key, named or observe_executors(connection, settings)
-            )
+            handover = hand_on(defect_id, defect.product)
             if handover.owner:
                 note = f"by {handover.owner}, from {key}"
                 defects.record(connection, defect, "continued", note, by=by, owner=handover.owner)
@@ -178,14 +177,6 @@ def record_journey(settings: Settings, id: Id, evidence: Words, by: Name = "oper
 def _stopped(connection: Connection, settings: Settings) -> list[str]:
     seen = (observe(connection, settings, role) for role in roles.at(connection).values())
     return [each.session for each in seen if each.presence.alive is False]
-
-
-def _handover(work: str, product: str | None, stopped: str, executors: list[Executor]) -> Handover:
-    try:
-        others = [executor for executor in executors if executor.session != stopped]
-        return Handover(work, choose_owner(others, str(product)), None)
-    except Refusal as refusal:
-        return Handover(work, None, str(refusal))
 
 
 def _set_cause(connection: Connection, task_id: str, cause: str | None) -> None:

@@ -17,7 +17,7 @@ from oko_api.filters import Filters, MessageName
 from oko_api.operations.connection import registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, ListFilters, Local, Name, Words, operation
 from oko_api.operations.fleet.starting import PassRequest, run_pass
-from oko_api.operations.naming import message_of
+from oko_api.operations.naming import full_id, message_of
 from oko_store.database import Connection
 from oko_store.fleet.jobs import INTAKE
 from oko_store.scope import Scope
@@ -145,8 +145,7 @@ def _message_with(connection: Connection, settings: Settings, words: MessageName
 
 
 def _named(connection: Connection, name: str) -> Ruling:
-    ruling_id = f"ruling-{name}" if name.isdigit() else name
-    for ruling in rulings.oldest_first(connection, Scope(), ruling_id):
+    for ruling in rulings.oldest_first(connection, Scope(), full_id("ruling", name)):
         return ruling
     raise NotFound(f"no ruling is named {name}; `oko rulings list` shows them")
 

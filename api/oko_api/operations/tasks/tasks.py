@@ -86,10 +86,8 @@ def show_task(settings: Settings, id: Id) -> TaskDetail:
     with registers(settings) as connection:
         task = task_named(connection, id)
         scope = Scope(task.session_key) if task.message_id else Scope(product=task.product)
-        detector, mechanism = (
-            Policy.load(settings.home).detector,
-            mechanisms.find(connection, task.id),
-        )
+        detector = Policy.load(settings.home).detector
+        mechanism = mechanisms.find(connection, task.id)
         about = subjects.about(connection, "verdict", task.message_id or task.id)
         own = {f"oneoff-{call}" for call, _ in about.get("oneOffs", ())}
         return TaskDetail(
@@ -147,11 +145,9 @@ def link_message(
     """
     with registers(settings) as connection, connection.transaction():
         message_id = message_of(connection, MessageName(message, ordinal))
-        return (
-            unlink(connection, message_id, target)
-            if remove
-            else link(connection, message_id, target, by)
-        )
+        if remove:
+            return unlink(connection, message_id, target)
+        return link(connection, message_id, target, by)
 
 
 def link(connection: Connection, message_id: str, target: str, by: str) -> Link:
