@@ -1,5 +1,6 @@
 """The `oko` command.
 
-A command imports its operation when it runs, so that the help and the shell's completion load no
+A package of operations imports a module when it is first named, from the list in its
+`__init__.pyi`. Commands name them only as they run, so the help and the shell's completion load no
 database driver, pydantic, httpx or Dramatiq.
 """

@@ -9,9 +9,9 @@ import click
 from oko.settings import Settings
 from oko_api.cli.options import Text, Words, by_option, json_option
 from oko_api.cli.output import say, show, table
+from oko_api.operations import defects as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.defects.blockers import Party
     from oko_store.defects.blockers import Blocker
 
 
@@ -28,9 +28,7 @@ def blockers() -> None:
 @json_option
 def add(waiting: str, cause: str, reason: str | None, by: str, as_json: bool) -> None:
     """Record that WAITING cannot go on, and print the blocker's id. A cycle is refused."""
-    from oko_api.operations.defects import blockers as operation
-
-    added = operation.add_blocker(Settings.read(), waiting, cause, reason, by)
+    added = operations.blockers.add_blocker(Settings.read(), waiting, cause, reason, by)
     show(added, as_json, lambda _: say(added.id))
 
 
@@ -39,9 +37,7 @@ def add(waiting: str, cause: str, reason: str | None, by: str, as_json: bool) ->
 @json_option
 def resolve(blocker: str, as_json: bool) -> None:
     """End a wait."""
-    from oko_api.operations.defects import blockers as operation
-
-    ended = operation.resolve_blocker(Settings.read(), blocker)
+    ended = operations.blockers.resolve_blocker(Settings.read(), blocker)
     show(ended, as_json, lambda _: say(f"{ended.waiting} no longer waits on {ended.cause}"))
 
 
@@ -50,9 +46,11 @@ def resolve(blocker: str, as_json: bool) -> None:
 @json_option
 def list_blockers(everything: bool, as_json: bool) -> None:
     """List open blockers, newest first."""
-    from oko_api.operations.defects import blockers as operation
-
-    show(operation.list_blockers(Settings.read(), open=not everything), as_json, _print_list)
+    show(
+        operations.blockers.list_blockers(Settings.read(), open=not everything),
+        as_json,
+        _print_list,
+    )
 
 
 @blockers.command()
@@ -60,9 +58,7 @@ def list_blockers(everything: bool, as_json: bool) -> None:
 @json_option
 def roots(symptom: str, as_json: bool) -> None:
     """Print the causes that a symptom rests on, however indirectly."""
-    from oko_api.operations.defects import blockers as operation
-
-    show(operation.roots_of(Settings.read(), symptom), as_json, _print_roots)
+    show(operations.blockers.roots_of(Settings.read(), symptom), as_json, _print_roots)
 
 
 def _print_list(found: list[Blocker]) -> None:
@@ -73,6 +69,6 @@ def _print_list(found: list[Blocker]) -> None:
     )
 
 
-def _print_roots(found: list[Party]) -> None:
+def _print_roots(found: list[operations.blockers.Party]) -> None:
     rows = ((end.id, end.state, end.owner, end.title) for end in found)
     table(("root", "state", "owner", "title"), rows, empty="It waits on nothing.")

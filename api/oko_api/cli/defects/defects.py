@@ -10,6 +10,7 @@ from oko.labels import OPEN_DEFECT_STATES, PRIORITIES
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
+from oko_api.cli.fleet.starting import progress_bar
 from oko_api.cli.options import (
     Name,
     Text,
@@ -24,11 +25,9 @@ from oko_api.cli.options import (
 from oko_api.cli.output import cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_quotes, print_tasks
 from oko_api.filters import Filters
+from oko_api.operations import defects as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.defects.defects import DefectDetail
-    from oko_api.operations.defects.repairs import Audited, Released
-    from oko_api.operations.defects.shape_review import ShapeReview
     from oko_store.defects.defect_lists import Defect
 
 _defect_argument = click.argument("defect", type=Text())
@@ -54,13 +53,14 @@ def list_defects(
     filters: Filters, only_open: bool, everything: bool, limit: int | None, form: str
 ) -> None:
     """List defects, newest first."""
-    from oko_api.operations.defects import defects as operation
     from oko_store.defects.defect_lists import Defect
 
     if only_open and everything:
         raise click.UsageError("give --open or --all, not both")
-    states = OPEN_DEFECT_STATES if only_open else operation.DEFECT_STATES if everything else ()
-    found = operation.list_defects(Settings.read(), filters, states, limit)
+    states = (
+        OPEN_DEFECT_STATES if only_open else operations.defects.DEFECT_STATES if everything else ()
+    )
+    found = operations.defects.list_defects(Settings.read(), filters, states, limit)
     show_list(found, Defect, form, _print_list)
 
 
@@ -69,9 +69,7 @@ def list_defects(
 @json_option
 def show_defect(defect: str, as_json: bool) -> None:
     """Print a defect with its quotes, where they stand, and its history."""
-    from oko_api.operations.defects import defects as operation
-
-    show(operation.show_defect(Settings.read(), defect), as_json, _print_detail)
+    show(operations.defects.show_defect(Settings.read(), defect), as_json, _print_detail)
 
 
 def _print_list(found: list[Defect]) -> None:
@@ -86,7 +84,7 @@ def _state(defect: Defect) -> str:
     return defect.state + (", awaiting a new judgment" if defect.pending else "")
 
 
-def _print_detail(defect: DefectDetail) -> None:
+def _print_detail(defect: operations.defects.DefectDetail) -> None:
     say(f"{defect.id}  {defect.title}", bold=True)
     facts(
         {
@@ -131,9 +129,7 @@ def _print_detail(defect: DefectDetail) -> None:
 @json_option
 def record(as_json: bool, **fields: str) -> None:
     """Register a defect that no transcript shows, and print its id."""
-    from oko_api.operations.defects import defects as operation
-
-    made = operation.record_defect(Settings.read(), **fields)
+    made = operations.defects.record_defect(Settings.read(), **fields)
     show(made, as_json, lambda _: say(made.id))
 
 
@@ -144,9 +140,7 @@ def record(as_json: bool, **fields: str) -> None:
 @json_option
 def note(defect: str, text: str, by: str, as_json: bool) -> None:
     """Add a note to a defect's history."""
-    from oko_api.operations.defects import defects as operation
-
-    noted = operation.note_defect(Settings.read(), defect, text, by)
+    noted = operations.defects.note_defect(Settings.read(), defect, text, by)
     show(noted, as_json, lambda _: say(f"Noted on {noted.id}"))
 
 
@@ -156,9 +150,7 @@ def note(defect: str, text: str, by: str, as_json: bool) -> None:
 @json_option
 def claim(defect: str, session: str, as_json: bool) -> None:
     """Take an open defect, unless another session owns it."""
-    from oko_api.operations.defects import defects as operation
-
-    show(operation.claim_defect(Settings.read(), defect, session), as_json, _print_state)
+    show(operations.defects.claim_defect(Settings.read(), defect, session), as_json, _print_state)
 
 
 @defects.command("release-claim")
@@ -168,9 +160,11 @@ def claim(defect: str, session: str, as_json: bool) -> None:
 @json_option
 def release_claim(defect: str, session: str | None, by: str, as_json: bool) -> None:
     """Leave a defect without an owner."""
-    from oko_api.operations.defects import defects as operation
-
-    show(operation.release_defect(Settings.read(), defect, session, by), as_json, _print_state)
+    show(
+        operations.defects.release_defect(Settings.read(), defect, session, by),
+        as_json,
+        _print_state,
+    )
 
 
 @defects.command()
@@ -180,9 +174,9 @@ def release_claim(defect: str, session: str | None, by: str, as_json: bool) -> N
 @json_option
 def reopen(defect: str, reason: str | None, by: str, as_json: bool) -> None:
     """Open a defect again, and withdraw its repair if it has one."""
-    from oko_api.operations.defects import defects as operation
-
-    show(operation.reopen_defect(Settings.read(), defect, reason, by), as_json, _print_state)
+    show(
+        operations.defects.reopen_defect(Settings.read(), defect, reason, by), as_json, _print_state
+    )
 
 
 @defects.command()
@@ -192,9 +186,11 @@ def reopen(defect: str, reason: str | None, by: str, as_json: bool) -> None:
 @json_option
 def dismiss(defect: str, reason: str | None, by: str, as_json: bool) -> None:
     """Set aside what is no defect. No later judgment brings it back."""
-    from oko_api.operations.defects import defects as operation
-
-    show(operation.dismiss_defect(Settings.read(), defect, reason, by), as_json, _print_state)
+    show(
+        operations.defects.dismiss_defect(Settings.read(), defect, reason, by),
+        as_json,
+        _print_state,
+    )
 
 
 def _print_state(defect: Defect) -> None:
@@ -218,14 +214,15 @@ def shape_review(
     defect: str, revision: str, construct: str | None, no_construct: bool, by: str, as_json: bool
 ) -> None:
     """Search the commit and its parent for the construct that the repair replaced."""
-    from oko_api.cli.fleet.starting import progress_bar
-    from oko_api.operations.defects.shape_review import Reviewer, review_shape
-
     if construct and no_construct:
         raise click.UsageError("give --construct or --no-construct, not both")
-    reviewer = Reviewer(by, construct) if construct or no_construct else None
+    reviewer = (
+        operations.shape_review.Reviewer(by, construct) if construct or no_construct else None
+    )
     with progress_bar() as on_progress:
-        review = review_shape(Settings.read(), defect, revision, reviewer, on_progress)
+        review = operations.shape_review.review_shape(
+            Settings.read(), defect, revision, reviewer, on_progress
+        )
     show(review, as_json, _print_review)
 
 
@@ -242,10 +239,10 @@ def repaired(
     defect: str, revision: str, detail: str, session: str | None, by: str, as_json: bool
 ) -> None:
     """Record a repair. It needs a shape review at the same revision."""
-    from oko_api.operations.defects.repairs import record_repair
-
     show(
-        record_repair(Settings.read(), defect, revision, detail, session, by), as_json, _print_state
+        operations.repairs.record_repair(Settings.read(), defect, revision, detail, session, by),
+        as_json,
+        _print_state,
     )
 
 
@@ -259,9 +256,9 @@ def repaired(
 @json_option
 def released(product: str, revision: str | None, close: bool, tasks: bool, as_json: bool) -> None:
     """Say which repairs a release carries."""
-    from oko_api.operations.defects import repairs
-
-    report = repairs.released(Settings.read(), product, revision, close=close, tasks=tasks)
+    report = operations.repairs.released(
+        Settings.read(), product, revision, close=close, tasks=tasks
+    )
     show(report, as_json, _print_released)
     if report.unreadable:
         raise Refusal(report.unreadable[0])
@@ -275,18 +272,16 @@ def released(product: str, revision: str | None, close: bool, tasks: bool, as_js
 @json_option
 def audit(session: str | None, product: str | None, as_json: bool) -> None:
     """Check each unreleased repair in its checkout, and name an executor to audit it."""
-    from oko_api.operations.defects.repairs import audit_repairs
-
     if session and product:
         raise click.UsageError("give --session or --product, not both")
-    found = audit_repairs(Settings.read(), session, product)
+    found = operations.repairs.audit_repairs(Settings.read(), session, product)
     show(found, as_json, _print_audit)
     for repair in found:
         if repair.unreadable:
             raise Refusal(f"{repair.id}: {repair.unreadable}")
 
 
-def _print_review(review: ShapeReview) -> None:
+def _print_review(review: operations.shape_review.ShapeReview) -> None:
     say(f"{review.defect_id} at {review.revision}", bold=True)
     facts(
         {
@@ -303,7 +298,7 @@ def _print_review(review: ShapeReview) -> None:
     print_tasks([review.task] if review.task else [])
 
 
-def _print_released(report: Released) -> None:
+def _print_released(report: operations.repairs.Released) -> None:
     if not (report.carried or report.waiting or report.unreadable):
         say(f"No repair of {report.product} awaits a release.")
     for each in report.carried:
@@ -320,7 +315,7 @@ def _print_released(report: Released) -> None:
         say(f"Unreadable: {cell(cause)}")
 
 
-def _print_audit(found: list[Audited]) -> None:
+def _print_audit(found: list[operations.repairs.Audited]) -> None:
     if not found:
         say("No repair awaits an audit.")
     for repair in found:

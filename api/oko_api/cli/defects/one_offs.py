@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
 
 from oko.one_offs import Category
@@ -27,9 +25,7 @@ from oko_api.cli.reports.findings import print_one_offs
 from oko_api.cli.reports.run_report import print_intake
 from oko_api.cli.spreadsheet import as_csv
 from oko_api.filters import Filters
-
-if TYPE_CHECKING:
-    from oko_api.operations.defects.one_offs import GateCheck, SyncReport
+from oko_api.operations import defects as operations
 
 _EACH_CATEGORY = 5
 
@@ -45,10 +41,11 @@ def index() -> None:
 @pass_options
 def sync(filters: Filters, rejudge: bool, options: PassOptions) -> None:
     """Index your transcripts, and have the model find the one-off repairs in what has changed."""
-    from oko_api.operations.defects import one_offs as operation
-
     run_and_report(
-        operation.sync, operation.sync_request(filters, rejudge=rejudge), _print_sync, options
+        operations.one_offs.sync,
+        operations.one_offs.sync_request(filters, rejudge=rejudge),
+        _print_sync,
+        options,
     )
 
 
@@ -73,10 +70,11 @@ def list_one_offs(
     form: str,
 ) -> None:
     """List one-off repairs, the most repeated category first."""
-    from oko_api.operations.defects import one_offs as operation
     from oko_store.defects.one_offs import OneOffFinding
 
-    report = operation.list_one_offs(Settings.read(), filters, category, without_commit, limit)
+    report = operations.one_offs.list_one_offs(
+        Settings.read(), filters, category, without_commit, limit
+    )
     if form == "csv":
         write_document(as_csv(OneOffFinding, report.findings))
         if report.pending:
@@ -90,10 +88,10 @@ def list_one_offs(
 @json_option
 def categories(as_json: bool) -> None:
     """Describe each category, and the product operation that should own it."""
-    from oko_api.operations.defects import one_offs as operation
-
     show(
-        operation.categories(Settings.read()), as_json, lambda found: _print(found, examples=False)
+        operations.one_offs.categories(Settings.read()),
+        as_json,
+        lambda found: _print(found, examples=False),
     )
 
 
@@ -101,9 +99,11 @@ def categories(as_json: bool) -> None:
 @json_option
 def rules(as_json: bool) -> None:
     """Show each category's policy, with made-up examples."""
-    from oko_api.operations.defects import one_offs as operation
-
-    show(operation.categories(Settings.read()), as_json, lambda found: _print(found, examples=True))
+    show(
+        operations.one_offs.categories(Settings.read()),
+        as_json,
+        lambda found: _print(found, examples=True),
+    )
 
 
 @oneoff.command()
@@ -111,9 +111,7 @@ def rules(as_json: bool) -> None:
 @json_option
 def check(gate: str | None, as_json: bool) -> None:
     """Ask your gate whether it would refuse each example. No example is run."""
-    from oko_api.operations.defects import one_offs as operation
-
-    report = operation.check_gate(Settings.read(), gate)
+    report = operations.one_offs.check_gate(Settings.read(), gate)
     show(report, as_json, _print_check)
     if report.refusal:
         raise Refusal(report.refusal)
@@ -128,12 +126,12 @@ def _print(found: list[Category], *, examples: bool) -> None:
             say(f"  $ {cell(example)}")
 
 
-def _print_check(report: GateCheck) -> None:
+def _print_check(report: operations.one_offs.GateCheck) -> None:
     answers = ((answer.outcome, answer.category, answer.example) for answer in report.examples)
     table(("gate", "category", "example"), answers, empty="No category has an example.")
 
 
-def _print_sync(report: SyncReport) -> None:
+def _print_sync(report: operations.one_offs.SyncReport) -> None:
     print_one_offs(report, each=2)
     say()
     print_intake(report.intake)

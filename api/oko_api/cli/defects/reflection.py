@@ -9,6 +9,7 @@ import click
 from oko.settings import Settings
 from oko.text import counted, one_line
 from oko_api.cli.defects.signals import signals
+from oko_api.cli.fleet.starting import run_and_report
 from oko_api.cli.judging.coverage import print_causes, print_usage
 from oko_api.cli.options import (
     Name,
@@ -23,10 +24,11 @@ from oko_api.cli.options import (
 )
 from oko_api.cli.output import place_of, say, show, show_list, table
 from oko_api.cli.reports.findings import print_defects
+from oko_api.cli.reports.run_report import print_intake
 from oko_api.filters import Filters
+from oko_api.operations import defects as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.defects.reflection import ReflectionReport
     from oko_store.defects.reflections import ReflectionEntry
 
 
@@ -40,10 +42,12 @@ def reflection() -> None:
 @pass_options
 def scan(filters: Filters, options: PassOptions) -> None:
     """Index transcripts and queue their messages, without asking a model."""
-    from oko_api.cli.fleet.starting import run_and_report
-    from oko_api.operations.defects import reflection as operation
-
-    run_and_report(operation.reflect, operation.scan_request(filters), _print_report, options)
+    run_and_report(
+        operations.reflection.reflect,
+        operations.reflection.scan_request(filters),
+        _print_report,
+        options,
+    )
 
 
 @reflection.command()
@@ -52,12 +56,9 @@ def scan(filters: Filters, options: PassOptions) -> None:
 @pass_options
 def process(source: str | None, filters: Filters, options: PassOptions) -> None:
     """Judge the pending messages and observations, and record the defects that they show."""
-    from oko_api.cli.fleet.starting import run_and_report
-    from oko_api.operations.defects import reflection as operation
-
     run_and_report(
-        operation.reflect,
-        operation.process_request(Settings.read(), filters, source),
+        operations.reflection.reflect,
+        operations.reflection.process_request(Settings.read(), filters, source),
         _print_report,
         options,
     )
@@ -68,11 +69,11 @@ def process(source: str | None, filters: Filters, options: PassOptions) -> None:
 @pass_options
 def run(filters: Filters, options: PassOptions) -> None:
     """Scan, then process."""
-    from oko_api.cli.fleet.starting import run_and_report
-    from oko_api.operations.defects import reflection as operation
-
     run_and_report(
-        operation.reflect, operation.scan_and_process_request(filters), _print_report, options
+        operations.reflection.reflect,
+        operations.reflection.scan_and_process_request(filters),
+        _print_report,
+        options,
     )
 
 
@@ -86,9 +87,7 @@ def run(filters: Filters, options: PassOptions) -> None:
 @json_option
 def observe(product: str | None, as_json: bool, **fields: str) -> None:
     """Keep a failure of a machine or a service for `process` to judge. It asks no model."""
-    from oko_api.operations.defects import reflection
-
-    kept = reflection.observe(Settings.read(), product=product, **fields)
+    kept = operations.reflection.observe(Settings.read(), product=product, **fields)
     show(kept, as_json, lambda _: say(f"{kept.id}: {kept.state}" + ", as before" * kept.reused))
 
 
@@ -106,9 +105,7 @@ def list_entries(pending: bool, filters: Filters, limit: int | None, form: str) 
     show_list(found, ReflectionEntry, form, _print_entries)
 
 
-def _print_report(report: ReflectionReport) -> None:
-    from oko_api.cli.reports.run_report import print_intake
-
+def _print_report(report: operations.reflection.ReflectionReport) -> None:
     for session in report.sessions:
         say(f"{session.session_key}  {counted(session.sources, 'source')}")
     if report.defects:

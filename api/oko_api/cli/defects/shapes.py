@@ -23,9 +23,9 @@ from oko_api.cli.options import (
 from oko_api.cli.output import cell, say, show, show_list
 from oko_api.cli.reports.findings import print_defects, print_shapes, print_tasks
 from oko_api.filters import Filters
+from oko_api.operations import defects as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.defects.shapes import Reconciliation, ShapeDetail
     from oko_store.defects.shapes import ShapeEntry
 
 
@@ -40,10 +40,14 @@ def shapes() -> None:
 @list_format
 def list_shapes(filters: Filters, limit: int | None, form: str) -> None:
     """List shapes, those with the most open instances first."""
-    from oko_api.operations.defects import shapes as operation
     from oko_store.defects.shapes import ShapeEntry
 
-    show_list(operation.list_shapes(Settings.read(), filters, limit), ShapeEntry, form, _print_list)
+    show_list(
+        operations.shapes.list_shapes(Settings.read(), filters, limit),
+        ShapeEntry,
+        form,
+        _print_list,
+    )
 
 
 @shapes.command("show")
@@ -52,9 +56,7 @@ def list_shapes(filters: Filters, limit: int | None, form: str) -> None:
 @json_option
 def show_shape(shape: str, product: str | None, as_json: bool) -> None:
     """Print a shape with its instances, their quotes, and its reviews."""
-    from oko_api.operations.defects import shapes as operation
-
-    show(operation.show_shape(Settings.read(), shape, product), as_json, _print_detail)
+    show(operations.shapes.show_shape(Settings.read(), shape, product), as_json, _print_detail)
 
 
 @shapes.command()
@@ -64,9 +66,11 @@ def show_shape(shape: str, product: str | None, as_json: bool) -> None:
 @json_option
 def merge(shape: str, into: str, product: str | None, as_json: bool) -> None:
     """Make SHAPE another name of INTO, for good."""
-    from oko_api.operations.defects import shapes as operation
-
-    show(operation.merge_shapes(Settings.read(), shape, into, product), as_json, _print_detail)
+    show(
+        operations.shapes.merge_shapes(Settings.read(), shape, into, product),
+        as_json,
+        _print_detail,
+    )
 
 
 @shapes.command()
@@ -74,10 +78,11 @@ def merge(shape: str, into: str, product: str | None, as_json: bool) -> None:
 @pass_options
 def reconcile(product: str | None, options: PassOptions) -> None:
     """Give each defect its shape, and each mechanism task a live executor."""
-    from oko_api.operations.defects import shapes as operation
-
     run_and_report(
-        operation.reconcile, operation.reconcile_request(product), _print_reconciliation, options
+        operations.shapes.reconcile,
+        operations.shapes.reconcile_request(product),
+        _print_reconciliation,
+        options,
     )
 
 
@@ -87,7 +92,7 @@ def _print_list(found: list[ShapeEntry]) -> None:
     print_shapes(found)
 
 
-def _print_detail(shape: ShapeDetail) -> None:
+def _print_detail(shape: operations.shapes.ShapeDetail) -> None:
     print_shapes([shape], quotes=0)
     print_defects(shape.members, most=None)
     for review in shape.reviews:
@@ -101,7 +106,7 @@ def _print_detail(shape: ShapeDetail) -> None:
             say(f"    {cell(path)}: {state}")
 
 
-def _print_reconciliation(report: Reconciliation) -> None:
+def _print_reconciliation(report: operations.shapes.Reconciliation) -> None:
     say(f"{counted(report.shaped, 'defect')} shaped now, {report.unshaped:,} pending", bold=True)
     print_causes(report.causes)
     print_usage(report.usage)

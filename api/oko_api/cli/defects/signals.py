@@ -12,6 +12,7 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli.options import MOST_HOURS, Amount, Name, Text, Words, by_option, json_option
 from oko_api.cli.output import cell, say, show
+from oko_api.operations import defects as operations
 
 if TYPE_CHECKING:
     from oko_actors.stages.signals import SignalReading
@@ -46,9 +47,7 @@ def signals() -> None:
 @json_option
 def declare(as_json: bool, **fields: Any) -> None:
     """Name a measure, the level past which it is a finding, and the defect to record then."""
-    from oko_api.operations.defects import signals as operation
-
-    reading = operation.declare(Settings.read(), **fields)
+    reading = operations.signals.declare(Settings.read(), **fields)
     show(reading, as_json, lambda _: _print([reading], _WOULD))
 
 
@@ -56,18 +55,14 @@ def declare(as_json: bool, **fields: Any) -> None:
 @json_option
 def list_signals(as_json: bool) -> None:
     """Read every signal, and say what a pass would do."""
-    from oko_api.operations.defects import signals as operation
-
-    _report(operation.list_signals(Settings.read()), as_json, _WOULD)
+    _report(operations.signals.list_signals(Settings.read()), as_json, _WOULD)
 
 
 @signals.command("pass")
 @json_option
 def run_pass(as_json: bool) -> None:
     """Record the class defect of each signal past its level, or note the open one."""
-    from oko_api.operations.defects import signals as operation
-
-    _report(operation.run_pass(Settings.read()), as_json, _DID)
+    _report(operations.signals.run_pass(Settings.read()), as_json, _DID)
 
 
 @signals.command()
@@ -76,9 +71,7 @@ def run_pass(as_json: bool) -> None:
 @json_option
 def remaining(name: str | None, dry_run: bool, as_json: bool) -> None:
     """List the subjects still past each level, and close a class defect that has none."""
-    from oko_api.operations.defects import signals as operation
-
-    readings = operation.remaining(Settings.read(), name, dry_run)
+    readings = operations.signals.remaining(Settings.read(), name, dry_run)
     closed = sorted({str(reading.defect) for reading in readings if reading.closed})
     _report(readings, as_json, _WOULD | {"note": "{} stays open"}, closed)
 
@@ -88,9 +81,9 @@ def remaining(name: str | None, dry_run: bool, as_json: bool) -> None:
 @json_option
 def remove(name: str, as_json: bool) -> None:
     """Drop a declaration. A class defect that it recorded stays."""
-    from oko_api.operations.defects import signals as operation
-
-    show(operation.remove(Settings.read(), name), as_json, lambda _: say(f"Removed {name}"))
+    show(
+        operations.signals.remove(Settings.read(), name), as_json, lambda _: say(f"Removed {name}")
+    )
 
 
 def _report(

@@ -15,10 +15,10 @@ from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.options import Text, json_option, limit_option
 from oko_api.cli.output import cell, facts, say, show, table
+from oko_api.operations import fleet as operations
 from oko_workers.logs import start_logging
 
 if TYPE_CHECKING:
-    from oko_api.operations.fleet.passes import PassDetail
     from oko_store.fleet.passes import Pass
 
 PROCESSES, THREADS = 2, 32
@@ -34,9 +34,7 @@ def passes() -> None:
 @json_option
 def list_passes(limit: int | None, as_json: bool) -> None:
     """List passes, newest first."""
-    from oko_api.operations.fleet import passes as operation
-
-    show(operation.list_passes(Settings.read(), limit), as_json, _print_passes)
+    show(operations.passes.list_passes(Settings.read(), limit), as_json, _print_passes)
 
 
 @passes.command("show")
@@ -44,9 +42,7 @@ def list_passes(limit: int | None, as_json: bool) -> None:
 @json_option
 def show_pass(name: str, as_json: bool) -> None:
     """Show a pass's stages, jobs and failures."""
-    from oko_api.operations.fleet import passes as operation
-
-    show(operation.show_pass(Settings.read(), name), as_json, print_pass)
+    show(operations.passes.show_pass(Settings.read(), name), as_json, print_pass)
 
 
 @passes.command("cancel")
@@ -54,9 +50,7 @@ def show_pass(name: str, as_json: bool) -> None:
 @json_option
 def cancel_pass(name: str, as_json: bool) -> None:
     """Stop a pass. Calls in flight finish, and what was judged is kept."""
-    from oko_api.operations.fleet import passes as operation
-
-    show(operation.cancel_pass(Settings.read(), name), as_json, print_pass)
+    show(operations.passes.cancel_pass(Settings.read(), name), as_json, print_pass)
 
 
 @click.group()
@@ -98,25 +92,21 @@ def run_workers(
 
     Ctrl-C or SIGTERM lets the calls in flight finish; a second one does not wait.
     """
-    from oko_api.operations.fleet import workers as operation
-
     start_logging()
     settings = Settings.read()
     with ExitStack() as serving:
         if metrics_port:
-            from oko_api.operations.fleet.metrics import serving_metrics
-
-            serving.enter_context(serving_metrics(settings, metrics_host, metrics_port))
-        operation.run_workers(settings, processes, threads, queues, stop_on_signal())
+            serving.enter_context(
+                operations.metrics.serving_metrics(settings, metrics_host, metrics_port)
+            )
+        operations.workers.run_workers(settings, processes, threads, queues, stop_on_signal())
 
 
 @workers.command("check")
 @json_option
 def check_workers(as_json: bool) -> None:
     """Exit 1 unless a worker on this host is alive, as a health check needs."""
-    from oko_api.operations.fleet import status
-
-    found = status.local_workers(Settings.read())
+    found = operations.status.local_workers(Settings.read())
     show(found, as_json, lambda _: say(f"{counted(len(found), 'worker')} on this host"))
     if not found:
         raise Refusal("no worker on this host is alive; `oko workers run` starts some")
@@ -145,7 +135,7 @@ def _print_passes(found: list[Pass]) -> None:
     )
 
 
-def print_pass(work: PassDetail) -> None:
+def print_pass(work: operations.passes.PassDetail) -> None:
     facts(
         {
             work.id: f"oko {work.command}",

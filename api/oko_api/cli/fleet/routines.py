@@ -10,11 +10,12 @@ import click
 from oko.settings import Settings
 from oko.text import duration
 from oko_api.cli.fleet.passes import print_pass
+from oko_api.cli.fleet.starting import run_and_report
 from oko_api.cli.options import PassOptions, Text, json_option, pass_options
 from oko_api.cli.output import cell, say, show, table
+from oko_api.operations import fleet as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.fleet.routines import Routine
     from oko_store.fleet.routines import Limits
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
@@ -38,9 +39,7 @@ def routines() -> None:
 @json_option
 def list_routines(as_json: bool) -> None:
     """List the routines, each with its schedule and its last run."""
-    from oko_api.operations.fleet import routines as operation
-
-    show(operation.list_routines(Settings.read()), as_json, _print_routines)
+    show(operations.routines.list_routines(Settings.read()), as_json, _print_routines)
 
 
 @routines.command("set")
@@ -67,13 +66,15 @@ def set_routine(
     as_json: bool,
 ) -> None:
     """Set a routine's schedule, or the limits that all of them share."""
-    from oko_api.operations.fleet import routines as operation
-
     sets_limits = (daily_tokens, keep_days) != (None, None)
     if name and every and not sets_limits:
         _change(name, as_json, every_seconds=every)
     elif sets_limits and not (name or every):
-        show(operation.set_limits(Settings.read(), daily_tokens, keep_days), as_json, _print_limits)
+        show(
+            operations.routines.set_limits(Settings.read(), daily_tokens, keep_days),
+            as_json,
+            _print_limits,
+        )
     else:
         raise click.UsageError("give NAME with --every, or --daily-tokens or --keep-days alone")
 
@@ -99,34 +100,31 @@ def resume(name: str, as_json: bool) -> None:
 @pass_options
 def run_routine(name: str, options: PassOptions) -> None:
     """Run a routine now. The daily budget does not count it."""
-    from oko_api.cli.fleet.starting import run_and_report
-    from oko_api.operations.fleet.passes import routine_request, run_to_end
-
-    run_and_report(run_to_end, routine_request(name), print_pass, options)
+    run_and_report(
+        operations.passes.run_to_end, operations.passes.routine_request(name), print_pass, options
+    )
 
 
 def _change(
     name: str, as_json: bool, every_seconds: int | None = None, paused: bool | None = None
 ) -> None:
-    from oko_api.operations.fleet import routines as operation
-
-    changed = operation.change_routine(Settings.read(), name, every_seconds, paused)
+    changed = operations.routines.change_routine(Settings.read(), name, every_seconds, paused)
     show(changed, as_json, lambda _: _print_routines([changed]))
 
 
-def _print_routines(found: list[Routine]) -> None:
+def _print_routines(found: list[operations.routines.Routine]) -> None:
     rows = ((r.name, duration(r.every_seconds), _next(r), _last(r)) for r in found)
     table(("routine", "every", "next", "last run"), rows, empty="")
     _print_limits(found[0].limits)
 
 
-def _next(routine: Routine) -> object:
+def _next(routine: operations.routines.Routine) -> object:
     if routine.running:
         return f"running {routine.running}"
     return "paused" if routine.paused else routine.due_at or "once workers run"
 
 
-def _last(routine: Routine) -> str | None:
+def _last(routine: operations.routines.Routine) -> str | None:
     if (run := routine.last_run) is None:
         return None
     stage = ", with a failure" if run.state == "done" else f" at {run.stage}"

@@ -17,6 +17,7 @@ from oko_api.cli.options import (
 from oko_api.cli.output import is_interactive, note, say, show
 from oko_api.cli.reports.run_report import print_run
 from oko_api.filters import Filters
+from oko_api.operations import fleet as operations
 
 
 @click.command()
@@ -28,16 +29,15 @@ from oko_api.filters import Filters
 def run(filters: Filters, no_judge: bool, rejudge: bool, yes: bool, options: PassOptions) -> None:
     """Index your transcripts, judge what is new, and report the findings."""
     from oko_api.cli.fleet import consent
-    from oko_api.operations.fleet import run as operation
 
     if no_judge and rejudge:
         raise click.UsageError("give --no-judge or --rejudge, not both")
-    request = operation.run_request(filters, judge=not no_judge, rejudge=rejudge)
+    request = operations.run.run_request(filters, judge=not no_judge, rejudge=rejudge)
     asks_first = is_interactive() and not (yes or no_judge or options.detach or options.dry_run)
     if asks_first:
         consent.offer_embedded_judge(Settings.read())
     run_and_report(
-        consent.run_if_agreed if asks_first else operation.run, request, print_run, options
+        consent.run_if_agreed if asks_first else operations.run.run, request, print_run, options
     )
 
 
@@ -48,11 +48,9 @@ def demo(as_json: bool) -> None:
 
     It asks the chosen model service, or else the embedded judge, which it first downloads.
     """
-    from oko_api.operations.fleet import demo as demo_operations
-
     settings = Settings.read()
     with progress_bar() as on_progress:
-        report = demo_operations.demo(settings, note, on_progress)
+        report = operations.demo.demo(settings, note, on_progress)
     show(report, as_json, print_run)
     if not as_json:
         home = shlex.quote(str(settings.demo_home))

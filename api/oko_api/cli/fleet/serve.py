@@ -13,6 +13,7 @@ from oko.settings import Settings
 from oko_api.cli.fleet.passes import PROCESSES, THREADS, stop_on_signal
 from oko_api.cli.options import Words
 from oko_api.cli.output import note, say
+from oko_api.operations import fleet as operations
 from oko_workers.logs import start_logging
 
 _START_SECONDS = 20
@@ -32,7 +33,6 @@ _START_SECONDS = 20
 @click.option("--no-workers", is_flag=True, help="Run no workers and no routines.")
 def serve(host: str, port: int, opens: bool, no_workers: bool) -> None:
     """Serve the web view and the HTTP API, with workers and routines, until stopped."""
-    from oko_api.operations.fleet.workers import run_workers
     from oko_api.serving import Server
 
     start_logging()
@@ -56,14 +56,12 @@ def serve(host: str, port: int, opens: bool, no_workers: bool) -> None:
         with announced():
             stop.wait()
     else:
-        run_workers(settings, PROCESSES, THREADS, (), stop, announced())
+        operations.workers.run_workers(settings, PROCESSES, THREADS, (), stop, announced())
 
 
 def _await_workers(settings: Settings, stop: threading.Event) -> None:
     """Waits until a worker is up, since a pass asked for before that would be refused."""
-    from oko_api.operations.fleet import status
-
     deadline = time.monotonic() + _START_SECONDS
     while time.monotonic() < deadline and not stop.wait(0.1):
-        if any(worker.standing for worker in status.local_workers(settings)):
+        if any(worker.standing for worker in operations.status.local_workers(settings)):
             return

@@ -12,9 +12,9 @@ from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.options import json_option
 from oko_api.cli.output import say, show
+from oko_api.operations import fleet as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.fleet.workers import ServicesReport
     from oko_workers.services.backup import Backup
 
 
@@ -27,18 +27,14 @@ def services() -> None:
 @json_option
 def services_status(as_json: bool) -> None:
     """Show whether they are running, and where. Starts nothing."""
-    from oko_api.operations.fleet import workers as operation
-
-    show(operation.services_status(Settings.read()), as_json, _print_services)
+    show(operations.workers.services_status(Settings.read()), as_json, _print_services)
 
 
 @services.command("stop")
 @json_option
 def stop_services(as_json: bool) -> None:
     """Stop them. Nothing is lost, and the next command starts them again."""
-    from oko_api.operations.fleet import workers as operation
-
-    show(operation.stop_services(Settings.read()), as_json, _print_services)
+    show(operations.workers.stop_services(Settings.read()), as_json, _print_services)
 
 
 @services.command()
@@ -47,9 +43,7 @@ def stop_services(as_json: bool) -> None:
 )
 def unit(kind: str | None) -> None:
     """Print a systemd or launchd unit that keeps the workers and routines running."""
-    from oko_api.operations.fleet.workers import service_unit
-
-    say(service_unit(Settings.read(), kind))
+    say(operations.workers.service_unit(Settings.read(), kind))
 
 
 @click.command()
@@ -81,7 +75,7 @@ def _contents(made: Backup) -> str:
     return f"{counted(made.messages, 'message')} in {counted(made.sessions, 'session')}"
 
 
-def _print_services(report: ServicesReport) -> None:
+def _print_services(report: operations.workers.ServicesReport) -> None:
     for name, service in vars(report).items():
         if not service.embedded:
             variable = "OKO_DATABASE_URL" if name == "postgres" else "OKO_REDIS_URL"

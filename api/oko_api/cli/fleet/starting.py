@@ -7,17 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli.judging.coverage import print_estimate
 from oko_api.cli.options import PassOptions
 from oko_api.cli.output import say, show
-
-if TYPE_CHECKING:
-    from oko_api.operations.fleet.starting import PassRequest
-    from oko_api.operations.fleet.waiting import OnProgress, Progress
+from oko_api.operations import fleet as operations
 
 
 class Report(Protocol):
@@ -29,18 +26,23 @@ ReportT = TypeVar("ReportT", bound=Report)
 
 
 def run_and_report(
-    operation: Callable[[Settings, PassRequest, OnProgress | None], ReportT],
-    request: PassRequest,
+    operation: Callable[
+        [Settings, operations.starting.PassRequest, operations.waiting.OnProgress | None], ReportT
+    ],
+    request: operations.starting.PassRequest,
     as_text: Callable[[ReportT], None],
     options: PassOptions,
     refusal_prefix: str = "",
 ) -> None:
-    from oko_api.operations.fleet.starting import detach
     from oko_api.operations.judging.estimate import estimate
 
     settings, request = Settings.read(), replace(request, max_tokens=options.max_tokens)
     if options.detach:
-        show(detach(settings, request), options.as_json, lambda started: say(started.pass_id))
+        show(
+            operations.starting.detach(settings, request),
+            options.as_json,
+            lambda started: say(started.pass_id),
+        )
     elif options.dry_run:
         report_on(estimate, request, print_estimate, options.as_json)
     else:
@@ -48,8 +50,10 @@ def run_and_report(
 
 
 def report_on(
-    operation: Callable[[Settings, PassRequest, OnProgress | None], ReportT],
-    request: PassRequest,
+    operation: Callable[
+        [Settings, operations.starting.PassRequest, operations.waiting.OnProgress | None], ReportT
+    ],
+    request: operations.starting.PassRequest,
     as_text: Callable[[ReportT], None],
     as_json: bool,
     refusal_prefix: str = "",
@@ -62,7 +66,7 @@ def report_on(
 
 
 @contextmanager
-def progress_bar() -> Iterator[OnProgress | None]:
+def progress_bar() -> Iterator[operations.waiting.OnProgress | None]:
     if not sys.stderr.isatty():
         yield None
         return
@@ -73,7 +77,7 @@ def progress_bar() -> Iterator[OnProgress | None]:
         # Drawn only once there is progress, so that a download's own bar can come first.
         open_bar = cache(lambda: shown.enter_context(tqdm(bar_format=layout, total=1, leave=False)))
 
-        def update(progress: Progress) -> None:
+        def update(progress: operations.waiting.Progress) -> None:
             bar = open_bar()
             if progress.done < bar.n:  # the next stage
                 bar.reset()

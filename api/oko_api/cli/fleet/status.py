@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import click
 
@@ -16,10 +15,7 @@ from oko_api.cli.judging.coverage import print_coverage, print_usage
 from oko_api.cli.options import json_option
 from oko_api.cli.output import cell, complain, say, show, table
 from oko_api.failures import expected_cause
-
-if TYPE_CHECKING:
-    from oko_api.operations.fleet.doctor import Diagnosis
-    from oko_api.operations.fleet.status import JudgeStatus, Status
+from oko_api.operations import fleet as operations
 
 _WATCH_SECONDS = 2
 
@@ -29,15 +25,13 @@ _WATCH_SECONDS = 2
 @json_option
 def status(watch: bool, as_json: bool) -> None:
     """Show the queues, what has been judged, the judge's health and the workers."""
-    from oko_api.operations.fleet import status as operation
-
     settings = Settings.read()
-    show(operation.status(settings), as_json, _print_status)
+    show(operations.status.status(settings), as_json, _print_status)
     with suppress(KeyboardInterrupt):
         while watch:
             time.sleep(_WATCH_SECONDS)
             try:
-                found = operation.status(settings)
+                found = operations.status.status(settings)
             except Exception as error:  # an outage is when it is most watched
                 if (cause := expected_cause(error)) is None:
                     raise
@@ -51,31 +45,27 @@ def status(watch: bool, as_json: bool) -> None:
 @click.command()
 def metrics() -> None:
     """Print the fleet's metrics, in Prometheus's text format."""
-    from oko_api.operations.fleet.metrics import metrics_text
-
-    say(metrics_text(Settings.read()).rstrip())
+    say(operations.metrics.metrics_text(Settings.read()).rstrip())
 
 
 @click.command()
 @json_option
 def doctor(as_json: bool) -> None:
     """Check the services, sources and model, and say how to fix each fault."""
-    from oko_api.operations.fleet.doctor import diagnose
-
-    found = diagnose(Settings.read())
+    found = operations.doctor.diagnose(Settings.read())
     show(found, as_json, _print_diagnosis)
     if failed := [check.name for check in found.checks if check.state == "failed"]:
         raise Refusal(f"these checks failed: {', '.join(failed)}")
 
 
-def _print_diagnosis(found: Diagnosis) -> None:
+def _print_diagnosis(found: operations.doctor.Diagnosis) -> None:
     for check in found.checks:
         say(f"{check.state:8} {check.name}: {cell(check.detail)}", bold=check.state == "failed")
         if check.mend:
             say(f"{'':8} Mend: {cell(check.mend)}")
 
 
-def _print_status(found: Status) -> None:
+def _print_status(found: operations.status.Status) -> None:
     depths = (
         (
             name,
@@ -99,7 +89,7 @@ def _print_status(found: Status) -> None:
         say(f"  process {worker.pid} on {worker.host}: {takes}")
 
 
-def print_judge(judge: JudgeStatus) -> None:
+def print_judge(judge: operations.status.JudgeStatus) -> None:
     unchosen = judge.declaration_refusal or "none; choose one with `oko model-service`"
     say(f"Judge: {judge.chosen or unchosen}", bold=True)
     if judge.observed_at:

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 
 from oko.text import counted, one_line
 from oko_api.cli.output import cell, say
+from oko_api.operations import judging as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.judging.coverage import Coverage, PendingCause
-    from oko_api.operations.judging.estimate import Estimate
     from oko_api.operations.sessions.failed_sessions import FailedSession
     from oko_store.judging.calls import Usage
     from oko_store.tasks.audit import ReadingCoverage
@@ -18,12 +17,10 @@ if TYPE_CHECKING:
 _CAUSES_SHOWN = 3
 
 
-def print_coverage(coverage: Coverage) -> None:
-    from oko_api.operations.judging.coverage import COUNTED_AS
-
+def print_coverage(coverage: operations.coverage.Coverage) -> None:
     scope = f"{counted(coverage.messages, 'message')} in {counted(coverage.sessions, 'session')}"
     say(f"Coverage: {scope}", bold=True)
-    for name, (noun, done) in COUNTED_AS.items():
+    for name, (noun, done) in operations.coverage.COUNTED_AS.items():
         question = getattr(coverage, name)
         if question.judged or question.pending:
             judged = counted(question.judged, noun) if noun else f"{question.judged:,}"
@@ -31,7 +28,7 @@ def print_coverage(coverage: Coverage) -> None:
             print_causes(question.causes)
 
 
-def print_causes(causes: list[PendingCause]) -> None:
+def print_causes(causes: list[operations.coverage.PendingCause]) -> None:
     for cause in causes[:_CAUSES_SHOWN]:
         say(f"    {cause.count:,}: {one_line(cause.cause, 300)}", dim=True)
     if others := sum(cause.count for cause in causes[_CAUSES_SHOWN:]):
@@ -58,12 +55,12 @@ def print_usage(usage: Mapping[str, Usage]) -> None:
         say(f"  {question}: {cost_of(used)}", dim=True)
 
 
-def print_estimate(estimate: Estimate) -> None:
+def print_estimate(estimate: operations.estimate.Estimate) -> None:
     say(f"This would take about {cost_of(estimate)}.", bold=True)
     print_usage(estimate.questions)
     say("No model was asked. An answer that is refused is asked for again, which costs more.")
 
 
-def cost_of(used: Usage | Estimate) -> str:
+def cost_of(used: Usage | operations.estimate.Estimate) -> str:
     calls = counted(used.calls, "call")
     return f"{calls}, {used.input_tokens:,} tokens in and {used.output_tokens:,} out"

@@ -13,10 +13,10 @@ from oko_api.cli.fleet.starting import progress_bar
 from oko_api.cli.judging.coverage import print_usage
 from oko_api.cli.options import Text, json_option
 from oko_api.cli.output import cell, say, show, table
+from oko_api.operations import judging as operations
 
 if TYPE_CHECKING:
     from oko.evaluation.scores import QuestionScore, Score
-    from oko_api.operations.judging.evaluation import Evaluation
 
 
 @click.command("eval")
@@ -42,17 +42,15 @@ def evaluate(
     questions: tuple[str, ...], sample: int | None, seed: int, misses: bool, as_json: bool
 ) -> None:
     """Score the chosen model on labelled cases, and on what you have overridden."""
-    from oko_api.operations.judging import evaluation as operation
-
-    selection = operation.Selection(questions, sample, seed)
+    selection = operations.evaluation.Selection(questions, sample, seed)
     with progress_bar() as on_progress:
-        report = operation.evaluate(Settings.read(), selection, on_progress)
+        report = operations.evaluation.evaluate(Settings.read(), selection, on_progress)
     show(report, as_json, lambda _: _print(report, misses))
     if report.refusal:
         raise Refusal(report.refusal)
 
 
-def _print(report: Evaluation, with_misses: bool) -> None:
+def _print(report: operations.evaluation.Evaluation, with_misses: bool) -> None:
     sampled = f", on a sample of {report.sample} (seed {report.seed})" if report.sample else ""
     say(f"{report.service}{sampled}", bold=True)
     say("\nMade-up cases, model-labelled")

@@ -10,6 +10,7 @@ from oko.settings import Settings
 from oko.text import storable
 from oko_api.cli.options import Text, json_option
 from oko_api.cli.output import facts, say, show
+from oko_api.operations import judging as operations
 
 _MOST_PROMPT_BYTES = 4 * 2**20
 
@@ -26,9 +27,7 @@ def gateway() -> None:
 @json_option
 def check(router: str | None, as_json: bool) -> None:
     """Check the credentials and the service's readiness, without asking a model."""
-    from oko_api.operations.judging import gateway as operation
-
-    report = operation.check(Settings.read(), router)
+    report = operations.gateway.check(Settings.read(), router)
     show(report, as_json, _print_check)
     if (failure := report.gateway_failure) and not report.bearer_accepted:
         raise Refusal(f"the gateway has not accepted Oko's bearer: {failure.response}")
@@ -50,8 +49,6 @@ def send(
     as_json: bool,
 ) -> None:
     """Send one prompt, with its secrets masked, and print the answer."""
-    from oko_api.operations.judging import gateway as operation
-
     if words and prompt is not None:
         raise click.UsageError("give the prompt once: as --prompt, or as arguments")
     text = " ".join(words) if prompt is None else prompt
@@ -59,7 +56,7 @@ def send(
         text = _standard_input()
     if not text.strip():
         raise click.UsageError("the prompt is empty; give one with --prompt")
-    answer = operation.complete(Settings.read(), text, system, model, router)
+    answer = operations.gateway.complete(Settings.read(), text, system, model, router)
     show(answer, as_json, lambda completion: say(completion.text))
 
 

@@ -13,9 +13,9 @@ from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.options import Text, json_option
 from oko_api.cli.output import cell, facts, say, show, table
+from oko_api.operations import judging as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.judging.judgments import JudgmentsAndCalls, Verification
     from oko_store.judging.calls import StoredCall
 
 
@@ -33,12 +33,10 @@ def show_judgment(name: str, as_json: bool) -> None:
     ID is a judgment's number, a defect's id, or a message's or task's id, which also shows
     refused answers.
     """
-    from oko_api.operations.judging import judgments as operation
-
-    show(operation.show_judgments(Settings.read(), name), as_json, _print)
+    show(operations.judgments.show_judgments(Settings.read(), name), as_json, _print)
 
 
-def _print(shown: JudgmentsAndCalls) -> None:
+def _print(shown: operations.judgments.JudgmentsAndCalls) -> None:
     for judgment in shown.judgments:
         state = "" if judgment.current else " (replaced)"
         say(f"Judgment {judgment.id}: {judgment.question}, {judgment.label}{state}", bold=True)
@@ -81,9 +79,7 @@ def evidence() -> None:
 @json_option
 def verify(as_json: bool) -> None:
     """Check every stored citation against its event again."""
-    from oko_api.operations.judging import judgments as operation
-
-    report = operation.verify_evidence(Settings.read())
+    report = operations.judgments.verify_evidence(Settings.read())
     show(report, as_json, _print_verification)
     if report.failed:
         raise Refusal(
@@ -92,7 +88,7 @@ def verify(as_json: bool) -> None:
         )
 
 
-def _print_verification(report: Verification) -> None:
+def _print_verification(report: operations.judgments.Verification) -> None:
     say(f"{report.verified:,} of {counted(report.citations, 'citation')} verified")
     if report.failed:
         breaches = ((b.judgment_id, b.event_id, b.defect, b.cause) for b in report.failed)

@@ -10,6 +10,7 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli.options import plain_option
 from oko_api.cli.output import facts, note, show
+from oko_api.operations import judging as operations
 
 _MOST_KEY_BYTES = 16_384
 # Linux drops whatever is typed on one line beyond this.
@@ -40,10 +41,11 @@ def set_service(origin: str, model: str, context_tokens: int | None, as_json: bo
     \b
     printf '%s' "$KEY" | oko model-service set --origin https://api.openai.com --model gpt-5
     """
-    from oko_api.operations.judging import model_service as operation
-
     key = _read_key()
-    _print(operation.set_service(Settings.read(), origin, model, key, context_tokens), as_json)
+    _print(
+        operations.model_service.set_service(Settings.read(), origin, model, key, context_tokens),
+        as_json,
+    )
 
 
 @model_service.command("local")
@@ -55,27 +57,23 @@ def use_embedded(model: str | None, context_tokens: int | None, as_json: bool) -
 
     Installs llama.cpp and downloads the model, a few GB, once. It runs only while it is asked.
     """
-    from oko_api.operations.judging import model_service as operation
-
-    _print(operation.use_embedded(Settings.read(), model, context_tokens, note), as_json)
+    _print(
+        operations.model_service.use_embedded(Settings.read(), model, context_tokens, note), as_json
+    )
 
 
 @model_service.command("show")
 @plain_option
 def show_service(as_json: bool) -> None:
     """Print the choice that stands, never its key."""
-    from oko_api.operations.judging import model_service as operation
-
-    _print(operation.show_service(Settings.read()), as_json)
+    _print(operations.model_service.show_service(Settings.read()), as_json)
 
 
 @model_service.command("clear")
 @plain_option
 def clear_service(as_json: bool) -> None:
     """Remove the declared service."""
-    from oko_api.operations.judging import model_service as operation
-
-    _print(operation.clear_service(Settings.read()), as_json)
+    _print(operations.model_service.clear_service(Settings.read()), as_json)
 
 
 def _read_key() -> str:

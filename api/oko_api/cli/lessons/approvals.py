@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
 
 from oko.refusals import Refusal
@@ -20,9 +18,7 @@ from oko_api.cli.options import (
 from oko_api.cli.output import cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_quotes
 from oko_api.filters import Filters
-
-if TYPE_CHECKING:
-    from oko_api.operations.lessons.approvals import Approval
+from oko_api.operations import lessons as operations
 
 _approval_argument = click.argument("approval", type=Text())
 _text_option = click.option("--text", type=Words(), help="Your wording, in place of the proposed.")
@@ -40,11 +36,9 @@ def approvals() -> None:
 @list_format
 def list_approvals(everything: bool, product: str | None, limit: int | None, form: str) -> None:
     """List the pending proposals, newest first."""
-    from oko_api.operations.lessons import approvals as operation
-
     filters = Filters(product=product)
-    found = operation.list_approvals(Settings.read(), filters, limit, all=everything)
-    show_list(found, operation.Approval, form, _print_list)
+    found = operations.approvals.list_approvals(Settings.read(), filters, limit, all=everything)
+    show_list(found, operations.approvals.Approval, form, _print_list)
 
 
 @approvals.command("show")
@@ -53,9 +47,9 @@ def list_approvals(everything: bool, product: str | None, limit: int | None, for
 @json_option
 def show_approval(approval: str, text: str | None, as_json: bool) -> None:
     """Print exactly what a proposal would change, and its evidence."""
-    from oko_api.operations.lessons import approvals as operation
-
-    show(operation.show_approval(Settings.read(), approval, text), as_json, _print_detail)
+    show(
+        operations.approvals.show_approval(Settings.read(), approval, text), as_json, _print_detail
+    )
 
 
 @approvals.command()
@@ -66,14 +60,12 @@ def show_approval(approval: str, text: str | None, as_json: bool) -> None:
 @json_option
 def approve(approval: str, text: str | None, edit: bool, by: str, as_json: bool) -> None:
     """Apply a proposal, once. It is refused if its target has changed since."""
-    from oko_api.operations.lessons import approvals as operation
-
     settings = Settings.read()
     if edit:
-        proposed = text or operation.show_approval(settings, approval).text
+        proposed = text or operations.approvals.show_approval(settings, approval).text
         if not (text := (click.edit(proposed, require_save=True) or "").strip()):
             raise Refusal("the editor saved no text, so nothing was approved")
-    show(operation.approve(settings, approval, text, by), as_json, _print_decision)
+    show(operations.approvals.approve(settings, approval, text, by), as_json, _print_decision)
 
 
 @approvals.command()
@@ -83,12 +75,12 @@ def approve(approval: str, text: str | None, edit: bool, by: str, as_json: bool)
 @json_option
 def reject(approval: str, reason: str | None, by: str, as_json: bool) -> None:
     """Decline a proposal. A lesson comes back only with a new instance."""
-    from oko_api.operations.lessons import approvals as operation
+    show(
+        operations.approvals.reject(Settings.read(), approval, reason, by), as_json, _print_decision
+    )
 
-    show(operation.reject(Settings.read(), approval, reason, by), as_json, _print_decision)
 
-
-def _print_list(found: list[Approval]) -> None:
+def _print_list(found: list[operations.approvals.Approval]) -> None:
     table(
         ("id", "state", "kind", "product", "text"),
         ((a.id, "outdated" if a.stale else a.state, a.kind, a.product, a.text) for a in found),
@@ -96,7 +88,7 @@ def _print_list(found: list[Approval]) -> None:
     )
 
 
-def _print_detail(found: Approval) -> None:
+def _print_detail(found: operations.approvals.Approval) -> None:
     verb = "add a rule to" if found.kind == "lesson" else "send a message to"
     say(f"{found.id}  {verb} {found.target}", bold=True)
     facts(
@@ -114,7 +106,7 @@ def _print_detail(found: Approval) -> None:
     print_quotes(found.evidence)
 
 
-def _print_decision(found: Approval) -> None:
+def _print_decision(found: operations.approvals.Approval) -> None:
     say(
         f"{found.id} is {found.state}" + (f", and sent as {found.send_id}" if found.send_id else "")
     )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from oko.settings import Settings
+from oko_api.cli.fleet.starting import run_and_report
 from oko_api.cli.judging.coverage import print_usage
 from oko_api.cli.options import (
     PassOptions,
@@ -24,11 +25,10 @@ from oko_api.cli.options import (
 from oko_api.cli.output import cell, facts, say, show, show_list
 from oko_api.cli.reports.findings import print_brief_quotes, print_quotes
 from oko_api.filters import Filters
+from oko_api.operations import lessons as operations
 
 if TYPE_CHECKING:
     from oko.effects import Rate
-    from oko_api.operations.lessons.drafting import Proposed
-    from oko_api.operations.lessons.lessons import Effect, Lesson
 
 _lesson_argument = click.argument("lesson", type=Text())
 
@@ -51,12 +51,14 @@ def propose(
     shape: str | None, product: str | None, file: Path | None, options: PassOptions
 ) -> None:
     """Draft a rule against each repeated shape. No file changes until you approve one."""
-    from oko_api.cli.fleet.starting import run_and_report
-    from oko_api.operations.lessons import drafting
-
-    prepared = drafting.prepare(Settings.read(), shape, product, file and file.absolute())
+    prepared = operations.drafting.prepare(
+        Settings.read(), shape, product, file and file.absolute()
+    )
     run_and_report(
-        partial(drafting.propose, drafting=prepared), prepared.request, _print_proposed, options
+        partial(operations.drafting.propose, drafting=prepared),
+        prepared.request,
+        _print_proposed,
+        options,
     )
 
 
@@ -66,10 +68,8 @@ def propose(
 @list_format
 def list_lessons(product: str | None, limit: int | None, form: str) -> None:
     """List lessons, newest first, each applied one with its effect."""
-    from oko_api.operations.lessons import lessons as operation
-
-    found = operation.list_lessons(Settings.read(), Filters(product=product), limit)
-    show_list(found, operation.Lesson, form, _print_list)
+    found = operations.lessons.list_lessons(Settings.read(), Filters(product=product), limit)
+    show_list(found, operations.lessons.Lesson, form, _print_list)
 
 
 @lessons.command("show")
@@ -77,9 +77,7 @@ def list_lessons(product: str | None, limit: int | None, form: str) -> None:
 @json_option
 def show_lesson(lesson: str, as_json: bool) -> None:
     """Print a lesson with its quotes and its effect."""
-    from oko_api.operations.lessons import lessons as operation
-
-    show(operation.show_lesson(Settings.read(), lesson), as_json, _print_detail)
+    show(operations.lessons.show_lesson(Settings.read(), lesson), as_json, _print_detail)
 
 
 @lessons.command()
@@ -89,9 +87,7 @@ def show_lesson(lesson: str, as_json: bool) -> None:
 @json_option
 def retire(lesson: str, reason: str | None, by: str, as_json: bool) -> None:
     """Take a lesson's line out of its file."""
-    from oko_api.operations.lessons import lessons as operation
-
-    retired = operation.retire_lesson(Settings.read(), lesson, reason, by)
+    retired = operations.lessons.retire_lesson(Settings.read(), lesson, reason, by)
     show(retired, as_json, lambda _: say(f"{retired.id} is retired"))
 
 
@@ -100,12 +96,10 @@ def retire(lesson: str, reason: str | None, by: str, as_json: bool) -> None:
 @json_option
 def effects(product: str | None, as_json: bool) -> None:
     """Compare each mistake's rate before and after its lesson, or the closing of its class."""
-    from oko_api.operations.lessons import lessons as operation
-
-    show(operation.list_effects(Settings.read(), product), as_json, _print_effects)
+    show(operations.lessons.list_effects(Settings.read(), product), as_json, _print_effects)
 
 
-def effect_lines(effect: Effect) -> list[str]:
+def effect_lines(effect: operations.lessons.Effect) -> list[str]:
     lines = [f"before: {_rate(effect.before)}", f"after: {_rate(effect.after)}", effect.verdict]
     if effect.unshaped:
         lines[-1] += f"; later defects with no shape yet: {effect.unshaped:,}"
@@ -119,7 +113,7 @@ def _rate(rate: Rate) -> str:
     return f"{rate.instances:,} in {rate.messages:,}, {rate.per_hundred:.1f} per 100 ({interval})"
 
 
-def _print_effects(found: list[Effect]) -> None:
+def _print_effects(found: list[operations.lessons.Effect]) -> None:
     if not found:
         say("No lesson has been applied and no class closed. `oko lessons propose` drafts some.")
     for effect in found:
@@ -129,7 +123,7 @@ def _print_effects(found: list[Effect]) -> None:
             say(f"    {line}")
 
 
-def _print_list(found: list[Lesson]) -> None:
+def _print_list(found: list[operations.lessons.Lesson]) -> None:
     if not found:
         say("No lesson has been drafted. `oko lessons propose` does that for repeated mistakes.")
     for lesson in found:
@@ -140,7 +134,7 @@ def _print_list(found: list[Lesson]) -> None:
             say(f"    {line}")
 
 
-def _state_line(lesson: Lesson) -> str:
+def _state_line(lesson: operations.lessons.Lesson) -> str:
     if lesson.in_file is False:
         again = f"`oko lessons propose {lesson.shape_id}`"
         return f"applied, but no longer in {lesson.path}; to put it back, retire it and run {again}"
@@ -150,7 +144,7 @@ def _state_line(lesson: Lesson) -> str:
     }.get(lesson.state, f"{lesson.state}: {lesson.path}")
 
 
-def _print_detail(lesson: Lesson) -> None:
+def _print_detail(lesson: operations.lessons.Lesson) -> None:
     say(f"{lesson.id}  {cell(lesson.rule)}", bold=True)
     facts(
         {
@@ -167,7 +161,7 @@ def _print_detail(lesson: Lesson) -> None:
     print_quotes(lesson.evidence)
 
 
-def _print_proposed(report: Proposed) -> None:
+def _print_proposed(report: operations.drafting.Proposed) -> None:
     if report.lessons:
         _print_list(report.lessons)
         say()

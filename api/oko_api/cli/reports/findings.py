@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from oko.lake.naming import short_key
 from oko.text import counted, one_line
 from oko_api.cli.output import cell, place_of, say, table
+from oko_api.operations import defects as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.defects.one_offs import OneOffReport
     from oko_store.defects.defect_lists import Defect
     from oko_store.defects.shapes import ShapeEntry
     from oko_store.judging.judgments import Evidence
@@ -71,7 +71,7 @@ def print_defects(defects: Sequence[Defect], most: int | None = SHOWN) -> None:
         say(f"\n  `oko defects list` shows the other {len(defects) - most}.")
 
 
-def print_one_offs(report: OneOffReport, each: int | None) -> None:
+def print_one_offs(report: operations.one_offs.OneOffReport, each: int | None) -> None:
     """Prints the newest `each` one-off repairs of every category, or all of them."""
     outcomes = f"{report.ran:,} ran, {report.refused:,} refused, {report.unrecorded:,} unrecorded"
     uncommitted = f"{report.without_commit:,} with no later commit"

@@ -12,9 +12,9 @@ from oko.text import counted, one_line, printable
 from oko_api.cli.lessons.lessons import effect_lines
 from oko_api.cli.output import cell, place_of
 from oko_api.cli.reports.findings import task_state
+from oko_api.operations import judging as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.judging.coverage import Coverage
     from oko_api.operations.reports.report import Report
     from oko_store.judging.judgments import Evidence
     from oko_store.tasks.task_lists import Task
@@ -177,7 +177,7 @@ def _quotes(evidence: list[Evidence], sender: str | None = None) -> list[str]:
     return [f'{e.sender.replace("operator", "you")}: "{one_line(e.quote, 240)}"' for e in own[:2]]
 
 
-def _coverage(coverage: Coverage) -> Section:
+def _coverage(coverage: operations.coverage.Coverage) -> Section:
     items = [
         [
             f"{own.judged:,} of {own.judged + own.pending:,} {what}",

@@ -9,6 +9,7 @@ from oko.settings import Settings
 from oko_api.cli.options import Name, as_time, format_options, json_option, product_option
 from oko_api.cli.output import print_json, say, show, write_document
 from oko_api.cli.reports import layout
+from oko_api.operations import reports as operations
 
 
 @click.command()
@@ -24,9 +25,7 @@ from oko_api.cli.reports import layout
 @format_options("markdown", "html")
 def report(since: datetime, product: str | None, form: str) -> None:
     """Say what was asked, finished and left open, and what keeps going wrong. It asks no model."""
-    from oko_api.operations.reports import report as operation
-
-    found = operation.report(Settings.read(), since, product)
+    found = operations.report.report(Settings.read(), since, product)
     if form == "json":
         print_json(found)
     elif form == "text":
@@ -48,10 +47,8 @@ def report(since: datetime, product: str | None, form: str) -> None:
 @json_option
 def brief(product: str | None, max_tokens: int, as_json: bool) -> None:
     """Print the standing corrections and open tasks, for an agent. With none, it prints nothing."""
-    from oko_api.operations.reports import brief as operation
-
     if product is None:
-        found = operation.brief_for_checkout(Settings.read(), Path.cwd(), max_tokens)
+        found = operations.brief.brief_for_checkout(Settings.read(), Path.cwd(), max_tokens)
     else:
-        found = operation.brief(Settings.read(), product, max_tokens)
+        found = operations.brief.brief(Settings.read(), product, max_tokens)
     show(found, as_json, lambda _: say(found.text) if found.text else None)

@@ -15,15 +15,15 @@ from oko_api.cli.reports.findings import (
     print_shapes,
     print_tasks,
 )
+from oko_api.operations import fleet as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.fleet.run import RunReport
     from oko_api.operations.sessions.indexing import IntakeReport
 
 _REJECTIONS_SHOWN = 3
 
 
-def print_run(report: RunReport) -> None:
+def print_run(report: operations.run.RunReport) -> None:
     if not report.intake.files and not report.coverage.sessions:
         recent = f" from {cell(report.since)} or later" if report.since else ""
         say(f"No transcripts{recent} were found. Oko looked in:", bold=True)
@@ -59,7 +59,7 @@ def print_run(report: RunReport) -> None:
         )
 
 
-def _print_unfinished(report: RunReport) -> None:
+def _print_unfinished(report: operations.run.RunReport) -> None:
     tasks, unfinished = sum(report.tasks.values()), report.unfinished
     if not tasks:
         return
@@ -76,7 +76,7 @@ def _print_unfinished(report: RunReport) -> None:
     say()
 
 
-def _print_defects(report: RunReport) -> None:
+def _print_defects(report: operations.run.RunReport) -> None:
     if report.defects:
         new = set(report.new_defects)
         say(f"{counted(len(report.defects), 'open defect')}, {len(new)} new", bold=True)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
 
 from oko.settings import Settings
@@ -13,9 +11,7 @@ from oko_api.cli.options import filter_options, json_option, limit_option
 from oko_api.cli.output import facts, say, show
 from oko_api.cli.reports.findings import print_messages
 from oko_api.filters import Filters
-
-if TYPE_CHECKING:
-    from oko_api.operations.reports.snapshot import FrustrationScan, Snapshot
+from oko_api.operations import reports as operations
 
 
 @click.group()
@@ -28,9 +24,7 @@ def stats() -> None:
 @json_option
 def snapshot(filters: Filters, as_json: bool) -> None:
     """Count messages, tasks, defects and one-off repairs. Asks no model."""
-    from oko_api.operations.reports import snapshot as operation
-
-    show(operation.snapshot(Settings.read(), filters), as_json, _print_snapshot)
+    show(operations.snapshot.snapshot(Settings.read(), filters), as_json, _print_snapshot)
 
 
 @click.group()
@@ -44,12 +38,12 @@ def frustration() -> None:
 @json_option
 def scan(filters: Filters, limit: int | None, as_json: bool) -> None:
     """List the messages that were read as frustrated. Asks no model."""
-    from oko_api.operations.reports import snapshot as operation
+    show(
+        operations.snapshot.scan_frustration(Settings.read(), filters, limit), as_json, _print_scan
+    )
 
-    show(operation.scan_frustration(Settings.read(), filters, limit), as_json, _print_scan)
 
-
-def _print_snapshot(found: Snapshot) -> None:
+def _print_snapshot(found: operations.snapshot.Snapshot) -> None:
     pending = counted(found.pending_sessions, "pending session")
     facts(
         {
@@ -69,7 +63,7 @@ def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"
 
 
-def _print_scan(found: FrustrationScan) -> None:
+def _print_scan(found: operations.snapshot.FrustrationScan) -> None:
     if found.messages:
         print_messages(found.messages)
     say(f"{found.frustrated:,} of {counted(found.read, 'message')} read as frustrated", bold=True)

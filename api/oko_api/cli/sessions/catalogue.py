@@ -16,9 +16,9 @@ from oko_api.cli.output import cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_messages
 from oko_api.cli.supervision import digest, roles, scorecards, sending
 from oko_api.filters import Filters
+from oko_api.operations import sessions as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.sessions.catalogue import SessionDetail
     from oko_store.sessions.forgetting import Forgotten
     from oko_store.sessions.sessions import Session
 
@@ -43,10 +43,9 @@ def sessions() -> None:
 @list_format
 def list_sessions(filters: Filters, limit: int | None, form: str) -> None:
     """List sessions, newest first."""
-    from oko_api.operations.sessions import catalogue
     from oko_store.sessions.sessions import Session
 
-    found = catalogue.list_sessions(Settings.read(), filters, limit)
+    found = operations.catalogue.list_sessions(Settings.read(), filters, limit)
     show_list(found, Session, form, _print_sessions)
 
 
@@ -56,9 +55,7 @@ def list_sessions(filters: Filters, limit: int | None, form: str) -> None:
 @json_option
 def show_session(session: str, full: bool, as_json: bool) -> None:
     """Print a session's conversation as Oko stored it."""
-    from oko_api.operations.sessions import catalogue
-
-    detail = catalogue.show_session(Settings.read(), session)
+    detail = operations.catalogue.show_session(Settings.read(), session)
     show(detail, as_json, lambda found: _print_session(found, full))
 
 
@@ -72,17 +69,17 @@ def forget_session(session: str, yes: bool, undo: bool, as_json: bool) -> None:
 
     The transcript itself is left alone.
     """
-    from oko_api.operations.sessions import catalogue
-
     settings = Settings.read()
     if undo:
-        allowed = catalogue.allow_session(settings, session)
+        allowed = operations.catalogue.allow_session(settings, session)
         show(allowed, as_json, lambda _: say(f"The next run indexes {allowed.session_key} again."))
         return
-    key = catalogue.session_key(settings, session)
+    key = operations.catalogue.session_key(settings, session)
     if not yes and sys.stdin.isatty():
         click.confirm(f"Forget {printable(key)} and its findings?", abort=True, err=True)
-    show(catalogue.forget_session(settings, key, confirm=True), as_json, _print_forgotten)
+    show(
+        operations.catalogue.forget_session(settings, key, confirm=True), as_json, _print_forgotten
+    )
 
 
 @click.group()
@@ -97,10 +94,9 @@ def messages() -> None:
 @list_format
 def list_messages(filters: Filters, search: str | None, limit: int | None, form: str) -> None:
     """List operator messages, session by session, with the newest last."""
-    from oko_api.operations.sessions import catalogue
     from oko_store.sessions.messages import Message
 
-    found = catalogue.list_messages(Settings.read(), filters, search, limit)
+    found = operations.catalogue.list_messages(Settings.read(), filters, search, limit)
     show_list(found, Message, form, print_messages)
 
 
@@ -121,7 +117,7 @@ def _print_sessions(found: list[Session]) -> None:
     )
 
 
-def _print_session(session: SessionDetail, full: bool) -> None:
+def _print_session(session: operations.catalogue.SessionDetail, full: bool) -> None:
     facts(
         {
             "session": session.session_key,

@@ -10,12 +10,13 @@ import click
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
+from oko_api.cli.fleet.starting import progress_bar
 from oko_api.cli.options import Text, json_option
 from oko_api.cli.output import say, show, table
+from oko_api.operations import sessions as operations
 
 if TYPE_CHECKING:
     from oko.lake.listing import RuntimeSources
-    from oko_api.operations.sessions.adoption import Receipt
 
 
 @click.group()
@@ -46,11 +47,10 @@ def adopt(source: str, root: Path, skip_malformed: bool, as_json: bool) -> None:
 
     Through Transcript Lake, this also narrows the Lake's live stream to that root.
     """
-    from oko_api.cli.fleet.starting import progress_bar
-    from oko_api.operations.sessions import adoption
-
     with progress_bar() as on_progress:
-        receipt = adoption.adopt(Settings.read(), source, str(root), skip_malformed, on_progress)
+        receipt = operations.adoption.adopt(
+            Settings.read(), source, str(root), skip_malformed, on_progress
+        )
     show(receipt, as_json, _print_receipt)
 
 
@@ -65,7 +65,7 @@ def _print_sources(listed: list[RuntimeSources]) -> None:
         say(f"Reader: {listed[0].reader}", dim=True)
 
 
-def _print_receipt(receipt: Receipt) -> None:
+def _print_receipt(receipt: operations.adoption.Receipt) -> None:
     catalogue = receipt.catalogue
     say(f"{receipt.runtime} at {receipt.root}: {receipt.status}", bold=True)
     say(

@@ -10,6 +10,7 @@ import click
 from oko.settings import Settings
 from oko_api.cli.options import Name, Words, json_option
 from oko_api.cli.output import show, table
+from oko_api.operations import sessions as operations
 
 if TYPE_CHECKING:
     from oko_store.sessions.products import ProductEntry
@@ -24,9 +25,7 @@ def products() -> None:
 @json_option
 def list_products(as_json: bool) -> None:
     """List products, the busiest first."""
-    from oko_api.operations.sessions import products as operation
-
-    show(operation.list_products(Settings.read()), as_json, _print)
+    show(operations.products.list_products(Settings.read()), as_json, _print)
 
 
 @products.command("map")
@@ -36,11 +35,13 @@ def list_products(as_json: bool) -> None:
 @json_option
 def map_folder(folder: str, product: str | None, remove: bool, as_json: bool) -> None:
     """Give a product the work in a folder, below it and in its worktrees, past and future."""
-    from oko_api.operations.sessions import products as operation
-
     if remove == (product is not None):
         raise click.UsageError("give a product or --remove")
-    show(operation.map_folder(Settings.read(), Path(folder).expanduser(), product), as_json, _print)
+    show(
+        operations.products.map_folder(Settings.read(), Path(folder).expanduser(), product),
+        as_json,
+        _print,
+    )
 
 
 @products.command()
@@ -49,9 +50,7 @@ def map_folder(folder: str, product: str | None, remove: bool, as_json: bool) ->
 @json_option
 def merge(product: str, into: str, as_json: bool) -> None:
     """Make PRODUCT another name of INTO, for good."""
-    from oko_api.operations.sessions import products as operation
-
-    show(operation.merge_products(Settings.read(), product, into), as_json, _print)
+    show(operations.products.merge_products(Settings.read(), product, into), as_json, _print)
 
 
 def _print(found: list[ProductEntry]) -> None:

@@ -12,9 +12,9 @@ from oko.text import counted
 from oko_api.cli.fleet.starting import progress_bar
 from oko_api.cli.options import Text, Words, by_option, json_option, product_option, session_option
 from oko_api.cli.output import cell, say, show
+from oko_api.operations import supervision as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.supervision.charges import Imported
     from oko_store.supervision.charges import Charge
 
 
@@ -37,11 +37,11 @@ def charges() -> None:
 @json_option
 def import_charges(repo: Path, revision: str, file: BinaryIO, as_json: bool) -> None:
     """Read the errors of rustc, gcc or clang, tsc, go or mypy from FILE, or - for stdin."""
-    from oko_api.operations.supervision import charges as operation
-
-    output = file.read(operation.MOST_BYTES + 1)
+    output = file.read(operations.charges.MOST_BYTES + 1)
     with progress_bar() as on_progress:
-        report = operation.import_charges(Settings.read(), repo, revision, output, on_progress)
+        report = operations.charges.import_charges(
+            Settings.read(), repo, revision, output, on_progress
+        )
     show(report, as_json, _print_imported)
 
 
@@ -52,9 +52,7 @@ def import_charges(repo: Path, revision: str, file: BinaryIO, as_json: bool) -> 
 @json_option
 def list_charges(session: str | None, product: str | None, unresolved: bool, as_json: bool) -> None:
     """List charges, newest first."""
-    from oko_api.operations.supervision import charges as operation
-
-    found = operation.list_charges(Settings.read(), session, product, unresolved)
+    found = operations.charges.list_charges(Settings.read(), session, product, unresolved)
     show(
         found,
         as_json,
@@ -70,14 +68,16 @@ def list_charges(session: str | None, product: str | None, unresolved: bool, as_
 @json_option
 def assign(charge: str, session: str | None, nobody: bool, by: str, as_json: bool) -> None:
     """Say who made a charge's commit, where no transcript does."""
-    from oko_api.operations.supervision import charges as operation
-
     if nobody == (session is not None):
         raise click.UsageError("give --session ID or --nobody")
-    show(operation.assign_charge(Settings.read(), charge, session, by), as_json, _print_charges)
+    show(
+        operations.charges.assign_charge(Settings.read(), charge, session, by),
+        as_json,
+        _print_charges,
+    )
 
 
-def _print_imported(report: Imported) -> None:
+def _print_imported(report: operations.charges.Imported) -> None:
     counts = (
         f"{counted(report.errors, 'error')}, {report.new:,} new, {report.unresolved:,} unresolved"
     )

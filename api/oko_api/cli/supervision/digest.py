@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 import click
 
@@ -18,9 +17,7 @@ from oko_api.cli.options import (
     socket_option,
 )
 from oko_api.cli.output import cell, facts, say, show
-
-if TYPE_CHECKING:
-    from oko_api.operations.supervision.digest import KeptReading
+from oko_api.operations import supervision as operations
 
 _COMMAND = "oko sessions digest"
 
@@ -37,9 +34,7 @@ def digest(session: str | None, since: str | None, socket: str | None, as_json: 
     if since is None:
         raise click.UsageError(f"{_COMMAND} requires --since <text>")
     start = _instant(since)
-    from oko_api.operations.supervision import digest as operation
-
-    show(operation.digest(Settings.read(), session, start, socket), as_json, _print_lines)
+    show(operations.digest.digest(Settings.read(), session, start, socket), as_json, _print_lines)
 
 
 @click.command()
@@ -66,14 +61,14 @@ def read(
     as_json: bool,
 ) -> None:
     """Keep a reading that cites a digest's places. With no --text, print the last one."""
-    from oko_api.operations.supervision import digest as operation
-
     if bool(text) != bool(places):
         raise click.UsageError("a reading needs --text and at least one --place")
     if text:
-        reading = operation.keep_reading(Settings.read(), session, since, text, [*places], by)
+        reading = operations.digest.keep_reading(
+            Settings.read(), session, since, text, [*places], by
+        )
     else:
-        reading = operation.last_reading(Settings.read(), session)
+        reading = operations.digest.last_reading(Settings.read(), session)
     show(reading, as_json, _print_reading)
 
 
@@ -118,7 +113,7 @@ def _line(entry: object) -> str:
     return "  ".join([*place, *rest])
 
 
-def _print_reading(reading: KeptReading) -> None:
+def _print_reading(reading: operations.digest.KeptReading) -> None:
     say(f"{reading.session}, read by {reading.read_by} up to {cell(reading.until)}", bold=True)
     say(reading.text)
     facts({"places": ", ".join(reading.places), "stale": reading.stale})

@@ -12,9 +12,9 @@ from oko_api.cli.judging.coverage import print_usage
 from oko_api.cli.options import PassOptions, Text, json_option, pass_options, session_option
 from oko_api.cli.output import cell, say, show
 from oko_api.cli.reports.findings import print_brief_quotes
+from oko_api.operations import supervision as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.supervision.instructions import Settled
     from oko_store.supervision.sends import Instruction
 
 
@@ -29,9 +29,11 @@ def instructions() -> None:
 @json_option
 def list_instructions(session: str | None, defect: str | None, as_json: bool) -> None:
     """List instructions, oldest first, each with its verdict or why it has none."""
-    from oko_api.operations.supervision import instructions as operation
-
-    show(operation.list_instructions(Settings.read(), session, defect), as_json, _print_list)
+    show(
+        operations.instructions.list_instructions(Settings.read(), session, defect),
+        as_json,
+        _print_list,
+    )
 
 
 @instructions.command()
@@ -39,11 +41,9 @@ def list_instructions(session: str | None, defect: str | None, as_json: bool) ->
 @pass_options
 def settle(session: str | None, options: PassOptions) -> None:
     """Find each sent turn, and ask whether the ensuing operations followed it."""
-    from oko_api.operations.supervision import instructions as operation
-
     run_and_report(
-        operation.settle,
-        operation.settle_request(Settings.read(), session),
+        operations.instructions.settle,
+        operations.instructions.settle_request(Settings.read(), session),
         _print_settled,
         options,
     )
@@ -59,6 +59,6 @@ def _print_list(found: list[Instruction]) -> None:
         print_brief_quotes(each.evidence)
 
 
-def _print_settled(report: Settled) -> None:
+def _print_settled(report: operations.instructions.Settled) -> None:
     _print_list(report.instructions)
     print_usage(report.usage)

@@ -11,10 +11,10 @@ import click
 from oko.settings import Settings
 from oko_api.cli.options import MOST_HOURS, Amount, Name, Text, as_time, json_option, socket_option
 from oko_api.cli.output import cell, say, show, table
+from oko_api.operations import supervision as operations
 
 if TYPE_CHECKING:
     from oko.executors import Role
-    from oko_api.operations.supervision.roles import Agents
 
 
 @click.group()
@@ -60,12 +60,14 @@ def adopt(
     as_json: bool,
 ) -> None:
     """Put a session in the tree. Adopting it again changes only what you give."""
-    from oko_api.operations.supervision import roles
-
-    given = roles.Adoption(
+    given = operations.roles.Adoption(
         kind or ("supervisor" if supervisor == "" else None), supervisor, pid, pane, socket, cwd
     )
-    show(roles.adopt(Settings.read(), session, given), as_json, lambda made: _print_roles([made]))
+    show(
+        operations.roles.adopt(Settings.read(), session, given),
+        as_json,
+        lambda made: _print_roles([made]),
+    )
 
 
 @role.command()
@@ -73,9 +75,7 @@ def adopt(
 @json_option
 def release(session: str, as_json: bool) -> None:
     """Take a session out of the tree. Its history stays."""
-    from oko_api.operations.supervision.roles import release_role
-
-    ended = release_role(Settings.read(), session)
+    ended = operations.roles.release_role(Settings.read(), session)
     show(ended, as_json, lambda _: say(f"{ended.session} no longer has a role"))
 
 
@@ -85,11 +85,9 @@ def release(session: str, as_json: bool) -> None:
 @json_option
 def list_roles(at: datetime | None, history: bool, as_json: bool) -> None:
     """List who holds which role, and under whom."""
-    from oko_api.operations.supervision import roles
-
     if at and history:
         raise click.UsageError("give --at or --history, not both")
-    show(roles.list_roles(Settings.read(), at, history=history), as_json, _print_roles)
+    show(operations.roles.list_roles(Settings.read(), at, history=history), as_json, _print_roles)
 
 
 @click.command()
@@ -99,9 +97,7 @@ def list_roles(at: datetime | None, history: bool, as_json: bool) -> None:
 @json_option
 def agents(hours: float, as_json: bool) -> None:
     """List adopted and recently active sessions, with their live state and directory."""
-    from oko_api.operations.supervision.roles import list_agents
-
-    show(list_agents(Settings.read(), hours), as_json, _print_agents)
+    show(operations.roles.list_agents(Settings.read(), hours), as_json, _print_agents)
 
 
 def _print_roles(found: list[Role]) -> None:
@@ -113,7 +109,7 @@ def _print_roles(found: list[Role]) -> None:
     )
 
 
-def _print_agents(found: Agents) -> None:
+def _print_agents(found: operations.roles.Agents) -> None:
     table(
         ("session", "role", "state", "model", "last event", "tasks", "product", "directory"),
         (

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
 
 from oko.refusals import Refusal
@@ -11,9 +9,7 @@ from oko.settings import Settings
 from oko.text import counted, one_line
 from oko_api.cli.options import Text, Words, json_option
 from oko_api.cli.output import cell, say, show, table
-
-if TYPE_CHECKING:
-    from oko_api.operations.supervision.scorecards import Card, Scorecards
+from oko_api.operations import supervision as operations
 
 _session_option = click.option("--session", type=Words(), metavar="ID", help="Only this session.")
 
@@ -44,15 +40,13 @@ def of_sessions(named: str | None, session: str | None, as_json: bool) -> None:
 
 
 def _report(session: str | None, model: str | None, as_json: bool) -> None:
-    from oko_api.operations.supervision.scorecards import scorecards
-
-    report = scorecards(Settings.read(), session, model)
+    report = operations.scorecards.scorecards(Settings.read(), session, model)
     show(report, as_json, _print)
     if report.unread:
         raise Refusal(report.unread[0])
 
 
-def _print(report: Scorecards) -> None:
+def _print(report: operations.scorecards.Scorecards) -> None:
     if report.models or not report.sessions:
         table(
             ("model", "judged messages", "defects per 100", "not done per 100", "standing"),
@@ -71,7 +65,7 @@ def _print(report: Scorecards) -> None:
         say(f"Unread: {cell(cause)}")
 
 
-def _print_card(card: Card) -> None:
+def _print_card(card: operations.scorecards.Card) -> None:
     say(f"\n{card.session}  {cell(card.model)}: {_standing(card)}", bold=True)
     commits = None if card.charged_commits is None else len(card.charged_commits)
     say(f"  credit: {_or_unread(card.credits.points)}, charged commits: {_or_unread(commits)}")
@@ -87,7 +81,7 @@ def _print_card(card: Card) -> None:
     say(f"  {cell(card.standing_level_failure or f'sends open with: {card.wording}')}")
 
 
-def _rates(card: Card) -> tuple[object, ...]:
+def _rates(card: operations.scorecards.Card) -> tuple[object, ...]:
     if (rates := card.rates) is None:
         return ("unread",) * 3
     defects = f"{cell(rates.defects_per_hundred)} ({rates.defects:,})"
@@ -96,7 +90,7 @@ def _rates(card: Card) -> tuple[object, ...]:
     return f"{rates.judged_messages:,}", defects, not_done
 
 
-def _standing(card: Card) -> str:
+def _standing(card: operations.scorecards.Card) -> str:
     points = "lowest" if card.credits.operator_verdicts else _or_unread(card.standing)
     review = "close review" if card.close_review else None
     return ", ".join(filter(None, (points, card.standing_level, review)))

@@ -13,6 +13,7 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli.options import Text, Words, as_time, by_option, json_option, socket_option
 from oko_api.cli.output import cell, print_json, say, show, table
+from oko_api.operations import supervision as operations
 
 if TYPE_CHECKING:
     from oko_store.supervision.oversight import Interruption
@@ -47,9 +48,7 @@ def send(
     as_json: bool,
 ) -> None:
     """Type a message into a session's pane, or else keep it in its inbox."""
-    from oko_api.operations.supervision import sending
-
-    post = sending.send(Settings.read(), session, text, sender, defect, kind, socket)
+    post = operations.sending.send(Settings.read(), session, text, sender, defect, kind, socket)
     where = "was typed into the pane of" if post.note is None else "is kept in the inbox of"
     show(
         post,
@@ -69,12 +68,10 @@ def send(
 @json_option
 def inbox(session: str | None, hook: bool, peek: bool, as_json: bool) -> None:
     """Print the messages that await a session, each once. With none, it prints nothing."""
-    from oko_api.operations.supervision.sending import read_inbox
-
     if not hook:
         if session is None:
             raise click.UsageError("name the session, or give --hook")
-        posts = read_inbox(Settings.read(), session, peek=peek)
+        posts = operations.sending.read_inbox(Settings.read(), session, peek=peek)
         show(posts, as_json, lambda _: say(_inbox_text(posts)) if posts else None)
         return
     event = decoded_object(sys.stdin.buffer.read().decode("utf-8-sig", "replace")) or {}
@@ -83,7 +80,7 @@ def inbox(session: str | None, hook: bool, peek: bool, as_json: bool) -> None:
         raise Refusal("--hook needs a hook's JSON on stdin, with session_id and hook_event_name")
     if event.get("agent_id"):  # a subagent's call, whose context the session itself never sees
         return
-    if posts := read_inbox(
+    if posts := operations.sending.read_inbox(
         Settings.read(), session or f"claude:{session_id}", peek=peek, is_key=not session
     ):
         context = {"hookEventName": event_name, "additionalContext": _inbox_text(posts)}
@@ -98,9 +95,7 @@ def inbox(session: str | None, hook: bool, peek: bool, as_json: bool) -> None:
 @click.command()
 def hooks() -> None:
     """Print the Claude Code settings that read its inbox and apply the declared gate."""
-    from oko_api.operations.supervision.harness import claude_hooks
-
-    print_json(claude_hooks(Settings.read()))
+    print_json(operations.harness.claude_hooks(Settings.read()))
 
 
 @click.command()
@@ -109,9 +104,7 @@ def hooks() -> None:
 @json_option
 def posts(session: str | None, since: datetime | None, as_json: bool) -> None:
     """List the messages kept for a session or sent by it, and where each is."""
-    from oko_api.operations.supervision.sending import list_posts
-
-    show(list_posts(Settings.read(), session, since), as_json, _print_posts)
+    show(operations.sending.list_posts(Settings.read(), session, since), as_json, _print_posts)
 
 
 @click.command()
@@ -122,9 +115,11 @@ def posts(session: str | None, since: datetime | None, as_json: bool) -> None:
 @json_option
 def interrupt(session: str, reason: str | None, socket: str | None, by: str, as_json: bool) -> None:
     """Press Escape in a session's recorded pane."""
-    from oko_api.operations.supervision.interruptions import interrupt_session
-
-    show(interrupt_session(Settings.read(), session, reason, by, socket), as_json, _print_stop)
+    show(
+        operations.interruptions.interrupt_session(Settings.read(), session, reason, by, socket),
+        as_json,
+        _print_stop,
+    )
 
 
 @click.command()
@@ -135,9 +130,11 @@ def interrupt(session: str, reason: str | None, socket: str | None, by: str, as_
 @json_option
 def end(session: str, reason: str | None, socket: str | None, by: str, as_json: bool) -> None:
     """Terminate a session's recorded process and its children, and kill them after ten seconds."""
-    from oko_api.operations.supervision.interruptions import end_session
-
-    show(end_session(Settings.read(), session, reason, by), as_json, _print_stop)
+    show(
+        operations.interruptions.end_session(Settings.read(), session, reason, by),
+        as_json,
+        _print_stop,
+    )
 
 
 def _inbox_text(found: list[Post]) -> str:

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
 
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli.options import Text, json_option, limit_option, plain_option
 from oko_api.cli.output import facts, show, table
-
-if TYPE_CHECKING:
-    from oko_api.operations.tasks.asks import AskStatus
+from oko_api.operations import tasks as operations
 
 
 @click.group()
@@ -38,10 +34,8 @@ def ask(
     as_json: bool,
 ) -> None:
     """Record a question for the operator."""
-    from oko_api.operations.tasks import asks as operation
-
     show(
-        operation.put_ask(Settings.read(), asked_by, subject, question, detail, choices),
+        operations.asks.put_ask(Settings.read(), asked_by, subject, question, detail, choices),
         as_json,
         _print,
     )
@@ -53,9 +47,7 @@ def ask(
 @json_option
 def list_asks(only_open: bool, limit: int | None, as_json: bool) -> None:
     """List asks, newest first."""
-    from oko_api.operations.tasks import asks as operation
-
-    show(operation.list_asks(Settings.read(), only_open, limit), as_json, _print_list)
+    show(operations.asks.list_asks(Settings.read(), only_open, limit), as_json, _print_list)
 
 
 @asks.command("show")
@@ -63,9 +55,7 @@ def list_asks(only_open: bool, limit: int | None, as_json: bool) -> None:
 @plain_option
 def show_ask(name: str, as_json: bool) -> None:
     """Print an ask, with its answer if it has one."""
-    from oko_api.operations.tasks import asks as operation
-
-    show(operation.show_ask(Settings.read(), name), as_json, _print)
+    show(operations.asks.show_ask(Settings.read(), name), as_json, _print)
 
 
 @asks.command()
@@ -77,9 +67,7 @@ def show_ask(name: str, as_json: bool) -> None:
 @plain_option
 def answer(name: str, text: str, place: str, as_json: bool) -> None:
     """Answer an ask. The answer is kept as your steering, in the session ask-ID."""
-    from oko_api.operations.tasks import asks as operation
-
-    show(operation.answer_ask(Settings.read(), name, text, place), as_json, _print)
+    show(operations.asks.answer_ask(Settings.read(), name, text, place), as_json, _print)
 
 
 @asks.command()
@@ -88,15 +76,13 @@ def answer(name: str, text: str, place: str, as_json: bool) -> None:
 @plain_option
 def wait(name: str, timeout: float | None, as_json: bool) -> None:
     """Wait until an ask is answered, and print it."""
-    from oko_api.operations.tasks import asks as operation
-
-    found = operation.wait_for_answer(Settings.read(), name, timeout)
+    found = operations.asks.wait_for_answer(Settings.read(), name, timeout)
     show(found, as_json, _print)
     if found.standing != "answered":
         raise Refusal(f"ask {found.ask.id} has no answer after {timeout:g} s; it stays open")
 
 
-def _print(found: AskStatus) -> None:
+def _print(found: operations.asks.AskStatus) -> None:
     shown = found.ask
     facts(
         {
@@ -113,7 +99,7 @@ def _print(found: AskStatus) -> None:
     )
 
 
-def _print_list(found: list[AskStatus]) -> None:
+def _print_list(found: list[operations.asks.AskStatus]) -> None:
     table(
         ("id", "standing", "from", "time", "question"),
         ((e.ask.id, e.standing, e.ask.asked_by, e.ask.asked_at, e.ask.question) for e in found),

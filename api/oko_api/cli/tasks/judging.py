@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import astuple
-from typing import TYPE_CHECKING
 
 import click
 
@@ -11,6 +10,8 @@ from oko.labels import KINDS
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
+from oko_api.cli.fleet.starting import run_and_report
+from oko_api.cli.fleet.status import print_judge
 from oko_api.cli.judging.coverage import (
     print_causes,
     print_failed_sessions,
@@ -33,11 +34,7 @@ from oko_api.cli.options import (
 from oko_api.cli.output import cell, say, show, table
 from oko_api.cli.reports.findings import SHOWN, print_messages, print_tasks
 from oko_api.filters import Filters, MessageName
-
-if TYPE_CHECKING:
-    from oko_api.operations.tasks.derivation import Derivation
-    from oko_api.operations.tasks.readings import ReadReport
-    from oko_api.operations.tasks.verdicts import ControlReport, VerifyReport
+from oko_api.operations import tasks as operations
 
 
 @click.command()
@@ -46,12 +43,9 @@ if TYPE_CHECKING:
 @pass_options
 def read(limit: int | None, filters: Filters, options: PassOptions) -> None:
     """Have the model read the indexed messages that have no reading, oldest first."""
-    from oko_api.cli.fleet.starting import run_and_report
-    from oko_api.operations.tasks import readings
-
     run_and_report(
-        readings.read_messages,
-        readings.reading_request(filters, limit),
+        operations.readings.read_messages,
+        operations.readings.reading_request(filters, limit),
         _print_read,
         options,
         refusal_prefix="the model could not read the next message: ",
@@ -77,13 +71,11 @@ def kind(
 
     MESSAGE is an id from `oko messages list`, or a unique prefix of one.
     """
-    from oko_api.operations.tasks import readings
-
     *ids, chosen = (*words, given_kind) if given_kind else words or ("",)
     if chosen not in KINDS:
         raise click.UsageError(f"KIND is one of {', '.join(KINDS)}")
     named = one_message(place, ids)
-    recorded = readings.record_kind(
+    recorded = operations.readings.record_kind(
         Settings.read(), named.name, chosen, frustrated, by, named.ordinal
     )
     show(recorded, as_json, lambda one: print_messages([one]))
@@ -94,7 +86,6 @@ def kind(
 @json_option
 def judge(probe: bool, as_json: bool) -> None:
     """Show the judge's last recorded health, or probe it."""
-    from oko_api.cli.fleet.status import print_judge
     from oko_api.operations.fleet import status
     from oko_api.operations.judging import gateway
 
@@ -107,7 +98,7 @@ def judge(probe: bool, as_json: bool) -> None:
         raise Refusal(seen.failure)
 
 
-def _print_read(report: ReadReport) -> None:
+def _print_read(report: operations.readings.ReadReport) -> None:
     for refused in report.answers["refused"] if report.answers else ():
         say(f"Not kept: {refused['cause']}")
     for message in report.read:
@@ -125,11 +116,8 @@ def _print_read(report: ReadReport) -> None:
 @pass_options
 def derive(filters: Filters, write: bool, options: PassOptions) -> None:
     """Index, and work out from the readings which task carries each message. Asks no model."""
-    from oko_api.cli.fleet.starting import run_and_report
-    from oko_api.operations.tasks import derivation
-
-    request = derivation.derivation_request(filters, write=write)
-    run_and_report(derivation.derive, request, _print_derivation, options)
+    request = operations.derivation.derivation_request(filters, write=write)
+    run_and_report(operations.derivation.derive, request, _print_derivation, options)
 
 
 @click.command()
@@ -139,11 +127,8 @@ def derive(filters: Filters, write: bool, options: PassOptions) -> None:
 @pass_options
 def verify(task: str | None, filters: Filters, rejudge: bool, options: PassOptions) -> None:
     """Have the model say whether each task without a current verdict was done."""
-    from oko_api.cli.fleet.starting import run_and_report
-    from oko_api.operations.tasks import verdicts
-
-    request = verdicts.verify_request(Settings.read(), filters, task, rejudge=rejudge)
-    run_and_report(verdicts.verify, request, _print_verified, options)
+    request = operations.verdicts.verify_request(Settings.read(), filters, task, rejudge=rejudge)
+    run_and_report(operations.verdicts.verify, request, _print_verified, options)
 
 
 @click.command()
@@ -151,13 +136,15 @@ def verify(task: str | None, filters: Filters, rejudge: bool, options: PassOptio
 @pass_options
 def control(filters: Filters, options: PassOptions) -> None:
     """Bring the ledger up to date: index, read, derive and verify."""
-    from oko_api.cli.fleet.starting import run_and_report
-    from oko_api.operations.tasks import verdicts
+    run_and_report(
+        operations.verdicts.run_control,
+        operations.verdicts.control_request(filters),
+        _print_control,
+        options,
+    )
 
-    run_and_report(verdicts.run_control, verdicts.control_request(filters), _print_control, options)
 
-
-def _print_derivation(report: Derivation) -> None:
+def _print_derivation(report: operations.derivation.Derivation) -> None:
     counts = report.by_runtime | ({"all": report.totals} if len(report.by_runtime) > 1 else {})
     table(
         ("runtime", "sessions", "messages", "read", "unread", "unattached", "tasks"),
@@ -171,7 +158,7 @@ def _print_derivation(report: Derivation) -> None:
     )
 
 
-def _print_verified(report: VerifyReport) -> None:
+def _print_verified(report: operations.verdicts.VerifyReport) -> None:
     telling_first = sorted(report.tasks, key=lambda t: (t.state == "done", t.basis == "unproven"))
     print_tasks(telling_first[:SHOWN])
     if len(report.tasks) > SHOWN:
@@ -184,7 +171,7 @@ def _print_verified(report: VerifyReport) -> None:
     print_unread(report.coverage)
 
 
-def _print_control(report: ControlReport) -> None:
+def _print_control(report: operations.verdicts.ControlReport) -> None:
     say(f"{report.pass_id}: {counted(len(report.reading['read']), 'message')} read", bold=True)
     _print_verified(report)
     for failure in report.failures[:SHOWN]:

@@ -21,10 +21,9 @@ from oko_api.cli.options import (
 )
 from oko_api.cli.output import facts, say, show, table
 from oko_api.filters import Filters, MessageName
+from oko_api.operations import tasks as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.tasks.audit import Audit
-    from oko_api.operations.tasks.rulings import SubjectRuling
     from oko_store.tasks.rulings import Ruling
 
 
@@ -51,12 +50,12 @@ def record(
     as_json: bool,
 ) -> None:
     """Record one of your messages as a ruling on a subject."""
-    from oko_api.operations.tasks import rulings as operation
-
     if sum(way is not None for way in (place, message, said)) > 1:
         raise click.UsageError("give --session with --ordinal, or --message, or --said")
     name, ordinal = (place.name, place.ordinal) if place else (message, None)
-    recorded = operation.record_ruling(Settings.read(), subjects, name, said, ordinal, recorded_in)
+    recorded = operations.rulings.record_ruling(
+        Settings.read(), subjects, name, said, ordinal, recorded_in
+    )
     show(recorded, as_json, lambda _: say(recorded.id))
 
 
@@ -67,9 +66,11 @@ def record(
 @json_option
 def list_rulings(subject: str | None, filters: Filters, limit: int | None, as_json: bool) -> None:
     """List rulings by subject, newest first, and whether each still stands."""
-    from oko_api.operations.tasks import rulings as operation
-
-    show(operation.list_rulings(Settings.read(), filters, subject, limit), as_json, _print_list)
+    show(
+        operations.rulings.list_rulings(Settings.read(), filters, subject, limit),
+        as_json,
+        _print_list,
+    )
 
 
 @rulings.command("show")
@@ -77,9 +78,7 @@ def list_rulings(subject: str | None, filters: Filters, limit: int | None, as_js
 @json_option
 def show_ruling(ruling: str, as_json: bool) -> None:
     """Print a ruling with its words."""
-    from oko_api.operations.tasks import rulings as operation
-
-    show(operation.show_ruling(Settings.read(), ruling), as_json, _print)
+    show(operations.rulings.show_ruling(Settings.read(), ruling), as_json, _print)
 
 
 @rulings.command()
@@ -89,11 +88,13 @@ def show_ruling(ruling: str, as_json: bool) -> None:
 @json_option
 def supersede(ruling: str, later: str | None, by: str | None, as_json: bool) -> None:
     """Replace a ruling with a later one, which you have recorded."""
-    from oko_api.operations.tasks import rulings as operation
-
     if (later is None) == (by is None):
         raise click.UsageError("name the one ruling that replaces it")
-    show(operation.supersede_ruling(Settings.read(), ruling, later or by or ""), as_json, _print)
+    show(
+        operations.rulings.supersede_ruling(Settings.read(), ruling, later or by or ""),
+        as_json,
+        _print,
+    )
 
 
 @rulings.command()
@@ -101,10 +102,11 @@ def supersede(ruling: str, later: str | None, by: str | None, as_json: bool) -> 
 @json_option
 def unlinked(filters: Filters, as_json: bool) -> None:
     """Index, and audit: exits 1 unless every operator message has a task or a defect."""
-    from oko_api.operations.tasks import audit
-
     report_on(
-        audit.audit_links, audit.audit_request(Settings.read(), filters), _print_audit, as_json
+        operations.audit.audit_links,
+        operations.audit.audit_request(Settings.read(), filters),
+        _print_audit,
+        as_json,
     )
 
 
@@ -121,8 +123,8 @@ def _print(ruling: Ruling) -> None:
     )
 
 
-def _print_list(found: list[SubjectRuling]) -> None:
-    def standing(entry: SubjectRuling) -> str:
+def _print_list(found: list[operations.rulings.SubjectRuling]) -> None:
+    def standing(entry: operations.rulings.SubjectRuling) -> str:
         later = entry.ruling.superseded_by or entry.lifted_by
         return f"replaced by {later}" if later else "stands"
 
@@ -133,7 +135,7 @@ def _print_list(found: list[SubjectRuling]) -> None:
     )
 
 
-def _print_audit(report: Audit) -> None:
+def _print_audit(report: operations.audit.Audit) -> None:
     table(
         ("runtime", "audited", "linked", "unlinked"),
         ((runtime, *astuple(counts)) for runtime, counts in report.by_runtime.items()),

@@ -28,10 +28,9 @@ from oko_api.cli.output import cell, facts, note, say, show, show_list, table
 from oko_api.cli.reports.findings import print_quotes, print_tasks, task_state
 from oko_api.cli.tasks import judging
 from oko_api.filters import Filters, MessageName
+from oko_api.operations import tasks as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.tasks.ownership import Continued
-    from oko_api.operations.tasks.tasks import Link, TaskDetail
     from oko_store.tasks.task_lists import Task
 
 _task_argument = click.argument("task", type=Text())
@@ -65,13 +64,12 @@ def list_tasks(
     filters: Filters, only_open: bool, states: tuple[str, ...], limit: int | None, form: str
 ) -> None:
     """List tasks, newest first."""
-    from oko_api.operations.tasks import tasks as operation
     from oko_store.tasks.task_lists import Task
 
     if only_open and states:
         raise click.UsageError("give --open or --state, not both")
     wanted = OPEN_TASK_STATES if only_open else states
-    found = operation.list_tasks(Settings.read(), filters, wanted, limit)
+    found = operations.tasks.list_tasks(Settings.read(), filters, wanted, limit)
     show_list(found.tasks, Task, form, _print_owed if only_open else _print_list)
     print_unread(found.coverage, say if form == "text" else note)
 
@@ -81,9 +79,7 @@ def list_tasks(
 @json_option
 def show_task(task: str, as_json: bool) -> None:
     """Print a task with its verdict, its quotes, its messages and its history."""
-    from oko_api.operations.tasks import tasks as operation
-
-    show(operation.show_task(Settings.read(), task), as_json, _print_detail)
+    show(operations.tasks.show_task(Settings.read(), task), as_json, _print_detail)
 
 
 @tasks.command()
@@ -97,9 +93,7 @@ def mark(
     task: str, state: str, reason: str | None, missing: tuple[str, ...], by: str, as_json: bool
 ) -> None:
     """Record your own word on a task. It outranks the model's, until you mark it `ready`."""
-    from oko_api.operations.tasks import tasks as operation
-
-    marked = operation.mark_task(Settings.read(), task, state, reason, missing, by)
+    marked = operations.tasks.mark_task(Settings.read(), task, state, reason, missing, by)
     show(marked, as_json, lambda _: say(f"{marked.id} is {task_state(marked)}"))
 
 
@@ -122,17 +116,17 @@ def link(
 
     A task is judged again once a message later than its request is linked to it.
     """
-    from oko_api.operations.tasks import tasks as operation
-
     if not (words or given):
         raise click.UsageError("name the task or defect to link to")
     *ids, target = (*words, given) if given else words
     named = one_message(place, ids)
-    made = operation.link_message(Settings.read(), named.name, target, remove, by, named.ordinal)
+    made = operations.tasks.link_message(
+        Settings.read(), named.name, target, remove, by, named.ordinal
+    )
     show(made, as_json, _print_link)
 
 
-def _print_link(made: Link) -> None:
+def _print_link(made: operations.tasks.Link) -> None:
     verb = "is no longer" if not made.linked else "is now" if made.changed else "was already"
     say(f"Message {made.message_id} {verb} linked to {made.target}")
 
@@ -153,7 +147,7 @@ def _print_owed(found: list[Task]) -> None:
     )
 
 
-def _print_detail(task: TaskDetail) -> None:
+def _print_detail(task: operations.tasks.TaskDetail) -> None:
     say(f"{task.id}  {one_line(task.request, 200)}", bold=True)
     facts(
         {
@@ -195,12 +189,12 @@ def _print_detail(task: TaskDetail) -> None:
 @json_option
 def claimable(session: str | None, cwd: Path | None, as_json: bool) -> None:
     """List the open tasks of this checkout's product that are free to take."""
-    from oko_api.operations.tasks import ownership
-
     if session and cwd:
         raise click.UsageError("give --session or --cwd, not both")
     show(
-        ownership.claimable(Settings.read(), session, cwd or Path.cwd()), as_json, _print_claimable
+        operations.ownership.claimable(Settings.read(), session, cwd or Path.cwd()),
+        as_json,
+        _print_claimable,
     )
 
 
@@ -210,9 +204,7 @@ def claimable(session: str | None, cwd: Path | None, as_json: bool) -> None:
 @json_option
 def claim(task: str, session: str, as_json: bool) -> None:
     """Take a task of the product that the session works in."""
-    from oko_api.operations.tasks.ownership import claim_task
-
-    show(claim_task(Settings.read(), task, session), as_json, _print_owner)
+    show(operations.ownership.claim_task(Settings.read(), task, session), as_json, _print_owner)
 
 
 @tasks.command("release-claim")
@@ -222,9 +214,9 @@ def claim(task: str, session: str, as_json: bool) -> None:
 @json_option
 def release_claim(task: str, session: str | None, by: str, as_json: bool) -> None:
     """Leave a task without an owner."""
-    from oko_api.operations.tasks.ownership import release_task
-
-    show(release_task(Settings.read(), task, session, by), as_json, _print_owner)
+    show(
+        operations.ownership.release_task(Settings.read(), task, session, by), as_json, _print_owner
+    )
 
 
 @tasks.command("continue")
@@ -234,9 +226,7 @@ def release_claim(task: str, session: str | None, by: str, as_json: bool) -> Non
 @json_option
 def continue_work(session: str, to: str | None, by: str, as_json: bool) -> None:
     """Hand a stopped session's open tasks and defects to executors in their products."""
-    from oko_api.operations.tasks import ownership
-
-    report = ownership.continue_work(Settings.read(), session, to, by)
+    report = operations.ownership.continue_work(Settings.read(), session, to, by)
     show(report, as_json, _print_continued)
     if report.refusal:
         raise Refusal(report.refusal)
@@ -249,10 +239,10 @@ def continue_work(session: str, to: str | None, by: str, as_json: bool) -> None:
 @json_option
 def journey(task: str, evidence: str, by: str, as_json: bool) -> None:
     """Record a real run through a mechanism, which its task needs in order to close."""
-    from oko_api.operations.tasks.ownership import record_journey
-
     show(
-        record_journey(Settings.read(), task, evidence, by), as_json, lambda now: print_tasks([now])
+        operations.ownership.record_journey(Settings.read(), task, evidence, by),
+        as_json,
+        lambda now: print_tasks([now]),
     )
 
 
@@ -266,7 +256,7 @@ def _print_owner(task: Task) -> None:
     say(f"{task.id} is {task.state}, owned by {task.owner or 'nobody'}")
 
 
-def _print_continued(report: Continued) -> None:
+def _print_continued(report: operations.ownership.Continued) -> None:
     if not (report.tasks or report.defects):
         say(f"{report.session} left no open work.")
     for work in report.tasks + report.defects:

@@ -1,1 +1,5 @@
 """What agents got wrong: defects, their shapes and repairs, and one-off repairs."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

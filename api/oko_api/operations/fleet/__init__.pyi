@@ -1,0 +1,1 @@
+from . import demo, doctor, metrics, passes, routines, run, starting, status, waiting, workers

@@ -1,0 +1,1 @@
+from . import coverage, estimate, evaluation, gateway, judgments, model_service

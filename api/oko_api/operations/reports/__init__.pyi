@@ -1,0 +1,1 @@
+from . import brief, report, snapshot

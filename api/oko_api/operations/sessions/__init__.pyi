@@ -1,0 +1,1 @@
+from . import adoption, catalogue, products

@@ -1,0 +1,1 @@
+from . import charges, digest, harness, instructions, interruptions, roles, scorecards, sending

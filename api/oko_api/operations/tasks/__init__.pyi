@@ -1,0 +1,1 @@
+from . import asks, audit, derivation, ownership, readings, rulings, tasks, verdicts
