@@ -77,7 +77,6 @@ def _limit(context: click.Context, _option: click.Parameter, value: str | None) 
     return int(value.lstrip("0")[:18])
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 plain_option = click.option(
     "--json/--plain", "as_json", default=True, help="JSON (the default), or lines of text."
 )
@@ -99,29 +98,12 @@ session_option = click.option("--session", type=Text(), metavar="ID", help="Only
 limit_option = click.option("--limit", metavar="N", callback=_limit, help="At most this many.")
 
 
-def format_options(*others: str) -> Callable[[Command], Command]:
-    """Gives the command `--format` and `--json` as one `form` argument."""
-
-    def add(command: Command) -> Command:
-        @click.option(
-            "--format",
-            "form",
-            type=click.Choice(["text", *others, "json"]),
-            help="Text by default.",
-        )
-        @json_option
-        @wraps(command)
-        def with_form(form: str | None, as_json: bool, **given: Any) -> None:
-            if as_json and form not in (None, "json"):
-                raise click.UsageError("give --json or --format, not both")
-            command(form="json" if as_json else form or "text", **given)
-
-        return with_form
-
-    return add
+def format_option(*others: str) -> Callable[[Command], Command]:
+    forms = click.Choice(["text", *others, "json"])
+    return click.option("--format", "form", type=forms, help="Text by default.")
 
 
-list_format = format_options("csv")
+list_format = format_option("csv")
 
 
 def filter_options(command: Command) -> Command:
@@ -179,7 +161,6 @@ class PassOptions:
     detach: bool
     dry_run: bool
     max_tokens: int | None
-    as_json: bool
 
 
 def pass_options(command: Command) -> Command:
@@ -193,13 +174,10 @@ def pass_options(command: Command) -> Command:
         help="Stop before spending more, with the rest pending.",
     )
     @click.option("--detach", is_flag=True, help="Leave it to running workers, and print its id.")
-    @json_option
     @wraps(command)
-    def with_options(
-        detach: bool, dry_run: bool, max_tokens: int | None, as_json: bool, **others: Any
-    ) -> None:
+    def with_options(detach: bool, dry_run: bool, max_tokens: int | None, **others: Any) -> None:
         if detach and dry_run:
             raise click.UsageError("give --detach or --dry-run, not both")
-        command(options=PassOptions(detach, dry_run, max_tokens, as_json), **others)
+        command(options=PassOptions(detach, dry_run, max_tokens), **others)
 
     return with_options

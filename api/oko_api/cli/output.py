@@ -4,31 +4,61 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from oko.lake.naming import short_key
+from oko.refusals import Refusal
 from oko.text import one_line, printable
 from oko_api.cli.spreadsheet import as_csv
 
 T = TypeVar("T")
 
+_FORM = "oko.form"
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
-def show(result: T, as_json: bool, as_text: Callable[[T], None]) -> None:
-    if as_json:
+
+class JsonCommand(click.Command):
+    """A command that takes `--json`, and whose result `show` prints in the form asked for."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        if not any("--json" in each.opts for each in self.params):  # some have `--json/--plain`
+            _json_option(self)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        as_json, form = ctx.params.pop("as_json"), ctx.params.pop("form", None)
+        if as_json and form not in (None, "json"):
+            raise click.UsageError("give --json or --format, not both", ctx)
+        ctx.meta[_FORM] = "json" if as_json else form or "text"
+        return super().invoke(ctx)
+
+
+class JsonGroup(click.Group):
+    command_class = JsonCommand
+
+
+def chosen_form() -> str:
+    """Returns "text", or what the running command's `--json` or `--format` asks for."""
+    return str(click.get_current_context().meta[_FORM])
+
+
+def show(result: T, as_text: Callable[[T], None], *, refusal: str | None = None) -> None:
+    """Prints the result. With a `refusal`, the command then fails for that reason."""
+    if chosen_form() == "json":
         print_json(result)
     else:
         as_text(result)
+    if refusal:
+        raise Refusal(refusal)
 
 
-def show_list(
-    found: list[T], record: type[T], form: str, as_text: Callable[[list[T]], None]
-) -> None:
-    if form == "csv":
+def show_list(found: list[T], record: type[T], as_text: Callable[[list[T]], None]) -> None:
+    if chosen_form() == "csv":
         write_document(as_csv(record, found))
     else:
-        show(found, form == "json", as_text)
+        show(found, as_text)
 
 
 def write_document(text: str) -> None:

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import click
 
 from oko.settings import Settings
-from oko_api.cli.options import Text, Words, by_option, json_option
-from oko_api.cli.output import say, show, table
+from oko_api.cli.options import Text, Words, by_option
+from oko_api.cli.output import JsonGroup, say, show, table
 from oko_api.operations import defects as operations
 
 if TYPE_CHECKING:
     from oko_store.defects.blockers import Blocker
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def blockers() -> None:
     """Which defect, task or session waits on which."""
 
@@ -25,40 +25,32 @@ def blockers() -> None:
 @click.option("--on", "cause", required=True, type=Text(), metavar="ID", help="What it waits on.")
 @click.option("--reason", type=Words(), help="Why.")
 @by_option
-@json_option
-def add(waiting: str, cause: str, reason: str | None, by: str, as_json: bool) -> None:
+def add(waiting: str, cause: str, reason: str | None, by: str) -> None:
     """Record that WAITING cannot go on, and print the blocker's id. A cycle is refused."""
     added = operations.blockers.add_blocker(Settings.read(), waiting, cause, reason, by)
-    show(added, as_json, lambda _: say(added.id))
+    show(added, lambda _: say(added.id))
 
 
 @blockers.command()
 @click.argument("blocker", type=Text())
-@json_option
-def resolve(blocker: str, as_json: bool) -> None:
+def resolve(blocker: str) -> None:
     """End a wait."""
     ended = operations.blockers.resolve_blocker(Settings.read(), blocker)
-    show(ended, as_json, lambda _: say(f"{ended.waiting} no longer waits on {ended.cause}"))
+    show(ended, lambda _: say(f"{ended.waiting} no longer waits on {ended.cause}"))
 
 
 @blockers.command("list")
 @click.option("--all", "everything", is_flag=True, help="Also the resolved ones.")
-@json_option
-def list_blockers(everything: bool, as_json: bool) -> None:
+def list_blockers(everything: bool) -> None:
     """List open blockers, newest first."""
-    show(
-        operations.blockers.list_blockers(Settings.read(), open=not everything),
-        as_json,
-        _print_list,
-    )
+    show(operations.blockers.list_blockers(Settings.read(), open=not everything), _print_list)
 
 
 @blockers.command()
 @click.argument("symptom", type=Text(), metavar="ID")
-@json_option
-def roots(symptom: str, as_json: bool) -> None:
+def roots(symptom: str) -> None:
     """Print the causes that a symptom rests on, however indirectly."""
-    show(operations.blockers.roots_of(Settings.read(), symptom), as_json, _print_roots)
+    show(operations.blockers.roots_of(Settings.read(), symptom), _print_roots)
 
 
 def _print_list(found: list[Blocker]) -> None:

@@ -17,12 +17,11 @@ from oko_api.cli.options import (
     Words,
     by_option,
     filter_options,
-    json_option,
     limit_option,
     list_format,
     product_option,
 )
-from oko_api.cli.output import cell, facts, say, show, show_list, table
+from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_quotes, print_tasks
 from oko_api.filters import Filters
 from oko_api.operations import defects as operations
@@ -38,7 +37,7 @@ _revision_option = click.option(
 )
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def defects() -> None:
     """What your agents got wrong, with the words that show it."""
 
@@ -49,9 +48,7 @@ def defects() -> None:
 @click.option("--all", "everything", is_flag=True, help="Also those a later judgment withdrew.")
 @limit_option
 @list_format
-def list_defects(
-    filters: Filters, only_open: bool, everything: bool, limit: int | None, form: str
-) -> None:
+def list_defects(filters: Filters, only_open: bool, everything: bool, limit: int | None) -> None:
     """List defects, newest first."""
     from oko_store.defects.defect_lists import Defect
 
@@ -61,15 +58,14 @@ def list_defects(
         OPEN_DEFECT_STATES if only_open else operations.defects.DEFECT_STATES if everything else ()
     )
     found = operations.defects.list_defects(Settings.read(), filters, states, limit)
-    show_list(found, Defect, form, _print_list)
+    show_list(found, Defect, _print_list)
 
 
 @defects.command("show")
 @_defect_argument
-@json_option
-def show_defect(defect: str, as_json: bool) -> None:
+def show_defect(defect: str) -> None:
     """Print a defect with its quotes, where they stand, and its history."""
-    show(operations.defects.show_defect(Settings.read(), defect), as_json, _print_detail)
+    show(operations.defects.show_defect(Settings.read(), defect), _print_detail)
 
 
 def _print_list(found: list[Defect]) -> None:
@@ -126,71 +122,55 @@ def _print_detail(defect: operations.defects.DefectDetail) -> None:
 @click.option("--priority", type=click.Choice(PRIORITIES), default="normal", show_default=True)
 @click.option("--shape", type=Name(), help="Its shape's name or id, so that no model is asked.")
 @by_option
-@json_option
-def record(as_json: bool, **fields: str) -> None:
+def record(**fields: str) -> None:
     """Register a defect that no transcript shows, and print its id."""
     made = operations.defects.record_defect(Settings.read(), **fields)
-    show(made, as_json, lambda _: say(made.id))
+    show(made, lambda _: say(made.id))
 
 
 @defects.command()
 @_defect_argument
 @click.option("--text", required=True, type=Words(), help="What was seen.")
 @by_option
-@json_option
-def note(defect: str, text: str, by: str, as_json: bool) -> None:
+def note(defect: str, text: str, by: str) -> None:
     """Add a note to a defect's history."""
     noted = operations.defects.note_defect(Settings.read(), defect, text, by)
-    show(noted, as_json, lambda _: say(f"Noted on {noted.id}"))
+    show(noted, lambda _: say(f"Noted on {noted.id}"))
 
 
 @defects.command()
 @_defect_argument
 @click.option("--session", required=True, type=Text(), metavar="ID", help="Who takes it.")
-@json_option
-def claim(defect: str, session: str, as_json: bool) -> None:
+def claim(defect: str, session: str) -> None:
     """Take an open defect, unless another session owns it."""
-    show(operations.defects.claim_defect(Settings.read(), defect, session), as_json, _print_state)
+    show(operations.defects.claim_defect(Settings.read(), defect, session), _print_state)
 
 
 @defects.command("release-claim")
 @_defect_argument
 @click.option("--session", type=Text(), metavar="ID", help="Refuse unless this session owns it.")
 @by_option
-@json_option
-def release_claim(defect: str, session: str | None, by: str, as_json: bool) -> None:
+def release_claim(defect: str, session: str | None, by: str) -> None:
     """Leave a defect without an owner."""
-    show(
-        operations.defects.release_defect(Settings.read(), defect, session, by),
-        as_json,
-        _print_state,
-    )
+    show(operations.defects.release_defect(Settings.read(), defect, session, by), _print_state)
 
 
 @defects.command()
 @_defect_argument
 @_reason_option
 @by_option
-@json_option
-def reopen(defect: str, reason: str | None, by: str, as_json: bool) -> None:
+def reopen(defect: str, reason: str | None, by: str) -> None:
     """Open a defect again, and withdraw its repair if it has one."""
-    show(
-        operations.defects.reopen_defect(Settings.read(), defect, reason, by), as_json, _print_state
-    )
+    show(operations.defects.reopen_defect(Settings.read(), defect, reason, by), _print_state)
 
 
 @defects.command()
 @_defect_argument
 @_reason_option
 @by_option
-@json_option
-def dismiss(defect: str, reason: str | None, by: str, as_json: bool) -> None:
+def dismiss(defect: str, reason: str | None, by: str) -> None:
     """Set aside what is no defect. No later judgment brings it back."""
-    show(
-        operations.defects.dismiss_defect(Settings.read(), defect, reason, by),
-        as_json,
-        _print_state,
-    )
+    show(operations.defects.dismiss_defect(Settings.read(), defect, reason, by), _print_state)
 
 
 def _print_state(defect: Defect) -> None:
@@ -209,9 +189,8 @@ def _print_state(defect: Defect) -> None:
     "--no-construct", is_flag=True, help="Say that the repair replaced nothing that recurs."
 )
 @by_option
-@json_option
 def shape_review(
-    defect: str, revision: str, construct: str | None, no_construct: bool, by: str, as_json: bool
+    defect: str, revision: str, construct: str | None, no_construct: bool, by: str
 ) -> None:
     """Search the commit and its parent for the construct that the repair replaced."""
     if construct and no_construct:
@@ -223,7 +202,7 @@ def shape_review(
         review = operations.shape_review.review_shape(
             Settings.read(), defect, revision, reviewer, on_progress
         )
-    show(review, as_json, _print_review)
+    show(review, _print_review)
 
 
 @defects.command()
@@ -234,16 +213,12 @@ def shape_review(
     "--session", type=Text(), metavar="ID", help="Who made it, if not the defect's owner."
 )
 @by_option
-@json_option
-def repaired(
-    defect: str, revision: str, detail: str, session: str | None, by: str, as_json: bool
-) -> None:
+def repaired(defect: str, revision: str, detail: str, session: str | None, by: str) -> None:
     """Record a repair. It needs a shape review at the same revision."""
-    show(
-        operations.repairs.record_repair(Settings.read(), defect, revision, detail, session, by),
-        as_json,
-        _print_state,
+    recorded = operations.repairs.record_repair(
+        Settings.read(), defect, revision, detail, session, by
     )
+    show(recorded, _print_state)
 
 
 @defects.command()
@@ -253,13 +228,12 @@ def repaired(
 )
 @click.option("--close", is_flag=True, help="Close the defects whose repairs it carries.")
 @click.option("--tasks", is_flag=True, help="Also report on their mechanism tasks.")
-@json_option
-def released(product: str, revision: str | None, close: bool, tasks: bool, as_json: bool) -> None:
+def released(product: str, revision: str | None, close: bool, tasks: bool) -> None:
     """Say which repairs a release carries."""
     report = operations.repairs.released(
         Settings.read(), product, revision, close=close, tasks=tasks
     )
-    show(report, as_json, _print_released)
+    show(report, _print_released)
     if report.unreadable:
         raise Refusal(report.unreadable[0])
 
@@ -269,13 +243,12 @@ def released(product: str, revision: str | None, close: bool, tasks: bool, as_js
     "--session", type=Text(), metavar="ID", help="Those in the checkout that it works in."
 )
 @product_option
-@json_option
-def audit(session: str | None, product: str | None, as_json: bool) -> None:
+def audit(session: str | None, product: str | None) -> None:
     """Check each unreleased repair in its checkout, and name an executor to audit it."""
     if session and product:
         raise click.UsageError("give --session or --product, not both")
     found = operations.repairs.audit_repairs(Settings.read(), session, product)
-    show(found, as_json, _print_audit)
+    show(found, _print_audit)
     for repair in found:
         if repair.unreadable:
             raise Refusal(f"{repair.id}: {repair.unreadable}")

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import click
 
 from oko.one_offs import Category
-from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.fleet.starting import run_and_report
@@ -14,13 +15,12 @@ from oko_api.cli.options import (
     PassOptions,
     Text,
     filter_options,
-    json_option,
     limit_option,
     list_format,
     pass_options,
     rejudge_option,
 )
-from oko_api.cli.output import cell, note, say, show, table, write_document
+from oko_api.cli.output import JsonGroup, cell, chosen_form, note, say, show, table, write_document
 from oko_api.cli.reports.findings import print_one_offs
 from oko_api.cli.reports.run_report import print_intake
 from oko_api.cli.spreadsheet import as_csv
@@ -30,7 +30,7 @@ from oko_api.operations import defects as operations
 _EACH_CATEGORY = 5
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def index() -> None:
     """The catalogue of sessions."""
 
@@ -49,7 +49,7 @@ def sync(filters: Filters, rejudge: bool, options: PassOptions) -> None:
     )
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def oneoff() -> None:
     """What was repaired by hand while its cause remained."""
 
@@ -67,7 +67,6 @@ def list_one_offs(
     category: str | None,
     filters: Filters,
     limit: int | None,
-    form: str,
 ) -> None:
     """List one-off repairs, the most repeated category first."""
     from oko_store.defects.one_offs import OneOffFinding
@@ -75,49 +74,36 @@ def list_one_offs(
     report = operations.one_offs.list_one_offs(
         Settings.read(), filters, category, without_commit, limit
     )
-    if form == "csv":
+    if chosen_form() == "csv":
         write_document(as_csv(OneOffFinding, report.findings))
         if report.pending:
             note(f"This leaves out {counted(report.pending_sessions, 'pending session')}.")
     else:
         each = None if everything else _EACH_CATEGORY
-        show(report, form == "json", lambda _: print_one_offs(report, each))
+        show(report, lambda _: print_one_offs(report, each))
 
 
 @oneoff.command()
-@json_option
-def categories(as_json: bool) -> None:
+def categories() -> None:
     """Describe each category, and the product operation that should own it."""
-    show(
-        operations.one_offs.categories(Settings.read()),
-        as_json,
-        lambda found: _print(found, examples=False),
-    )
+    show(operations.one_offs.categories(Settings.read()), _print)
 
 
 @oneoff.command()
-@json_option
-def rules(as_json: bool) -> None:
+def rules() -> None:
     """Show each category's policy, with made-up examples."""
-    show(
-        operations.one_offs.categories(Settings.read()),
-        as_json,
-        lambda found: _print(found, examples=True),
-    )
+    show(operations.one_offs.categories(Settings.read()), partial(_print, examples=True))
 
 
 @oneoff.command()
 @click.option("--gate", metavar="COMMAND", help="A PreToolUse hook, in place of the declared one.")
-@json_option
-def check(gate: str | None, as_json: bool) -> None:
+def check(gate: str | None) -> None:
     """Ask your gate whether it would refuse each example. No example is run."""
     report = operations.one_offs.check_gate(Settings.read(), gate)
-    show(report, as_json, _print_check)
-    if report.refusal:
-        raise Refusal(report.refusal)
+    show(report, _print_check, refusal=report.refusal)
 
 
-def _print(found: list[Category], *, examples: bool) -> None:
+def _print(found: list[Category], *, examples: bool = False) -> None:
     for category in found:
         say(category.name, bold=True)
         say(f"  {category.policy}")

@@ -17,12 +17,11 @@ from oko_api.cli.options import (
     Text,
     Words,
     filter_options,
-    json_option,
     limit_option,
     list_format,
     pass_options,
 )
-from oko_api.cli.output import place_of, say, show, show_list, table
+from oko_api.cli.output import JsonGroup, place_of, say, show, show_list, table
 from oko_api.cli.reports.findings import print_defects
 from oko_api.cli.reports.run_report import print_intake
 from oko_api.filters import Filters
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
     from oko_store.defects.reflections import ReflectionEntry
 
 
-@click.group(commands=[signals])
+@click.group(commands=[signals], cls=JsonGroup)
 def reflection() -> None:
     """Whether a message, an observation or a measure shows a defect."""
 
@@ -84,11 +83,10 @@ def run(filters: Filters, options: PassOptions) -> None:
 @click.option("--cause", required=True, type=Words(), help="The error, as it was reported.")
 @click.option("--state", required=True, type=Words(), help="How it was left.")
 @click.option("--product", type=Name(), help="The service's name by default.")
-@json_option
-def observe(product: str | None, as_json: bool, **fields: str) -> None:
+def observe(product: str | None, **fields: str) -> None:
     """Keep a failure of a machine or a service for `process` to judge. It asks no model."""
     kept = operations.reflection.observe(Settings.read(), product=product, **fields)
-    show(kept, as_json, lambda _: say(f"{kept.id}: {kept.state}" + ", as before" * kept.reused))
+    show(kept, lambda _: say(f"{kept.id}: {kept.state}" + ", as before" * kept.reused))
 
 
 @reflection.command("list")
@@ -96,13 +94,13 @@ def observe(product: str | None, as_json: bool, **fields: str) -> None:
 @filter_options
 @limit_option
 @list_format
-def list_entries(pending: bool, filters: Filters, limit: int | None, form: str) -> None:
+def list_entries(pending: bool, filters: Filters, limit: int | None) -> None:
     """List each message with its judgment, its defect, or why it is pending."""
     from oko_api.operations.sessions import catalogue
     from oko_store.defects.reflections import ReflectionEntry
 
     found = catalogue.list_reflections(Settings.read(), filters, pending, limit)
-    show_list(found, ReflectionEntry, form, _print_entries)
+    show_list(found, ReflectionEntry, _print_entries)
 
 
 def _print_report(report: operations.reflection.ReflectionReport) -> None:

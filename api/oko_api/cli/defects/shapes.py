@@ -14,13 +14,12 @@ from oko_api.cli.options import (
     PassOptions,
     Text,
     filter_options,
-    json_option,
     limit_option,
     list_format,
     pass_options,
     product_option,
 )
-from oko_api.cli.output import cell, say, show, show_list
+from oko_api.cli.output import JsonGroup, cell, say, show, show_list
 from oko_api.cli.reports.findings import print_defects, print_shapes, print_tasks
 from oko_api.filters import Filters
 from oko_api.operations import defects as operations
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
     from oko_store.defects.shapes import ShapeEntry
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def shapes() -> None:
     """The mistakes that keep coming back."""
 
@@ -38,39 +37,29 @@ def shapes() -> None:
 @filter_options
 @limit_option
 @list_format
-def list_shapes(filters: Filters, limit: int | None, form: str) -> None:
+def list_shapes(filters: Filters, limit: int | None) -> None:
     """List shapes, those with the most open instances first."""
     from oko_store.defects.shapes import ShapeEntry
 
-    show_list(
-        operations.shapes.list_shapes(Settings.read(), filters, limit),
-        ShapeEntry,
-        form,
-        _print_list,
-    )
+    found = operations.shapes.list_shapes(Settings.read(), filters, limit)
+    show_list(found, ShapeEntry, _print_list)
 
 
 @shapes.command("show")
 @click.argument("shape", type=Text())
 @product_option
-@json_option
-def show_shape(shape: str, product: str | None, as_json: bool) -> None:
+def show_shape(shape: str, product: str | None) -> None:
     """Print a shape with its instances, their quotes, and its reviews."""
-    show(operations.shapes.show_shape(Settings.read(), shape, product), as_json, _print_detail)
+    show(operations.shapes.show_shape(Settings.read(), shape, product), _print_detail)
 
 
 @shapes.command()
 @click.argument("shape", type=Text())
 @click.argument("into", type=Text())
 @product_option
-@json_option
-def merge(shape: str, into: str, product: str | None, as_json: bool) -> None:
+def merge(shape: str, into: str, product: str | None) -> None:
     """Make SHAPE another name of INTO, for good."""
-    show(
-        operations.shapes.merge_shapes(Settings.read(), shape, into, product),
-        as_json,
-        _print_detail,
-    )
+    show(operations.shapes.merge_shapes(Settings.read(), shape, into, product), _print_detail)
 
 
 @shapes.command()

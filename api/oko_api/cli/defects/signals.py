@@ -10,8 +10,8 @@ import click
 from oko.labels import PRIORITIES
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_api.cli.options import MOST_HOURS, Amount, Name, Text, Words, by_option, json_option
-from oko_api.cli.output import cell, say, show
+from oko_api.cli.options import MOST_HOURS, Amount, Name, Text, Words, by_option
+from oko_api.cli.output import JsonGroup, cell, say, show
 from oko_api.operations import defects as operations
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _WOULD = {"record": "a pass would record its class defect", "note": "a pass woul
 _DID = {"record": "recorded {}", "note": "noted on {}"}
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def signals() -> None:
     """Measures of the registers that show a missing system, past levels that you declare."""
 
@@ -44,55 +44,45 @@ def signals() -> None:
 @click.option("--mechanism", required=True, type=Words(), help="What would end it.")
 @click.option("--priority", type=click.Choice(PRIORITIES), default="normal", show_default=True)
 @by_option
-@json_option
-def declare(as_json: bool, **fields: Any) -> None:
+def declare(**fields: Any) -> None:
     """Name a measure, the level past which it is a finding, and the defect to record then."""
     reading = operations.signals.declare(Settings.read(), **fields)
-    show(reading, as_json, lambda _: _print([reading], _WOULD))
+    show(reading, lambda _: _print([reading], _WOULD))
 
 
 @signals.command("list")
-@json_option
-def list_signals(as_json: bool) -> None:
+def list_signals() -> None:
     """Read every signal, and say what a pass would do."""
-    _report(operations.signals.list_signals(Settings.read()), as_json, _WOULD)
+    _report(operations.signals.list_signals(Settings.read()), _WOULD)
 
 
 @signals.command("pass")
-@json_option
-def run_pass(as_json: bool) -> None:
+def run_pass() -> None:
     """Record the class defect of each signal past its level, or note the open one."""
-    _report(operations.signals.run_pass(Settings.read()), as_json, _DID)
+    _report(operations.signals.run_pass(Settings.read()), _DID)
 
 
 @signals.command()
 @click.argument("name", type=Text(), required=False, metavar="[SIGNAL|DEFECT]")
 @click.option("--dry-run", is_flag=True, help="Close nothing.")
-@json_option
-def remaining(name: str | None, dry_run: bool, as_json: bool) -> None:
+def remaining(name: str | None, dry_run: bool) -> None:
     """List the subjects still past each level, and close a class defect that has none."""
     readings = operations.signals.remaining(Settings.read(), name, dry_run)
     closed = sorted({str(reading.defect) for reading in readings if reading.closed})
-    _report(readings, as_json, _WOULD | {"note": "{} stays open"}, closed)
+    _report(readings, _WOULD | {"note": "{} stays open"}, closed)
 
 
 @signals.command()
 @click.argument("name", type=Text())
-@json_option
-def remove(name: str, as_json: bool) -> None:
+def remove(name: str) -> None:
     """Drop a declaration. A class defect that it recorded stays."""
-    show(
-        operations.signals.remove(Settings.read(), name), as_json, lambda _: say(f"Removed {name}")
-    )
+    show(operations.signals.remove(Settings.read(), name), lambda _: say(f"Removed {name}"))
 
 
 def _report(
-    readings: Sequence[SignalReading],
-    as_json: bool,
-    actions: dict[str, str],
-    closed: Sequence[str] = (),
+    readings: Sequence[SignalReading], actions: dict[str, str], closed: Sequence[str] = ()
 ) -> None:
-    show(readings, as_json, lambda _: _print(readings, actions, closed))
+    show(readings, lambda _: _print(readings, actions, closed))
     for reading in readings:
         if reading.unreadable:
             raise Refusal(reading.unreadable)

@@ -13,8 +13,8 @@ from oko.labels import QUEUES
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
-from oko_api.cli.options import Text, json_option, limit_option
-from oko_api.cli.output import cell, facts, say, show, table
+from oko_api.cli.options import Text, limit_option
+from oko_api.cli.output import JsonGroup, cell, facts, say, show, table
 from oko_api.operations import fleet as operations
 from oko_workers.logs import start_logging
 
@@ -24,41 +24,38 @@ if TYPE_CHECKING:
 PROCESSES, THREADS = 2, 32
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def passes() -> None:
     """Requests for work, past and present."""
 
 
 @passes.command("list")
 @limit_option
-@json_option
-def list_passes(limit: int | None, as_json: bool) -> None:
+def list_passes(limit: int | None) -> None:
     """List passes, newest first."""
-    show(operations.passes.list_passes(Settings.read(), limit), as_json, _print_passes)
+    show(operations.passes.list_passes(Settings.read(), limit), _print_passes)
 
 
 @passes.command("show")
 @click.argument("name", metavar="PASS", type=Text())
-@json_option
-def show_pass(name: str, as_json: bool) -> None:
+def show_pass(name: str) -> None:
     """Show a pass's stages, jobs and failures."""
-    show(operations.passes.show_pass(Settings.read(), name), as_json, print_pass)
+    show(operations.passes.show_pass(Settings.read(), name), print_pass)
 
 
 @passes.command("cancel")
 @click.argument("name", metavar="PASS", type=Text())
-@json_option
-def cancel_pass(name: str, as_json: bool) -> None:
+def cancel_pass(name: str) -> None:
     """Stop a pass. Calls in flight finish, and what was judged is kept."""
-    show(operations.passes.cancel_pass(Settings.read(), name), as_json, print_pass)
+    show(operations.passes.cancel_pass(Settings.read(), name), print_pass)
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def workers() -> None:
     """The processes that do the work."""
 
 
-@workers.command("run")
+@workers.command("run", cls=click.Command)
 @click.option(
     "--processes", type=click.IntRange(1, 64), default=PROCESSES, show_default=True, metavar="N"
 )
@@ -103,11 +100,10 @@ def run_workers(
 
 
 @workers.command("check")
-@json_option
-def check_workers(as_json: bool) -> None:
+def check_workers() -> None:
     """Exit 1 unless a worker on this host is alive, as a health check needs."""
     found = operations.status.local_workers(Settings.read())
-    show(found, as_json, lambda _: say(f"{counted(len(found), 'worker')} on this host"))
+    show(found, lambda _: say(f"{counted(len(found), 'worker')} on this host"))
     if not found:
         raise Refusal("no worker on this host is alive; `oko workers run` starts some")
 

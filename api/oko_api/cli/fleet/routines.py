@@ -11,8 +11,8 @@ from oko.settings import Settings
 from oko.text import duration
 from oko_api.cli.fleet.passes import print_pass
 from oko_api.cli.fleet.starting import run_and_report
-from oko_api.cli.options import PassOptions, Text, json_option, pass_options
-from oko_api.cli.output import cell, say, show, table
+from oko_api.cli.options import PassOptions, Text, pass_options
+from oko_api.cli.output import JsonGroup, cell, say, show, table
 from oko_api.operations import fleet as operations
 
 if TYPE_CHECKING:
@@ -30,16 +30,15 @@ def _interval(_context: click.Context, _option: click.Parameter, value: str | No
     return int(given[1]) * _SECONDS[given[2]]
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def routines() -> None:
     """The passes that start themselves while `oko workers run` is up."""
 
 
 @routines.command("list")
-@json_option
-def list_routines(as_json: bool) -> None:
+def list_routines() -> None:
     """List the routines, each with its schedule and its last run."""
-    show(operations.routines.list_routines(Settings.read()), as_json, _print_routines)
+    show(operations.routines.list_routines(Settings.read()), _print_routines)
 
 
 @routines.command("set")
@@ -57,42 +56,32 @@ def list_routines(as_json: bool) -> None:
     metavar="N",
     help="How long passes and prompts are kept.",
 )
-@json_option
 def set_routine(
-    name: str | None,
-    every: int | None,
-    daily_tokens: int | None,
-    keep_days: int | None,
-    as_json: bool,
+    name: str | None, every: int | None, daily_tokens: int | None, keep_days: int | None
 ) -> None:
     """Set a routine's schedule, or the limits that all of them share."""
     sets_limits = (daily_tokens, keep_days) != (None, None)
     if name and every and not sets_limits:
-        _change(name, as_json, every_seconds=every)
+        _change(name, every_seconds=every)
     elif sets_limits and not (name or every):
-        show(
-            operations.routines.set_limits(Settings.read(), daily_tokens, keep_days),
-            as_json,
-            _print_limits,
-        )
+        limits = operations.routines.set_limits(Settings.read(), daily_tokens, keep_days)
+        show(limits, _print_limits)
     else:
         raise click.UsageError("give NAME with --every, or --daily-tokens or --keep-days alone")
 
 
 @routines.command()
 @_name_argument
-@json_option
-def pause(name: str, as_json: bool) -> None:
+def pause(name: str) -> None:
     """Start no more of a routine's runs. One that is under way goes on."""
-    _change(name, as_json, paused=True)
+    _change(name, paused=True)
 
 
 @routines.command()
 @_name_argument
-@json_option
-def resume(name: str, as_json: bool) -> None:
+def resume(name: str) -> None:
     """Put a paused routine back on its schedule."""
-    _change(name, as_json, paused=False)
+    _change(name, paused=False)
 
 
 @routines.command("run")
@@ -105,11 +94,9 @@ def run_routine(name: str, options: PassOptions) -> None:
     )
 
 
-def _change(
-    name: str, as_json: bool, every_seconds: int | None = None, paused: bool | None = None
-) -> None:
+def _change(name: str, every_seconds: int | None = None, paused: bool | None = None) -> None:
     changed = operations.routines.change_routine(Settings.read(), name, every_seconds, paused)
-    show(changed, as_json, lambda _: _print_routines([changed]))
+    show(changed, lambda _: _print_routines([changed]))
 
 
 def _print_routines(found: list[operations.routines.Routine]) -> None:

@@ -1,26 +1,21 @@
 """`oko run` and `oko demo`."""
 
+from __future__ import annotations
+
 import shlex
 
 import click
 
-from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli.fleet.starting import progress_bar, run_and_report
-from oko_api.cli.options import (
-    PassOptions,
-    filter_options,
-    json_option,
-    pass_options,
-    rejudge_option,
-)
-from oko_api.cli.output import is_interactive, note, say, show
+from oko_api.cli.options import PassOptions, filter_options, pass_options, rejudge_option
+from oko_api.cli.output import JsonCommand, is_interactive, note, say, show
 from oko_api.cli.reports.run_report import print_run
 from oko_api.filters import Filters
 from oko_api.operations import fleet as operations
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @filter_options
 @click.option("--no-judge", is_flag=True, help="Index and queue only; ask no model.")
 @rejudge_option
@@ -41,9 +36,8 @@ def run(filters: Filters, no_judge: bool, rejudge: bool, yes: bool, options: Pas
     )
 
 
-@click.command()
-@json_option
-def demo(as_json: bool) -> None:
+@click.command(cls=JsonCommand)
+def demo() -> None:
     """Run on a few made-up sessions, in a home of their own.
 
     It asks the chosen model service, or else the embedded judge, which it first downloads.
@@ -51,9 +45,10 @@ def demo(as_json: bool) -> None:
     settings = Settings.read()
     with progress_bar() as on_progress:
         report = operations.demo.demo(settings, note, on_progress)
-    show(report, as_json, print_run)
-    if not as_json:
-        home = shlex.quote(str(settings.demo_home))
-        say(f"\nThese sessions are made up. To look around: OKO_HOME={home} oko serve --open")
-    if report.refusal:
-        raise Refusal(report.refusal)
+    show(report, lambda _: _print_demo(report, settings), refusal=report.refusal)
+
+
+def _print_demo(report: operations.run.RunReport, settings: Settings) -> None:
+    print_run(report)
+    home = shlex.quote(str(settings.demo_home))
+    say(f"\nThese sessions are made up. To look around: OKO_HOME={home} oko serve --open")

@@ -10,34 +10,31 @@ import click
 
 from oko.settings import Settings
 from oko.text import counted
-from oko_api.cli.options import json_option
-from oko_api.cli.output import say, show
+from oko_api.cli.output import JsonCommand, JsonGroup, say, show
 from oko_api.operations import fleet as operations
 
 if TYPE_CHECKING:
     from oko_workers.services.backup import Backup
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def services() -> None:
     """Oko's own Postgres and Redis, which start when they are first needed."""
 
 
 @services.command("status")
-@json_option
-def services_status(as_json: bool) -> None:
+def services_status() -> None:
     """Show whether they are running, and where. Starts nothing."""
-    show(operations.workers.services_status(Settings.read()), as_json, _print_services)
+    show(operations.workers.services_status(Settings.read()), _print_services)
 
 
 @services.command("stop")
-@json_option
-def stop_services(as_json: bool) -> None:
+def stop_services() -> None:
     """Stop them. Nothing is lost, and the next command starts them again."""
-    show(operations.workers.stop_services(Settings.read()), as_json, _print_services)
+    show(operations.workers.stop_services(Settings.read()), _print_services)
 
 
-@services.command()
+@services.command(cls=click.Command)
 @click.option(
     "--kind", type=click.Choice(["systemd", "launchd"]), help="By default, this system's."
 )
@@ -46,29 +43,27 @@ def unit(kind: str | None) -> None:
     say(operations.workers.service_unit(Settings.read(), kind))
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
-@json_option
-def backup(file: Path | None, as_json: bool) -> None:
+def backup(file: Path | None) -> None:
     """Write the embedded store and your definitions to a new file."""
     from oko_workers.services.backup import back_up
 
     file = file or Path(f"oko-{datetime.now().astimezone():%Y%m%d-%H%M%S}.zip")
     made = back_up(Settings.read(), file.absolute())
-    show(made, as_json, lambda _: say(f"Wrote {_contents(made)} to {made.file}"))
+    show(made, lambda _: say(f"Wrote {_contents(made)} to {made.file}"))
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--replace", is_flag=True, help="Set aside the store that this home has.")
-@json_option
-def restore(file: Path, replace: bool, as_json: bool) -> None:
+def restore(file: Path, replace: bool) -> None:
     """Make the embedded store anew from a backup."""
     from oko_workers.services import backup as operation
 
     made = operation.restore(Settings.read(), file.absolute(), replacing=replace)
     kept = f" What it replaced is in {made.replaced}" if made.replaced else ""
-    show(made, as_json, lambda _: say(f"Restored {_contents(made)}.{kept}"))
+    show(made, lambda _: say(f"Restored {_contents(made)}.{kept}"))
 
 
 def _contents(made: Backup) -> str:

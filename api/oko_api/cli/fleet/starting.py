@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import cache
 from typing import Protocol, TypeVar
 
-from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli.judging.coverage import print_estimate
 from oko_api.cli.options import PassOptions
@@ -38,15 +37,11 @@ def run_and_report(
 
     settings, request = Settings.read(), replace(request, max_tokens=options.max_tokens)
     if options.detach:
-        show(
-            operations.starting.detach(settings, request),
-            options.as_json,
-            lambda started: say(started.pass_id),
-        )
+        show(operations.starting.detach(settings, request), lambda started: say(started.pass_id))
     elif options.dry_run:
-        report_on(estimate, request, print_estimate, options.as_json)
+        report_on(estimate, request, print_estimate)
     else:
-        report_on(operation, request, as_text, options.as_json, refusal_prefix)
+        report_on(operation, request, as_text, refusal_prefix)
 
 
 def report_on(
@@ -55,14 +50,11 @@ def report_on(
     ],
     request: operations.starting.PassRequest,
     as_text: Callable[[ReportT], None],
-    as_json: bool,
     refusal_prefix: str = "",
 ) -> None:
     with progress_bar() as on_progress:
         report = operation(Settings.read(), request, on_progress)
-    show(report, as_json, as_text)
-    if report.refusal:
-        raise Refusal(refusal_prefix + report.refusal)
+    show(report, as_text, refusal=report.refusal and refusal_prefix + report.refusal)
 
 
 @contextmanager

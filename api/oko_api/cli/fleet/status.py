@@ -12,21 +12,19 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import duration
 from oko_api.cli.judging.coverage import print_coverage, print_usage
-from oko_api.cli.options import json_option
-from oko_api.cli.output import cell, complain, say, show, table
+from oko_api.cli.output import JsonCommand, cell, complain, say, show, table
 from oko_api.failures import expected_cause
 from oko_api.operations import fleet as operations
 
 _WATCH_SECONDS = 2
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.option("--watch", is_flag=True, help="Show it anew every two seconds, until Ctrl-C.")
-@json_option
-def status(watch: bool, as_json: bool) -> None:
+def status(watch: bool) -> None:
     """Show the queues, what has been judged, the judge's health and the workers."""
     settings = Settings.read()
-    show(operations.status.status(settings), as_json, _print_status)
+    show(operations.status.status(settings), _print_status)
     with suppress(KeyboardInterrupt):
         while watch:
             time.sleep(_WATCH_SECONDS)
@@ -39,7 +37,7 @@ def status(watch: bool, as_json: bool) -> None:
                 continue
             if sys.stdout.isatty():
                 click.clear()
-            show(found, as_json, _print_status)
+            show(found, _print_status)
 
 
 @click.command()
@@ -48,12 +46,11 @@ def metrics() -> None:
     say(operations.metrics.metrics_text(Settings.read()).rstrip())
 
 
-@click.command()
-@json_option
-def doctor(as_json: bool) -> None:
+@click.command(cls=JsonCommand)
+def doctor() -> None:
     """Check the services, sources and model, and say how to fix each fault."""
     found = operations.doctor.diagnose(Settings.read())
-    show(found, as_json, _print_diagnosis)
+    show(found, _print_diagnosis)
     if failed := [check.name for check in found.checks if check.state == "failed"]:
         raise Refusal(f"these checks failed: {', '.join(failed)}")
 

@@ -6,20 +6,19 @@ from typing import TYPE_CHECKING
 
 import click
 
-from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.fleet.starting import progress_bar
 from oko_api.cli.judging.coverage import print_usage
-from oko_api.cli.options import Text, json_option
-from oko_api.cli.output import cell, say, show, table
+from oko_api.cli.options import Text
+from oko_api.cli.output import JsonCommand, cell, say, show, table
 from oko_api.operations import judging as operations
 
 if TYPE_CHECKING:
     from oko.evaluation.scores import QuestionScore, Score
 
 
-@click.command("eval")
+@click.command("eval", cls=JsonCommand)
 @click.option(
     "--question",
     "questions",
@@ -37,17 +36,12 @@ if TYPE_CHECKING:
 )
 @click.option("--seed", type=int, default=0, show_default=True, help="Chooses the sample.")
 @click.option("--misses", is_flag=True, help="Also list each case that was missed.")
-@json_option
-def evaluate(
-    questions: tuple[str, ...], sample: int | None, seed: int, misses: bool, as_json: bool
-) -> None:
+def evaluate(questions: tuple[str, ...], sample: int | None, seed: int, misses: bool) -> None:
     """Score the chosen model on labelled cases, and on what you have overridden."""
     selection = operations.evaluation.Selection(questions, sample, seed)
     with progress_bar() as on_progress:
         report = operations.evaluation.evaluate(Settings.read(), selection, on_progress)
-    show(report, as_json, lambda _: _print(report, misses))
-    if report.refusal:
-        raise Refusal(report.refusal)
+    show(report, lambda _: _print(report, misses), refusal=report.refusal)
 
 
 def _print(report: operations.evaluation.Evaluation, with_misses: bool) -> None:

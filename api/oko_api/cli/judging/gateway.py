@@ -8,8 +8,8 @@ from oko.model.gateway import GatewayReport
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import storable
-from oko_api.cli.options import Text, json_option
-from oko_api.cli.output import facts, say, show
+from oko_api.cli.options import Text
+from oko_api.cli.output import JsonGroup, facts, say, show
 from oko_api.operations import judging as operations
 
 _MOST_PROMPT_BYTES = 4 * 2**20
@@ -17,18 +17,17 @@ _MOST_PROMPT_BYTES = 4 * 2**20
 _router_option = click.option("--router", metavar="URL", help="Ask the Brama at this address.")
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def gateway() -> None:
     """The model service, reached directly."""
 
 
 @gateway.command()
 @_router_option
-@json_option
-def check(router: str | None, as_json: bool) -> None:
+def check(router: str | None) -> None:
     """Check the credentials and the service's readiness, without asking a model."""
     report = operations.gateway.check(Settings.read(), router)
-    show(report, as_json, _print_check)
+    show(report, _print_check)
     if (failure := report.gateway_failure) and not report.bearer_accepted:
         raise Refusal(f"the gateway has not accepted Oko's bearer: {failure.response}")
 
@@ -39,14 +38,8 @@ def check(router: str | None, as_json: bool) -> None:
 @click.option("--system", type=Text(), metavar="TEXT", default="", help="A system message.")
 @click.option("--model", type=Text(), metavar="NAME", help="Instead of the chosen one.")
 @_router_option
-@json_option
 def send(
-    words: tuple[str, ...],
-    prompt: str | None,
-    system: str,
-    model: str | None,
-    router: str | None,
-    as_json: bool,
+    words: tuple[str, ...], prompt: str | None, system: str, model: str | None, router: str | None
 ) -> None:
     """Send one prompt, with its secrets masked, and print the answer."""
     if words and prompt is not None:
@@ -57,7 +50,7 @@ def send(
     if not text.strip():
         raise click.UsageError("the prompt is empty; give one with --prompt")
     answer = operations.gateway.complete(Settings.read(), text, system, model, router)
-    show(answer, as_json, lambda completion: say(completion.text))
+    show(answer, lambda completion: say(completion.text))
 
 
 @click.group()

@@ -11,29 +11,28 @@ from oko.fields import text_of
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
-from oko_api.cli.options import Text, json_option
-from oko_api.cli.output import cell, facts, say, show, table
+from oko_api.cli.options import Text
+from oko_api.cli.output import JsonGroup, cell, facts, say, show, table
 from oko_api.operations import judging as operations
 
 if TYPE_CHECKING:
     from oko_store.judging.calls import StoredCall
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def judgments() -> None:
     """What the model was asked, and what it said."""
 
 
 @judgments.command("show")
 @click.argument("name", metavar="ID", type=Text())
-@json_option
-def show_judgment(name: str, as_json: bool) -> None:
+def show_judgment(name: str) -> None:
     """Print exactly what was sent and answered.
 
     ID is a judgment's number, a defect's id, or a message's or task's id, which also shows
     refused answers.
     """
-    show(operations.judgments.show_judgments(Settings.read(), name), as_json, _print)
+    show(operations.judgments.show_judgments(Settings.read(), name), _print)
 
 
 def _print(shown: operations.judgments.JudgmentsAndCalls) -> None:
@@ -70,17 +69,16 @@ def _print_call(call: StoredCall) -> None:
     say(call.answered)
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def evidence() -> None:
     """The quotes that findings rest on."""
 
 
 @evidence.command()
-@json_option
-def verify(as_json: bool) -> None:
+def verify() -> None:
     """Check every stored citation against its event again."""
     report = operations.judgments.verify_evidence(Settings.read())
-    show(report, as_json, _print_verification)
+    show(report, _print_verification)
     if report.failed:
         raise Refusal(
             f"{counted(len(report.failed), 'check')} failed, so the database was changed behind "

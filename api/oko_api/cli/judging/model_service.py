@@ -9,7 +9,7 @@ from oko.model.services import LEAST_CONTEXT_TOKENS
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli.options import plain_option
-from oko_api.cli.output import facts, note, show
+from oko_api.cli.output import JsonGroup, facts, note, show
 from oko_api.operations import judging as operations
 
 _MOST_KEY_BYTES = 16_384
@@ -25,7 +25,7 @@ _context_option = click.option(
 )
 
 
-@click.group("model-service")
+@click.group("model-service", cls=JsonGroup)
 def model_service() -> None:
     """Choose the model that judges."""
 
@@ -35,45 +35,44 @@ def model_service() -> None:
 @click.option("--model", required=True, metavar="NAME", help="The model to ask there.")
 @_context_option
 @plain_option
-def set_service(origin: str, model: str, context_tokens: int | None, as_json: bool) -> None:
+def set_service(origin: str, model: str, context_tokens: int | None) -> None:
     """Use an OpenAI-compatible service. Its API key is read from standard input.
 
     \b
     printf '%s' "$KEY" | oko model-service set --origin https://api.openai.com --model gpt-5
     """
     key = _read_key()
-    _print(
-        operations.model_service.set_service(Settings.read(), origin, model, key, context_tokens),
-        as_json,
+    choice = operations.model_service.set_service(
+        Settings.read(), origin, model, key, context_tokens
     )
+    show(choice, _print)
 
 
 @model_service.command("local")
 @click.option("--model", metavar="HUB_NAME_OR_FILE", help="A GGUF repository or file.")
 @_context_option
 @plain_option
-def use_embedded(model: str | None, context_tokens: int | None, as_json: bool) -> None:
+def use_embedded(model: str | None, context_tokens: int | None) -> None:
     """Use a small model on this machine: no key, and nothing is sent out.
 
     Installs llama.cpp and downloads the model, a few GB, once. It runs only while it is asked.
     """
-    _print(
-        operations.model_service.use_embedded(Settings.read(), model, context_tokens, note), as_json
-    )
+    choice = operations.model_service.use_embedded(Settings.read(), model, context_tokens, note)
+    show(choice, _print)
 
 
 @model_service.command("show")
 @plain_option
-def show_service(as_json: bool) -> None:
+def show_service() -> None:
     """Print the choice that stands, never its key."""
-    _print(operations.model_service.show_service(Settings.read()), as_json)
+    show(operations.model_service.show_service(Settings.read()), _print)
 
 
 @model_service.command("clear")
 @plain_option
-def clear_service(as_json: bool) -> None:
+def clear_service() -> None:
     """Remove the declared service."""
-    _print(operations.model_service.clear_service(Settings.read()), as_json)
+    show(operations.model_service.clear_service(Settings.read()), _print)
 
 
 def _read_key() -> str:
@@ -91,7 +90,7 @@ def _read_key() -> str:
     return piped.decode("utf-8-sig", "replace")
 
 
-def _print(choice: object, as_json: bool) -> None:
+def _print(choice: object) -> None:
     from oko.documents import document
 
-    show(choice, as_json, lambda _: facts(fields_of(document(choice))))
+    facts(fields_of(document(choice)))

@@ -6,16 +6,8 @@ import click
 
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_api.cli.options import (
-    Text,
-    Words,
-    by_option,
-    json_option,
-    limit_option,
-    list_format,
-    product_option,
-)
-from oko_api.cli.output import cell, facts, say, show, show_list, table
+from oko_api.cli.options import Text, Words, by_option, limit_option, list_format, product_option
+from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_quotes
 from oko_api.filters import Filters
 from oko_api.operations import lessons as operations
@@ -24,7 +16,7 @@ _approval_argument = click.argument("approval", type=Text())
 _text_option = click.option("--text", type=Words(), help="Your wording, in place of the proposed.")
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def approvals() -> None:
     """Changes to your files and sessions that await your approval."""
 
@@ -34,22 +26,19 @@ def approvals() -> None:
 @product_option
 @limit_option
 @list_format
-def list_approvals(everything: bool, product: str | None, limit: int | None, form: str) -> None:
+def list_approvals(everything: bool, product: str | None, limit: int | None) -> None:
     """List the pending proposals, newest first."""
     filters = Filters(product=product)
     found = operations.approvals.list_approvals(Settings.read(), filters, limit, all=everything)
-    show_list(found, operations.approvals.Approval, form, _print_list)
+    show_list(found, operations.approvals.Approval, _print_list)
 
 
 @approvals.command("show")
 @_approval_argument
 @_text_option
-@json_option
-def show_approval(approval: str, text: str | None, as_json: bool) -> None:
+def show_approval(approval: str, text: str | None) -> None:
     """Print exactly what a proposal would change, and its evidence."""
-    show(
-        operations.approvals.show_approval(Settings.read(), approval, text), as_json, _print_detail
-    )
+    show(operations.approvals.show_approval(Settings.read(), approval, text), _print_detail)
 
 
 @approvals.command()
@@ -57,27 +46,23 @@ def show_approval(approval: str, text: str | None, as_json: bool) -> None:
 @_text_option
 @click.option("--edit", is_flag=True, help="Change the wording in your editor first.")
 @by_option
-@json_option
-def approve(approval: str, text: str | None, edit: bool, by: str, as_json: bool) -> None:
+def approve(approval: str, text: str | None, edit: bool, by: str) -> None:
     """Apply a proposal, once. It is refused if its target has changed since."""
     settings = Settings.read()
     if edit:
         proposed = text or operations.approvals.show_approval(settings, approval).text
         if not (text := (click.edit(proposed, require_save=True) or "").strip()):
             raise Refusal("the editor saved no text, so nothing was approved")
-    show(operations.approvals.approve(settings, approval, text, by), as_json, _print_decision)
+    show(operations.approvals.approve(settings, approval, text, by), _print_decision)
 
 
 @approvals.command()
 @_approval_argument
 @click.option("--reason", type=Words(), help="Why.")
 @by_option
-@json_option
-def reject(approval: str, reason: str | None, by: str, as_json: bool) -> None:
+def reject(approval: str, reason: str | None, by: str) -> None:
     """Decline a proposal. A lesson comes back only with a new instance."""
-    show(
-        operations.approvals.reject(Settings.read(), approval, reason, by), as_json, _print_decision
-    )
+    show(operations.approvals.reject(Settings.read(), approval, reason, by), _print_decision)
 
 
 def _print_list(found: list[operations.approvals.Approval]) -> None:

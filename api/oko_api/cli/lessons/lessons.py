@@ -16,13 +16,12 @@ from oko_api.cli.options import (
     Text,
     Words,
     by_option,
-    json_option,
     limit_option,
     list_format,
     pass_options,
     product_option,
 )
-from oko_api.cli.output import cell, facts, say, show, show_list
+from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list
 from oko_api.cli.reports.findings import print_brief_quotes, print_quotes
 from oko_api.filters import Filters
 from oko_api.operations import lessons as operations
@@ -33,7 +32,7 @@ if TYPE_CHECKING:
 _lesson_argument = click.argument("lesson", type=Text())
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def lessons() -> None:
     """Rules against repeated mistakes, and whether they helped."""
 
@@ -66,37 +65,34 @@ def propose(
 @product_option
 @limit_option
 @list_format
-def list_lessons(product: str | None, limit: int | None, form: str) -> None:
+def list_lessons(product: str | None, limit: int | None) -> None:
     """List lessons, newest first, each applied one with its effect."""
     found = operations.lessons.list_lessons(Settings.read(), Filters(product=product), limit)
-    show_list(found, operations.lessons.Lesson, form, _print_list)
+    show_list(found, operations.lessons.Lesson, _print_list)
 
 
 @lessons.command("show")
 @_lesson_argument
-@json_option
-def show_lesson(lesson: str, as_json: bool) -> None:
+def show_lesson(lesson: str) -> None:
     """Print a lesson with its quotes and its effect."""
-    show(operations.lessons.show_lesson(Settings.read(), lesson), as_json, _print_detail)
+    show(operations.lessons.show_lesson(Settings.read(), lesson), _print_detail)
 
 
 @lessons.command()
 @_lesson_argument
 @click.option("--reason", type=Words(), help="Why.")
 @by_option
-@json_option
-def retire(lesson: str, reason: str | None, by: str, as_json: bool) -> None:
+def retire(lesson: str, reason: str | None, by: str) -> None:
     """Take a lesson's line out of its file."""
     retired = operations.lessons.retire_lesson(Settings.read(), lesson, reason, by)
-    show(retired, as_json, lambda _: say(f"{retired.id} is retired"))
+    show(retired, lambda _: say(f"{retired.id} is retired"))
 
 
 @lessons.command()
 @product_option
-@json_option
-def effects(product: str | None, as_json: bool) -> None:
+def effects(product: str | None) -> None:
     """Compare each mistake's rate before and after its lesson, or the closing of its class."""
-    show(operations.lessons.list_effects(Settings.read(), product), as_json, _print_effects)
+    show(operations.lessons.list_effects(Settings.read(), product), _print_effects)
 
 
 def effect_lines(effect: operations.lessons.Effect) -> list[str]:

@@ -6,13 +6,13 @@ from pathlib import Path
 import click
 
 from oko.settings import Settings
-from oko_api.cli.options import Name, as_time, format_options, json_option, product_option
-from oko_api.cli.output import print_json, say, show, write_document
+from oko_api.cli.options import Name, as_time, format_option, product_option
+from oko_api.cli.output import JsonCommand, chosen_form, print_json, say, show, write_document
 from oko_api.cli.reports import layout
 from oko_api.operations import reports as operations
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.option(
     "--since",
     default="7d",
@@ -22,10 +22,11 @@ from oko_api.operations import reports as operations
     help="An age, date or time.",
 )
 @product_option
-@format_options("markdown", "html")
-def report(since: datetime, product: str | None, form: str) -> None:
+@format_option("markdown", "html")
+def report(since: datetime, product: str | None) -> None:
     """Say what was asked, finished and left open, and what keeps going wrong. It asks no model."""
     found = operations.report.report(Settings.read(), since, product)
+    form = chosen_form()
     if form == "json":
         print_json(found)
     elif form == "text":
@@ -34,7 +35,7 @@ def report(since: datetime, product: str | None, form: str) -> None:
         write_document((layout.as_html if form == "html" else layout.as_markdown)(found))
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.option("--product", type=Name(), metavar="NAME", help="If not the current checkout's.")
 @click.option(
     "--max-tokens",
@@ -44,11 +45,10 @@ def report(since: datetime, product: str | None, form: str) -> None:
     metavar="N",
     help="The most that it may take.",
 )
-@json_option
-def brief(product: str | None, max_tokens: int, as_json: bool) -> None:
+def brief(product: str | None, max_tokens: int) -> None:
     """Print the standing corrections and open tasks, for an agent. With none, it prints nothing."""
     if product is None:
         found = operations.brief.brief_for_checkout(Settings.read(), Path.cwd(), max_tokens)
     else:
         found = operations.brief.brief(Settings.read(), product, max_tokens)
-    show(found, as_json, lambda _: say(found.text) if found.text else None)
+    show(found, lambda _: say(found.text) if found.text else None)

@@ -7,27 +7,26 @@ import click
 from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.judging.coverage import print_unread
-from oko_api.cli.options import filter_options, json_option, limit_option
-from oko_api.cli.output import facts, say, show
+from oko_api.cli.options import filter_options, limit_option
+from oko_api.cli.output import JsonGroup, facts, say, show
 from oko_api.cli.reports.findings import print_messages
 from oko_api.filters import Filters
 from oko_api.operations import reports as operations
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def stats() -> None:
     """Totals."""
 
 
 @stats.command()
 @filter_options
-@json_option
-def snapshot(filters: Filters, as_json: bool) -> None:
+def snapshot(filters: Filters) -> None:
     """Count messages, tasks, defects and one-off repairs. Asks no model."""
-    show(operations.snapshot.snapshot(Settings.read(), filters), as_json, _print_snapshot)
+    show(operations.snapshot.snapshot(Settings.read(), filters), _print_snapshot)
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def frustration() -> None:
     """Where you lost patience with an agent."""
 
@@ -35,12 +34,9 @@ def frustration() -> None:
 @frustration.command()
 @filter_options
 @limit_option
-@json_option
-def scan(filters: Filters, limit: int | None, as_json: bool) -> None:
+def scan(filters: Filters, limit: int | None) -> None:
     """List the messages that were read as frustrated. Asks no model."""
-    show(
-        operations.snapshot.scan_frustration(Settings.read(), filters, limit), as_json, _print_scan
-    )
+    show(operations.snapshot.scan_frustration(Settings.read(), filters, limit), _print_scan)
 
 
 def _print_snapshot(found: operations.snapshot.Snapshot) -> None:

@@ -11,8 +11,8 @@ import click
 from oko.lake.naming import short_key
 from oko.settings import Settings
 from oko.text import counted, one_line, printable
-from oko_api.cli.options import Text, filter_options, json_option, limit_option, list_format
-from oko_api.cli.output import cell, facts, say, show, show_list, table
+from oko_api.cli.options import Text, filter_options, limit_option, list_format
+from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_messages
 from oko_api.cli.supervision import digest, roles, scorecards, sending
 from oko_api.filters import Filters
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 
 @click.group(
+    cls=JsonGroup,
     commands=[
         roles.role,
         roles.agents,
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
         digest.read,
         scorecards.of_sessions,
         *sending.COMMANDS,
-    ]
+    ],
 )
 def sessions() -> None:
     """The sessions that have been indexed, and those at work now."""
@@ -41,30 +42,28 @@ def sessions() -> None:
 @filter_options
 @limit_option
 @list_format
-def list_sessions(filters: Filters, limit: int | None, form: str) -> None:
+def list_sessions(filters: Filters, limit: int | None) -> None:
     """List sessions, newest first."""
     from oko_store.sessions.sessions import Session
 
     found = operations.catalogue.list_sessions(Settings.read(), filters, limit)
-    show_list(found, Session, form, _print_sessions)
+    show_list(found, Session, _print_sessions)
 
 
 @sessions.command("show")
 @click.argument("session", type=Text())
 @click.option("--full", is_flag=True, help="Also print tool output, harness text and subagents.")
-@json_option
-def show_session(session: str, full: bool, as_json: bool) -> None:
+def show_session(session: str, full: bool) -> None:
     """Print a session's conversation as Oko stored it."""
     detail = operations.catalogue.show_session(Settings.read(), session)
-    show(detail, as_json, lambda found: _print_session(found, full))
+    show(detail, lambda found: _print_session(found, full))
 
 
 @sessions.command("forget")
 @click.argument("session", type=Text())
 @click.option("--yes", is_flag=True, help="Do not ask first, as it does on a terminal.")
 @click.option("--undo", is_flag=True, help="Let a forgotten session be indexed again.")
-@json_option
-def forget_session(session: str, yes: bool, undo: bool, as_json: bool) -> None:
+def forget_session(session: str, yes: bool, undo: bool) -> None:
     """Remove a session and the findings that rest on it, and never index it again.
 
     The transcript itself is left alone.
@@ -72,17 +71,15 @@ def forget_session(session: str, yes: bool, undo: bool, as_json: bool) -> None:
     settings = Settings.read()
     if undo:
         allowed = operations.catalogue.allow_session(settings, session)
-        show(allowed, as_json, lambda _: say(f"The next run indexes {allowed.session_key} again."))
+        show(allowed, lambda _: say(f"The next run indexes {allowed.session_key} again."))
         return
     key = operations.catalogue.session_key(settings, session)
     if not yes and sys.stdin.isatty():
         click.confirm(f"Forget {printable(key)} and its findings?", abort=True, err=True)
-    show(
-        operations.catalogue.forget_session(settings, key, confirm=True), as_json, _print_forgotten
-    )
+    show(operations.catalogue.forget_session(settings, key, confirm=True), _print_forgotten)
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def messages() -> None:
     """What the operator typed."""
 
@@ -92,12 +89,12 @@ def messages() -> None:
 @click.option("--search", type=Text(), help="Only messages that contain this, in any case.")
 @limit_option
 @list_format
-def list_messages(filters: Filters, search: str | None, limit: int | None, form: str) -> None:
+def list_messages(filters: Filters, search: str | None, limit: int | None) -> None:
     """List operator messages, session by session, with the newest last."""
     from oko_store.sessions.messages import Message
 
     found = operations.catalogue.list_messages(Settings.read(), filters, search, limit)
-    show_list(found, Message, form, print_messages)
+    show_list(found, Message, print_messages)
 
 
 def _print_forgotten(gone: Forgotten) -> None:

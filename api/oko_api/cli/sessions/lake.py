@@ -11,27 +11,26 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.fleet.starting import progress_bar
-from oko_api.cli.options import Text, json_option
-from oko_api.cli.output import say, show, table
+from oko_api.cli.options import Text
+from oko_api.cli.output import JsonGroup, say, show, table
 from oko_api.operations import sessions as operations
 
 if TYPE_CHECKING:
     from oko.lake.listing import RuntimeSources
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def lake() -> None:
     """Where transcripts come from: Transcript Lake if it is installed, else the built-in reader."""
 
 
 @lake.command()
-@json_option
-def sources(as_json: bool) -> None:
+def sources() -> None:
     """List the runtimes that can be read, with their roots on this machine."""
     from oko.lake.listing import list_sources
 
     listed = list_sources(Settings.read())
-    show(listed, as_json, _print_sources)
+    show(listed, _print_sources)
     for row in listed:
         if row.error:
             raise Refusal(f"the {row.runtime} sources cannot be listed: {row.error}")
@@ -41,8 +40,7 @@ def sources(as_json: bool) -> None:
 @click.option("--source", required=True, type=Text(), metavar="RUNTIME", help="Such as claude.")
 @click.option("--root", required=True, type=Path, metavar="PATH", help="From `oko lake sources`.")
 @click.option("--skip-malformed", is_flag=True, help="Count malformed lines instead of refusing.")
-@json_option
-def adopt(source: str, root: Path, skip_malformed: bool, as_json: bool) -> None:
+def adopt(source: str, root: Path, skip_malformed: bool) -> None:
     """Check one root whole, index it, and keep it as a source.
 
     Through Transcript Lake, this also narrows the Lake's live stream to that root.
@@ -51,7 +49,7 @@ def adopt(source: str, root: Path, skip_malformed: bool, as_json: bool) -> None:
         receipt = operations.adoption.adopt(
             Settings.read(), source, str(root), skip_malformed, on_progress
         )
-    show(receipt, as_json, _print_receipt)
+    show(receipt, _print_receipt)
 
 
 def _print_sources(listed: list[RuntimeSources]) -> None:

@@ -8,49 +8,43 @@ from typing import TYPE_CHECKING
 import click
 
 from oko.settings import Settings
-from oko_api.cli.options import Name, Words, json_option
-from oko_api.cli.output import show, table
+from oko_api.cli.options import Name, Words
+from oko_api.cli.output import JsonGroup, show, table
 from oko_api.operations import sessions as operations
 
 if TYPE_CHECKING:
     from oko_store.sessions.products import ProductEntry
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def products() -> None:
     """What the sessions work on."""
 
 
 @products.command("list")
-@json_option
-def list_products(as_json: bool) -> None:
+def list_products() -> None:
     """List products, the busiest first."""
-    show(operations.products.list_products(Settings.read()), as_json, _print)
+    show(operations.products.list_products(Settings.read()), _print)
 
 
 @products.command("map")
 @click.argument("folder", type=Words())
 @click.argument("product", type=Name(), required=False)
 @click.option("--remove", is_flag=True, help="Drop the folder's mapping.")
-@json_option
-def map_folder(folder: str, product: str | None, remove: bool, as_json: bool) -> None:
+def map_folder(folder: str, product: str | None, remove: bool) -> None:
     """Give a product the work in a folder, below it and in its worktrees, past and future."""
     if remove == (product is not None):
         raise click.UsageError("give a product or --remove")
-    show(
-        operations.products.map_folder(Settings.read(), Path(folder).expanduser(), product),
-        as_json,
-        _print,
-    )
+    mapped = operations.products.map_folder(Settings.read(), Path(folder).expanduser(), product)
+    show(mapped, _print)
 
 
 @products.command()
 @click.argument("product", type=Name())
 @click.argument("into", type=Name())
-@json_option
-def merge(product: str, into: str, as_json: bool) -> None:
+def merge(product: str, into: str) -> None:
     """Make PRODUCT another name of INTO, for good."""
-    show(operations.products.merge_products(Settings.read(), product, into), as_json, _print)
+    show(operations.products.merge_products(Settings.read(), product, into), _print)
 
 
 def _print(found: list[ProductEntry]) -> None:

@@ -10,15 +10,15 @@ import click
 from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.fleet.starting import progress_bar
-from oko_api.cli.options import Text, Words, by_option, json_option, product_option, session_option
-from oko_api.cli.output import cell, say, show
+from oko_api.cli.options import Text, Words, by_option, product_option, session_option
+from oko_api.cli.output import JsonGroup, cell, say, show
 from oko_api.operations import supervision as operations
 
 if TYPE_CHECKING:
     from oko_store.supervision.charges import Charge
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def charges() -> None:
     """Compiler errors, traced to the commit, session and model that made them."""
 
@@ -34,30 +34,24 @@ def charges() -> None:
     "--revision", required=True, type=Words(), metavar="REV", help="The commit that it built."
 )
 @click.argument("file", type=click.File("rb"))
-@json_option
-def import_charges(repo: Path, revision: str, file: BinaryIO, as_json: bool) -> None:
+def import_charges(repo: Path, revision: str, file: BinaryIO) -> None:
     """Read the errors of rustc, gcc or clang, tsc, go or mypy from FILE, or - for stdin."""
     output = file.read(operations.charges.MOST_BYTES + 1)
     with progress_bar() as on_progress:
         report = operations.charges.import_charges(
             Settings.read(), repo, revision, output, on_progress
         )
-    show(report, as_json, _print_imported)
+    show(report, _print_imported)
 
 
 @charges.command("list")
 @session_option
 @product_option
 @click.option("--unresolved", is_flag=True, help="Only those that could not be traced.")
-@json_option
-def list_charges(session: str | None, product: str | None, unresolved: bool, as_json: bool) -> None:
+def list_charges(session: str | None, product: str | None, unresolved: bool) -> None:
     """List charges, newest first."""
     found = operations.charges.list_charges(Settings.read(), session, product, unresolved)
-    show(
-        found,
-        as_json,
-        lambda _: _print_charges(found) if found else say("No such charges are recorded."),
-    )
+    show(found, lambda _: _print_charges(found) if found else say("No such charges are recorded."))
 
 
 @charges.command()
@@ -65,16 +59,11 @@ def list_charges(session: str | None, product: str | None, unresolved: bool, as_
 @click.option("--session", type=Words(), metavar="ID", help="The session that made its commit.")
 @click.option("--nobody", is_flag=True, help="No agent made it.")
 @by_option
-@json_option
-def assign(charge: str, session: str | None, nobody: bool, by: str, as_json: bool) -> None:
+def assign(charge: str, session: str | None, nobody: bool, by: str) -> None:
     """Say who made a charge's commit, where no transcript does."""
     if nobody == (session is not None):
         raise click.UsageError("give --session ID or --nobody")
-    show(
-        operations.charges.assign_charge(Settings.read(), charge, session, by),
-        as_json,
-        _print_charges,
-    )
+    show(operations.charges.assign_charge(Settings.read(), charge, session, by), _print_charges)
 
 
 def _print_imported(report: operations.charges.Imported) -> None:

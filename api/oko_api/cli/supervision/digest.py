@@ -7,37 +7,29 @@ from datetime import UTC, datetime
 import click
 
 from oko.settings import Settings
-from oko_api.cli.options import (
-    Text,
-    Words,
-    as_time,
-    by_option,
-    json_option,
-    plain_option,
-    socket_option,
-)
-from oko_api.cli.output import cell, facts, say, show
+from oko_api.cli.options import Text, Words, as_time, by_option, plain_option, socket_option
+from oko_api.cli.output import JsonCommand, cell, facts, say, show
 from oko_api.operations import supervision as operations
 
 _COMMAND = "oko sessions digest"
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("session", type=Text(), required=False, metavar="ID")
 @click.option("--since", type=Text(), metavar="TIME", help="Such as 2026-01-01T08:00:00Z.")
 @socket_option
 @plain_option
-def digest(session: str | None, since: str | None, socket: str | None, as_json: bool) -> None:
+def digest(session: str | None, since: str | None, socket: str | None) -> None:
     """Say what a session did since a moment, from the end of its own transcript."""
     if not session:
         raise click.UsageError(f"{_COMMAND} requires <id>")
     if since is None:
         raise click.UsageError(f"{_COMMAND} requires --since <text>")
     start = _instant(since)
-    show(operations.digest.digest(Settings.read(), session, start, socket), as_json, _print_lines)
+    show(operations.digest.digest(Settings.read(), session, start, socket), _print_lines)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("session", type=Text(), metavar="ID")
 @click.option("--text", type=Words(), help="Your account of what it did.")
 @click.option(
@@ -51,14 +43,8 @@ def digest(session: str | None, since: str | None, socket: str | None, as_json: 
 )
 @click.option("--since", metavar="TIME", callback=as_time, help="Where that digest began.")
 @by_option
-@json_option
 def read(
-    session: str,
-    text: str | None,
-    places: tuple[str, ...],
-    since: datetime | None,
-    by: str,
-    as_json: bool,
+    session: str, text: str | None, places: tuple[str, ...], since: datetime | None, by: str
 ) -> None:
     """Keep a reading that cites a digest's places. With no --text, print the last one."""
     if bool(text) != bool(places):
@@ -69,7 +55,7 @@ def read(
         )
     else:
         reading = operations.digest.last_reading(Settings.read(), session)
-    show(reading, as_json, _print_reading)
+    show(reading, _print_reading)
 
 
 def _instant(given: str) -> datetime:

@@ -9,8 +9,8 @@ import click
 from oko.settings import Settings
 from oko_api.cli.fleet.starting import run_and_report
 from oko_api.cli.judging.coverage import print_usage
-from oko_api.cli.options import PassOptions, Text, json_option, pass_options, session_option
-from oko_api.cli.output import cell, say, show
+from oko_api.cli.options import PassOptions, Text, pass_options, session_option
+from oko_api.cli.output import JsonGroup, cell, say, show
 from oko_api.cli.reports.findings import print_brief_quotes
 from oko_api.operations import supervision as operations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from oko_store.supervision.sends import Instruction
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def instructions() -> None:
     """The sends that are bound to a defect, and whether each was followed."""
 
@@ -26,14 +26,9 @@ def instructions() -> None:
 @instructions.command("list")
 @session_option
 @click.option("--defect", type=Text(), metavar="ID", help="Only this defect.")
-@json_option
-def list_instructions(session: str | None, defect: str | None, as_json: bool) -> None:
+def list_instructions(session: str | None, defect: str | None) -> None:
     """List instructions, oldest first, each with its verdict or why it has none."""
-    show(
-        operations.instructions.list_instructions(Settings.read(), session, defect),
-        as_json,
-        _print_list,
-    )
+    show(operations.instructions.list_instructions(Settings.read(), session, defect), _print_list)
 
 
 @instructions.command()

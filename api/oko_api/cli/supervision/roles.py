@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 import click
 
 from oko.settings import Settings
-from oko_api.cli.options import MOST_HOURS, Amount, Name, Text, as_time, json_option, socket_option
-from oko_api.cli.output import cell, say, show, table
+from oko_api.cli.options import MOST_HOURS, Amount, Name, Text, as_time, socket_option
+from oko_api.cli.output import JsonCommand, JsonGroup, cell, say, show, table
 from oko_api.operations import supervision as operations
 
 if TYPE_CHECKING:
     from oko.executors import Role
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def role() -> None:
     """The tree of supervisors and executors."""
 
@@ -48,7 +48,6 @@ def role() -> None:
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Where it works, if not in its process's own directory.",
 )
-@json_option
 def adopt(
     session: str,
     supervisor: str | None,
@@ -57,47 +56,39 @@ def adopt(
     pane: str | None,
     socket: str | None,
     cwd: Path | None,
-    as_json: bool,
 ) -> None:
     """Put a session in the tree. Adopting it again changes only what you give."""
     given = operations.roles.Adoption(
         kind or ("supervisor" if supervisor == "" else None), supervisor, pid, pane, socket, cwd
     )
-    show(
-        operations.roles.adopt(Settings.read(), session, given),
-        as_json,
-        lambda made: _print_roles([made]),
-    )
+    show(operations.roles.adopt(Settings.read(), session, given), lambda made: _print_roles([made]))
 
 
 @role.command()
 @click.argument("session", type=Text())
-@json_option
-def release(session: str, as_json: bool) -> None:
+def release(session: str) -> None:
     """Take a session out of the tree. Its history stays."""
     ended = operations.roles.release_role(Settings.read(), session)
-    show(ended, as_json, lambda _: say(f"{ended.session} no longer has a role"))
+    show(ended, lambda _: say(f"{ended.session} no longer has a role"))
 
 
 @role.command("list")
 @click.option("--at", metavar="TIME", callback=as_time, help="The tree as it stood then.")
 @click.option("--history", is_flag=True, help="Every role there has been.")
-@json_option
-def list_roles(at: datetime | None, history: bool, as_json: bool) -> None:
+def list_roles(at: datetime | None, history: bool) -> None:
     """List who holds which role, and under whom."""
     if at and history:
         raise click.UsageError("give --at or --history, not both")
-    show(operations.roles.list_roles(Settings.read(), at, history=history), as_json, _print_roles)
+    show(operations.roles.list_roles(Settings.read(), at, history=history), _print_roles)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.option(
     "--hours", type=Amount(MOST_HOURS), default=24, metavar="N", help="How far back; 24 by default."
 )
-@json_option
-def agents(hours: float, as_json: bool) -> None:
+def agents(hours: float) -> None:
     """List adopted and recently active sessions, with their live state and directory."""
-    show(operations.roles.list_agents(Settings.read(), hours), as_json, _print_agents)
+    show(operations.roles.list_agents(Settings.read(), hours), _print_agents)
 
 
 def _print_roles(found: list[Role]) -> None:

@@ -7,14 +7,14 @@ import click
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted, one_line
-from oko_api.cli.options import Text, Words, json_option
-from oko_api.cli.output import cell, say, show, table
+from oko_api.cli.options import Text, Words
+from oko_api.cli.output import JsonCommand, JsonGroup, cell, say, show, table
 from oko_api.operations import supervision as operations
 
 _session_option = click.option("--session", type=Words(), metavar="ID", help="Only this session.")
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def scorecard() -> None:
     """How each executor and each model has done."""
 
@@ -22,26 +22,24 @@ def scorecard() -> None:
 @scorecard.command()
 @_session_option
 @click.option("--model", type=Words(), help="Only this model, and its sessions.")
-@json_option
-def standing(session: str | None, model: str | None, as_json: bool) -> None:
+def standing(session: str | None, model: str | None) -> None:
     """Print each standing, with the wording that a supervisor's send opens with."""
     if session and model:
         raise click.UsageError("give --session or --model, not both")
-    _report(session, model, as_json)
+    _report(session, model)
 
 
-@click.command("scorecard")
+@click.command("scorecard", cls=JsonCommand)
 @click.argument("named", type=Text(), required=False, metavar="[ID]")
 @_session_option
-@json_option
-def of_sessions(named: str | None, session: str | None, as_json: bool) -> None:
+def of_sessions(named: str | None, session: str | None) -> None:
     """Compare models and executors: defects, unfinished tasks, credits and charges."""
-    _report(named or session, None, as_json)
+    _report(named or session, None)
 
 
-def _report(session: str | None, model: str | None, as_json: bool) -> None:
+def _report(session: str | None, model: str | None) -> None:
     report = operations.scorecards.scorecards(Settings.read(), session, model)
-    show(report, as_json, _print)
+    show(report, _print)
     if report.unread:
         raise Refusal(report.unread[0])
 

@@ -11,8 +11,8 @@ import click
 from oko.fields import decoded_object, name_of
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_api.cli.options import Text, Words, as_time, by_option, json_option, socket_option
-from oko_api.cli.output import cell, print_json, say, show, table
+from oko_api.cli.options import Text, Words, as_time, by_option, socket_option
+from oko_api.cli.output import JsonCommand, cell, print_json, say, show, table
 from oko_api.operations import supervision as operations
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _session_argument = click.argument("session", type=Text(), metavar="ID")
 _reason_option = click.option("--reason", type=Words(), help="Why.")
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @_session_argument
 @click.option("--text", required=True, type=Words(), help="It arrives as text, whatever it holds.")
 @click.option("--from", "sender", type=Words(), metavar="SESSION", help="Who sends it.")
@@ -37,42 +37,33 @@ _reason_option = click.option("--reason", type=Words(), help="Why.")
     show_default=True,
 )
 @socket_option
-@json_option
 def send(
-    session: str,
-    text: str,
-    sender: str | None,
-    defect: str | None,
-    kind: str,
-    socket: str | None,
-    as_json: bool,
+    session: str, text: str, sender: str | None, defect: str | None, kind: str, socket: str | None
 ) -> None:
     """Type a message into a session's pane, or else keep it in its inbox."""
     post = operations.sending.send(Settings.read(), session, text, sender, defect, kind, socket)
     where = "was typed into the pane of" if post.note is None else "is kept in the inbox of"
     show(
         post,
-        as_json,
         lambda _: say(
             f"{post.id} {where} {post.session}" + (f": {post.note}" if post.note else "")
         ),
     )
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("session", type=Text(), required=False, metavar="[ID]")
 @click.option(
     "--hook", is_flag=True, help="Read a Claude Code hook's event on stdin, and answer it."
 )
 @click.option("--peek", is_flag=True, help="Leave the messages in the inbox.")
-@json_option
-def inbox(session: str | None, hook: bool, peek: bool, as_json: bool) -> None:
+def inbox(session: str | None, hook: bool, peek: bool) -> None:
     """Print the messages that await a session, each once. With none, it prints nothing."""
     if not hook:
         if session is None:
             raise click.UsageError("name the session, or give --hook")
         posts = operations.sending.read_inbox(Settings.read(), session, peek=peek)
-        show(posts, as_json, lambda _: say(_inbox_text(posts)) if posts else None)
+        show(posts, lambda _: say(_inbox_text(posts)) if posts else None)
         return
     event = decoded_object(sys.stdin.buffer.read().decode("utf-8-sig", "replace")) or {}
     session_id, event_name = name_of(event.get("session_id")), name_of(event.get("hook_event_name"))
@@ -98,43 +89,35 @@ def hooks() -> None:
     print_json(operations.harness.claude_hooks(Settings.read()))
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("session", type=Text(), required=False, metavar="[ID]")
 @click.option("--since", metavar="TIME", callback=as_time, help="An age (7d), date or time.")
-@json_option
-def posts(session: str | None, since: datetime | None, as_json: bool) -> None:
+def posts(session: str | None, since: datetime | None) -> None:
     """List the messages kept for a session or sent by it, and where each is."""
-    show(operations.sending.list_posts(Settings.read(), session, since), as_json, _print_posts)
+    show(operations.sending.list_posts(Settings.read(), session, since), _print_posts)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @_session_argument
 @_reason_option
 @socket_option
 @by_option
-@json_option
-def interrupt(session: str, reason: str | None, socket: str | None, by: str, as_json: bool) -> None:
+def interrupt(session: str, reason: str | None, socket: str | None, by: str) -> None:
     """Press Escape in a session's recorded pane."""
-    show(
-        operations.interruptions.interrupt_session(Settings.read(), session, reason, by, socket),
-        as_json,
-        _print_stop,
+    stopped = operations.interruptions.interrupt_session(
+        Settings.read(), session, reason, by, socket
     )
+    show(stopped, _print_stop)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @_session_argument
 @_reason_option
 @socket_option
 @by_option
-@json_option
-def end(session: str, reason: str | None, socket: str | None, by: str, as_json: bool) -> None:
+def end(session: str, reason: str | None, socket: str | None, by: str) -> None:
     """Terminate a session's recorded process and its children, and kill them after ten seconds."""
-    show(
-        operations.interruptions.end_session(Settings.read(), session, reason, by),
-        as_json,
-        _print_stop,
-    )
+    show(operations.interruptions.end_session(Settings.read(), session, reason, by), _print_stop)
 
 
 def _inbox_text(found: list[Post]) -> str:

@@ -6,12 +6,12 @@ import click
 
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_api.cli.options import Text, json_option, limit_option, plain_option
-from oko_api.cli.output import facts, show, table
+from oko_api.cli.options import Text, limit_option, plain_option
+from oko_api.cli.output import JsonGroup, facts, show, table
 from oko_api.operations import tasks as operations
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def asks() -> None:
     """Questions that agents put to you."""
 
@@ -26,36 +26,27 @@ def asks() -> None:
 @click.option("--choice", "choices", multiple=True, type=Text(), help="An answer to offer.")
 @plain_option
 def ask(
-    asked_by: str,
-    subject: str,
-    question: str,
-    detail: str | None,
-    choices: tuple[str, ...],
-    as_json: bool,
+    asked_by: str, subject: str, question: str, detail: str | None, choices: tuple[str, ...]
 ) -> None:
     """Record a question for the operator."""
-    show(
-        operations.asks.put_ask(Settings.read(), asked_by, subject, question, detail, choices),
-        as_json,
-        _print,
-    )
+    asked = operations.asks.put_ask(Settings.read(), asked_by, subject, question, detail, choices)
+    show(asked, _print)
 
 
 @asks.command("list")
 @click.option("--open", "only_open", is_flag=True, help="Only the unanswered ones.")
 @limit_option
-@json_option
-def list_asks(only_open: bool, limit: int | None, as_json: bool) -> None:
+def list_asks(only_open: bool, limit: int | None) -> None:
     """List asks, newest first."""
-    show(operations.asks.list_asks(Settings.read(), only_open, limit), as_json, _print_list)
+    show(operations.asks.list_asks(Settings.read(), only_open, limit), _print_list)
 
 
 @asks.command("show")
 @click.argument("name", metavar="ID", type=Text())
 @plain_option
-def show_ask(name: str, as_json: bool) -> None:
+def show_ask(name: str) -> None:
     """Print an ask, with its answer if it has one."""
-    show(operations.asks.show_ask(Settings.read(), name), as_json, _print)
+    show(operations.asks.show_ask(Settings.read(), name), _print)
 
 
 @asks.command()
@@ -65,19 +56,19 @@ def show_ask(name: str, as_json: bool) -> None:
     "--on", "place", default="cli", show_default=True, type=Text(), help="Where it was given."
 )
 @plain_option
-def answer(name: str, text: str, place: str, as_json: bool) -> None:
+def answer(name: str, text: str, place: str) -> None:
     """Answer an ask. The answer is kept as your steering, in the session ask-ID."""
-    show(operations.asks.answer_ask(Settings.read(), name, text, place), as_json, _print)
+    show(operations.asks.answer_ask(Settings.read(), name, text, place), _print)
 
 
 @asks.command()
 @click.argument("name", metavar="ID", type=Text())
 @click.option("--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Default: no limit.")
 @plain_option
-def wait(name: str, timeout: float | None, as_json: bool) -> None:
+def wait(name: str, timeout: float | None) -> None:
     """Wait until an ask is answered, and print it."""
     found = operations.asks.wait_for_answer(Settings.read(), name, timeout)
-    show(found, as_json, _print)
+    show(found, _print)
     if found.standing != "answered":
         raise Refusal(f"ask {found.ask.id} has no answer after {timeout:g} s; it stays open")
 

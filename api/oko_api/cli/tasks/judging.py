@@ -7,7 +7,6 @@ from dataclasses import astuple
 import click
 
 from oko.labels import KINDS
-from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.fleet.starting import run_and_report
@@ -23,7 +22,6 @@ from oko_api.cli.options import (
     Text,
     by_option,
     filter_options,
-    json_option,
     limit_option,
     one_message,
     pass_options,
@@ -31,13 +29,13 @@ from oko_api.cli.options import (
     rejudge_option,
     session_or_all,
 )
-from oko_api.cli.output import cell, say, show, table
+from oko_api.cli.output import JsonCommand, cell, say, show, table
 from oko_api.cli.reports.findings import SHOWN, print_messages, print_tasks
 from oko_api.filters import Filters, MessageName
 from oko_api.operations import tasks as operations
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @limit_option
 @filter_options
 @pass_options
@@ -52,20 +50,18 @@ def read(limit: int | None, filters: Filters, options: PassOptions) -> None:
     )
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("words", nargs=-1, type=Text(), metavar="[MESSAGE] KIND")
 @place_options
 @click.option("--kind", "given_kind", type=click.Choice(KINDS), help="Instead of KIND.")
 @click.option("--frustrated/--calm", default=None, help="Default: as it was read before.")
 @by_option
-@json_option
 def kind(
     words: tuple[str, ...],
     place: MessageName | None,
     given_kind: str | None,
     frustrated: bool | None,
     by: str,
-    as_json: bool,
 ) -> None:
     """Record what a message is. This outranks the model's reading.
 
@@ -78,24 +74,22 @@ def kind(
     recorded = operations.readings.record_kind(
         Settings.read(), named.name, chosen, frustrated, by, named.ordinal
     )
-    show(recorded, as_json, lambda one: print_messages([one]))
+    show(recorded, lambda one: print_messages([one]))
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.option("--probe", is_flag=True, help="Ask the model now, and record what happens.")
-@json_option
-def judge(probe: bool, as_json: bool) -> None:
+def judge(probe: bool) -> None:
     """Show the judge's last recorded health, or probe it."""
     from oko_api.operations.fleet import status
     from oko_api.operations.judging import gateway
 
     if not probe:
-        show(status.judge_status(Settings.read()), as_json, print_judge)
+        show(status.judge_status(Settings.read()), print_judge)
         return
     seen = gateway.probe(Settings.read())
-    show(seen, as_json, lambda _: say(f"{seen.service} {'answered' if seen.healthy else 'failed'}"))
-    if seen.failure:
-        raise Refusal(seen.failure)
+    outcome = "answered" if seen.healthy else "failed"
+    show(seen, lambda _: say(f"{seen.service} {outcome}"), refusal=seen.failure)
 
 
 def _print_read(report: operations.readings.ReadReport) -> None:
@@ -110,7 +104,7 @@ def _print_read(report: operations.readings.ReadReport) -> None:
         say("`oko run --no-judge` indexes new messages.", dim=True)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @session_or_all
 @click.option("--write", is_flag=True, help="Store the tasks. Without it they are only counted.")
 @pass_options
@@ -120,7 +114,7 @@ def derive(filters: Filters, write: bool, options: PassOptions) -> None:
     run_and_report(operations.derivation.derive, request, _print_derivation, options)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("task", required=False, type=Text())
 @filter_options
 @rejudge_option
@@ -131,7 +125,7 @@ def verify(task: str | None, filters: Filters, rejudge: bool, options: PassOptio
     run_and_report(operations.verdicts.verify, request, _print_verified, options)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @filter_options
 @pass_options
 def control(filters: Filters, options: PassOptions) -> None:

@@ -11,15 +11,8 @@ from oko.lake.naming import short_key
 from oko.settings import Settings
 from oko_api.cli.fleet.starting import report_on
 from oko_api.cli.judging.coverage import print_failed_sessions, print_unread
-from oko_api.cli.options import (
-    Text,
-    filter_options,
-    json_option,
-    limit_option,
-    place_options,
-    session_or_all,
-)
-from oko_api.cli.output import facts, say, show, table
+from oko_api.cli.options import Text, filter_options, limit_option, place_options, session_or_all
+from oko_api.cli.output import JsonGroup, facts, say, show, table
 from oko_api.filters import Filters, MessageName
 from oko_api.operations import tasks as operations
 
@@ -27,7 +20,7 @@ if TYPE_CHECKING:
     from oko_store.tasks.rulings import Ruling
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def rulings() -> None:
     """The decisions that you have recorded, and the messages with no task or defect."""
 
@@ -40,14 +33,12 @@ def rulings() -> None:
 @click.option("--message", type=Text(), metavar="ID", help="The message, by its id.")
 @click.option("--said", type=Text(), metavar="TEXT", help="Your words, if no session has them.")
 @click.option("--in", "recorded_in", type=Text(), default="cli", help="Where it is being recorded.")
-@json_option
 def record(
     subjects: tuple[str, ...],
     place: MessageName | None,
     message: str | None,
     said: str | None,
     recorded_in: str,
-    as_json: bool,
 ) -> None:
     """Record one of your messages as a ruling on a subject."""
     if sum(way is not None for way in (place, message, said)) > 1:
@@ -56,57 +47,44 @@ def record(
     recorded = operations.rulings.record_ruling(
         Settings.read(), subjects, name, said, ordinal, recorded_in
     )
-    show(recorded, as_json, lambda _: say(recorded.id))
+    show(recorded, lambda _: say(recorded.id))
 
 
 @rulings.command("list")
 @click.option("--subject", type=Text(), help="Only rulings on this.")
 @filter_options
 @limit_option
-@json_option
-def list_rulings(subject: str | None, filters: Filters, limit: int | None, as_json: bool) -> None:
+def list_rulings(subject: str | None, filters: Filters, limit: int | None) -> None:
     """List rulings by subject, newest first, and whether each still stands."""
-    show(
-        operations.rulings.list_rulings(Settings.read(), filters, subject, limit),
-        as_json,
-        _print_list,
-    )
+    show(operations.rulings.list_rulings(Settings.read(), filters, subject, limit), _print_list)
 
 
 @rulings.command("show")
 @click.argument("ruling", type=Text())
-@json_option
-def show_ruling(ruling: str, as_json: bool) -> None:
+def show_ruling(ruling: str) -> None:
     """Print a ruling with its words."""
-    show(operations.rulings.show_ruling(Settings.read(), ruling), as_json, _print)
+    show(operations.rulings.show_ruling(Settings.read(), ruling), _print)
 
 
 @rulings.command()
 @click.argument("ruling", type=Text())
 @click.argument("later", required=False, type=Text())
 @click.option("--by", type=Text(), metavar="RULING", help="Instead of LATER.")
-@json_option
-def supersede(ruling: str, later: str | None, by: str | None, as_json: bool) -> None:
+def supersede(ruling: str, later: str | None, by: str | None) -> None:
     """Replace a ruling with a later one, which you have recorded."""
     if (later is None) == (by is None):
         raise click.UsageError("name the one ruling that replaces it")
-    show(
-        operations.rulings.supersede_ruling(Settings.read(), ruling, later or by or ""),
-        as_json,
-        _print,
-    )
+    show(operations.rulings.supersede_ruling(Settings.read(), ruling, later or by or ""), _print)
 
 
 @rulings.command()
 @session_or_all
-@json_option
-def unlinked(filters: Filters, as_json: bool) -> None:
+def unlinked(filters: Filters) -> None:
     """Index, and audit: exits 1 unless every operator message has a task or a defect."""
     report_on(
         operations.audit.audit_links,
         operations.audit.audit_request(Settings.read(), filters),
         _print_audit,
-        as_json,
     )
 
 

@@ -9,7 +9,6 @@ import click
 
 from oko.labels import OPEN_TASK_STATES, TASK_STATES
 from oko.lake.naming import short_key
-from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import one_line
 from oko_api.cli.judging.coverage import print_unread
@@ -18,13 +17,22 @@ from oko_api.cli.options import (
     Words,
     by_option,
     filter_options,
-    json_option,
     limit_option,
     list_format,
     one_message,
     place_options,
 )
-from oko_api.cli.output import cell, facts, note, say, show, show_list, table
+from oko_api.cli.output import (
+    JsonGroup,
+    cell,
+    chosen_form,
+    facts,
+    note,
+    say,
+    show,
+    show_list,
+    table,
+)
 from oko_api.cli.reports.findings import print_quotes, print_tasks, task_state
 from oko_api.cli.tasks import judging
 from oko_api.filters import Filters, MessageName
@@ -43,7 +51,7 @@ class _State(click.Choice[str]):
         return super().convert(value.replace("_", "-"), param, ctx).replace("-", "_")
 
 
-@click.group(commands=judging.COMMANDS)
+@click.group(commands=judging.COMMANDS, cls=JsonGroup)
 def tasks() -> None:
     """What you asked for, and whether it was done."""
 
@@ -61,7 +69,7 @@ def tasks() -> None:
 @limit_option
 @list_format
 def list_tasks(
-    filters: Filters, only_open: bool, states: tuple[str, ...], limit: int | None, form: str
+    filters: Filters, only_open: bool, states: tuple[str, ...], limit: int | None
 ) -> None:
     """List tasks, newest first."""
     from oko_store.tasks.task_lists import Task
@@ -70,16 +78,15 @@ def list_tasks(
         raise click.UsageError("give --open or --state, not both")
     wanted = OPEN_TASK_STATES if only_open else states
     found = operations.tasks.list_tasks(Settings.read(), filters, wanted, limit)
-    show_list(found.tasks, Task, form, _print_owed if only_open else _print_list)
-    print_unread(found.coverage, say if form == "text" else note)
+    show_list(found.tasks, Task, _print_owed if only_open else _print_list)
+    print_unread(found.coverage, say if chosen_form() == "text" else note)
 
 
 @tasks.command("show")
 @_task_argument
-@json_option
-def show_task(task: str, as_json: bool) -> None:
+def show_task(task: str) -> None:
     """Print a task with its verdict, its quotes, its messages and its history."""
-    show(operations.tasks.show_task(Settings.read(), task), as_json, _print_detail)
+    show(operations.tasks.show_task(Settings.read(), task), _print_detail)
 
 
 @tasks.command()
@@ -88,13 +95,10 @@ def show_task(task: str, as_json: bool) -> None:
 @click.option("--reason", type=Text(), help="Why.")
 @click.option("--missing", multiple=True, type=Text(), help="What is owed; can be repeated.")
 @by_option
-@json_option
-def mark(
-    task: str, state: str, reason: str | None, missing: tuple[str, ...], by: str, as_json: bool
-) -> None:
+def mark(task: str, state: str, reason: str | None, missing: tuple[str, ...], by: str) -> None:
     """Record your own word on a task. It outranks the model's, until you mark it `ready`."""
     marked = operations.tasks.mark_task(Settings.read(), task, state, reason, missing, by)
-    show(marked, as_json, lambda _: say(f"{marked.id} is {task_state(marked)}"))
+    show(marked, lambda _: say(f"{marked.id} is {task_state(marked)}"))
 
 
 @tasks.command()
@@ -103,14 +107,8 @@ def mark(
 @click.option("--task", "--defect", "given", type=Text(), metavar="ID", help="Instead of TARGET.")
 @click.option("--remove", is_flag=True, help="Drop the link.")
 @by_option
-@json_option
 def link(
-    words: tuple[str, ...],
-    place: MessageName | None,
-    given: str | None,
-    remove: bool,
-    by: str,
-    as_json: bool,
+    words: tuple[str, ...], place: MessageName | None, given: str | None, remove: bool, by: str
 ) -> None:
     """Tie a message, of any session, to a task or a defect.
 
@@ -123,7 +121,7 @@ def link(
     made = operations.tasks.link_message(
         Settings.read(), named.name, target, remove, by, named.ordinal
     )
-    show(made, as_json, _print_link)
+    show(made, _print_link)
 
 
 def _print_link(made: operations.tasks.Link) -> None:
@@ -186,64 +184,49 @@ def _print_detail(task: operations.tasks.TaskDetail) -> None:
 @click.option(
     "--cwd", type=click.Path(exists=True, file_okay=False, path_type=Path), help="In this checkout."
 )
-@json_option
-def claimable(session: str | None, cwd: Path | None, as_json: bool) -> None:
+def claimable(session: str | None, cwd: Path | None) -> None:
     """List the open tasks of this checkout's product that are free to take."""
     if session and cwd:
         raise click.UsageError("give --session or --cwd, not both")
-    show(
-        operations.ownership.claimable(Settings.read(), session, cwd or Path.cwd()),
-        as_json,
-        _print_claimable,
-    )
+    found = operations.ownership.claimable(Settings.read(), session, cwd or Path.cwd())
+    show(found, _print_claimable)
 
 
 @tasks.command()
 @_task_argument
 @click.option("--session", required=True, type=Text(), metavar="ID", help="Who takes it.")
-@json_option
-def claim(task: str, session: str, as_json: bool) -> None:
+def claim(task: str, session: str) -> None:
     """Take a task of the product that the session works in."""
-    show(operations.ownership.claim_task(Settings.read(), task, session), as_json, _print_owner)
+    show(operations.ownership.claim_task(Settings.read(), task, session), _print_owner)
 
 
 @tasks.command("release-claim")
 @_task_argument
 @click.option("--session", type=Text(), metavar="ID", help="Refuse unless this session owns it.")
 @by_option
-@json_option
-def release_claim(task: str, session: str | None, by: str, as_json: bool) -> None:
+def release_claim(task: str, session: str | None, by: str) -> None:
     """Leave a task without an owner."""
-    show(
-        operations.ownership.release_task(Settings.read(), task, session, by), as_json, _print_owner
-    )
+    show(operations.ownership.release_task(Settings.read(), task, session, by), _print_owner)
 
 
 @tasks.command("continue")
 @click.option("--session", required=True, type=Text(), metavar="ID", help="The one that stopped.")
 @click.option("--to", type=Text(), metavar="ID", help="Who goes on; else the least busy executor.")
 @by_option
-@json_option
-def continue_work(session: str, to: str | None, by: str, as_json: bool) -> None:
+def continue_work(session: str, to: str | None, by: str) -> None:
     """Hand a stopped session's open tasks and defects to executors in their products."""
     report = operations.ownership.continue_work(Settings.read(), session, to, by)
-    show(report, as_json, _print_continued)
-    if report.refusal:
-        raise Refusal(report.refusal)
+    show(report, _print_continued, refusal=report.refusal)
 
 
 @tasks.command()
 @_task_argument
 @click.option("--evidence", required=True, type=Words(), help="What was run, and what it showed.")
 @by_option
-@json_option
-def journey(task: str, evidence: str, by: str, as_json: bool) -> None:
+def journey(task: str, evidence: str, by: str) -> None:
     """Record a real run through a mechanism, which its task needs in order to close."""
-    show(
-        operations.ownership.record_journey(Settings.read(), task, evidence, by),
-        as_json,
-        lambda now: print_tasks([now]),
-    )
+    updated = operations.ownership.record_journey(Settings.read(), task, evidence, by)
+    show(updated, lambda _: print_tasks([updated]))
 
 
 def _print_claimable(found: list[Task]) -> None:
