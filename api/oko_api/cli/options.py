@@ -1,8 +1,6 @@
-"""Options that many commands share."""
+"""Options that many commands share, written as `@options.by`."""
 
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from functools import wraps
 from pathlib import Path
@@ -10,61 +8,12 @@ from typing import Any
 
 import click
 
-from oko.refusals import Refusal
-from oko.text import storable
-from oko.times import typed_time
+from oko.labels import PRIORITIES
+from oko_api.cli.values import Count, Name, Text, Words, as_time
 from oko_api.filters import Filters, MessageName
 
 Command = Callable[..., None]
-
-MOST_HOURS = 24 * 365 * 100
-_NAME_CHARACTERS = 300
-
-
-class Text(click.ParamType[str]):
-    """An argument can hold bytes that are not UTF-8, which Postgres would refuse."""
-
-    name = "text"
-
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        return storable(value)
-
-
-class Words(Text):
-    """Text that must say something."""
-
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        if not value.strip():
-            self.fail("it is blank", param, ctx)
-        return super().convert(value.strip(), param, ctx)
-
-
-class Name(Words):
-    """One short line."""
-
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        if len(name := " ".join(value.split())) > _NAME_CHARACTERS:
-            self.fail(f"it is longer than {_NAME_CHARACTERS} characters", param, ctx)
-        return super().convert(name, param, ctx)
-
-
-class Amount(click.FloatRange):
-    def __init__(self, most: float) -> None:
-        super().__init__(0, most)
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if math.isnan(amount := super().convert(value, param, ctx)):
-            self.fail("it is not a number", param, ctx)
-        return amount
-
-
-def as_time(
-    _context: click.Context, _option: click.Parameter, value: str | None
-) -> datetime | None:
-    try:
-        return None if value is None else typed_time(value)
-    except Refusal as refusal:
-        raise click.BadParameter(str(refusal)) from None
+Decorator = Callable[[Command], Command]
 
 
 def _limit(context: click.Context, _option: click.Parameter, value: str | None) -> int | None:
@@ -77,41 +26,50 @@ def _limit(context: click.Context, _option: click.Parameter, value: str | None) 
     return int(value.lstrip("0")[:18])
 
 
-plain_option = click.option(
+json_or_plain = click.option(
     "--json/--plain", "as_json", default=True, help="JSON (the default), or lines of text."
 )
-by_option = click.option(
-    "--by", type=Text(), default="operator", show_default=True, help="Who says so."
-)
-rejudge_option = click.option(
+by = click.option("--by", type=Text(), default="operator", show_default=True, help="Who says so.")
+rejudge = click.option(
     "--rejudge", is_flag=True, help="Also ask again about what another model answered."
 )
-product_option = click.option("--product", type=Name(), metavar="NAME", help="Only this product.")
-socket_option = click.option(
+product = click.option("--product", type=Name(), metavar="NAME", help="Only this product.")
+socket = click.option(
     "--socket",
     metavar="PATH",
     type=Text(),
     callback=lambda _context, _option, path: path and str(Path(path).absolute()),
     help="The tmux server, if not the recorded or the default one.",
 )
-session_option = click.option("--session", type=Text(), metavar="ID", help="Only this session.")
-limit_option = click.option("--limit", metavar="N", callback=_limit, help="At most this many.")
+limit = click.option("--limit", metavar="N", callback=_limit, help="At most this many.")
+reason = click.option("--reason", type=Words(), help="Why.")
+priority = click.option(
+    "--priority", type=click.Choice(PRIORITIES), default="normal", show_default=True
+)
 
 
-def format_option(*others: str) -> Callable[[Command], Command]:
+def session(meaning: str = "Only this session.", *, required: bool = False) -> Decorator:
+    return click.option("--session", required=required, type=Text(), metavar="ID", help=meaning)
+
+
+def since(meaning: str = "An age (7d), date or time.") -> Decorator:
+    return click.option("--since", metavar="TIME", callback=as_time, help=meaning)
+
+
+def formats(*others: str) -> Decorator:
     forms = click.Choice(["text", *others, "json"])
     return click.option("--format", "form", type=forms, help="Text by default.")
 
 
-list_format = format_option("csv")
+list_formats = formats("csv")
 
 
-def filter_options(command: Command) -> Command:
+def filters(command: Command) -> Command:
     """Gives the command `--session`, `--product` and `--since` as one `filters` argument."""
 
-    @click.option("--session", type=Text(), metavar="ID", help="A session's key, id or prefix.")
+    @session("A session's key, id or prefix.")
     @click.option("--product", type=Text(), metavar="NAME", help="Only this product's sessions.")
-    @click.option("--since", metavar="TIME", callback=as_time, help="An age (7d), date or time.")
+    @since()
     @wraps(command)
     def with_filters(
         session: str | None, product: str | None, since: datetime | None, **others: Any
@@ -124,7 +82,7 @@ def filter_options(command: Command) -> Command:
 def session_or_all(command: Command) -> Command:
     """Gives the command `--session` or `--all`, one of which it needs, as a `filters` argument."""
 
-    @click.option("--session", type=Text(), metavar="ID", help="A session's key, id or prefix.")
+    @session("A session's key, id or prefix.")
     @click.option("--all", "everything", is_flag=True, help="Every session.")
     @wraps(command)
     def with_filters(session: str | None, everything: bool, **others: Any) -> None:
@@ -135,11 +93,11 @@ def session_or_all(command: Command) -> Command:
     return with_filters
 
 
-def place_options(command: Command) -> Command:
+def place(command: Command) -> Command:
     """Gives the command `--session` with `--ordinal`, as a `place` argument that may be None."""
 
-    @click.option("--session", type=Text(), metavar="ID", help="With --ordinal, names a message.")
-    @click.option("--ordinal", type=click.IntRange(1, 2**31 - 1), metavar="N", help="From 1.")
+    @session("With --ordinal, names a message.")
+    @click.option("--ordinal", type=Count(1, 2**31 - 1), help="From 1.")
     @wraps(command)
     def with_place(session: str | None, ordinal: int | None, **others: Any) -> None:
         if (session is None) != (ordinal is None):
@@ -156,28 +114,8 @@ def one_message(place: MessageName | None, ids: Sequence[str]) -> MessageName:
     return named[0]
 
 
-@dataclass(frozen=True)
-class PassOptions:
-    detach: bool
-    dry_run: bool
-    max_tokens: int | None
-
-
-def pass_options(command: Command) -> Command:
-    """Gives a command that starts a pass its shared flags, as one `options` argument."""
-
-    @click.option("--dry-run", is_flag=True, help="Print the calls and tokens that it would take.")
-    @click.option(
-        "--max-tokens",
-        type=click.IntRange(1, 10**15),
-        metavar="N",
-        help="Stop before spending more, with the rest pending.",
-    )
-    @click.option("--detach", is_flag=True, help="Leave it to running workers, and print its id.")
-    @wraps(command)
-    def with_options(detach: bool, dry_run: bool, max_tokens: int | None, **others: Any) -> None:
-        if detach and dry_run:
-            raise click.UsageError("give --detach or --dry-run, not both")
-        command(options=PassOptions(detach, dry_run, max_tokens), **others)
-
-    return with_options
+def not_both(**flags: object) -> None:
+    """Refuses two flags that were both given. `dry_run=` stands for `--dry-run`."""
+    if all(flags.values()):
+        names = (f"--{name.replace('_', '-')}" for name in flags)
+        raise click.UsageError(f"give {' or '.join(names)}, not both")

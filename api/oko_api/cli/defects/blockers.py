@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 from oko.settings import Settings
-from oko_api.cli.options import Text, Words, by_option
+from oko_api.cli import options
 from oko_api.cli.output import JsonGroup, say, show, table
+from oko_api.cli.values import Text
 from oko_api.operations import defects as operations
 
 if TYPE_CHECKING:
@@ -23,8 +24,8 @@ def blockers() -> None:
 @blockers.command()
 @click.argument("waiting", type=Text())
 @click.option("--on", "cause", required=True, type=Text(), metavar="ID", help="What it waits on.")
-@click.option("--reason", type=Words(), help="Why.")
-@by_option
+@options.reason
+@options.by
 def add(waiting: str, cause: str, reason: str | None, by: str) -> None:
     """Record that WAITING cannot go on, and print the blocker's id. A cycle is refused."""
     added = operations.blockers.add_blocker(Settings.read(), waiting, cause, reason, by)

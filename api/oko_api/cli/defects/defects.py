@@ -6,23 +6,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from oko.labels import OPEN_DEFECT_STATES, PRIORITIES
+from oko.labels import OPEN_DEFECT_STATES
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
+from oko_api.cli import options
 from oko_api.cli.fleet.starting import progress_bar
-from oko_api.cli.options import (
-    Name,
-    Text,
-    Words,
-    by_option,
-    filter_options,
-    limit_option,
-    list_format,
-    product_option,
-)
 from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_quotes, print_tasks
+from oko_api.cli.values import Name, Text, Words
 from oko_api.filters import Filters
 from oko_api.operations import defects as operations
 
@@ -30,7 +22,6 @@ if TYPE_CHECKING:
     from oko_store.defects.defect_lists import Defect
 
 _defect_argument = click.argument("defect", type=Text())
-_reason_option = click.option("--reason", type=Words(), help="Why.")
 _REVISION = "REPOSITORY@COMMIT"
 _revision_option = click.option(
     "--revision", required=True, type=Words(), metavar=_REVISION, help="The repair's commit."
@@ -43,17 +34,16 @@ def defects() -> None:
 
 
 @defects.command("list")
-@filter_options
+@options.filters
 @click.option("--open", "only_open", is_flag=True, help="Only those not closed or dismissed.")
 @click.option("--all", "everything", is_flag=True, help="Also those a later judgment withdrew.")
-@limit_option
-@list_format
+@options.limit
+@options.list_formats
 def list_defects(filters: Filters, only_open: bool, everything: bool, limit: int | None) -> None:
     """List defects, newest first."""
     from oko_store.defects.defect_lists import Defect
 
-    if only_open and everything:
-        raise click.UsageError("give --open or --all, not both")
+    options.not_both(open=only_open, all=everything)
     states = (
         OPEN_DEFECT_STATES if only_open else operations.defects.DEFECT_STATES if everything else ()
     )
@@ -119,9 +109,9 @@ def _print_detail(defect: operations.defects.DefectDetail) -> None:
 @click.option("--impact", type=Text(), help="What it costs.")
 @click.option("--repair", type=Text(), help="What would mend it.")
 @click.option("--category", type=Text(), help="Any label of your own.")
-@click.option("--priority", type=click.Choice(PRIORITIES), default="normal", show_default=True)
+@options.priority
 @click.option("--shape", type=Name(), help="Its shape's name or id, so that no model is asked.")
-@by_option
+@options.by
 def record(**fields: str) -> None:
     """Register a defect that no transcript shows, and print its id."""
     made = operations.defects.record_defect(Settings.read(), **fields)
@@ -131,7 +121,7 @@ def record(**fields: str) -> None:
 @defects.command()
 @_defect_argument
 @click.option("--text", required=True, type=Words(), help="What was seen.")
-@by_option
+@options.by
 def note(defect: str, text: str, by: str) -> None:
     """Add a note to a defect's history."""
     noted = operations.defects.note_defect(Settings.read(), defect, text, by)
@@ -140,7 +130,7 @@ def note(defect: str, text: str, by: str) -> None:
 
 @defects.command()
 @_defect_argument
-@click.option("--session", required=True, type=Text(), metavar="ID", help="Who takes it.")
+@options.session("Who takes it.", required=True)
 def claim(defect: str, session: str) -> None:
     """Take an open defect, unless another session owns it."""
     show(operations.defects.claim_defect(Settings.read(), defect, session), _print_state)
@@ -148,8 +138,8 @@ def claim(defect: str, session: str) -> None:
 
 @defects.command("release-claim")
 @_defect_argument
-@click.option("--session", type=Text(), metavar="ID", help="Refuse unless this session owns it.")
-@by_option
+@options.session("Refuse unless this session owns it.")
+@options.by
 def release_claim(defect: str, session: str | None, by: str) -> None:
     """Leave a defect without an owner."""
     show(operations.defects.release_defect(Settings.read(), defect, session, by), _print_state)
@@ -157,8 +147,8 @@ def release_claim(defect: str, session: str | None, by: str) -> None:
 
 @defects.command()
 @_defect_argument
-@_reason_option
-@by_option
+@options.reason
+@options.by
 def reopen(defect: str, reason: str | None, by: str) -> None:
     """Open a defect again, and withdraw its repair if it has one."""
     show(operations.defects.reopen_defect(Settings.read(), defect, reason, by), _print_state)
@@ -166,8 +156,8 @@ def reopen(defect: str, reason: str | None, by: str) -> None:
 
 @defects.command()
 @_defect_argument
-@_reason_option
-@by_option
+@options.reason
+@options.by
 def dismiss(defect: str, reason: str | None, by: str) -> None:
     """Set aside what is no defect. No later judgment brings it back."""
     show(operations.defects.dismiss_defect(Settings.read(), defect, reason, by), _print_state)
@@ -188,13 +178,12 @@ def _print_state(defect: Defect) -> None:
 @click.option(
     "--no-construct", is_flag=True, help="Say that the repair replaced nothing that recurs."
 )
-@by_option
+@options.by
 def shape_review(
     defect: str, revision: str, construct: str | None, no_construct: bool, by: str
 ) -> None:
     """Search the commit and its parent for the construct that the repair replaced."""
-    if construct and no_construct:
-        raise click.UsageError("give --construct or --no-construct, not both")
+    options.not_both(construct=construct, no_construct=no_construct)
     reviewer = (
         operations.shape_review.Reviewer(by, construct) if construct or no_construct else None
     )
@@ -209,10 +198,8 @@ def shape_review(
 @_defect_argument
 @_revision_option
 @click.option("--detail", required=True, type=Words(), help="What the repair does.")
-@click.option(
-    "--session", type=Text(), metavar="ID", help="Who made it, if not the defect's owner."
-)
-@by_option
+@options.session("Who made it, if not the defect's owner.")
+@options.by
 def repaired(defect: str, revision: str, detail: str, session: str | None, by: str) -> None:
     """Record a repair. It needs a shape review at the same revision."""
     recorded = operations.repairs.record_repair(
@@ -239,14 +226,11 @@ def released(product: str, revision: str | None, close: bool, tasks: bool) -> No
 
 
 @defects.command()
-@click.option(
-    "--session", type=Text(), metavar="ID", help="Those in the checkout that it works in."
-)
-@product_option
+@options.session("Those in the checkout that it works in.")
+@options.product
 def audit(session: str | None, product: str | None) -> None:
     """Check each unreleased repair in its checkout, and name an executor to audit it."""
-    if session and product:
-        raise click.UsageError("give --session or --product, not both")
+    options.not_both(session=session, product=product)
     found = operations.repairs.audit_repairs(Settings.read(), session, product)
     show(found, _print_audit)
     for repair in found:

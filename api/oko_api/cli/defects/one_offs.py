@@ -9,21 +9,14 @@ import click
 from oko.one_offs import Category
 from oko.settings import Settings
 from oko.text import counted
-from oko_api.cli.fleet.starting import run_and_report
+from oko_api.cli import options
+from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.judging.coverage import print_unread, print_usage
-from oko_api.cli.options import (
-    PassOptions,
-    Text,
-    filter_options,
-    limit_option,
-    list_format,
-    pass_options,
-    rejudge_option,
-)
 from oko_api.cli.output import JsonGroup, cell, chosen_form, note, say, show, table, write_document
 from oko_api.cli.reports.findings import print_one_offs
 from oko_api.cli.reports.run_report import print_intake
 from oko_api.cli.spreadsheet import as_csv
+from oko_api.cli.values import Text
 from oko_api.filters import Filters
 from oko_api.operations import defects as operations
 
@@ -36,17 +29,13 @@ def index() -> None:
 
 
 @index.command()
-@filter_options
-@rejudge_option
-@pass_options
-def sync(filters: Filters, rejudge: bool, options: PassOptions) -> None:
+@options.filters
+@options.rejudge
+@pass_flags
+def sync(filters: Filters, rejudge: bool, flags: PassFlags) -> None:
     """Index your transcripts, and have the model find the one-off repairs in what has changed."""
-    run_and_report(
-        operations.one_offs.sync,
-        operations.one_offs.sync_request(filters, rejudge=rejudge),
-        _print_sync,
-        options,
-    )
+    request = operations.one_offs.sync_request(filters, rejudge=rejudge)
+    run_and_report(operations.one_offs.sync, request, _print_sync, flags)
 
 
 @click.group(cls=JsonGroup)
@@ -58,9 +47,9 @@ def oneoff() -> None:
 @click.option("--all", "everything", is_flag=True, help="Every finding, as --json always gives.")
 @click.option("--without-commit", is_flag=True, help="Only those that no commit followed.")
 @click.option("--category", type=Text(), metavar="NAME", help="Only this category.")
-@filter_options
-@limit_option
-@list_format
+@options.filters
+@options.limit
+@options.list_formats
 def list_one_offs(
     everything: bool,
     without_commit: bool,

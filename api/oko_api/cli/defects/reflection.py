@@ -8,22 +8,14 @@ import click
 
 from oko.settings import Settings
 from oko.text import counted, one_line
+from oko_api.cli import options
 from oko_api.cli.defects.signals import signals
-from oko_api.cli.fleet.starting import run_and_report
+from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.judging.coverage import print_causes, print_usage
-from oko_api.cli.options import (
-    Name,
-    PassOptions,
-    Text,
-    Words,
-    filter_options,
-    limit_option,
-    list_format,
-    pass_options,
-)
 from oko_api.cli.output import JsonGroup, place_of, say, show, show_list, table
 from oko_api.cli.reports.findings import print_defects
 from oko_api.cli.reports.run_report import print_intake
+from oko_api.cli.values import Name, Text, Words
 from oko_api.filters import Filters
 from oko_api.operations import defects as operations
 
@@ -37,43 +29,31 @@ def reflection() -> None:
 
 
 @reflection.command()
-@filter_options
-@pass_options
-def scan(filters: Filters, options: PassOptions) -> None:
+@options.filters
+@pass_flags
+def scan(filters: Filters, flags: PassFlags) -> None:
     """Index transcripts and queue their messages, without asking a model."""
-    run_and_report(
-        operations.reflection.reflect,
-        operations.reflection.scan_request(filters),
-        _print_report,
-        options,
-    )
+    request = operations.reflection.scan_request(filters)
+    run_and_report(operations.reflection.reflect, request, _print_report, flags)
 
 
 @reflection.command()
 @click.option("--source", type=Text(), metavar="ID", help="One entry of `oko reflection list`.")
-@filter_options
-@pass_options
-def process(source: str | None, filters: Filters, options: PassOptions) -> None:
+@options.filters
+@pass_flags
+def process(source: str | None, filters: Filters, flags: PassFlags) -> None:
     """Judge the pending messages and observations, and record the defects that they show."""
-    run_and_report(
-        operations.reflection.reflect,
-        operations.reflection.process_request(Settings.read(), filters, source),
-        _print_report,
-        options,
-    )
+    request = operations.reflection.process_request(Settings.read(), filters, source)
+    run_and_report(operations.reflection.reflect, request, _print_report, flags)
 
 
 @reflection.command()
-@filter_options
-@pass_options
-def run(filters: Filters, options: PassOptions) -> None:
+@options.filters
+@pass_flags
+def run(filters: Filters, flags: PassFlags) -> None:
     """Scan, then process."""
-    run_and_report(
-        operations.reflection.reflect,
-        operations.reflection.scan_and_process_request(filters),
-        _print_report,
-        options,
-    )
+    request = operations.reflection.scan_and_process_request(filters)
+    run_and_report(operations.reflection.reflect, request, _print_report, flags)
 
 
 @reflection.command()
@@ -91,9 +71,9 @@ def observe(product: str | None, **fields: str) -> None:
 
 @reflection.command("list")
 @click.option("--pending", is_flag=True, help="Only those with no judgment, and why.")
-@filter_options
-@limit_option
-@list_format
+@options.filters
+@options.limit
+@options.list_formats
 def list_entries(pending: bool, filters: Filters, limit: int | None) -> None:
     """List each message with its judgment, its defect, or why it is pending."""
     from oko_api.operations.sessions import catalogue

@@ -8,19 +8,12 @@ import click
 
 from oko.settings import Settings
 from oko.text import counted
-from oko_api.cli.fleet.starting import run_and_report
+from oko_api.cli import options
+from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.judging.coverage import print_causes, print_usage
-from oko_api.cli.options import (
-    PassOptions,
-    Text,
-    filter_options,
-    limit_option,
-    list_format,
-    pass_options,
-    product_option,
-)
 from oko_api.cli.output import JsonGroup, cell, say, show, show_list
 from oko_api.cli.reports.findings import print_defects, print_shapes, print_tasks
+from oko_api.cli.values import Text
 from oko_api.filters import Filters
 from oko_api.operations import defects as operations
 
@@ -34,9 +27,9 @@ def shapes() -> None:
 
 
 @shapes.command("list")
-@filter_options
-@limit_option
-@list_format
+@options.filters
+@options.limit
+@options.list_formats
 def list_shapes(filters: Filters, limit: int | None) -> None:
     """List shapes, those with the most open instances first."""
     from oko_store.defects.shapes import ShapeEntry
@@ -47,7 +40,7 @@ def list_shapes(filters: Filters, limit: int | None) -> None:
 
 @shapes.command("show")
 @click.argument("shape", type=Text())
-@product_option
+@options.product
 def show_shape(shape: str, product: str | None) -> None:
     """Print a shape with its instances, their quotes, and its reviews."""
     show(operations.shapes.show_shape(Settings.read(), shape, product), _print_detail)
@@ -56,23 +49,19 @@ def show_shape(shape: str, product: str | None) -> None:
 @shapes.command()
 @click.argument("shape", type=Text())
 @click.argument("into", type=Text())
-@product_option
+@options.product
 def merge(shape: str, into: str, product: str | None) -> None:
     """Make SHAPE another name of INTO, for good."""
     show(operations.shapes.merge_shapes(Settings.read(), shape, into, product), _print_detail)
 
 
 @shapes.command()
-@product_option
-@pass_options
-def reconcile(product: str | None, options: PassOptions) -> None:
+@options.product
+@pass_flags
+def reconcile(product: str | None, flags: PassFlags) -> None:
     """Give each defect its shape, and each mechanism task a live executor."""
-    run_and_report(
-        operations.shapes.reconcile,
-        operations.shapes.reconcile_request(product),
-        _print_reconciliation,
-        options,
-    )
+    request = operations.shapes.reconcile_request(product)
+    run_and_report(operations.shapes.reconcile, request, _print_reconciliation, flags)
 
 
 def _print_list(found: list[ShapeEntry]) -> None:

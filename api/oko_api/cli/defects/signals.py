@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from oko.labels import PRIORITIES
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_api.cli.options import MOST_HOURS, Amount, Name, Text, Words, by_option
+from oko_api.cli import options
 from oko_api.cli.output import JsonGroup, cell, say, show
+from oko_api.cli.values import MOST_HOURS, Amount, Name, Text, Words
 from oko_api.operations import defects as operations
 
 if TYPE_CHECKING:
@@ -31,19 +31,15 @@ def signals() -> None:
 @click.option(
     "--measure", required=True, type=Text(), help="Such as class_instances; see the manual."
 )
-@click.option(
-    "--window-hours", type=Amount(MOST_HOURS), metavar="N", help="For a measure over time."
-)
-@click.option(
-    "--level", required=True, type=Amount(10**9), metavar="N", help="The most that is no finding."
-)
+@click.option("--window-hours", type=Amount(MOST_HOURS), help="For a measure over time.")
+@click.option("--level", required=True, type=Amount(10**9), help="The most that is no finding.")
 @click.option("--product", required=True, type=Name(), help="The one that is measured.")
 @click.option("--shape", required=True, type=Name(), help="The class's shape, by name or id.")
 @click.option("--title", required=True, type=Words(), help="The class defect's sentence.")
 @click.option("--impact", required=True, type=Words(), help="What it costs.")
 @click.option("--mechanism", required=True, type=Words(), help="What would end it.")
-@click.option("--priority", type=click.Choice(PRIORITIES), default="normal", show_default=True)
-@by_option
+@options.priority
+@options.by
 def declare(**fields: Any) -> None:
     """Name a measure, the level past which it is a finding, and the defect to record then."""
     reading = operations.signals.declare(Settings.read(), **fields)

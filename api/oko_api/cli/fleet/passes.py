@@ -13,8 +13,9 @@ from oko.labels import QUEUES
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
-from oko_api.cli.options import Text, limit_option
+from oko_api.cli import options
 from oko_api.cli.output import JsonGroup, cell, facts, say, show, table
+from oko_api.cli.values import Count, Text
 from oko_api.operations import fleet as operations
 from oko_workers.logs import start_logging
 
@@ -30,7 +31,7 @@ def passes() -> None:
 
 
 @passes.command("list")
-@limit_option
+@options.limit
 def list_passes(limit: int | None) -> None:
     """List passes, newest first."""
     show(operations.passes.list_passes(Settings.read(), limit), _print_passes)
@@ -56,15 +57,12 @@ def workers() -> None:
 
 
 @workers.command("run", cls=click.Command)
-@click.option(
-    "--processes", type=click.IntRange(1, 64), default=PROCESSES, show_default=True, metavar="N"
-)
+@click.option("--processes", type=Count(1, 64), default=PROCESSES, show_default=True)
 @click.option(
     "--threads",
-    type=click.IntRange(1, 256),
+    type=Count(1, 256),
     default=THREADS,
     show_default=True,
-    metavar="N",
     help="Judge jobs that each process takes at once.",
 )
 @click.option(
@@ -74,9 +72,7 @@ def workers() -> None:
     multiple=True,
     help="Take only this queue; can be repeated.",
 )
-@click.option(
-    "--metrics-port", type=click.IntRange(1, 65535), metavar="N", help="Serve Prometheus metrics."
-)
+@click.option("--metrics-port", type=Count(1, 65535), help="Serve Prometheus metrics.")
 @click.option("--metrics-host", default="127.0.0.1", show_default=True, metavar="ADDRESS")
 def run_workers(
     processes: int,

@@ -10,9 +10,9 @@ import click
 from oko.settings import Settings
 from oko.text import duration
 from oko_api.cli.fleet.passes import print_pass
-from oko_api.cli.fleet.starting import run_and_report
-from oko_api.cli.options import PassOptions, Text, pass_options
+from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.output import JsonGroup, cell, say, show, table
+from oko_api.cli.values import Count, Text
 from oko_api.operations import fleet as operations
 
 if TYPE_CHECKING:
@@ -44,18 +44,8 @@ def list_routines() -> None:
 @routines.command("set")
 @click.argument("name", type=Text(), required=False)
 @click.option("--every", callback=_interval, metavar="INTERVAL", help="Such as 15m, 6h or 1d.")
-@click.option(
-    "--daily-tokens",
-    type=click.IntRange(0, 10**15),
-    metavar="N",
-    help="What all ticks may spend in a day.",
-)
-@click.option(
-    "--keep-days",
-    type=click.IntRange(0, 36_500),
-    metavar="N",
-    help="How long passes and prompts are kept.",
-)
+@click.option("--daily-tokens", type=Count(0, 10**15), help="What all ticks may spend in a day.")
+@click.option("--keep-days", type=Count(0, 36_500), help="How long passes and prompts are kept.")
 def set_routine(
     name: str | None, every: int | None, daily_tokens: int | None, keep_days: int | None
 ) -> None:
@@ -86,12 +76,11 @@ def resume(name: str) -> None:
 
 @routines.command("run")
 @_name_argument
-@pass_options
-def run_routine(name: str, options: PassOptions) -> None:
+@pass_flags
+def run_routine(name: str, flags: PassFlags) -> None:
     """Run a routine now. The daily budget does not count it."""
-    run_and_report(
-        operations.passes.run_to_end, operations.passes.routine_request(name), print_pass, options
-    )
+    request = operations.passes.routine_request(name)
+    run_and_report(operations.passes.run_to_end, request, print_pass, flags)
 
 
 def _change(name: str, every_seconds: int | None = None, paused: bool | None = None) -> None:

@@ -7,8 +7,8 @@ import shlex
 import click
 
 from oko.settings import Settings
-from oko_api.cli.fleet.starting import progress_bar, run_and_report
-from oko_api.cli.options import PassOptions, filter_options, pass_options, rejudge_option
+from oko_api.cli import options
+from oko_api.cli.fleet.starting import PassFlags, pass_flags, progress_bar, run_and_report
 from oko_api.cli.output import JsonCommand, is_interactive, note, say, show
 from oko_api.cli.reports.run_report import print_run
 from oko_api.filters import Filters
@@ -16,23 +16,22 @@ from oko_api.operations import fleet as operations
 
 
 @click.command(cls=JsonCommand)
-@filter_options
+@options.filters
 @click.option("--no-judge", is_flag=True, help="Index and queue only; ask no model.")
-@rejudge_option
+@options.rejudge
 @click.option("--yes", is_flag=True, help="Ask no question on the terminal.")
-@pass_options
-def run(filters: Filters, no_judge: bool, rejudge: bool, yes: bool, options: PassOptions) -> None:
+@pass_flags
+def run(filters: Filters, no_judge: bool, rejudge: bool, yes: bool, flags: PassFlags) -> None:
     """Index your transcripts, judge what is new, and report the findings."""
     from oko_api.cli.fleet import consent
 
-    if no_judge and rejudge:
-        raise click.UsageError("give --no-judge or --rejudge, not both")
+    options.not_both(no_judge=no_judge, rejudge=rejudge)
     request = operations.run.run_request(filters, judge=not no_judge, rejudge=rejudge)
-    asks_first = is_interactive() and not (yes or no_judge or options.detach or options.dry_run)
+    asks_first = is_interactive() and not (yes or no_judge or flags.detach or flags.dry_run)
     if asks_first:
         consent.offer_embedded_judge(Settings.read())
     run_and_report(
-        consent.run_if_agreed if asks_first else operations.run.run, request, print_run, options
+        consent.run_if_agreed if asks_first else operations.run.run, request, print_run, flags
     )
 
 

@@ -11,8 +11,8 @@ import click
 from oko.model.origins import is_loopback
 from oko.settings import Settings
 from oko_api.cli.fleet.passes import PROCESSES, THREADS, stop_on_signal
-from oko_api.cli.options import Words
 from oko_api.cli.output import note, say
+from oko_api.cli.values import Count, Words
 from oko_api.operations import fleet as operations
 from oko_workers.logs import start_logging
 
@@ -25,8 +25,7 @@ _START_SECONDS = 20
     "--port",
     default=7717,
     show_default=True,
-    type=click.IntRange(0, 65535),
-    metavar="N",
+    type=Count(0, 65535),
     help="0 takes any free one.",
 )
 @click.option("--open", "opens", is_flag=True, help="Open it in your browser.")

@@ -1,19 +1,26 @@
-"""What the commands that start a pass share: detaching, the progress bar and the exit status."""
+"""What the commands that start a pass share: flags, the progress bar and the exit status."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from functools import cache
-from typing import Protocol, TypeVar
+from dataclasses import dataclass, replace
+from functools import cache, wraps
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+import click
 
 from oko.settings import Settings
+from oko_api.cli import options
 from oko_api.cli.judging.coverage import print_estimate
-from oko_api.cli.options import PassOptions
 from oko_api.cli.output import say, show
+from oko_api.cli.values import Count
 from oko_api.operations import fleet as operations
+
+if TYPE_CHECKING:
+    from oko_api.operations.fleet.starting import PassRequest
+    from oko_api.operations.fleet.waiting import OnProgress, Progress
 
 
 class Report(Protocol):
@@ -24,31 +31,52 @@ class Report(Protocol):
 ReportT = TypeVar("ReportT", bound=Report)
 
 
+@dataclass(frozen=True)
+class PassFlags:
+    detach: bool
+    dry_run: bool
+    max_tokens: int | None
+
+
+def pass_flags(command: options.Command) -> options.Command:
+    """Gives a command that starts a pass its shared flags, as one `flags` argument."""
+
+    @click.option("--dry-run", is_flag=True, help="Print the calls and tokens that it would take.")
+    @click.option(
+        "--max-tokens",
+        type=Count(1, 10**15),
+        help="Stop before spending more, with the rest pending.",
+    )
+    @click.option("--detach", is_flag=True, help="Leave it to running workers, and print its id.")
+    @wraps(command)
+    def with_flags(detach: bool, dry_run: bool, max_tokens: int | None, **others: Any) -> None:
+        options.not_both(detach=detach, dry_run=dry_run)
+        command(flags=PassFlags(detach, dry_run, max_tokens), **others)
+
+    return with_flags
+
+
 def run_and_report(
-    operation: Callable[
-        [Settings, operations.starting.PassRequest, operations.waiting.OnProgress | None], ReportT
-    ],
-    request: operations.starting.PassRequest,
+    operation: Callable[[Settings, PassRequest, OnProgress | None], ReportT],
+    request: PassRequest,
     as_text: Callable[[ReportT], None],
-    options: PassOptions,
+    flags: PassFlags,
     refusal_prefix: str = "",
 ) -> None:
     from oko_api.operations.judging.estimate import estimate
 
-    settings, request = Settings.read(), replace(request, max_tokens=options.max_tokens)
-    if options.detach:
+    settings, request = Settings.read(), replace(request, max_tokens=flags.max_tokens)
+    if flags.detach:
         show(operations.starting.detach(settings, request), lambda started: say(started.pass_id))
-    elif options.dry_run:
+    elif flags.dry_run:
         report_on(estimate, request, print_estimate)
     else:
         report_on(operation, request, as_text, refusal_prefix)
 
 
 def report_on(
-    operation: Callable[
-        [Settings, operations.starting.PassRequest, operations.waiting.OnProgress | None], ReportT
-    ],
-    request: operations.starting.PassRequest,
+    operation: Callable[[Settings, PassRequest, OnProgress | None], ReportT],
+    request: PassRequest,
     as_text: Callable[[ReportT], None],
     refusal_prefix: str = "",
 ) -> None:
@@ -58,7 +86,7 @@ def report_on(
 
 
 @contextmanager
-def progress_bar() -> Iterator[operations.waiting.OnProgress | None]:
+def progress_bar() -> Iterator[OnProgress | None]:
     if not sys.stderr.isatty():
         yield None
         return
@@ -69,7 +97,7 @@ def progress_bar() -> Iterator[operations.waiting.OnProgress | None]:
         # Drawn only once there is progress, so that a download's own bar can come first.
         open_bar = cache(lambda: shown.enter_context(tqdm(bar_format=layout, total=1, leave=False)))
 
-        def update(progress: operations.waiting.Progress) -> None:
+        def update(progress: Progress) -> None:
             bar = open_bar()
             if progress.done < bar.n:  # the next stage
                 bar.reset()

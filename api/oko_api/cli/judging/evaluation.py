@@ -10,8 +10,8 @@ from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.fleet.starting import progress_bar
 from oko_api.cli.judging.coverage import print_usage
-from oko_api.cli.options import Text
 from oko_api.cli.output import JsonCommand, cell, say, show, table
+from oko_api.cli.values import Count, Text
 from oko_api.operations import judging as operations
 
 if TYPE_CHECKING:
@@ -27,13 +27,7 @@ if TYPE_CHECKING:
     metavar="NAME",
     help="Only this one; can be repeated.",
 )
-@click.option(
-    "--sample",
-    "--limit",
-    type=click.IntRange(1),
-    metavar="N",
-    help="At most this many cases a question.",
-)
+@click.option("--sample", "--limit", type=Count(1), help="At most this many cases a question.")
 @click.option("--seed", type=int, default=0, show_default=True, help="Chooses the sample.")
 @click.option("--misses", is_flag=True, help="Also list each case that was missed.")
 def evaluate(questions: tuple[str, ...], sample: int | None, seed: int, misses: bool) -> None:

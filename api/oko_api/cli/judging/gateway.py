@@ -8,8 +8,8 @@ from oko.model.gateway import GatewayReport
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import storable
-from oko_api.cli.options import Text
 from oko_api.cli.output import JsonGroup, facts, say, show
+from oko_api.cli.values import Text
 from oko_api.operations import judging as operations
 
 _MOST_PROMPT_BYTES = 4 * 2**20

@@ -11,8 +11,8 @@ from oko.fields import text_of
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
-from oko_api.cli.options import Text
 from oko_api.cli.output import JsonGroup, cell, facts, say, show, table
+from oko_api.cli.values import Text
 from oko_api.operations import judging as operations
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ from oko.fields import fields_of
 from oko.model.services import LEAST_CONTEXT_TOKENS
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_api.cli.options import plain_option
+from oko_api.cli import options
 from oko_api.cli.output import JsonGroup, facts, note, show
+from oko_api.cli.values import Count
 from oko_api.operations import judging as operations
 
 _MOST_KEY_BYTES = 16_384
@@ -19,8 +20,7 @@ _TERMINAL_LINE_BYTES = 4095
 _context_option = click.option(
     "--context-tokens",
     "--context",
-    type=click.IntRange(LEAST_CONTEXT_TOKENS, 10**8),
-    metavar="N",
+    type=Count(LEAST_CONTEXT_TOKENS, 10**8),
     help="The model's context size. Prompts are fitted to it.",
 )
 
@@ -34,7 +34,7 @@ def model_service() -> None:
 @click.option("--origin", required=True, metavar="URL", help="HTTPS, or HTTP on loopback.")
 @click.option("--model", required=True, metavar="NAME", help="The model to ask there.")
 @_context_option
-@plain_option
+@options.json_or_plain
 def set_service(origin: str, model: str, context_tokens: int | None) -> None:
     """Use an OpenAI-compatible service. Its API key is read from standard input.
 
@@ -51,7 +51,7 @@ def set_service(origin: str, model: str, context_tokens: int | None) -> None:
 @model_service.command("local")
 @click.option("--model", metavar="HUB_NAME_OR_FILE", help="A GGUF repository or file.")
 @_context_option
-@plain_option
+@options.json_or_plain
 def use_embedded(model: str | None, context_tokens: int | None) -> None:
     """Use a small model on this machine: no key, and nothing is sent out.
 
@@ -62,14 +62,14 @@ def use_embedded(model: str | None, context_tokens: int | None) -> None:
 
 
 @model_service.command("show")
-@plain_option
+@options.json_or_plain
 def show_service() -> None:
     """Print the choice that stands, never its key."""
     show(operations.model_service.show_service(Settings.read()), _print)
 
 
 @model_service.command("clear")
-@plain_option
+@options.json_or_plain
 def clear_service() -> None:
     """Remove the declared service."""
     show(operations.model_service.clear_service(Settings.read()), _print)

@@ -6,9 +6,10 @@ import click
 
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_api.cli.options import Text, Words, by_option, limit_option, list_format, product_option
+from oko_api.cli import options
 from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_quotes
+from oko_api.cli.values import Text, Words
 from oko_api.filters import Filters
 from oko_api.operations import lessons as operations
 
@@ -23,9 +24,9 @@ def approvals() -> None:
 
 @approvals.command("list")
 @click.option("--all", "everything", is_flag=True, help="Also the decided ones.")
-@product_option
-@limit_option
-@list_format
+@options.product
+@options.limit
+@options.list_formats
 def list_approvals(everything: bool, product: str | None, limit: int | None) -> None:
     """List the pending proposals, newest first."""
     filters = Filters(product=product)
@@ -45,7 +46,7 @@ def show_approval(approval: str, text: str | None) -> None:
 @_approval_argument
 @_text_option
 @click.option("--edit", is_flag=True, help="Change the wording in your editor first.")
-@by_option
+@options.by
 def approve(approval: str, text: str | None, edit: bool, by: str) -> None:
     """Apply a proposal, once. It is refused if its target has changed since."""
     settings = Settings.read()
@@ -58,8 +59,8 @@ def approve(approval: str, text: str | None, edit: bool, by: str) -> None:
 
 @approvals.command()
 @_approval_argument
-@click.option("--reason", type=Words(), help="Why.")
-@by_option
+@options.reason
+@options.by
 def reject(approval: str, reason: str | None, by: str) -> None:
     """Decline a proposal. A lesson comes back only with a new instance."""
     show(operations.approvals.reject(Settings.read(), approval, reason, by), _print_decision)

@@ -9,20 +9,12 @@ from typing import TYPE_CHECKING
 import click
 
 from oko.settings import Settings
-from oko_api.cli.fleet.starting import run_and_report
+from oko_api.cli import options
+from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.judging.coverage import print_usage
-from oko_api.cli.options import (
-    PassOptions,
-    Text,
-    Words,
-    by_option,
-    limit_option,
-    list_format,
-    pass_options,
-    product_option,
-)
 from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list
 from oko_api.cli.reports.findings import print_brief_quotes, print_quotes
+from oko_api.cli.values import Text
 from oko_api.filters import Filters
 from oko_api.operations import lessons as operations
 
@@ -39,16 +31,14 @@ def lessons() -> None:
 
 @lessons.command()
 @click.argument("shape", required=False, type=Text())
-@product_option
+@options.product
 @click.option(
     "--file",
     type=click.Path(dir_okay=False, path_type=Path),
     help="The instruction file, if not the checkout's AGENTS.md or CLAUDE.md.",
 )
-@pass_options
-def propose(
-    shape: str | None, product: str | None, file: Path | None, options: PassOptions
-) -> None:
+@pass_flags
+def propose(shape: str | None, product: str | None, file: Path | None, flags: PassFlags) -> None:
     """Draft a rule against each repeated shape. No file changes until you approve one."""
     prepared = operations.drafting.prepare(
         Settings.read(), shape, product, file and file.absolute()
@@ -57,14 +47,14 @@ def propose(
         partial(operations.drafting.propose, drafting=prepared),
         prepared.request,
         _print_proposed,
-        options,
+        flags,
     )
 
 
 @lessons.command("list")
-@product_option
-@limit_option
-@list_format
+@options.product
+@options.limit
+@options.list_formats
 def list_lessons(product: str | None, limit: int | None) -> None:
     """List lessons, newest first, each applied one with its effect."""
     found = operations.lessons.list_lessons(Settings.read(), Filters(product=product), limit)
@@ -80,8 +70,8 @@ def show_lesson(lesson: str) -> None:
 
 @lessons.command()
 @_lesson_argument
-@click.option("--reason", type=Words(), help="Why.")
-@by_option
+@options.reason
+@options.by
 def retire(lesson: str, reason: str | None, by: str) -> None:
     """Take a lesson's line out of its file."""
     retired = operations.lessons.retire_lesson(Settings.read(), lesson, reason, by)
@@ -89,7 +79,7 @@ def retire(lesson: str, reason: str | None, by: str) -> None:
 
 
 @lessons.command()
-@product_option
+@options.product
 def effects(product: str | None) -> None:
     """Compare each mistake's rate before and after its lesson, or the closing of its class."""
     show(operations.lessons.list_effects(Settings.read(), product), _print_effects)

@@ -6,9 +6,10 @@ from pathlib import Path
 import click
 
 from oko.settings import Settings
-from oko_api.cli.options import Name, as_time, format_option, product_option
+from oko_api.cli import options
 from oko_api.cli.output import JsonCommand, chosen_form, print_json, say, show, write_document
 from oko_api.cli.reports import layout
+from oko_api.cli.values import Count, Name, as_time
 from oko_api.operations import reports as operations
 
 
@@ -21,8 +22,8 @@ from oko_api.operations import reports as operations
     callback=as_time,
     help="An age, date or time.",
 )
-@product_option
-@format_option("markdown", "html")
+@options.product
+@options.formats("markdown", "html")
 def report(since: datetime, product: str | None) -> None:
     """Say what was asked, finished and left open, and what keeps going wrong. It asks no model."""
     found = operations.report.report(Settings.read(), since, product)
@@ -39,10 +40,9 @@ def report(since: datetime, product: str | None) -> None:
 @click.option("--product", type=Name(), metavar="NAME", help="If not the current checkout's.")
 @click.option(
     "--max-tokens",
-    type=click.IntRange(100, 100_000),
+    type=Count(100, 100_000),
     default=1500,
     show_default=True,
-    metavar="N",
     help="The most that it may take.",
 )
 def brief(product: str | None, max_tokens: int) -> None:

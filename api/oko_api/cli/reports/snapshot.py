@@ -6,8 +6,8 @@ import click
 
 from oko.settings import Settings
 from oko.text import counted
+from oko_api.cli import options
 from oko_api.cli.judging.coverage import print_unread
-from oko_api.cli.options import filter_options, limit_option
 from oko_api.cli.output import JsonGroup, facts, say, show
 from oko_api.cli.reports.findings import print_messages
 from oko_api.filters import Filters
@@ -20,7 +20,7 @@ def stats() -> None:
 
 
 @stats.command()
-@filter_options
+@options.filters
 def snapshot(filters: Filters) -> None:
     """Count messages, tasks, defects and one-off repairs. Asks no model."""
     show(operations.snapshot.snapshot(Settings.read(), filters), _print_snapshot)
@@ -32,8 +32,8 @@ def frustration() -> None:
 
 
 @frustration.command()
-@filter_options
-@limit_option
+@options.filters
+@options.limit
 def scan(filters: Filters, limit: int | None) -> None:
     """List the messages that were read as frustrated. Asks no model."""
     show(operations.snapshot.scan_frustration(Settings.read(), filters, limit), _print_scan)

@@ -11,10 +11,11 @@ import click
 from oko.lake.naming import short_key
 from oko.settings import Settings
 from oko.text import counted, one_line, printable
-from oko_api.cli.options import Text, filter_options, limit_option, list_format
+from oko_api.cli import options
 from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_messages
 from oko_api.cli.supervision import digest, roles, scorecards, sending
+from oko_api.cli.values import Text
 from oko_api.filters import Filters
 from oko_api.operations import sessions as operations
 
@@ -39,9 +40,9 @@ def sessions() -> None:
 
 
 @sessions.command("list")
-@filter_options
-@limit_option
-@list_format
+@options.filters
+@options.limit
+@options.list_formats
 def list_sessions(filters: Filters, limit: int | None) -> None:
     """List sessions, newest first."""
     from oko_store.sessions.sessions import Session
@@ -85,10 +86,10 @@ def messages() -> None:
 
 
 @messages.command("list")
-@filter_options
+@options.filters
 @click.option("--search", type=Text(), help="Only messages that contain this, in any case.")
-@limit_option
-@list_format
+@options.limit
+@options.list_formats
 def list_messages(filters: Filters, search: str | None, limit: int | None) -> None:
     """List operator messages, session by session, with the newest last."""
     from oko_store.sessions.messages import Message

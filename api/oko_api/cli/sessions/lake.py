@@ -11,8 +11,8 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.fleet.starting import progress_bar
-from oko_api.cli.options import Text
 from oko_api.cli.output import JsonGroup, say, show, table
+from oko_api.cli.values import Text
 from oko_api.operations import sessions as operations
 
 if TYPE_CHECKING:

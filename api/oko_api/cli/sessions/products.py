@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from oko.settings import Settings
-from oko_api.cli.options import Name, Words
 from oko_api.cli.output import JsonGroup, show, table
+from oko_api.cli.values import Name, Words
 from oko_api.operations import sessions as operations
 
 if TYPE_CHECKING:

@@ -9,9 +9,10 @@ import click
 
 from oko.settings import Settings
 from oko.text import counted
+from oko_api.cli import options
 from oko_api.cli.fleet.starting import progress_bar
-from oko_api.cli.options import Text, Words, by_option, product_option, session_option
 from oko_api.cli.output import JsonGroup, cell, say, show
+from oko_api.cli.values import FOLDER, Text, Words
 from oko_api.operations import supervision as operations
 
 if TYPE_CHECKING:
@@ -24,12 +25,7 @@ def charges() -> None:
 
 
 @charges.command("import")
-@click.option(
-    "--repo",
-    required=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Where the compiler ran.",
-)
+@click.option("--repo", required=True, type=FOLDER, help="Where the compiler ran.")
 @click.option(
     "--revision", required=True, type=Words(), metavar="REV", help="The commit that it built."
 )
@@ -45,8 +41,8 @@ def import_charges(repo: Path, revision: str, file: BinaryIO) -> None:
 
 
 @charges.command("list")
-@session_option
-@product_option
+@options.session()
+@options.product
 @click.option("--unresolved", is_flag=True, help="Only those that could not be traced.")
 def list_charges(session: str | None, product: str | None, unresolved: bool) -> None:
     """List charges, newest first."""
@@ -58,7 +54,7 @@ def list_charges(session: str | None, product: str | None, unresolved: bool) -> 
 @click.argument("charge", type=Text())
 @click.option("--session", type=Words(), metavar="ID", help="The session that made its commit.")
 @click.option("--nobody", is_flag=True, help="No agent made it.")
-@by_option
+@options.by
 def assign(charge: str, session: str | None, nobody: bool, by: str) -> None:
     """Say who made a charge's commit, where no transcript does."""
     if nobody == (session is not None):

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 import click
 
 from oko.settings import Settings
-from oko_api.cli.options import Text, Words, as_time, by_option, plain_option, socket_option
+from oko_api.cli import options
 from oko_api.cli.output import JsonCommand, cell, facts, say, show
+from oko_api.cli.values import Text, Words
 from oko_api.operations import supervision as operations
 
 _COMMAND = "oko sessions digest"
@@ -17,8 +18,8 @@ _COMMAND = "oko sessions digest"
 @click.command(cls=JsonCommand)
 @click.argument("session", type=Text(), required=False, metavar="ID")
 @click.option("--since", type=Text(), metavar="TIME", help="Such as 2026-01-01T08:00:00Z.")
-@socket_option
-@plain_option
+@options.socket
+@options.json_or_plain
 def digest(session: str | None, since: str | None, socket: str | None) -> None:
     """Say what a session did since a moment, from the end of its own transcript."""
     if not session:
@@ -41,8 +42,8 @@ def digest(session: str | None, since: str | None, socket: str | None) -> None:
     metavar="ID",
     help="A place of its digest; can be repeated.",
 )
-@click.option("--since", metavar="TIME", callback=as_time, help="Where that digest began.")
-@by_option
+@options.since("Where that digest began.")
+@options.by
 def read(
     session: str, text: str | None, places: tuple[str, ...], since: datetime | None, by: str
 ) -> None:

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 import click
 
 from oko.settings import Settings
-from oko_api.cli.fleet.starting import run_and_report
+from oko_api.cli import options
+from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.judging.coverage import print_usage
-from oko_api.cli.options import PassOptions, Text, pass_options, session_option
 from oko_api.cli.output import JsonGroup, cell, say, show
 from oko_api.cli.reports.findings import print_brief_quotes
+from oko_api.cli.values import Text
 from oko_api.operations import supervision as operations
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ def instructions() -> None:
 
 
 @instructions.command("list")
-@session_option
+@options.session()
 @click.option("--defect", type=Text(), metavar="ID", help="Only this defect.")
 def list_instructions(session: str | None, defect: str | None) -> None:
     """List instructions, oldest first, each with its verdict or why it has none."""
@@ -32,16 +33,12 @@ def list_instructions(session: str | None, defect: str | None) -> None:
 
 
 @instructions.command()
-@session_option
-@pass_options
-def settle(session: str | None, options: PassOptions) -> None:
+@options.session()
+@pass_flags
+def settle(session: str | None, flags: PassFlags) -> None:
     """Find each sent turn, and ask whether the ensuing operations followed it."""
-    run_and_report(
-        operations.instructions.settle,
-        operations.instructions.settle_request(Settings.read(), session),
-        _print_settled,
-        options,
-    )
+    request = operations.instructions.settle_request(Settings.read(), session)
+    run_and_report(operations.instructions.settle, request, _print_settled, flags)
 
 
 def _print_list(found: list[Instruction]) -> None:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from oko.settings import Settings
-from oko_api.cli.options import MOST_HOURS, Amount, Name, Text, as_time, socket_option
+from oko_api.cli import options
 from oko_api.cli.output import JsonCommand, JsonGroup, cell, say, show, table
+from oko_api.cli.values import FOLDER, MOST_HOURS, Amount, Name, Text, as_time
 from oko_api.operations import supervision as operations
 
 if TYPE_CHECKING:
@@ -42,12 +43,8 @@ def role() -> None:
     help="It is alive while this process is.",
 )
 @click.option("--pane", type=Name(), help="Its tmux pane, such as %3.")
-@socket_option
-@click.option(
-    "--cwd",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Where it works, if not in its process's own directory.",
-)
+@options.socket
+@click.option("--cwd", type=FOLDER, help="Where it works, if not in its process's own directory.")
 def adopt(
     session: str,
     supervisor: str | None,
@@ -77,15 +74,12 @@ def release(session: str) -> None:
 @click.option("--history", is_flag=True, help="Every role there has been.")
 def list_roles(at: datetime | None, history: bool) -> None:
     """List who holds which role, and under whom."""
-    if at and history:
-        raise click.UsageError("give --at or --history, not both")
+    options.not_both(at=at, history=history)
     show(operations.roles.list_roles(Settings.read(), at, history=history), _print_roles)
 
 
 @click.command(cls=JsonCommand)
-@click.option(
-    "--hours", type=Amount(MOST_HOURS), default=24, metavar="N", help="How far back; 24 by default."
-)
+@click.option("--hours", type=Amount(MOST_HOURS), default=24, help="How far back; 24 by default.")
 def agents(hours: float) -> None:
     """List adopted and recently active sessions, with their live state and directory."""
     show(operations.roles.list_agents(Settings.read(), hours), _print_agents)

@@ -7,8 +7,9 @@ import click
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted, one_line
-from oko_api.cli.options import Text, Words
+from oko_api.cli import options
 from oko_api.cli.output import JsonCommand, JsonGroup, cell, say, show, table
+from oko_api.cli.values import Text, Words
 from oko_api.operations import supervision as operations
 
 _session_option = click.option("--session", type=Words(), metavar="ID", help="Only this session.")
@@ -24,8 +25,7 @@ def scorecard() -> None:
 @click.option("--model", type=Words(), help="Only this model, and its sessions.")
 def standing(session: str | None, model: str | None) -> None:
     """Print each standing, with the wording that a supervisor's send opens with."""
-    if session and model:
-        raise click.UsageError("give --session or --model, not both")
+    options.not_both(session=session, model=model)
     _report(session, model)
 
 

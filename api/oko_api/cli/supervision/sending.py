@@ -11,8 +11,9 @@ import click
 from oko.fields import decoded_object, name_of
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_api.cli.options import Text, Words, as_time, by_option, socket_option
+from oko_api.cli import options
 from oko_api.cli.output import JsonCommand, cell, print_json, say, show, table
+from oko_api.cli.values import Text, Words
 from oko_api.operations import supervision as operations
 
 if TYPE_CHECKING:
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from oko_store.supervision.sends import Post
 
 _session_argument = click.argument("session", type=Text(), metavar="ID")
-_reason_option = click.option("--reason", type=Words(), help="Why.")
 
 
 @click.command(cls=JsonCommand)
@@ -36,7 +36,7 @@ _reason_option = click.option("--reason", type=Words(), help="Why.")
     default="instruction",
     show_default=True,
 )
-@socket_option
+@options.socket
 def send(
     session: str, text: str, sender: str | None, defect: str | None, kind: str, socket: str | None
 ) -> None:
@@ -91,7 +91,7 @@ def hooks() -> None:
 
 @click.command(cls=JsonCommand)
 @click.argument("session", type=Text(), required=False, metavar="[ID]")
-@click.option("--since", metavar="TIME", callback=as_time, help="An age (7d), date or time.")
+@options.since()
 def posts(session: str | None, since: datetime | None) -> None:
     """List the messages kept for a session or sent by it, and where each is."""
     show(operations.sending.list_posts(Settings.read(), session, since), _print_posts)
@@ -99,9 +99,9 @@ def posts(session: str | None, since: datetime | None) -> None:
 
 @click.command(cls=JsonCommand)
 @_session_argument
-@_reason_option
-@socket_option
-@by_option
+@options.reason
+@options.socket
+@options.by
 def interrupt(session: str, reason: str | None, socket: str | None, by: str) -> None:
     """Press Escape in a session's recorded pane."""
     stopped = operations.interruptions.interrupt_session(
@@ -112,9 +112,9 @@ def interrupt(session: str, reason: str | None, socket: str | None, by: str) -> 
 
 @click.command(cls=JsonCommand)
 @_session_argument
-@_reason_option
-@socket_option
-@by_option
+@options.reason
+@options.socket
+@options.by
 def end(session: str, reason: str | None, socket: str | None, by: str) -> None:
     """Terminate a session's recorded process and its children, and kill them after ten seconds."""
     show(operations.interruptions.end_session(Settings.read(), session, reason, by), _print_stop)

@@ -6,8 +6,9 @@ import click
 
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_api.cli.options import Text, limit_option, plain_option
+from oko_api.cli import options
 from oko_api.cli.output import JsonGroup, facts, show, table
+from oko_api.cli.values import Text
 from oko_api.operations import tasks as operations
 
 
@@ -24,7 +25,7 @@ def asks() -> None:
 @click.option("--question", required=True, type=Text(), help="What is asked.")
 @click.option("--detail", type=Text(), help="What helps to answer it.")
 @click.option("--choice", "choices", multiple=True, type=Text(), help="An answer to offer.")
-@plain_option
+@options.json_or_plain
 def ask(
     asked_by: str, subject: str, question: str, detail: str | None, choices: tuple[str, ...]
 ) -> None:
@@ -35,7 +36,7 @@ def ask(
 
 @asks.command("list")
 @click.option("--open", "only_open", is_flag=True, help="Only the unanswered ones.")
-@limit_option
+@options.limit
 def list_asks(only_open: bool, limit: int | None) -> None:
     """List asks, newest first."""
     show(operations.asks.list_asks(Settings.read(), only_open, limit), _print_list)
@@ -43,7 +44,7 @@ def list_asks(only_open: bool, limit: int | None) -> None:
 
 @asks.command("show")
 @click.argument("name", metavar="ID", type=Text())
-@plain_option
+@options.json_or_plain
 def show_ask(name: str) -> None:
     """Print an ask, with its answer if it has one."""
     show(operations.asks.show_ask(Settings.read(), name), _print)
@@ -55,7 +56,7 @@ def show_ask(name: str) -> None:
 @click.option(
     "--on", "place", default="cli", show_default=True, type=Text(), help="Where it was given."
 )
-@plain_option
+@options.json_or_plain
 def answer(name: str, text: str, place: str) -> None:
     """Answer an ask. The answer is kept as your steering, in the session ask-ID."""
     show(operations.asks.answer_ask(Settings.read(), name, text, place), _print)
@@ -64,7 +65,7 @@ def answer(name: str, text: str, place: str) -> None:
 @asks.command()
 @click.argument("name", metavar="ID", type=Text())
 @click.option("--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Default: no limit.")
-@plain_option
+@options.json_or_plain
 def wait(name: str, timeout: float | None) -> None:
     """Wait until an ask is answered, and print it."""
     found = operations.asks.wait_for_answer(Settings.read(), name, timeout)

@@ -9,7 +9,8 @@ import click
 from oko.labels import KINDS
 from oko.settings import Settings
 from oko.text import counted
-from oko_api.cli.fleet.starting import run_and_report
+from oko_api.cli import options
+from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.fleet.status import print_judge
 from oko_api.cli.judging.coverage import (
     print_causes,
@@ -17,45 +18,35 @@ from oko_api.cli.judging.coverage import (
     print_unread,
     print_usage,
 )
-from oko_api.cli.options import (
-    PassOptions,
-    Text,
-    by_option,
-    filter_options,
-    limit_option,
-    one_message,
-    pass_options,
-    place_options,
-    rejudge_option,
-    session_or_all,
-)
 from oko_api.cli.output import JsonCommand, cell, say, show, table
 from oko_api.cli.reports.findings import SHOWN, print_messages, print_tasks
+from oko_api.cli.values import Text
 from oko_api.filters import Filters, MessageName
 from oko_api.operations import tasks as operations
 
 
 @click.command(cls=JsonCommand)
-@limit_option
-@filter_options
-@pass_options
-def read(limit: int | None, filters: Filters, options: PassOptions) -> None:
+@options.limit
+@options.filters
+@pass_flags
+def read(limit: int | None, filters: Filters, flags: PassFlags) -> None:
     """Have the model read the indexed messages that have no reading, oldest first."""
+    request = operations.readings.reading_request(filters, limit)
     run_and_report(
         operations.readings.read_messages,
-        operations.readings.reading_request(filters, limit),
+        request,
         _print_read,
-        options,
+        flags,
         refusal_prefix="the model could not read the next message: ",
     )
 
 
 @click.command(cls=JsonCommand)
 @click.argument("words", nargs=-1, type=Text(), metavar="[MESSAGE] KIND")
-@place_options
+@options.place
 @click.option("--kind", "given_kind", type=click.Choice(KINDS), help="Instead of KIND.")
 @click.option("--frustrated/--calm", default=None, help="Default: as it was read before.")
-@by_option
+@options.by
 def kind(
     words: tuple[str, ...],
     place: MessageName | None,
@@ -70,7 +61,7 @@ def kind(
     *ids, chosen = (*words, given_kind) if given_kind else words or ("",)
     if chosen not in KINDS:
         raise click.UsageError(f"KIND is one of {', '.join(KINDS)}")
-    named = one_message(place, ids)
+    named = options.one_message(place, ids)
     recorded = operations.readings.record_kind(
         Settings.read(), named.name, chosen, frustrated, by, named.ordinal
     )
@@ -105,37 +96,33 @@ def _print_read(report: operations.readings.ReadReport) -> None:
 
 
 @click.command(cls=JsonCommand)
-@session_or_all
+@options.session_or_all
 @click.option("--write", is_flag=True, help="Store the tasks. Without it they are only counted.")
-@pass_options
-def derive(filters: Filters, write: bool, options: PassOptions) -> None:
+@pass_flags
+def derive(filters: Filters, write: bool, flags: PassFlags) -> None:
     """Index, and work out from the readings which task carries each message. Asks no model."""
     request = operations.derivation.derivation_request(filters, write=write)
-    run_and_report(operations.derivation.derive, request, _print_derivation, options)
+    run_and_report(operations.derivation.derive, request, _print_derivation, flags)
 
 
 @click.command(cls=JsonCommand)
 @click.argument("task", required=False, type=Text())
-@filter_options
-@rejudge_option
-@pass_options
-def verify(task: str | None, filters: Filters, rejudge: bool, options: PassOptions) -> None:
+@options.filters
+@options.rejudge
+@pass_flags
+def verify(task: str | None, filters: Filters, rejudge: bool, flags: PassFlags) -> None:
     """Have the model say whether each task without a current verdict was done."""
     request = operations.verdicts.verify_request(Settings.read(), filters, task, rejudge=rejudge)
-    run_and_report(operations.verdicts.verify, request, _print_verified, options)
+    run_and_report(operations.verdicts.verify, request, _print_verified, flags)
 
 
 @click.command(cls=JsonCommand)
-@filter_options
-@pass_options
-def control(filters: Filters, options: PassOptions) -> None:
+@options.filters
+@pass_flags
+def control(filters: Filters, flags: PassFlags) -> None:
     """Bring the ledger up to date: index, read, derive and verify."""
-    run_and_report(
-        operations.verdicts.run_control,
-        operations.verdicts.control_request(filters),
-        _print_control,
-        options,
-    )
+    request = operations.verdicts.control_request(filters)
+    run_and_report(operations.verdicts.run_control, request, _print_control, flags)
 
 
 def _print_derivation(report: operations.derivation.Derivation) -> None:

@@ -9,10 +9,11 @@ import click
 
 from oko.lake.naming import short_key
 from oko.settings import Settings
+from oko_api.cli import options
 from oko_api.cli.fleet.starting import report_on
 from oko_api.cli.judging.coverage import print_failed_sessions, print_unread
-from oko_api.cli.options import Text, filter_options, limit_option, place_options, session_or_all
 from oko_api.cli.output import JsonGroup, facts, say, show, table
+from oko_api.cli.values import Text
 from oko_api.filters import Filters, MessageName
 from oko_api.operations import tasks as operations
 
@@ -29,7 +30,7 @@ def rulings() -> None:
 @click.option(
     "--subject", "subjects", required=True, multiple=True, type=Text(), help="Can be repeated."
 )
-@place_options
+@options.place
 @click.option("--message", type=Text(), metavar="ID", help="The message, by its id.")
 @click.option("--said", type=Text(), metavar="TEXT", help="Your words, if no session has them.")
 @click.option("--in", "recorded_in", type=Text(), default="cli", help="Where it is being recorded.")
@@ -52,8 +53,8 @@ def record(
 
 @rulings.command("list")
 @click.option("--subject", type=Text(), help="Only rulings on this.")
-@filter_options
-@limit_option
+@options.filters
+@options.limit
 def list_rulings(subject: str | None, filters: Filters, limit: int | None) -> None:
     """List rulings by subject, newest first, and whether each still stands."""
     show(operations.rulings.list_rulings(Settings.read(), filters, subject, limit), _print_list)
@@ -78,14 +79,11 @@ def supersede(ruling: str, later: str | None, by: str | None) -> None:
 
 
 @rulings.command()
-@session_or_all
+@options.session_or_all
 def unlinked(filters: Filters) -> None:
     """Index, and audit: exits 1 unless every operator message has a task or a defect."""
-    report_on(
-        operations.audit.audit_links,
-        operations.audit.audit_request(Settings.read(), filters),
-        _print_audit,
-    )
+    request = operations.audit.audit_request(Settings.read(), filters)
+    report_on(operations.audit.audit_links, request, _print_audit)
 
 
 def _print(ruling: Ruling) -> None:

@@ -11,17 +11,8 @@ from oko.labels import OPEN_TASK_STATES, TASK_STATES
 from oko.lake.naming import short_key
 from oko.settings import Settings
 from oko.text import one_line
+from oko_api.cli import options
 from oko_api.cli.judging.coverage import print_unread
-from oko_api.cli.options import (
-    Text,
-    Words,
-    by_option,
-    filter_options,
-    limit_option,
-    list_format,
-    one_message,
-    place_options,
-)
 from oko_api.cli.output import (
     JsonGroup,
     cell,
@@ -35,6 +26,7 @@ from oko_api.cli.output import (
 )
 from oko_api.cli.reports.findings import print_quotes, print_tasks, task_state
 from oko_api.cli.tasks import judging
+from oko_api.cli.values import FOLDER, Text, Words
 from oko_api.filters import Filters, MessageName
 from oko_api.operations import tasks as operations
 
@@ -57,7 +49,7 @@ def tasks() -> None:
 
 
 @tasks.command("list")
-@filter_options
+@options.filters
 @click.option("--open", "only_open", is_flag=True, help="What is still owed, with what is missing.")
 @click.option(
     "--state",
@@ -66,16 +58,15 @@ def tasks() -> None:
     type=_State([state.replace("_", "-") for state in TASK_STATES]),
     help="Only these; can be repeated.",
 )
-@limit_option
-@list_format
+@options.limit
+@options.list_formats
 def list_tasks(
     filters: Filters, only_open: bool, states: tuple[str, ...], limit: int | None
 ) -> None:
     """List tasks, newest first."""
     from oko_store.tasks.task_lists import Task
 
-    if only_open and states:
-        raise click.UsageError("give --open or --state, not both")
+    options.not_both(open=only_open, state=states)
     wanted = OPEN_TASK_STATES if only_open else states
     found = operations.tasks.list_tasks(Settings.read(), filters, wanted, limit)
     show_list(found.tasks, Task, _print_owed if only_open else _print_list)
@@ -94,7 +85,7 @@ def show_task(task: str) -> None:
 @click.argument("state", type=_State(["done", "not-done", "dropped", "ready"]))
 @click.option("--reason", type=Text(), help="Why.")
 @click.option("--missing", multiple=True, type=Text(), help="What is owed; can be repeated.")
-@by_option
+@options.by
 def mark(task: str, state: str, reason: str | None, missing: tuple[str, ...], by: str) -> None:
     """Record your own word on a task. It outranks the model's, until you mark it `ready`."""
     marked = operations.tasks.mark_task(Settings.read(), task, state, reason, missing, by)
@@ -103,10 +94,10 @@ def mark(task: str, state: str, reason: str | None, missing: tuple[str, ...], by
 
 @tasks.command()
 @click.argument("words", nargs=-1, type=Text(), metavar="[MESSAGE] TARGET")
-@place_options
+@options.place
 @click.option("--task", "--defect", "given", type=Text(), metavar="ID", help="Instead of TARGET.")
 @click.option("--remove", is_flag=True, help="Drop the link.")
-@by_option
+@options.by
 def link(
     words: tuple[str, ...], place: MessageName | None, given: str | None, remove: bool, by: str
 ) -> None:
@@ -117,7 +108,7 @@ def link(
     if not (words or given):
         raise click.UsageError("name the task or defect to link to")
     *ids, target = (*words, given) if given else words
-    named = one_message(place, ids)
+    named = options.one_message(place, ids)
     made = operations.tasks.link_message(
         Settings.read(), named.name, target, remove, by, named.ordinal
     )
@@ -180,21 +171,18 @@ def _print_detail(task: operations.tasks.TaskDetail) -> None:
 
 
 @tasks.command()
-@click.option("--session", type=Text(), metavar="ID", help="In the checkout that it works in.")
-@click.option(
-    "--cwd", type=click.Path(exists=True, file_okay=False, path_type=Path), help="In this checkout."
-)
+@options.session("In the checkout that it works in.")
+@click.option("--cwd", type=FOLDER, help="In this checkout.")
 def claimable(session: str | None, cwd: Path | None) -> None:
     """List the open tasks of this checkout's product that are free to take."""
-    if session and cwd:
-        raise click.UsageError("give --session or --cwd, not both")
+    options.not_both(session=session, cwd=cwd)
     found = operations.ownership.claimable(Settings.read(), session, cwd or Path.cwd())
     show(found, _print_claimable)
 
 
 @tasks.command()
 @_task_argument
-@click.option("--session", required=True, type=Text(), metavar="ID", help="Who takes it.")
+@options.session("Who takes it.", required=True)
 def claim(task: str, session: str) -> None:
     """Take a task of the product that the session works in."""
     show(operations.ownership.claim_task(Settings.read(), task, session), _print_owner)
@@ -202,17 +190,17 @@ def claim(task: str, session: str) -> None:
 
 @tasks.command("release-claim")
 @_task_argument
-@click.option("--session", type=Text(), metavar="ID", help="Refuse unless this session owns it.")
-@by_option
+@options.session("Refuse unless this session owns it.")
+@options.by
 def release_claim(task: str, session: str | None, by: str) -> None:
     """Leave a task without an owner."""
     show(operations.ownership.release_task(Settings.read(), task, session, by), _print_owner)
 
 
 @tasks.command("continue")
-@click.option("--session", required=True, type=Text(), metavar="ID", help="The one that stopped.")
+@options.session("The one that stopped.", required=True)
 @click.option("--to", type=Text(), metavar="ID", help="Who goes on; else the least busy executor.")
-@by_option
+@options.by
 def continue_work(session: str, to: str | None, by: str) -> None:
     """Hand a stopped session's open tasks and defects to executors in their products."""
     report = operations.ownership.continue_work(Settings.read(), session, to, by)
@@ -222,7 +210,7 @@ def continue_work(session: str, to: str | None, by: str) -> None:
 @tasks.command()
 @_task_argument
 @click.option("--evidence", required=True, type=Words(), help="What was run, and what it showed.")
-@by_option
+@options.by
 def journey(task: str, evidence: str, by: str) -> None:
     """Record a real run through a mechanism, which its task needs in order to close."""
     updated = operations.ownership.record_journey(Settings.read(), task, evidence, by)

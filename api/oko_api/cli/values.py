@@ -1,0 +1,72 @@
+"""What the text of a flag or an argument must be, and what it becomes."""
+
+import math
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from oko.refusals import Refusal
+from oko.text import storable
+from oko.times import typed_time
+
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+MOST_HOURS = 24 * 365 * 100
+_NAME_CHARACTERS = 300
+
+
+class Text(click.ParamType[str]):
+    """An argument can hold bytes that are not UTF-8, which Postgres would refuse."""
+
+    name = "text"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return storable(value)
+
+
+class Words(Text):
+    """Text that must say something."""
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not value.strip():
+            self.fail("it is blank", param, ctx)
+        return super().convert(value.strip(), param, ctx)
+
+
+class Name(Words):
+    """One short line."""
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if len(name := " ".join(value.split())) > _NAME_CHARACTERS:
+            self.fail(f"it is longer than {_NAME_CHARACTERS} characters", param, ctx)
+        return super().convert(name, param, ctx)
+
+
+class Count(click.IntRange):
+    """A whole number in a range, which the help calls N."""
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return "N"
+
+
+class Amount(click.FloatRange):
+    def __init__(self, most: float) -> None:
+        super().__init__(0, most)
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return "N"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(amount := super().convert(value, param, ctx)):
+            self.fail("it is not a number", param, ctx)
+        return amount
+
+
+def as_time(
+    _context: click.Context, _option: click.Parameter, value: str | None
+) -> datetime | None:
+    try:
+        return None if value is None else typed_time(value)
+    except Refusal as refusal:
+        raise click.BadParameter(str(refusal)) from None
