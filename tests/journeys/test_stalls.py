@@ -110,10 +110,23 @@ def test_old_history_leaves_tokens_for_the_work_that_comes_later_that_day(oko, m
     assert [t["state"] for t in oko.json("tasks", "list", "--session", "today")] == ["not_done"] * 2
 
 
-def test_a_spent_budget_does_not_keep_mechanism_tasks_from_their_owners(oko, model, workshop):
+def test_a_spent_budget_still_makes_tasks_of_what_was_read(oko, model):
+    Claude().turns(3).write(oko.user_home)
+    oko("reflection", "scan")
+    oko("tasks", "read")
+    oko("routines", "set", "--daily-tokens", 0)
+    oko.start_workers()
+
+    assert tick(oko, "task-control") == "capped"
+
+    assert len(oko.json("tasks", "list")) == 3
+
+
+@pytest.mark.parametrize("tokens", [0, 300])
+def test_a_spent_budget_keeps_no_mechanism_task_from_its_owner(oko, model, workshop, tokens):
     key = workshop.executor("worker")
     workshop.defect(), workshop.defect(), workshop.defect(shape=None)
-    oko("routines", "set", "--daily-tokens", 0)
+    oko("routines", "set", "--daily-tokens", tokens)
     oko.start_workers()
 
     assert tick(oko, "shape-reconciliation") == "capped"

@@ -109,6 +109,26 @@ def test_a_bad_message_counts_once_however_many_questions_it_fails(oko, model):
     assert (len(report["failures"]), len(report["defects"])) == (8, 1)
 
 
+@pytest.mark.parametrize("status", [400, 403])
+def test_a_session_that_is_refused_whole_holds_up_no_other(oko, model, status):
+    write_sessions(oko, 2)
+    Claude("bad", start=LONG_AGO + timedelta(days=9)).turns(60).write(oko.user_home)
+    model.script = lambda call: Http(status) if " of bad" in call.material else good_judge(call)
+
+    oko("run", status=1)
+
+    assert sessions_in(oko, "defects", "list") == {"claude:s0", "claude:s1"}
+
+
+def test_a_budget_smaller_than_one_session_still_makes_tasks_of_its_readings(oko, model):
+    Claude().turns(60).write(oko.user_home)
+
+    report = oko.json("run", "--max-tokens", 6000)
+
+    assert 0 < len(oko.json("tasks", "list")) == report["judged"]["reading"] < 60
+    assert oko.json("passes", "list")[0]["state"] == "capped"
+
+
 def test_a_service_that_refuses_everything_stops_the_pass_and_blames_no_item(oko, model):
     write_sessions(oko, 3)
     model.script = lambda call: Http(403)

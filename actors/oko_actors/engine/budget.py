@@ -7,10 +7,9 @@ from datetime import date
 
 import psycopg
 
-from oko_actors.engine.passes import stop
 from oko_actors.engine.worker import GiveBack, Worker
 from oko_store.database import Connection, Lock, lock
-from oko_store.fleet import jobs, pass_sessions, passes, routines
+from oko_store.fleet import jobs, pass_sessions, passes, planning, routines
 from oko_store.fleet.jobs import Job, Payer
 from oko_store.fleet.pass_sessions import PassSession
 from oko_store.fleet.passes import Pass
@@ -143,6 +142,7 @@ class JobBudget:
         return bool(paying)
 
     def _cap(self, connection: Connection, capped: list[Pass], limit: str) -> None:
+        """Lets these passes make no more calls. They end after their stages that ask no model."""
         for work in capped:
-            passes.show_stage(connection, work.id, self._job.kind)
-            stop(connection, self._worker.backend, work, "capped", limit)
+            passes.end_sessions(connection, work.id, limit)
+            planning.drop_unasked(connection, work)

@@ -10,7 +10,7 @@ from oko_actors.engine.client import RefusedItem
 from oko_actors.engine.passes import record_health, stop
 from oko_actors.engine.stage import queue_of
 from oko_store.database import Connection, Lock, lock
-from oko_store.fleet import jobs, passes, planning
+from oko_store.fleet import jobs, pass_sessions, passes, planning
 from oko_store.fleet.jobs import JUDGE, Job
 from oko_store.judging import subjects
 
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 _MOST_FAILURES_IN_A_ROW = 8
 # More, since the service is known to answer, and each costs only a control call.
 _MOST_REFUSALS_IN_A_ROW = 25
+_MORE_TRIES = 3
 
 
 class StoreFailure(Refusal):
@@ -73,6 +74,8 @@ def _fail_item(connection: Connection, backend: Backend, job: Job, failure: Refu
     # One bad message fails several questions, and counts once.
     counts = failures > 1 or not subjects.failed_another_question(connection, job.kind, job.subject)
     for work in passes.running_for_job(connection, job.id):
+        if pass_sessions.is_set_aside(connection, work.id, job.id):
+            continue
         unusable, refused = passes.note_failure(
             connection,
             work.id,
@@ -80,12 +83,17 @@ def _fail_item(connection: Connection, backend: Backend, job: Job, failure: Refu
             unusable=counts and not service_answers,
             refused=counts and service_answers,
         )
-        if unusable < _MOST_FAILURES_IN_A_ROW and refused < _MOST_REFUSALS_IN_A_ROW:
+        beyond = max(unusable - _MOST_FAILURES_IN_A_ROW, refused - _MOST_REFUSALS_IN_A_ROW)
+        if beyond < 0:
             continue
         if failures > 1:
             # Known bad items are asked last, so they always fail in a row. That says nothing
             # about the service, and must not keep the later stages from running.
-            planning.drop_known_failures(connection, work, job.kind)
+            planning.drop_unasked(connection, work, failed_before=job.kind)
+            continue
+        # The fault may be in one session's text, so a few others get a try first.
+        if beyond < _MORE_TRIES and (own := pass_sessions.set_aside(connection, work.id, job.id)):
+            planning.drop_unasked(connection, work, session_id=own)
             continue
         passes.show_stage(connection, work.id, job.kind)
         reason = f"{unusable + refused} items failed in a row; the last: {cause}"

@@ -10,7 +10,7 @@ from oko.refusals import Refusal
 from oko_actors.engine import budget
 from oko_actors.engine.backend import Backend
 from oko_actors.engine.passes import finish, stop
-from oko_actors.engine.stage import SessionStage, judge_route
+from oko_actors.engine.stage import QuestionStage, SessionStage, judge_route
 from oko_store.database import Connection, Lock, lock
 from oko_store.fleet import delivery, pass_sessions, passes
 from oko_store.fleet.pass_sessions import PassSession, StartedSession
@@ -47,13 +47,13 @@ def _plan_next(connection: Connection, backend: Backend, work: Pass) -> bool:
         if passes.has_open_jobs(connection, work.id):
             return False
         stage = backend.stage(work.stages[number])
-        if isinstance(stage, SessionStage):
-            if _goes_by_session(work) and passes.position(connection, work.id).by_session is None:
-                _list_sessions(connection, backend, work)
-                if not _advance_sessions(connection, backend, work):
-                    return False
-            if passes.position(connection, work.id).not_asked:
-                continue  # out of tokens, it still runs the stages that are about no session
+        is_first = passes.position(connection, work.id).by_session is None
+        if is_first and isinstance(stage, SessionStage) and _goes_by_session(work):
+            _list_sessions(connection, backend, work)
+            if not _advance_sessions(connection, backend, work):
+                return False
+        if isinstance(stage, QuestionStage) and passes.position(connection, work.id).not_asked:
+            continue  # out of tokens, it still runs the stages that ask no model
         passes.enter_stage(connection, work.id, number + 1)
         stage.plan(connection, backend, work)
     return not passes.has_open_jobs(connection, work.id)

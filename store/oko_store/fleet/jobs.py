@@ -14,10 +14,10 @@ MOST_LAPSES = 5
 INTAKE, JUDGE, LINKAGE, SETTLEMENT = "intake", "judge", "linkage", "settlement"
 """The queues."""
 
+_WANTS = f"p.state = 'running' AND (p.not_asked IS NULL OR j.route NOT LIKE '{JUDGE}.%%')"
 IS_WANTED = f"""
     (j.route = '{SETTLEMENT}' OR EXISTS (
-        SELECT FROM pass_jobs JOIN passes p ON p.id = pass_id
-        WHERE job_id = j.id AND p.state = 'running'))
+        SELECT FROM pass_jobs JOIN passes p ON p.id = pass_id WHERE job_id = j.id AND {_WANTS}))
 """
 """A condition on `jobs j`. An answer that was paid for is settled whatever became of its pass."""
 
@@ -157,11 +157,11 @@ def take_back(connection: Connection, worker_ids: list[str], *, lapsed: bool) ->
 
 def payers(connection: Connection, held: list[Job]) -> list[list[Payer]]:
     """Returns the running passes that want each job. There are none once its lease is lost."""
-    query = """
+    query = f"""
         SELECT j.id, j.lease, p.id, p.max_tokens IS NOT NULL, p.unattended
         FROM jobs j JOIN pass_jobs ON job_id = j.id JOIN passes p ON p.id = pass_id
         WHERE j.id = ANY(%(ids)s::bigint[]) AND job_id = ANY(%(ids)s::bigint[])
-          AND j.state = 'running' AND p.state = 'running'
+          AND j.state = 'running' AND {_WANTS}
     """
     found = defaultdict(list)
     for job_id, lease, *payer in connection.execute(query, {"ids": [job.id for job in held]}):

@@ -106,6 +106,27 @@ def move(connection: Connection, pass_id: str, planned: dict[int, int | None]) -
     connection.execute(query, (list(planned), list(planned.values()), pass_id))
 
 
+def set_aside(connection: Connection, pass_id: str, job_id: int) -> int | None:
+    """Finishes the job's session early if the pass has others to go on with. Returns its id."""
+    query = """
+        UPDATE pass_sessions p SET state = 'finished' FROM jobs j
+        WHERE j.id = %s AND p.pass_id = %s AND p.session_id = j.session_id AND EXISTS (
+            SELECT FROM pass_sessions WHERE pass_id = p.pass_id AND session_id <> p.session_id
+              AND state <> 'finished')
+        RETURNING p.session_id
+    """
+    session_id: int | None = value(connection, query, (job_id, pass_id))
+    return session_id
+
+
+def is_set_aside(connection: Connection, pass_id: str, job_id: int) -> bool:
+    query = """
+        SELECT p.state = 'finished' AND by_session FROM pass_sessions p JOIN jobs USING (session_id)
+        JOIN passes ON passes.id = pass_id WHERE pass_id = %s AND jobs.id = %s
+    """
+    return bool(value(connection, query, (pass_id, job_id)))
+
+
 def counts(connection: Connection, pass_id: str) -> SessionCounts:
     query = """
         SELECT count(*) AS sessions, count(*) FILTER (WHERE state = 'finished') AS finished,

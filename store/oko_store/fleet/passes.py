@@ -136,8 +136,9 @@ def in_state(connection: Connection, state: str) -> list[Pass]:
 
 
 def running_for_job(connection: Connection, job_id: int) -> list[Pass]:
-    condition = "state = 'running' AND id IN (SELECT pass_id FROM pass_jobs WHERE job_id = %s)"
-    return _where(connection, condition, job_id)
+    """Returns the running passes that have the job, and tokens left."""
+    has_job = "id IN (SELECT pass_id FROM pass_jobs WHERE job_id = %s)"
+    return _where(connection, f"state = 'running' AND not_asked IS NULL AND {has_job}", job_id)
 
 
 def waiters(connection: Connection, host: str) -> dict[str, Process]:
@@ -205,7 +206,7 @@ def start_sessions(connection: Connection, pass_id: str) -> None:
 
 
 def end_sessions(connection: Connection, pass_id: str, limit: str | None = None) -> None:
-    """Records that the sessions are through, or that this limit keeps the rest from starting."""
+    """Records that the sessions are through, or that this limit ends its calls."""
     query = "UPDATE passes SET by_session = false, not_asked = %s WHERE id = %s"
     connection.execute(query, (limit, pass_id))
 

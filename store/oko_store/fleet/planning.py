@@ -145,18 +145,22 @@ def fail_queued(connection: Connection, route: str, cause: str) -> None:
     connection.execute(query, (cause, route))
 
 
-def drop_known_failures(connection: Connection, work: Pass, question: str) -> None:
-    """Takes out of the pass the subjects that have failed before. They keep their causes.
+def drop_unasked(
+    connection: Connection, work: Pass, *, failed_before: str = "", session_id: int | None = None
+) -> None:
+    """Takes judge jobs out of the pass: all, a session's, or a question's that failed before.
 
     A job that was ever started stays, so that the pass reports its calls.
     """
     connection.execute(
         """
         DELETE FROM pass_jobs USING jobs j, subjects q
-        WHERE pass_id = %s AND j.id = job_id AND j.kind = %s AND j.ended_at IS NULL
-          AND j.lease = 0 AND q.question = j.kind AND q.key = j.subject AND q.failures > 0
+        WHERE pass_id = %(pass)s AND j.id = job_id AND j.ended_at IS NULL AND j.lease = 0
+          AND q.question = j.kind AND q.key = j.subject
+          AND (%(kind)s = '' OR j.kind = %(kind)s AND q.failures > 0)
+          AND q.session_id = coalesce(%(session)s, q.session_id)
         """,
-        (work.id, question),
+        {"pass": work.id, "kind": failed_before, "session": session_id},
     )
     cancel_unwanted(connection)
 
