@@ -128,7 +128,8 @@ class JobBudget:
                 self._cap(connection, [work], f"--max-tokens {work.max_tokens}")
         if paying and all(work.unattended for work in paying):
             day = routines.limits(connection)
-            is_backlog = pass_sessions.is_backlog(connection, paying[0].id, self._job.id)
+            session = pass_sessions.of_job(connection, paying[0].id, self._job.id)
+            is_backlog = bool(session and session.is_backlog)
             ceiling = _ceiling(day, is_backlog=is_backlog)
             self._day = routines.reserve(connection, self._reserved, ceiling)
             if self._day is None:

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 _MOST_FAILURES_IN_A_ROW = 8
 # More, since the service is known to answer, and each costs only a control call.
 _MOST_REFUSALS_IN_A_ROW = 25
-_MORE_TRIES = 3
+_MORE_SESSIONS = 3
 
 
 class StoreFailure(Refusal):
@@ -74,7 +74,8 @@ def _fail_item(connection: Connection, backend: Backend, job: Job, failure: Refu
     # One bad message fails several questions, and counts once.
     counts = failures > 1 or not subjects.failed_another_question(connection, job.kind, job.subject)
     for work in passes.running_for_job(connection, job.id):
-        if pass_sessions.is_set_aside(connection, work.id, job.id):
+        session = pass_sessions.of_job(connection, work.id, job.id)
+        if session and session.state == "finished":  # it was set aside, below
             continue
         unusable, refused = passes.note_failure(
             connection,
@@ -92,8 +93,10 @@ def _fail_item(connection: Connection, backend: Backend, job: Job, failure: Refu
             planning.drop_unasked(connection, work, failed_before=job.kind)
             continue
         # The fault may be in one session's text, so a few others get a try first.
-        if beyond < _MORE_TRIES and (own := pass_sessions.set_aside(connection, work.id, job.id)):
-            planning.drop_unasked(connection, work, session_id=own)
+        sessions = pass_sessions.counts(connection, work.id)
+        if session and beyond < _MORE_SESSIONS and sessions.sessions - sessions.finished > 1:
+            pass_sessions.move(connection, work.id, {session.session_id: None})
+            planning.drop_unasked(connection, work, session_id=session.session_id)
             continue
         passes.show_stage(connection, work.id, job.kind)
         reason = f"{unusable + refused} items failed in a row; the last: {cause}"

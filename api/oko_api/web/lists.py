@@ -74,6 +74,16 @@ def lessons(visit: Visit, filters: Filters, limit: int | None) -> list[Lesson]:
     return list_lessons(visit.settings, filters, limit)
 
 
+PAGES: dict[str, tuple[Callable[[Visit, Filters, int | None], object], Mapping[str, object]]] = {
+    "tasks": (tasks, TASK_VIEWS),
+    "defects": (defects, DEFECT_VIEWS),
+    "shapes": (shapes, {}),
+    "messages": (messages, {}),
+    "reflection": (reflection, REFLECTION_VIEWS),
+    "activity": (activity, ACTIVITY_VIEWS),
+    "approvals": (approvals, APPROVAL_VIEWS),
+    "lessons": (lessons, {}),
+}
 IDS: dict[str, Callable[[Visit, Filters, int | None], list[str]]] = {
     "tasks": lambda *window: [each.id for each in tasks(*window).tasks],
     "defects": lambda *window: [each.id for each in defects(*window)],

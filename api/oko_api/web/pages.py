@@ -68,6 +68,8 @@ def page(path: str) -> Callable[[Page], Page]:
 
 def page_routes() -> APIRouter:
     router = APIRouter()
+    for name in lists.PAGES:
+        router.add_api_route(f"/{name}", _endpoint(partial(_list_page, name)))
     for path, function in _PAGES.items():
         router.add_api_route(path, _endpoint(function))
     router.add_api_route("/do/{name}", submit, methods=["POST"])
@@ -87,6 +89,11 @@ def _endpoint(function: Page) -> Callable[[Request], Response]:
     return endpoint
 
 
+def _list_page(name: str, visit: Visit) -> Response:
+    read, views = lists.PAGES[name]
+    return visit.filtered_page(name, found=visit.read(read, visit, *visit.window), views=views)
+
+
 @page("/")
 def overview(visit: Visit) -> Response:
     found = visit.read(read_overview, visit.settings, visit.query.filters)
@@ -99,9 +106,8 @@ def evidence(visit: Visit, name: str) -> Response:
     query = visit.query
     shown = show_evidence(visit.settings, name, query.event, query.start)
     among: dict[str, object] = {**visit.given, "event": None, "start": None}
-    if (
-        query.among not in lists.IDS
-    ):  # reached from no list, so its neighbours are those of its session
+    if query.among not in lists.IDS:
+        # It was reached from no list, so its neighbours are those of its session.
         session = shown.passage.session.session_key if shown.passage else None
         among = {"among": _LIST_OF_KIND[shown.finding.kind], "session": session, "show": "all"}
         if session and session.startswith(f"{RECORD_RUNTIME}:"):  # which holds nothing else
@@ -138,26 +144,9 @@ def whole_event(visit: Visit, name: str) -> Response:
     return PlainTextResponse(event_text(visit.settings, number))
 
 
-@page("/tasks")
-def tasks(visit: Visit) -> Response:
-    found = visit.read(lists.tasks, visit, *visit.window)
-    return visit.filtered_page("tasks", found=found, views=lists.TASK_VIEWS)
-
-
 @page("/tasks/{name}")
 def task(visit: Visit, name: str) -> Response:
     return visit.page("task", task=show_task(visit.settings, name))
-
-
-@page("/messages")
-def messages(visit: Visit) -> Response:
-    return visit.filtered_page("messages", found=visit.read(lists.messages, visit, *visit.window))
-
-
-@page("/defects")
-def defects(visit: Visit) -> Response:
-    found = visit.read(lists.defects, visit, *visit.window)
-    return visit.filtered_page("defects", found=found, views=lists.DEFECT_VIEWS)
 
 
 @page("/defects/{name}")
@@ -165,42 +154,14 @@ def defect(visit: Visit, name: str) -> Response:
     return visit.page("defect", defect=show_defect(visit.settings, name))
 
 
-@page("/shapes")
-def shapes(visit: Visit) -> Response:
-    return visit.filtered_page("shapes", found=visit.read(lists.shapes, visit, *visit.window))
-
-
 @page("/shapes/{name}")
 def shape(visit: Visit, name: str) -> Response:
     return visit.page("shape", shape=show_shape(visit.settings, name))
 
 
-@page("/reflection")
-def reflection(visit: Visit) -> Response:
-    found = visit.read(lists.reflection, visit, *visit.window)
-    return visit.filtered_page("reflection", found=found, views=lists.REFLECTION_VIEWS)
-
-
 @page("/signals")
 def signals(visit: Visit) -> Response:
     return visit.page("signals", found=visit.read(list_signals, visit.settings))
-
-
-@page("/activity")
-def activity(visit: Visit) -> Response:
-    found = visit.read(lists.activity, visit, *visit.window)
-    return visit.filtered_page("activity", found=found, views=lists.ACTIVITY_VIEWS)
-
-
-@page("/approvals")
-def approvals(visit: Visit) -> Response:
-    found = visit.read(lists.approvals, visit, *visit.window)
-    return visit.filtered_page("approvals", found=found, views=lists.APPROVAL_VIEWS)
-
-
-@page("/lessons")
-def lessons(visit: Visit) -> Response:
-    return visit.filtered_page("lessons", found=visit.read(lists.lessons, visit, *visit.window))
 
 
 @page("/effects")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from oko_store.database import Connection, rows, value
+from oko_store.database import Connection, first_row, rows
 from oko_store.fleet.planning import Wanted
 
 
@@ -11,6 +11,7 @@ from oko_store.fleet.planning import Wanted
 class PassSession:
     session_id: int
     active_at: datetime
+    state: str
     is_backlog: bool
     jobs: int
     events: int
@@ -78,13 +79,12 @@ def started_unattended(connection: Connection) -> list[PassSession]:
     return rows(connection, PassSession, query)
 
 
-def is_backlog(connection: Connection, pass_id: str, job_id: int) -> bool:
-    """Whether the pass counts the job's session as old history."""
-    query = """
-        SELECT is_backlog FROM pass_sessions JOIN jobs USING (session_id)
-        WHERE pass_id = %s AND jobs.id = %s
+def of_job(connection: Connection, pass_id: str, job_id: int) -> PassSession | None:
+    query = f"""
+        SELECT {_COLUMNS} FROM pass_sessions p JOIN jobs j USING (session_id)
+        JOIN passes ON passes.id = pass_id AND by_session WHERE pass_id = %s AND j.id = %s
     """
-    return bool(value(connection, query, (pass_id, job_id)))
+    return first_row(connection, PassSession, query, (pass_id, job_id))
 
 
 def start(connection: Connection, pass_id: str, session_id: int) -> None:
@@ -104,27 +104,6 @@ def move(connection: Connection, pass_id: str, planned: dict[int, int | None]) -
         WHERE pass_id = %s AND p.session_id = moved.session_id
     """
     connection.execute(query, (list(planned), list(planned.values()), pass_id))
-
-
-def set_aside(connection: Connection, pass_id: str, job_id: int) -> int | None:
-    """Finishes the job's session early if the pass has others to go on with. Returns its id."""
-    query = """
-        UPDATE pass_sessions p SET state = 'finished' FROM jobs j
-        WHERE j.id = %s AND p.pass_id = %s AND p.session_id = j.session_id AND EXISTS (
-            SELECT FROM pass_sessions WHERE pass_id = p.pass_id AND session_id <> p.session_id
-              AND state <> 'finished')
-        RETURNING p.session_id
-    """
-    session_id: int | None = value(connection, query, (job_id, pass_id))
-    return session_id
-
-
-def is_set_aside(connection: Connection, pass_id: str, job_id: int) -> bool:
-    query = """
-        SELECT p.state = 'finished' AND by_session FROM pass_sessions p JOIN jobs USING (session_id)
-        JOIN passes ON passes.id = pass_id WHERE pass_id = %s AND jobs.id = %s
-    """
-    return bool(value(connection, query, (pass_id, job_id)))
 
 
 def counts(connection: Connection, pass_id: str) -> SessionCounts:
