@@ -120,13 +120,24 @@ def test_a_session_that_is_refused_whole_holds_up_no_other(oko, model, status):
     assert sessions_in(oko, "defects", "list") == {"claude:s0", "claude:s1"}
 
 
+def test_trying_a_bad_message_again_leaves_the_judge_healthy(oko, model):
+    Claude().turns(2).write(oko.user_home)
+    model.script = lambda call: Http(400) if call.text == "Request 2 of s-1" else good_judge(call)
+
+    for _ in range(2):
+        oko("tasks", "read" if model.calls else "control", status=1)
+
+    assert oko.json("status")["judge"]["healthy"]
+
+
 def test_a_budget_smaller_than_one_session_still_makes_tasks_of_its_readings(oko, model):
     Claude().turns(60).write(oko.user_home)
 
     report = oko.json("run", "--max-tokens", 6000)
 
     assert 0 < len(oko.json("tasks", "list")) == report["judged"]["reading"] < 60
-    assert oko.json("passes", "list")[0]["state"] == "capped"
+    assert "reached its limit: --max-tokens 6000" in oko("passes", "show", "1").stdout
+    assert oko.json("status")["judge"]["healthy"]
 
 
 def test_a_service_that_refuses_everything_stops_the_pass_and_blames_no_item(oko, model):

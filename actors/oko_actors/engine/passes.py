@@ -9,7 +9,6 @@ from oko.model.health import write_health_copy
 from oko.processes import Process
 from oko.refusals import Refusal
 from oko_actors.engine.backend import Backend
-from oko_actors.engine.stage import QuestionStage
 from oko_store.database import Connection, Lock, lock
 from oko_store.fleet import jobs, pass_sessions, passes, planning, routines
 from oko_store.fleet.passes import NewPass, Pass
@@ -91,12 +90,13 @@ def finish(connection: Connection, backend: Backend, work: Pass) -> None:
     log.info("%s is %s", work.id, state, extra={"pass": work.id, "failedJobs": len(failed)})
     if not failed:
         passes.end_queued_within(connection, work)
-    # A bad message among good answers, or a tick's retry of one, says nothing of the service.
-    refused = [job for job in failed if isinstance(backend.stages.get(job.kind), QuestionStage)]
+    _observe_judge(connection, backend, work)
+
+
+def _observe_judge(connection: Connection, backend: Backend, work: Pass) -> None:
+    """A bad message among good answers, or another try of one, says nothing of the service."""
     if asked := passes.unanswered_questions(connection, work.id):
         record_health(connection, backend, work, next(filter(None, asked.values()), None))
-    elif refused and not work.unattended:
-        record_health(connection, backend, work, refused[0].cause)
 
 
 def stop(connection: Connection, backend: Backend, work: Pass, state: str, cause: str) -> None:
@@ -107,6 +107,8 @@ def stop(connection: Connection, backend: Backend, work: Pass, state: str, cause
     if not work.routine:
         subjects.record_not_asked(connection, work.id, work.stages, work.scope, reason)
     _close(connection, backend, work)
+    if state == "capped":
+        _observe_judge(connection, backend, work)
     log.info("%s %s", work.id, _ENDINGS[state], extra={"pass": work.id})
 
 

@@ -76,4 +76,5 @@ def _release_unserved(connection: Connection, backend: Backend) -> None:
         for work in running:
             is_abandoned = work.unattended or (has_a_judge and work.id not in awaited)
             if is_abandoned and route == judge_route(str(work.model_route)):
-                stop(connection, backend, work, "stopped", f"no running worker has {work.service}")
+                cause = f"no running worker has {work.service}; if the model was changed, run again"
+                stop(connection, backend, work, "stopped", cause)

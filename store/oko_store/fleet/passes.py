@@ -35,6 +35,8 @@ class Pass:
     unattended: bool
     host: str
     refusal: str | None
+    not_asked: str | None
+    """Why it asks no more, such as the limit that it reached."""
     started_at: datetime
     ended_at: datetime | None
 

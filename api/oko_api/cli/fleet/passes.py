@@ -140,7 +140,7 @@ def print_pass(work: operations.passes.PassDetail) -> None:
             "judge": work.service,
             "started": work.started_at,
             "ended": work.ended_at,
-            "refusal": work.refusal,
+            "refusal": work.refusal or work.not_asked,
         }
     )
     for stage, counts in work.jobs.items():

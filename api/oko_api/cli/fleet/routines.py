@@ -110,7 +110,7 @@ def _last(routine: operations.routines.Routine) -> str | None:
 
 def _print_limits(limits: Limits) -> None:
     say(
-        f"Ticks have spent {limits.spent_today:,} of {limits.daily_tokens:,} tokens today (UTC). "
+        f"Routines spent {limits.spent_today:,} of {limits.daily_tokens:,} tokens today (UTC). "
         f"Passes and prompts are kept for {limits.keep_days:,} days.",
         dim=True,
     )

@@ -163,7 +163,7 @@ def _workers(settings: Settings) -> str:
 
 def _routines(settings: Settings) -> str:
     for routine in list_routines(settings):
-        if (run := routine.last_run) and run.refusal:
+        if (run := routine.last_run) and run.refusal and run.state != "cancelled":
             raise _Warning(
                 f"{routine.name} failed: {one_line(run.refusal, 200)}; "
                 f"`oko passes show {run.id}` has the rest"
