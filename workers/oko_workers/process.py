@@ -125,6 +125,7 @@ class WorkerProcess:
 
     def _await_a_job(self) -> None:
         self._worker.job_ended.wait(_IDLE_SWEEP_SECONDS)
+        time.sleep(self._worker.linger())
         self._worker.job_ended.clear()
 
     def _sweep(self) -> None:

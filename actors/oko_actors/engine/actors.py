@@ -100,7 +100,7 @@ class Leases(Middleware):
         _current_job.set(None)
         if message.queue_name not in worker.routes:
             return
-        if job := worker.batched(jobs.lease, (message.args[0], worker.id)):
+        if job := worker.batched(jobs.lease, (message.args[0], worker.id), patience=0.1):
             worker.held.add(job)
             _current_job.set(job)
 

@@ -17,7 +17,7 @@ _Outcome = SimpleQueue[ResultT | Exception]
 
 
 class Batched(Generic[ItemT, ResultT]):
-    """`work` gives one result for each item. A transaction waits `linger` for more items."""
+    """`work` gives one result for each item. `linger` says how long to wait for more items."""
 
     def __init__(
         self,
@@ -41,8 +41,7 @@ class Batched(Generic[ItemT, ResultT]):
     def _serve(self) -> None:
         while True:
             first = self._waiting.get()
-            if self._atomic:
-                time.sleep(self._linger())
+            time.sleep(self._linger())
             self._run([first, *(self._waiting.get() for _ in range(self._waiting.qsize()))])
 
     def _run(self, batch: list[tuple[ItemT, _Outcome[ResultT]]]) -> None:

@@ -108,7 +108,7 @@ class JobBudget:
                 self._worker.database.run(correct)
 
     def _payers(self) -> list[Payer]:
-        payers = self._worker.batched(jobs.payers, self._job)
+        payers = self._worker.batched(jobs.payers, self._job, patience=0.02)  # it may hold a slot
         if self._worker.stopping.is_set() or not payers:
             raise GiveBack
         return payers

@@ -48,7 +48,7 @@ def ask(worker: Worker, job: Job) -> None:
         raise GiveBack
     assert isinstance(stage, QuestionStage)
     question, database = worker.questions[job.kind], worker.database
-    loaded = worker.batched(_load, (stage, job))
+    loaded = worker.batched(_load, (stage, job), patience=0.1)
     if loaded is None:
         database.run(lambda connection: jobs.end(connection, job))
         return

@@ -82,6 +82,8 @@ return 1
 """
 
 _CHECK_SECONDS, _POLL_SECONDS = 1.0, 0.5
+# Slots that come free together take one trip. 128 calls of 500 ms lose 2% to the wait.
+_LINGER_SECONDS_A_SLOT, _MOST_LINGER_SECONDS = 0.00012, 0.015
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,7 @@ class Limiter:
         timeout, granted_at, last = None, time.monotonic(), None
         while True:
             self._changed.wait(timeout)
+            time.sleep(min(_MOST_LINGER_SECONDS, len(self._holders) * _LINGER_SECONDS_A_SLOT))
             self._changed.clear()
             last = next((call.caller for call in self._waiting[:1]), last)
             granted, wait = self._exchange(last) if last else (0, 0)

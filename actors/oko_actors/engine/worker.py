@@ -42,15 +42,18 @@ class Worker:
         item: ItemT,
         *,
         atomic: bool = False,
+        patience: float = 1,
     ) -> ResultT:
         """Does the work on the item, in one trip to Postgres with other threads' items."""
         with self._making:
             if work not in self._batches:
-                self._batches[work] = Batched(self.database, work, self._linger, atomic=atomic)
+                self._batches[work] = Batched(
+                    self.database, work, lambda: patience * self.linger(), atomic=atomic
+                )
         result: ResultT = self._batches[work](item)
         return result
 
-    def _linger(self) -> float:
+    def linger(self) -> float:
         """Returns how long to wait for more jobs to end. The more it holds, the sooner some do."""
         return min(_MOST_LINGER_SECONDS, len(self.held) * _LINGER_SECONDS_A_JOB)
 
