@@ -1,5 +1,6 @@
 """One worker process: `python -m oko_workers.process`, started only by the fleet."""
 
+import gc
 import json
 import logging
 import os
@@ -124,9 +125,10 @@ class WorkerProcess:
                 time.sleep(1)
 
     def _await_a_job(self) -> None:
-        self._worker.job_ended.wait(_IDLE_SWEEP_SECONDS)
-        time.sleep(self._worker.linger())
-        self._worker.job_ended.clear()
+        worker = self._worker
+        worker.job_ended.wait(_IDLE_SWEEP_SECONDS)
+        time.sleep(worker.linger())
+        worker.job_ended.clear()
 
     def _sweep(self) -> None:
         if not self._worker.stopping.is_set():
@@ -214,13 +216,19 @@ class WorkerProcess:
             log.warning("%s", complaint)
 
 
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the supervisor too, which decides
-    start_logging()
+def _tune() -> None:
+    gc.freeze()
+    gc.set_threshold(20_000)  # jobs make many short-lived objects, and few cycles
     if sys.platform == "linux":
         # A woken thread would push out the one that holds the interpreter's lock, only to wait.
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the supervisor too, which decides
+    start_logging()
+    _tune()
     # On standard input, since the addresses can hold passwords and arguments are public.
     options = WorkerOptions(**json.loads(sys.stdin.readline() or sys.exit()))
     with (
