@@ -94,9 +94,13 @@ def finish(connection: Connection, backend: Backend, work: Pass) -> None:
 
 
 def _observe_judge(connection: Connection, backend: Backend, work: Pass) -> None:
-    """A bad message among good answers, or another try of one, says nothing of the service."""
+    """A bad message among good answers, or another try of one, makes no judge unhealthy."""
     if asked := passes.unanswered_questions(connection, work.id):
         record_health(connection, backend, work, next(filter(None, asked.values()), None))
+    elif not work.unattended and (last := health.latest(connection)) and not last.healthy:
+        failed = passes.failed_jobs(connection, work.id)
+        if refused := [j for j in failed if isinstance(backend.stages.get(j.kind), QuestionStage)]:
+            record_health(connection, backend, work, refused[0].cause)
 
 
 def stop(connection: Connection, backend: Backend, work: Pass, state: str, cause: str) -> None:
