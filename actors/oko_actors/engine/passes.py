@@ -9,6 +9,7 @@ from oko.model.health import write_health_copy
 from oko.processes import Process
 from oko.refusals import Refusal
 from oko_actors.engine.backend import Backend
+from oko_actors.engine.stage import QuestionStage
 from oko_store.database import Connection, Lock, lock
 from oko_store.fleet import jobs, pass_sessions, passes, planning, routines
 from oko_store.fleet.passes import NewPass, Pass
