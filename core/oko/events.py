@@ -1,14 +1,17 @@
 """The canonical event: one thing said or done in a session, whichever source recorded it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+
+from msgspec import Struct
 
 from oko.masking import mask
 from oko.text import cut, storable
 
 # Keys of `extra`: the send that a turn came from, and the session that sent it.
 SEND_KEY, SENDER_KEY = "send", "sender_session"
+SCRIPTED_KEY = "scripted"
 
 
 class EventType(StrEnum):
@@ -30,8 +33,7 @@ class Sender(StrEnum):
     """Given to Oko as evidence, outside any transcript: an observation, a diff, a reading."""
 
 
-@dataclass(slots=True, kw_only=True)
-class Event:
+class Event(Struct, kw_only=True, gc=False):
     """An event as a reader yields it, before masking."""
 
     line: int
@@ -50,7 +52,9 @@ class Event:
     """What a copy of this event in another session shares with it."""
     copied: bool | None = None
     """Whether this is such a copy; None where the source does not say."""
-    extra: dict[str, str | bool] = field(default_factory=dict)
+    scripted: bool = False
+    """It would be the operator's, but a program started the run: `claude -p`, `codex exec`."""
+    extra: dict[str, str | bool] = {}
     """The structured fields that the sender was decided from."""
 
 

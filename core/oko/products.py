@@ -71,3 +71,8 @@ def _checkout_of_link(folder: Path) -> Path:
 
 def _last_part(path: str) -> str:
     return re.split(r"[/:]", path.rstrip("/"))[-1][:200]
+
+
+def session_directory(worked_in: Mapping[str, int]) -> str | None:
+    """Chooses a session's directory, given how many records name each, in order of first use."""
+    return max(worked_in, key=worked_in.__getitem__, default=None)

@@ -1,8 +1,10 @@
 """Recognising a sent message in its executor's transcript, where it looks like the operator's."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+
+from msgspec.structs import replace
 
 from oko.events import SEND_KEY, SENDER_KEY, Event, EventType, Sender
 from oko.lake.likeness import alike

@@ -9,6 +9,7 @@ from oko.fields import Record
 from oko.lake.discovery import SourceFile
 from oko.lake.timeline import Timeline
 from oko.lake.transcript import Transcript
+from oko.products import session_directory
 from oko.sends import attributed
 from oko.settings import Settings
 from oko_actors.engine.stage import ChangedSession, Stage
@@ -91,7 +92,7 @@ def _place(
 ) -> None:
     """Gives the session its product. It keeps one while its directory is the same, since the
     checkout may have been deleted since."""
-    directory = max(transcript.directories, key=transcript.directories.__getitem__, default=None)
+    directory = session_directory(transcript.directories)
     if session.has_product and directory in (None, session.directory):
         return
     product = products.of_directory(connection, directory, transcript.remote, settings.user_home)

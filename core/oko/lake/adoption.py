@@ -87,7 +87,7 @@ def inspect(found: Discovery, runtime: str, *, skip_malformed: bool) -> Inspecti
             )
         inspection.rejected += tally.rejected
         inspection.pending += tally.pending
-        inspection.unknown_types += tally.unknown_types
+        inspection.unknown_types.update(tally.unknown_types)
     if not events:
         raise Refusal(f"{found.roots[0]} holds no {runtime} conversation, so {_UNTOUCHED}")
     return inspection

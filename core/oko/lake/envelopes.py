@@ -47,9 +47,6 @@ _COMMAND_NAME = re.compile(r"<command-name>([^<]*)</command-name>")
 _INTERRUPTION = re.compile(r"\[Request interrupted by user(?: for tool use)?\]")
 _BARE_COMMAND = re.compile(r"/[\w:-]*")
 
-_ATTACHMENT_HEADINGS = ("# Files mentioned by the user:", "# Context from my IDE setup:")
-_REQUEST_HEADING = "## My request for Codex:"
-
 _REJECTIONS = (
     "The user doesn't want to proceed with this tool use.",
     "The user doesn't want to take this action right now.",
@@ -91,13 +88,6 @@ def unjoined(text: str) -> list[str]:
     words, found, reminder = text.partition("\n<system-reminder>")
     is_trailing = words.strip() and reminder.rstrip().endswith("</system-reminder>")
     return [words, found + reminder] if is_trailing else [text]
-
-
-def typed_request(text: str) -> str:
-    """Drops the list of files that Codex's desktop app and IDE extension put first."""
-    if text.lstrip().startswith(_ATTACHMENT_HEADINGS) and _REQUEST_HEADING in text:
-        return text.partition(_REQUEST_HEADING)[2].strip()
-    return text.strip()
 
 
 def rejection_reason(result: str) -> str:

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Literal
+
+from msgspec.structs import replace
 
 from oko.events import Event, EventType, Sender
 from oko.fields import Record, fields_of, name_of, text_of
@@ -19,12 +20,12 @@ from oko.lake.envelopes import (
     attributed_sender,
     rejection_reason,
     split_senders,
-    typed_request,
     unjoined,
 )
 from oko.lake.likeness import alike, has_gaps
 from oko.lake.native.claude import HARNESS_MODEL, PROGRAM_SOURCES, TYPED_SOURCES
 from oko.lake.native.codex import COPY_PAUSE, command_outcome
+from oko.lake.native.codex_prompts import typed_request
 from oko.lake.native.droid import has_failed
 from oko.lake.records import MalformedRecord, Tally, read_records, required_object
 from oko.lake.transcript import Transcript, answer_event, call_event, result_event, user_events

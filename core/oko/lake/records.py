@@ -3,13 +3,14 @@
 import json
 import re
 import sys
-from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
+
+import msgspec
 
 from oko.fields import Record
 from oko.refusals import Refusal
@@ -27,7 +28,8 @@ _SALVAGE_TRIES = 4
 # An object that opens where JSON would put no value.
 _RECORD_START = re.compile(r'\{"(?<![:,\[]\{")(?<![:,] \{")')
 
-_decode = json.JSONDecoder(strict=False).decode
+_decode = msgspec.json.Decoder().decode
+_decode_loosely = json.JSONDecoder(strict=False).decode
 
 
 class MalformedRecord(Exception):
@@ -42,7 +44,7 @@ class Tally:
     rejections: list[tuple[int, str]] = field(default_factory=list)
     """Line and cause of the first ones."""
     pending: int = 0
-    unknown_types: Counter[str] = field(default_factory=Counter)
+    unknown_types: dict[str, int] = field(default_factory=dict)
 
     def reject(self, line: int, cause: str) -> None:
         self.rejected += 1
@@ -52,30 +54,52 @@ class Tally:
     def unknown(self, record_type: object) -> None:
         name = one_line(storable(record_type), 80) if isinstance(record_type, str) else "(none)"
         full = len(self.unknown_types) >= _NAMED_AT_MOST and name not in self.unknown_types
-        self.unknown_types["(others)" if full else name] += 1
+        name = "(others)" if full else name
+        self.unknown_types[name] = self.unknown_types.get(name, 0) + 1
+
+
+@dataclass
+class Position:
+    """How far a read has come: to the end of a whole line."""
+
+    offset: int = 0
+    line: int = 0
 
 
 def read_records(
-    path: Path, tally: Tally, offset: int = 0
+    path: Path, tally: Tally, reached: Position | None = None, end: int | None = None
 ) -> Generator[tuple[int, Record], None, None]:
-    """Yields each record with its line number, counted from 1 at the offset."""
+    """Yields each record with its line number, from `reached` to the offset `end`.
+
+    `reached` moves past a line once all of its records have been taken.
+    """
+    reached = reached or Position()
     with _opened(path) as file:
-        file.seek(offset)
-        for number, line in enumerate(_lines(file), 1):
-            if line is None:
-                tally.reject(number, f"the line is longer than {MAX_LINE_BYTES >> 20} MiB")
-                continue
-            try:
-                records = [parse_record(line)] if line and not line.isspace() else []
-            except MalformedRecord as error:
-                records = _salvaged(line)
-                if not line.endswith("\n"):
-                    tally.pending += 1
-                else:
-                    tally.reject(number, str(error))
+        file.seek(reached.offset)
+        for line, size in _lines(file, sys.maxsize if end is None else end - reached.offset):
+            number, is_whole = reached.line + 1, line is None or line.endswith(b"\n")
+            records = _records_on(line, number, tally)
             del line  # it can be large, and the consumer may hold a record for a while
             for record in records:
                 yield number, record
+            if is_whole:
+                reached.offset, reached.line = reached.offset + size, number
+
+
+def _records_on(line: bytes | None, number: int, tally: Tally) -> list[Record]:
+    if line is None:
+        tally.reject(number, f"the line is longer than {MAX_LINE_BYTES >> 20} MiB")
+        return []
+    try:
+        return [parse_record(line)]
+    except MalformedRecord as error:
+        if not (text := line.decode("utf-8-sig", "replace")).strip():
+            return []
+        if text.endswith("\n"):
+            tally.reject(number, str(error))
+        else:
+            tally.pending += 1
+        return _salvaged(text)
 
 
 def count_lines(path: Path) -> int:
@@ -87,7 +111,7 @@ def read_sidecar(path: Path) -> Record:
     """Reads a small JSON file beside a transcript. Empty if it is missing or unreadable."""
     try:
         if path.is_file() and path.stat().st_size <= MAX_LINE_BYTES:
-            return parse_record(path.read_bytes().decode("utf-8-sig", "replace"))
+            return parse_record(path.read_bytes())
     except (OSError, MalformedRecord):
         pass
     return {}
@@ -102,35 +126,43 @@ def _opened(path: Path) -> Iterator[BinaryIO | zstd.ZstdFile]:
         raise Refusal(f"it does not decompress ({error}); restore or remove it") from None
 
 
-def _lines(file: BinaryIO | zstd.ZstdFile) -> Iterator[str | None]:
-    """Splits on the newline byte alone. None stands for a line past the limit."""
-    while line := file.readline(MAX_LINE_BYTES + 1):
-        if len(line) > MAX_LINE_BYTES and not line.endswith(b"\n"):
+def _lines(file: BinaryIO | zstd.ZstdFile, most: int) -> Iterator[tuple[bytes | None, int]]:
+    """Splits `most` bytes on the newline byte alone, and gives each line with its size.
+
+    None stands for a line past the limit.
+    """
+    while line := file.readline(min(most, MAX_LINE_BYTES + 1)):
+        size = len(line)
+        if size > MAX_LINE_BYTES and not line.endswith(b"\n"):
             while line and not line.endswith(b"\n"):
-                line = file.readline(2**20)
-            yield None
+                size += len(line := file.readline(min(most - size, 2**20)))
+            yield None, size
         else:
-            text, line = line.decode("utf-8", "replace").removeprefix("\ufeff"), b""
-            yield text
+            yield line, size
+        most -= size
 
 
 def _salvaged(line: str) -> list[Record]:
     """Recovers the whole records on a line that a crashed writer left half written."""
     for start in islice(_RECORD_START.finditer(line, 1), _SALVAGE_TRIES):
         try:
-            last = parse_record(line[start.start() :])
+            last = parse_record(line[start.start() :].encode())
         except MalformedRecord:
             continue
         with suppress(MalformedRecord):
-            return [parse_record(line[: start.start()]), last]
+            return [parse_record(line[: start.start()].encode()), last]
         return [last]
     return []
 
 
-def parse_record(line: str) -> Record:
+def parse_record(line: bytes) -> Record:
     try:
-        record = _decode(line)
-        too_deep = line.count("{") + line.count("[") > MAX_DEPTH and _too_deep(record)
+        try:
+            record = _decode(line)
+        except ValueError:
+            # Agents write what is not quite JSON: half a surrogate pair, a raw control character.
+            record = _decode_loosely(line.decode("utf-8-sig", "replace"))
+        too_deep = line.count(b"{") + line.count(b"[") > MAX_DEPTH and _too_deep(record)
     except RecursionError:
         too_deep = True
     except ValueError:

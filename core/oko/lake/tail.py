@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from oko.events import Event, Sender
 from oko.fields import Record, fields_of, name_of
-from oko.lake.records import MAX_LINE_BYTES, MalformedRecord, parse_record, read_records
+from oko.lake.records import MAX_LINE_BYTES, MalformedRecord, Position, parse_record, read_records
 from oko.lake.transcript import Transcript
 from oko.refusals import Refusal
 from oko.times import recorded_time
@@ -55,7 +55,7 @@ class Tail:
         path, tally = self.transcript.path, self.transcript.tally
         if offset := self._offset(path):  # a fork is told from its copied history by its first line
             yield 0, self.transcript.header(bool)
-        for line, record in read_records(path, tally, offset):
+        for line, record in read_records(path, tally, Position(offset)):
             own_id = name_of(record.get("uuid") or record.get("id"))
             directory = name_of(record.get("cwd") or fields_of(record.get("payload")).get("cwd"))
             self.marks[line] = Mark(own_id, _time_of(record), directory)
@@ -68,7 +68,7 @@ class Tail:
         with path.open("rb") as file:
             for start, line in _lines_backwards(file):
                 with suppress(MalformedRecord):
-                    if at := _time_of(parse_record(line.decode("utf-8-sig", "replace"))):
+                    if at := _time_of(parse_record(line)):
                         older = older + 1 if at < self.since else 0
                 if older >= self.lead_in:
                     return start

@@ -4,20 +4,31 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from oko.events import Event, EventType, Sender
+import msgspec
+from msgspec.structs import replace
+
+from oko.events import SCRIPTED_KEY, Event, EventType, Sender
 from oko.fields import Record, name_of, text_of
 from oko.lake.content import input_text
 from oko.lake.envelopes import Part
-from oko.lake.records import MalformedRecord, Tally, read_records
+from oko.lake.records import MalformedRecord, Position, Tally, read_records
 from oko.settings import Settings
 
 _HEADER_WITHIN_RECORDS = 50
+
+
+class Progress(msgspec.Struct):
+    """All that a read needs of the lines before a position. It holds none of their text."""
+
+    reached: Position
+    tally: Tally
+    directories: dict[str, int]
+    state: msgspec.Raw
 
 
 class Transcript(ABC):
@@ -25,6 +36,9 @@ class Transcript(ABC):
 
     runtime: str
     is_subagent = False
+    state: Any = None
+    """A struct of what the reader carries from one record to the next. It is stored unmasked, so
+    it may hold ids, counts and digests, and never a transcript's text."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -33,6 +47,11 @@ class Transcript(ABC):
         self.remote: str | None = None
         self.forgotten: Container[str] = ()
         """Sessions whose events are to be left out, where this file also holds theirs."""
+        self.scripts_count = False
+        """Whether the prompts of a run that a program started are the operator's."""
+        self.reached = Position()
+        self.end: int | None = None
+        """The offset to stop at, if not the file's end."""
         self.session_id = self.identify()
 
     @property
@@ -51,12 +70,35 @@ class Transcript(ABC):
         """The events still held back when the file ends."""
         return ()
 
+    def can_resume(self) -> bool:
+        """Whether a new reader, given `state`, would read the rest as this one will.
+
+        It cannot while events are held back.
+        """
+        return False
+
+    def progress(self) -> Progress:
+        state = msgspec.Raw(msgspec.json.encode(self.state))
+        return Progress(self.reached, self.tally, self.directories, state)
+
+    def resume(self, progress: Progress) -> None:
+        self.reached, self.tally = progress.reached, progress.tally
+        self.directories = Counter(progress.directories)
+        self.state = msgspec.json.decode(progress.state, type=type(self.state))
+
     def records(self) -> Iterable[tuple[int, Record]]:
-        return read_records(self.path, self.tally)
+        return read_records(self.path, self.tally, self.reached, self.end)
 
     def events(self, records: Iterable[tuple[int, Record]] | None = None) -> Iterator[Event]:
-        """Yields the events of the whole file, or of the given records of it."""
-        for line, record in self.records() if records is None else records:
+        """Yields the events of the rest of the file, or of the given records of it."""
+        for event in self._events(self.records() if records is None else records):
+            if event.scripted and event.sender is Sender.OPERATOR:
+                event.sender = Sender.OPERATOR if self.scripts_count else Sender.HARNESS
+                event.extra = event.extra | {SCRIPTED_KEY: True}
+            yield event
+
+    def _events(self, records: Iterable[tuple[int, Record]]) -> Iterator[Event]:
+        for line, record in records:
             try:
                 yield from self.read(line, record)
             except MalformedRecord as error:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from oko.events import Event, EventType, Sender
 from oko.fields import Record, fields_of, name_of, text_of

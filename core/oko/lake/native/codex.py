@@ -3,14 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from oko.events import Event, Sender
 from oko.fields import Record, decoded_object, fields_of, name_of, text_of
 from oko.lake.content import IMAGE, blocks_of, output_text, texts_of
-from oko.lake.envelopes import split_senders, typed_request
+from oko.lake.envelopes import split_senders
+from oko.lake.native.codex_prompts import typed_request
 from oko.lake.records import Tally, required_object
 from oko.lake.transcript import (
     NativeTranscript,

@@ -1,8 +1,9 @@
 """Factory Droid."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from oko.events import Event, Sender
 from oko.fields import Record, name_of, text_of

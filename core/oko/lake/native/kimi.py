@@ -1,9 +1,10 @@
 """Kimi Code."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from oko.events import Event, Sender
 from oko.fields import Record, decoded_object, fields_of, name_of, text_of

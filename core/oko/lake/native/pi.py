@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from oko.events import Event, EventType, Sender
 from oko.fields import Record, fields_of, name_of, text_of
