@@ -2,6 +2,8 @@
 
 import pytest
 
+from oko.lake.native.kimi import KimiTranscript
+from support.resuming import assert_resumes_alike
 from support.transcripts import Kimi, operator_texts
 
 
@@ -60,3 +62,21 @@ def test_a_prompt_that_was_expanded_on_delivery_counts_once_as_typed(read):
     session = Kimi().typed("See @a.py").delivered("See /work/shop/a.py", kind="user")
 
     assert operator_texts(read(session)) == ["See @a.py"]
+
+
+def test_a_read_resumes_wherever_no_prompt_waits_for_its_twin(tmp_path):
+    session = Kimi().turn("One").typed("Late").agent("Working").delivered("Late", kind="user")
+    session.call("", '{"answers": {"Which?": "Blue"}}', tool="AskUserQuestion")
+    path = session.write(tmp_path)
+
+    assert assert_resumes_alike(KimiTranscript, path) == len(session.records) - 2
+    assert operator_texts(KimiTranscript(path)) == ["One", "Late", "Blue"]
+
+
+def test_a_steering_message_is_not_held_back_for_ever(read):
+    session = Kimi().typed("Stop", "turn.steer").turns(200)
+    transcript = read(session)
+    list(transcript.events())
+
+    assert transcript.can_resume()
+    assert operator_texts(read(session.delivered("Stop", kind="user"))).count("Stop") == 1

@@ -3,6 +3,7 @@
 import pytest
 
 from oko.lake.native.pi import OmpTranscript
+from support.resuming import assert_resumes_alike
 from support.transcripts import Pi, operator_texts
 
 
@@ -62,3 +63,19 @@ def test_the_model_falls_back_to_the_last_change(read):
     session.record("model_change", model="from-omp").message("assistant", "Two")
 
     assert [event.model for event in read(session).events()] == ["from-pi", "from-omp"]
+
+
+def test_answers_to_the_agents_questions_are_typed_unless_they_timed_out(read):
+    several = [{"selectedOptions": ["Red", "Blue"]}, {"selectedOptions": ["S"], "timedOut": True}]
+    session = Pi().message("toolResult", toolName="ask", details={"customInput": "Neither"})
+    session.message("toolResult", toolName="ask", details={"results": several})
+    session.message("toolResult", toolName="read", details={"note": "Cut short"})
+
+    assert operator_texts(read(session)) == ["Neither", "Red\nBlue"]
+
+
+def test_a_read_resumes_anywhere(tmp_path):
+    session = Pi().record("model_change", modelId="other").user("One").message("assistant", "Two")
+    session.raw(session.records[-1] | {"id": "at the same time"}).call("ls")
+
+    assert assert_resumes_alike(OmpTranscript, session.write(tmp_path)) == len(session.records)

@@ -1,12 +1,14 @@
 """Factory Droid."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from oko.events import Event, Sender
-from oko.fields import Record, name_of, text_of
+from oko.fields import Record, fields_of, name_of, text_of
 from oko.lake.content import blocks_of, output_text, provenance, texts_of
 from oko.lake.envelopes import split_senders
 from oko.lake.records import read_sidecar, required_object
@@ -15,16 +17,28 @@ from oko.settings import Settings
 from oko.times import recorded_time
 
 _BOOKKEEPING = {"compaction_state", "session_end", "session_start", "settings", "todo_state"}
+_ANSWER = re.compile(r"^\[answer\] (.*?)(?=\n(?:\d+\. )?\[question\]|\Z)", re.MULTILINE | re.DOTALL)
+
+
+class State(Struct):
+    questions: set[str] = field(default_factory=set)
+    """The calls that asked the operator something, and have no result yet."""
 
 
 class DroidTranscript(NativeTranscript):
     runtime = "droid"
     patterns = ("*.jsonl",)
+    state: State
 
     def __init__(self, path: Path) -> None:
         self._header: Record = {}
         super().__init__(path)
-        self._model = name_of(read_sidecar(path.with_suffix(".settings.json")).get("model"))
+        self.state = State()
+        settings = read_sidecar(path.with_suffix(".settings.json"))
+        self._model, tags = name_of(settings.get("model")), settings.get("tags")
+        self._is_scripted = isinstance(tags, list) and any(
+            fields_of(tag).get("name") == "exec" for tag in tags
+        )
         self.worked_in(self._header.get("cwd"))
 
     @classmethod
@@ -47,12 +61,19 @@ class DroidTranscript(NativeTranscript):
             at=recorded_time(record.get("timestamp")),
             record_id=name_of(record.get("id")),
             sidechain=bool(self._header.get("callingSessionId")),
+            scripted=self._is_scripted,
         )
         blocks = blocks_of(message.get("content"))
         if message.get("role") == "assistant":
-            yield from reply_events(base, blocks, name_of(message.get("modelId")) or self._model)
+            for event in reply_events(base, blocks, name_of(message.get("modelId")) or self._model):
+                if event.tool_name == "AskUser" and event.call_id:
+                    self.state.questions.add(event.call_id)
+                yield event
         else:
             yield from self._user(base, message, blocks)
+
+    def can_resume(self) -> bool:
+        return True
 
     def _user(self, base: Event, message: Record, blocks: list[Record]) -> Iterator[Event]:
         for block in blocks:
@@ -60,6 +81,10 @@ class DroidTranscript(NativeTranscript):
                 text = output_text(block.get("content"))
                 failed = block.get("is_error") is True or has_failed(text)
                 yield result_event(base, block.get("tool_use_id"), text, failed)
+                if (call_id := name_of(block.get("tool_use_id"))) in self.state.questions:
+                    self.state.questions.remove(call_id)
+                    if words := "\n".join(map(str.strip, _ANSWER.findall(text))).strip():
+                        yield replace(base, sender=Sender.OPERATOR, text=words)
         texts = texts_of(block for block in blocks if block.get("type") != "tool_result")
         is_context = (base.record_id or "").startswith("context-") or message.get("role") != "user"
         if is_context or message.get("visibility") not in (None, "both"):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from oko.events import Event, EventType, Sender
@@ -22,6 +23,7 @@ _BOOKKEEPING = {
     "custom",
     "label",
     "mode_change",
+    "model_usage",
     "service_tier_change",
     "session",
     "session_info",
@@ -35,9 +37,17 @@ _SESSION_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_(.+)")
 _SHELL_ESCAPES = ("bashExecution", "pythonExecution")
 
 
+class State(Struct):
+    model: str | None = None
+    tied_at: datetime | None = None
+    tied: dict[str, int] = field(default_factory=dict)
+    """The order of the records that share that time, by id."""
+
+
 class PiTranscript(NativeTranscript):
     runtime = "pi"
     patterns = ("*.jsonl",)
+    state: State
 
     def __init__(self, path: Path) -> None:
         self._header: Record = {}
@@ -49,16 +59,16 @@ class PiTranscript(NativeTranscript):
             self._header.get("branchedFrom") or self._header.get("parentSession")
         )
         self._began = recorded_time(self._header.get("timestamp"))
-        self._model = name_of(self._header.get("modelId"))
-        self._tied: dict[str | int, int] = {}
-        self._tied_at: datetime | None = None
+        self.state = State(model=name_of(self._header.get("modelId")))
         self.is_subagent = bool(self._parent) or path.parent.name == "subagent-artifacts"
         if not self.is_subagent:
             self.worked_in(self._header.get("cwd"))
 
     @classmethod
     def roots(cls, settings: Settings) -> list[Path]:
-        return [settings.folder("PI_CODING_AGENT_DIR", ".pi/agent") / "sessions"]
+        usual = settings.folder("PI_CODING_AGENT_DIR", ".pi/agent") / "sessions"
+        moved = settings.folder("PI_CODING_AGENT_SESSION_DIR", str(usual))
+        return [usual] if moved == usual else [usual, moved]
 
     def identify(self) -> str:
         self._header = self.header(lambda record: record.get("type") == "session")
@@ -74,18 +84,23 @@ class PiTranscript(NativeTranscript):
         elif kind == "custom_message":
             yield from user_events(self._base(line, record, {}), _injected(record))
         elif kind == "model_change":
-            self._model = name_of(record.get("modelId") or record.get("model")) or self._model
+            model = name_of(record.get("modelId") or record.get("model"))
+            self.state.model = model or self.state.model
         elif kind not in _BOOKKEEPING:
             self.tally.unknown(record.get("type"))
+
+    def can_resume(self) -> bool:
+        return True
 
     def _base(self, line: int, record: Record, message: Record) -> Event:
         at = recorded_time(record.get("timestamp")) or recorded_time(message.get("timestamp"))
         record_id = name_of(record.get("id"))
         if at:
             # pi gives an early file new ids when it is resumed, so they only tell ties apart.
-            self._tied = self._tied if at == self._tied_at else {}
-            self._tied_at = at
-            record_id = str(self._tied.setdefault(record_id or line, len(self._tied)))
+            state = self.state
+            if at != state.tied_at:
+                state.tied_at, state.tied = at, {}
+            record_id = str(state.tied.setdefault(record_id or f"line {line}", len(state.tied)))
         return Event(
             line=line,
             at=at,
@@ -107,6 +122,8 @@ class PiTranscript(NativeTranscript):
         elif role == "toolResult":
             text, failed = output_text(message.get("content")), message.get("isError") is True
             yield result_event(base, message.get("toolCallId"), text, failed)
+            if message.get("toolName") == "ask" and (words := _answers(message)):
+                yield replace(base, sender=Sender.OPERATOR, text=words)
         elif role in _SHELL_ESCAPES:
             command = text_of(message.get("command") or message.get("code"))
             yield replace(base, sender=Sender.GESTURE, text=command)
@@ -123,7 +140,7 @@ class PiTranscript(NativeTranscript):
         return split_senders(texts, typed=sender is Sender.OPERATOR)
 
     def _assistant(self, base: Event, message: Record) -> Iterator[Event]:
-        model = name_of(message.get("model")) or self._model
+        model = name_of(message.get("model")) or self.state.model
         yield from reply_events(base, blocks_of(message.get("content")), model)
         ending = message.get("stopReason")
         said = text_of(message.get("errorMessage")) or text_of(ending)
@@ -138,7 +155,27 @@ class OmpTranscript(PiTranscript):
 
     @classmethod
     def roots(cls, settings: Settings) -> list[Path]:
-        return [settings.user_home / ".omp" / "agent" / "sessions"]
+        config = settings.user_home / (settings.environment.get("PI_CONFIG_DIR") or ".omp")
+        data = settings.folder("XDG_DATA_HOME", ".local/share")
+        return [
+            config / "agent" / "sessions",
+            *sorted(config.glob("profiles/*/agent/sessions")),
+            *data.glob("omp/sessions"),
+            *sorted(data.glob("omp/profiles/*/sessions")),
+        ]
+
+
+def _answers(result: Record) -> str:
+    """What the operator answered to OMP's `ask`. A question that timed out answered itself."""
+    details = fields_of(result.get("details"))
+    several = details.get("results")
+    said: list[object] = []
+    for answer in map(fields_of, several if isinstance(several, list) else [details]):
+        if not answer.get("timedOut"):
+            chosen = answer.get("selectedOptions")
+            said += chosen if isinstance(chosen, list) else []
+            said += [answer.get("customInput"), answer.get("note")]
+    return "\n".join(filter(None, (text_of(words).strip() for words in said)))
 
 
 def _injected(message: Record) -> list[Part]:
