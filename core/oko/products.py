@@ -1,12 +1,21 @@
 """Which product a session worked on. Its directory has often been deleted since."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 _BY_MAP = "your map of"
 _WORKTREES = re.compile(r"/(?:\.claude/worktrees|\.worktrees)/")
+# A root, a home, or a folder in either that commonly holds many products.
+_SHARED_FOLDER = re.compile(
+    r"(?:[a-z]:)?(?:/(?:home|users)(?:/[^/]+)?|/root)?"
+    r"(?:/(?:code|desktop|dev|developer|documents|downloads|git|github|opt|projects|repos|src|srv"
+    r"|tmp|work|workspaces?))*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -74,5 +83,24 @@ def _last_part(path: str) -> str:
 
 
 def session_directory(worked_in: Mapping[str, int]) -> str | None:
-    """Chooses a session's directory, given how many records name each, in order of first use."""
-    return max(worked_in, key=worked_in.__getitem__, default=None)
+    """Chooses a session's directory, given how many records name each, in order of first use.
+
+    It is the commonest, or the folder from which the session went down into that one.
+    """
+    commonest = max(worked_in, key=worked_in.__getitem__, default=None)
+    if commonest is None:
+        return None
+    earlier = takewhile(lambda directory: directory != commonest, worked_in)
+    return next((folder for folder in earlier if _is_part_of(commonest, folder)), commonest)
+
+
+def _is_part_of(directory: str, folder: str) -> bool:
+    """Whether the directory is a plain subfolder of that one, and no product of its own."""
+    inner, outer = (path.replace("\\", "/").rstrip("/") for path in (directory, folder))
+    if not inner.startswith(f"{outer}/") or _SHARED_FOLDER.fullmatch(outer):
+        return False
+    below = Path(inner[len(outer) + 1 :])
+    steps = (below, *below.parents[:-1])
+    # Unlike `Path.exists`, this does not raise on a folder that cannot be read.
+    is_checkout = any(os.path.lexists(Path(outer, step, ".git")) for step in steps)
+    return not is_checkout and not _WORKTREES.search(inner, len(outer))

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from oko.products import resolve_product
+from oko.products import resolve_product, session_directory
 
 
 @pytest.mark.parametrize(
@@ -28,3 +28,27 @@ def test_a_worktree_counts_as_its_main_checkout(tmp_path):
     product = resolve_product(str(tmp_path / "fix" / "src"), "other.git", tmp_path, {})
 
     assert (product.name, product.reason) == ("shop", f"the checkout at {tmp_path / 'shop'}")
+
+
+@pytest.mark.parametrize(
+    ("worked_in", "directory"),
+    [
+        ({"/gone/shop": 1, "/gone/shop/web/src": 5}, "/gone/shop"),
+        ({"C:\\shop": 1, "C:\\shop\\src": 5}, "C:\\shop"),
+        ({"/gone/shop": 1, "/gone/shop-api": 5}, "/gone/shop-api"),
+        ({"/gone/shop": 5, "/gone": 1}, "/gone/shop"),
+        ({"/home/ann": 1, "/home/ann/shop": 1, "/home/ann/shop/src": 5}, "/home/ann/shop"),
+        ({"/Users/ann/Projects": 1, "/Users/ann/Projects/shop": 5}, "/Users/ann/Projects/shop"),
+        ({"/gone": 1, "/gone/shop/.worktrees/fix": 5}, "/gone/shop/.worktrees/fix"),
+        ({}, None),
+    ],
+)
+def test_a_subfolder_is_not_the_sessions_directory(worked_in, directory):
+    assert session_directory(worked_in) == directory
+
+
+def test_a_checkout_below_the_first_directory_is_its_own_product(tmp_path):
+    (tmp_path / "shop" / ".git").mkdir(parents=True)
+    inside = str(tmp_path / "shop" / "src")
+
+    assert session_directory({str(tmp_path): 1, inside: 5}) == inside
