@@ -8,7 +8,7 @@ import pytest
 
 from support.command import has_ended, wait_for
 from support.model_server import good_judge
-from support.transcripts import Claude
+from support.transcripts import Claude, Lake
 
 LEAD, WORKER = "claude:lead", "claude:worker"
 
@@ -159,6 +159,27 @@ def test_a_verdict_needs_the_sender_and_the_role_at_that_time(oko, model, worksh
     model.calls.clear()
     assert oko.json("instructions", "settle")["states"]["not_supervisor"] == 1
     assert len(model.calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("sender", "state"), [("lead", "ignored"), ("peer", "not_supervisor"), ("stranger", "pending")]
+)
+def test_a_bare_sender_id_is_resolved_or_left_pending(oko, model, executor, sender, state):
+    Lake("peer").turn("Hello").write(oko.user_home)
+    session = Lake("worker", start=datetime.now(UTC)).user("Rebase", sender_session=sender)
+    session.call("git status").agent("No.").write(oko.user_home)
+    oko("run", "--no-judge")
+    label = {"label": "ignored" if sender == "lead" else "not_supervisor"}
+    model.script = lambda call: (
+        good_judge(call) | (label if "instructionCitation" in good_judge(call) else {})
+    )
+
+    oko("reflection", "run", "--session", WORKER, status=int(state == "pending"))
+
+    entries = oko.json("reflection", "list", "--session", WORKER)
+    [entry] = [entry for entry in entries if entry["quote"] == "Rebase"]
+    assert entry["state"] == state
+    assert state != "pending" or "stranger" in entry["pendingCause"]
 
 
 def test_unreadable_evidence_refuses_a_supervised_send(oko, executor, terminal):

@@ -13,7 +13,7 @@ from oko_store.defects import defects
 from oko_store.judging import subjects
 from oko_store.judging.judgments import StoredJudgment
 from oko_store.judging.subjects import Subject
-from oko_store.sessions import events, turns
+from oko_store.sessions import events, sessions, turns
 from oko_store.supervision import sends
 
 
@@ -31,7 +31,7 @@ class InstructionStage(SettledStage[InstructionContext]):
             turn=events.load(connection, about["event"]),
             work=turns.following(connection, about["event"], about["end"]),
             source=about["source"],
-            extra=about["extra"],
+            extra=_with_sender_key(connection, about["extra"], about["supervisor"]),
             supervisor=about["supervisor"],
         )
 
@@ -48,6 +48,24 @@ class InstructionStage(SettledStage[InstructionContext]):
         if send and (defect := defects.find(connection, send.defect)):
             note = f"{judgment.author} judged {send.id} to {send.session} {judgment.label}"
             defects.record(connection, defect, "charged" if is_ignored else "charge removed", note)
+
+
+def _with_sender_key(connection: Connection, extra: Record, supervisor: str | None) -> Record:
+    """Spells the sender as a session key, where the Lake gave a bare id.
+
+    An id that fits no session, or several, names no sender. It is kept under another name, for
+    the pending cause to show.
+    """
+    sender = extra.get(SENDER_KEY)
+    if not isinstance(sender, str) or not sender or sender == supervisor:
+        return extra
+    known = {*sessions.keys_like(connection, sender), supervisor or ""}
+    keys = [key for key in known if key.partition(":")[2] == sender]
+    if len(keys) == 1:
+        return extra | {SENDER_KEY: keys[0]}
+    if not keys and ":" in sender:
+        return extra
+    return {("unknown_sender" if name == SENDER_KEY else name): extra[name] for name in extra}
 
 
 STAGE = InstructionStage()
