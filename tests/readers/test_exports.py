@@ -16,6 +16,8 @@ from support.transcripts import Lake, operator_texts
         ("omp", {"synthetic": True, "steering": True, "attribution": "user"}, True),
         ("claude", {"sidechain": True}, False),
         ("claude", {"prompt_source": "sdk"}, False),
+        ("claude", {"prompt_source": "sdk", "entrypoint": "claude-vscode"}, True),
+        ("claude", {"prompt_source": "system"}, False),
         ("claude", {"prompt_source": "typed"}, True),
         ("claude", {"sender_session": "claude:supervisor"}, False),
         ("droid", {"visibility": "llm_only"}, False),
@@ -78,3 +80,37 @@ def test_a_later_schema_is_refused_by_name(read):
 
     with pytest.raises(Refusal, match=r"oko-import-v2.*upgrade Oko"):
         read(session)
+
+
+@pytest.mark.parametrize("runtime", ["claude", "codex"])
+def test_a_programs_prompts_count_only_when_scripts_do(read, runtime):
+    session = Lake(runtime=runtime)
+    if runtime == "codex":
+        session.row("meta", "", kind="session_meta", source="exec").user("Lint it")
+    else:
+        session.user("Lint it", prompt_source="sdk")
+
+    [prompt] = read(session).events()
+    assert (prompt.sender, prompt.extra["scripted"]) == ("harness", True)
+    counting = read(session)
+    counting.scripts_count = True
+    assert operator_texts(counting) == ["Lint it"]
+
+
+def test_a_codex_row_that_is_all_envelope_is_not_a_message(read):
+    session = Lake(runtime="codex").user("<subagent_notification>done</subagent_notification>")
+
+    assert operator_texts(read(session.user("Go on"))) == ["Go on"]
+
+
+@pytest.mark.parametrize("runtime", ["claude", "codex"])
+def test_words_said_again_at_one_time_are_two_turns(read, runtime):
+    session = Lake(runtime=runtime).user("No").agent("Sorry.", 0).user("No", 0)
+
+    assert len({e.record_id for e in read(session).events() if e.text == "No"}) == 2
+
+
+def test_a_row_that_an_upgraded_lake_stored_again_is_one_turn(read):
+    session = Lake().user("No").agent("Sorry.", 0).user("No", 0, prompt_source="typed")
+
+    assert len({e.record_id for e in read(session).events() if e.text == "No"}) == 1

@@ -23,7 +23,7 @@ from oko.lake.envelopes import (
     unjoined,
 )
 from oko.lake.likeness import alike, has_gaps
-from oko.lake.native.claude import HARNESS_MODEL, PROGRAM_SOURCES, TYPED_SOURCES
+from oko.lake.native.claude import HARNESS_MODEL, TYPED_SOURCES
 from oko.lake.native.codex import COPY_PAUSE, command_outcome
 from oko.lake.native.codex_prompts import typed_request
 from oko.lake.native.droid import has_failed
@@ -40,6 +40,7 @@ _SENDER_FIELDS = {
     name: name
     for name in (
         "attribution",
+        "entrypoint",
         "origin",
         "parent_session",
         "prompt_source",
@@ -50,6 +51,9 @@ _SENDER_FIELDS = {
         "visibility",
     )
 }
+
+# These send a person's words through the SDK.
+_EDITORS = ("claude-vscode", "claude-desktop", "local-agent")
 
 ForkRole = Literal["copy", "fork", "subagent"]
 
@@ -76,6 +80,7 @@ class LakeExport(Transcript):
     def __init__(self, path: Path) -> None:
         self.runtime = name_of(path.parent.name.removeprefix("runtime=")) or "unknown"
         self._forks = CodexForks(path)
+        self._repeats = RepeatedPrompts()
         self._questions: set[str] = set()
         self._said: Counter[tuple[str, str]] = Counter()
         self._last_prompt: tuple[str, str, datetime | None] = ("", "", None)
@@ -101,10 +106,11 @@ class LakeExport(Transcript):
         text, file = text_of(row.get("text")), text_of(extra.get("source_stem_hash"))
         # Zed dates every row by its thread's last update, which moves as the thread grows.
         at = None if self.runtime == "zed" else recorded_time(row.get("ts"))
+        repeat = self._repeats.number_of(line, row) if kind == "user" and at else 0
         fork = None
         if self.runtime == "codex":
             prompt = typed_request(text) if kind == "user" else None
-            if prompt is not None and not self._count_prompt(file, prompt, at):
+            if prompt is not None and not self._count_prompt(file, prompt, at, repeat):
                 return
             fork = self._forks.role_of(at, extra, prompt)
         if kind in _NOT_KEPT or fork == "copy":
@@ -126,6 +132,9 @@ class LakeExport(Transcript):
                 # As the built-in reader keys it, which files a fork's turns under the fork's id.
                 base.replay_key = f"{self.session_id} {self._said[file, typed_request(text)]}"
                 base.copied = fork == "fork"
+            if repeat and base.record_id == "row":
+                base.record_id = f"row {repeat}"
+            base.scripted = _is_from_program(extra) or self._forks.is_scripted(file)
             base.extra = provenance(extra, **_SENDER_FIELDS)
             yield from user_events(base, user_parts(self.runtime, text, extra, base.sidechain))
         elif kind == "assistant" and model == HARNESS_MODEL:
@@ -142,10 +151,11 @@ class LakeExport(Transcript):
         else:
             self.tally.unknown(row.get("event_type"))
 
-    def _count_prompt(self, file: str, prompt: str, at: datetime | None) -> bool:
+    def _count_prompt(self, file: str, prompt: str, at: datetime | None, repeat: int) -> bool:
         """Counts a Codex prompt, unless it is the second form of the last. Says if it counted."""
         last, self._last_prompt = self._last_prompt, (file, prompt, at)
-        if last[:2] == (file, prompt) and at and last[2] and at - last[2] < _SAME_PROMPT_WITHIN:
+        is_close = at and last[2] and at - last[2] < _SAME_PROMPT_WITHIN
+        if last[:2] == (file, prompt) and is_close and not repeat:
             return False
         self._said[file, prompt] += 1
         return True
@@ -172,6 +182,29 @@ class LakeExport(Transcript):
             yield replace(base, sender=Sender.OPERATOR, text=words)
 
 
+class RepeatedPrompts:
+    """Tells words that were said again at one recorded time from a row that was stored twice.
+
+    An upgraded Lake stores a row again with more fields, and a copied history comes from another
+    file. A repeat has the same fields and file, a uuid of its own, and other rows before it.
+    """
+
+    def __init__(self) -> None:
+        self._turns: dict[int, dict[str, int]] = {}
+        self._last_lines: dict[int, int] = {}
+
+    def number_of(self, line: int, row: Record) -> int:
+        """How many earlier turns had this row's time and words."""
+        extra = row["extra"]
+        file = text_of(extra.get("source_stem_hash"))
+        key = hash((text_of(row.get("ts")), row.get("text"), file, *sorted(extra)))
+        turns = self._turns.setdefault(key, {})
+        is_apart = line > self._last_lines.get(key, line) + 1
+        self._last_lines[key] = line
+        latest = next(reversed(turns.values()), 0)
+        return turns.setdefault(text_of(row.get("uuid")), latest + is_apart)
+
+
 class CodexForks:
     """Tells a Codex fork's rows from its parent's.
 
@@ -184,6 +217,7 @@ class CodexForks:
         self._folder = export.parent
         self._own_file: str | None = None
         self._is_subagent = False
+        self._is_scripted = False
         self._copying_at: dict[str, datetime | None] = {}
         self._past_copy: set[str] = set()
         self._first_said: dict[int, str] = {}
@@ -196,6 +230,8 @@ class CodexForks:
         if self._own_file is None:
             self._own_file = file
             self._is_subagent = is_header and _is_subagent(extra)
+        if is_header and file == self._own_file:
+            self._is_scripted |= extra.get("source") == "exec"
         if is_header and file != self._own_file:
             self._copying_at.setdefault(file, at)
         if file not in self._copying_at:
@@ -207,6 +243,12 @@ class CodexForks:
             self._past_copy.add(file)
         header = self._headers.get(file)
         return "fork" if header and not _is_subagent(header["extra"]) else "subagent"
+
+    def is_scripted(self, file: str) -> bool:
+        """Whether `codex exec` started the run that wrote this file."""
+        if file in self._copying_at:
+            return fields_of(self._headers.get(file, {}).get("extra")).get("source") == "exec"
+        return self._is_scripted
 
     def session_of(self, file: str) -> str:
         """The id that a fork's file has on its own."""
@@ -278,8 +320,8 @@ def user_parts(runtime: str, text: str, extra: Record, sidechain: bool) -> list[
     if sender not in (None, Sender.OPERATOR):
         return [(sender, text)]
     typed = sender is Sender.OPERATOR
-    if runtime == "codex":  # the Lake keeps only prompts that were shown as typed
-        return [(Sender.OPERATOR, words)] if (words := typed_request(text)) else []
+    if runtime == "codex":
+        return split_senders([typed_request(text)], typed=typed)
     if runtime == "claude" and not typed and text.startswith(_CLAUDE_OPENINGS):
         return [(Sender.HARNESS, text)]
     return split_senders(unjoined(text), typed=typed)
@@ -292,10 +334,14 @@ def words_in_result(text: str, failed: bool, answers_a_question: bool) -> str:
     return "\n".join(_ANSWER.findall(text[:20_000])).strip() if answers_a_question else ""
 
 
+def _is_from_program(extra: Record) -> bool:
+    return extra.get("prompt_source") == "sdk" and extra.get("entrypoint") not in _EDITORS
+
+
 def _flagged_sender(extra: Record, sidechain: bool) -> Sender | None:
     if sidechain or extra.get("sender_session"):
         return Sender.AGENT
-    if extra.get("prompt_source") in PROGRAM_SOURCES or extra.get("visibility"):
+    if extra.get("prompt_source") == "system" or extra.get("visibility"):
         return Sender.HARNESS
     if extra.get("origin") not in (None, "user", "human"):
         return Sender.HARNESS
