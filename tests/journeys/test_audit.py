@@ -76,13 +76,36 @@ def test_messages_that_cannot_be_told_apart_are_not_given_each_others_defect(oko
     assert audit(oko, status=0)["linked"] == 3
 
 
+def test_a_lakes_repeated_message_is_refused_too(oko, model):
+    session = Lake().turn("Hello there", "I deleted the docs.").user("That was wrong")
+    session.agent("Sorry.", 0).user("That was wrong", 0).agent("Restored.").write(oko.user_home)
+    oko("run")
+
+    assert "the same time and words as another" in audit(oko)["failedSessions"][0]["cause"]
+
+
+def test_a_scan_refuses_a_session_with_a_malformed_line(oko):
+    session = Lake().turns(2)
+    session.write(oko.user_home, b"{broken\n" + session.data())
+
+    refusal = oko.json("reflection", "scan", status=1)["refusal"]
+
+    assert refusal.startswith("1 session refused; claude:s-1: 1 line of ")
+    session.write(oko.user_home)
+    assert oko.json("reflection", "scan")["sources"] == 2
+
+
 def test_the_audit_of_a_lake_never_substitutes_a_local_copy(oko, model):
     Claude().turns(3).write(oko.user_home)
     Claude("local-only").turns(1).write(oko.user_home)
     oko("run")
     archived = Lake().turns(2)
     archived.write(oko.user_home)
-    assert audit(oko, status=0)["audited"] == 2
+    report = audit(oko, status=0)
+    assert (report["audited"], report["lakeOnly"]) == (2, True)
+    left_out = {each["sessionKey"]: each["messages"] for each in report["leftOut"]}
+    assert left_out == {"claude:s-1": 1, "claude:local-only": 1}
+    assert "2 indexed messages in 2 sessions" in oko("rulings", "unlinked", "--all").stdout
     assert audit(oko, "--session", "local-only", status=0)["audited"] == 1
 
     archived.write(oko.user_home, b"{broken\n" + archived.data())

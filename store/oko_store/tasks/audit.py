@@ -30,14 +30,15 @@ class Audited(MessageStart):
     """One that it is linked to, and that is no longer registered."""
     likeness: str | None
     """Equal for messages with the same time and words."""
+    is_in_lake: bool
 
     @property
     def is_covered(self) -> bool:
         return self.is_tied or self.reflected is not None
 
 
-def messages_in(connection: Connection, scope: Scope, *, lake_only: bool) -> list[Audited]:
-    """Lists messages with what covers each. `lake_only` keeps those that the Lake also holds."""
+def messages_in(connection: Connection, scope: Scope) -> list[Audited]:
+    """Lists messages with what covers each."""
     registered = "SELECT id FROM defects WHERE state <> 'withdrawn'"
     query = f"""
         SELECT m.id AS message_id, s.key AS session_key, m.ordinal, m.at, j.label AS kind,
@@ -49,18 +50,19 @@ def messages_in(connection: Connection, scope: Scope, *, lake_only: bool) -> lis
                 WHERE q.message_id = m.id AND q.judgment_id = v.judgment_id AND v.stands
                   AND v.defect_id IN ({registered})) AS reflected,
                (SELECT min(defect_id) FROM links
-                WHERE message_id = m.id AND defect_id NOT IN ({registered})) AS lost_defect
+                WHERE message_id = m.id AND defect_id NOT IN ({registered})) AS lost_defect,
+               f.origin = 'lake'
+                   OR EXISTS (SELECT FROM event_aliases WHERE event_id = e.id) AS is_in_lake
         FROM messages m
         JOIN sessions s ON s.id = m.session_id
         JOIN events e ON e.id = m.event_id
         JOIN sources f ON f.id = e.source_id
         LEFT JOIN subjects r ON r.message_id = m.id AND r.question = 'reading'
         LEFT JOIN judgments j ON j.id = r.judgment_id
-        WHERE {SESSION_IN_SCOPE} AND (NOT %(lake_only)s OR f.origin = 'lake'
-                                      OR EXISTS (SELECT FROM event_aliases WHERE event_id = e.id))
+        WHERE {SESSION_IN_SCOPE}
         ORDER BY s.active_at, s.key, m.ordinal
     """
-    return rows(connection, Audited, query, scope.values(lake_only=lake_only))
+    return rows(connection, Audited, query, scope.values())
 
 
 @dataclass(frozen=True)

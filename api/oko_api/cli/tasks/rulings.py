@@ -9,16 +9,20 @@ import click
 
 from oko.lake.naming import short_key
 from oko.settings import Settings
+from oko.text import counted
 from oko_api.cli import options
 from oko_api.cli.fleet.starting import report_on
 from oko_api.cli.judging.coverage import print_failed_sessions, print_unread
-from oko_api.cli.output import JsonGroup, facts, say, show, table
+from oko_api.cli.output import JsonGroup, cell, facts, say, show, table
 from oko_api.cli.values import Text
 from oko_api.filters import Filters, MessageName
 from oko_api.operations import tasks as operations
 
 if TYPE_CHECKING:
     from oko_store.tasks.rulings import Ruling
+
+
+_SESSIONS_NAMED = 5
 
 
 @click.group(cls=JsonGroup)
@@ -127,5 +131,18 @@ def _print_audit(report: operations.audit.Audit) -> None:
             ),
             empty="",
         )
+    if report.lake_only:
+        _print_left_out(report.left_out)
     print_failed_sessions(report.failed_sessions)
     print_unread(report.coverage)
+
+
+def _print_left_out(sessions: list[operations.audit.LeftOut]) -> None:
+    say("\nOnly the Lake's messages were audited; `--session ID` audits any session whole.")
+    if sessions:
+        messages = counted(sum(session.messages for session in sessions), "indexed message")
+        say(f"Left out: {messages} in {counted(len(sessions), 'session')}", bold=True)
+        for session in sessions[:_SESSIONS_NAMED]:
+            say(f"  {cell(session.session_key)}  {session.messages:,}")
+        if sessions[_SESSIONS_NAMED:]:
+            say("  `--json` lists the rest.")

@@ -17,6 +17,7 @@ from oko_api.operations.fleet.starting import PassRequest, after_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import PendingCause
 from oko_api.operations.naming import message_named
+from oko_api.operations.sessions.failed_sessions import failed_sessions, refusal_of
 from oko_api.operations.sessions.indexing import IntakeReport
 from oko_store.defects import reflections
 from oko_store.defects.defect_lists import Defect
@@ -87,6 +88,7 @@ def reflect(
     with after_pass(settings, request, on_progress) as (ended, connection):
         report = run_report(connection, ended)
         listed = sessions.newest_first(connection, ended.work.scope) if scans else []
+        failed = failed_sessions(connection, ended) if scans else []
     covered = [getattr(report.coverage, question) for question in _QUESTIONS]
     return ReflectionReport(
         pass_id=report.pass_id,
@@ -98,7 +100,7 @@ def reflect(
         defects=[defect for defect in report.defects if defect.id in report.new_defects],
         usage=report.usage,
         intake=report.intake if scans else None,
-        refusal=report.refusal,
+        refusal=report.refusal or refusal_of(failed),
     )
 
 

@@ -32,10 +32,19 @@ class AuditCounts:
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    session_key: str
+    messages: int
+
+
+@dataclass(frozen=True)
 class Audit(AuditCounts):
     by_runtime: dict[str, AuditCounts]
     uncovered: list[MessageStart]
     failed_sessions: list[FailedSession]
+    lake_only: bool
+    left_out: list[LeftOut]
+    """The indexed messages that were not audited, because the Lake does not hold them."""
     coverage: ReadingCoverage
     refusal: str | None
 
@@ -51,15 +60,18 @@ def audit_links(settings: Settings, request: PassRequest, on_progress: OnProgres
     with after_pass(settings, request, on_progress) as (ended, connection):
         work = ended.work
         failed = failed_sessions(connection, ended)
-        found = audit.messages_in(connection, work.scope, lake_only=request.files is not None)
+        found = audit.messages_in(connection, work.scope)
         coverage = unread_in(connection, work.scope)
     # What was said to Oko itself has its record already: the ask, or the ruling.
     found = [m for m in found if work.session_key or runtime_of(m.session_key) != OWN_RUNTIME]
+    lake_only = request.files is not None
+    outside = Counter(m.session_key for m in found if lake_only and not m.is_in_lake)
+    found = [message for message in found if message.is_in_lake or not lake_only]
     for key, session in groupby(found, lambda message: message.session_key):
         if cause := next(_reasons_to_distrust(list(session)), None):
             failed.append(FailedSession(key, None, cause))
-    left_out = {session.session_key for session in failed}
-    audited = [message for message in found if message.session_key not in left_out]
+    refused = {session.session_key for session in failed}
+    audited = [message for message in found if message.session_key not in refused]
     uncovered = [
         MessageStart(m.message_id, m.session_key, m.ordinal, m.at, m.kind, m.text)
         for m in audited
@@ -74,6 +86,8 @@ def audit_links(settings: Settings, request: PassRequest, on_progress: OnProgres
         },
         uncovered=uncovered,
         failed_sessions=failed,
+        lake_only=lake_only,
+        left_out=[LeftOut(key, messages) for key, messages in outside.items()],
         coverage=coverage,
         refusal=". Also, ".join(filter(None, causes)) or None,
     )
