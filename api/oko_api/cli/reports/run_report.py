@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -18,7 +19,7 @@ from oko_api.cli.reports.findings import (
 from oko_api.operations import fleet as operations
 
 if TYPE_CHECKING:
-    from oko_api.operations.sessions.indexing import IntakeReport
+    from oko_api.operations.sessions.indexing import EditedSession, IntakeReport
 
 _REJECTIONS_SHOWN = 3
 
@@ -111,3 +112,20 @@ def print_intake_problems(intake: IntakeReport) -> None:
     if unknown:
         names = ", ".join(f"{name} ({count:,})" for name, count in unknown.most_common(5))
         say(f"  {counted(unknown.total(), 'record')} of unknown types skipped: {names}")
+    for warning in intake.warnings:
+        say(f"  Warning: {cell(warning.cause)}; {cell(warning.mend)}.")
+    for session in intake.superseded:
+        _print_edited(session)
+
+
+def _print_edited(session: EditedSession) -> None:
+    key = cell(shlex.quote(session.session_key))
+    say(
+        f"  The transcript of {key} was edited in {counted(session.events, 'event')}, and the old "
+        "text is still stored.",
+        bold=True,
+    )
+    say(
+        f"    To remove it: `oko sessions forget {key}`, then `oko sessions forget --undo {key}` "
+        "and `oko run`. That also drops the session's judgments and your marks on it."
+    )

@@ -1,5 +1,6 @@
 """`oko doctor`: what is wrong with the services, sources and model, and what mends it."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -24,6 +25,7 @@ from oko_api.operations.declaration import operation
 from oko_api.operations.fleet.routines import list_routines
 from oko_api.operations.fleet.status import judge_status, live_workers
 from oko_api.operations.judging import gateway
+from oko_api.operations.sessions.misreads import read_warnings
 from oko_store.fleet import delivery
 from oko_workers.services.embedded import Services
 
@@ -134,6 +136,15 @@ def _model(settings: Settings) -> str:
     return f"{service.name} accepts its key"
 
 
+def _readers(settings: Settings) -> str:
+    with registers(settings) as connection:
+        warnings = read_warnings(connection, settings.host, os.path.exists)
+    if warnings:
+        causes = ". Also, ".join(warning.cause for warning in warnings)
+        raise _Warning(f"{causes}; {warnings[-1].mend}")
+    return "no indexed transcript looks misread"
+
+
 def _judge(settings: Settings) -> str:
     judge = judge_status(settings)
     if judge.healthy is False and judge.service == judge.chosen:
@@ -179,4 +190,4 @@ _INDEPENDENT = {
     "definitions": _definitions,
     "model": _model,
 }
-_IN_THE_STORE = {"judge": _judge, "workers": _workers, "routines": _routines}
+_IN_THE_STORE = {"judge": _judge, "workers": _workers, "routines": _routines, "readers": _readers}

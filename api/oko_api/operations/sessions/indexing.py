@@ -1,6 +1,7 @@
 """Deciding which files a pass reads, and reporting what came of them."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from oko_actors.stages import STAGES
 from oko_actors.stages.intake import changed_files
 from oko_api.filters import Filters
 from oko_api.operations.connection import session_among
+from oko_api.operations.sessions.misreads import ReadWarning, read_warnings
 from oko_store.database import Connection, Database
 from oko_store.fleet import passes
 from oko_store.sessions import sources
@@ -30,6 +32,13 @@ class IntakePlan:
 
 
 @dataclass(frozen=True)
+class EditedSession:
+    session_key: str
+    events: int
+    """How many now read differently in its transcript. Their old text is still stored."""
+
+
+@dataclass(frozen=True)
 class IntakeReport:
     roots: list[Path]
     files: int
@@ -42,6 +51,8 @@ class IntakeReport:
     """Last records that are still being written."""
     set_aside: list[Source]
     unread: list[Unread]
+    warnings: list[ReadWarning]
+    superseded: list[EditedSession]
 
 
 def plan_intake(
@@ -68,6 +79,10 @@ def intake_report(
     set_aside = sources.with_lines_set_aside(connection, settings.host, paths)
     ended = {job.subject for job in done + failed}
     skipped = [path for path in plan.changed if path not in ended]
+    edited: Counter[str] = Counter()
+    for job in done:
+        if job.result and job.result.get("superseded"):
+            edited[job.result["sessionKey"]] += job.result["superseded"]
     return IntakeReport(
         roots=plan.found.roots,
         files=len(paths),
@@ -79,6 +94,8 @@ def intake_report(
         set_aside=set_aside,
         unread=[Unread(job.subject, job.cause or "") for job in failed]
         + [Unread(path, f"{path} was not read before the pass ended") for path in skipped],
+        warnings=read_warnings(connection, settings.host, set(paths).__contains__),
+        superseded=[EditedSession(key, events) for key, events in sorted(edited.items())],
     )
 
 
