@@ -62,6 +62,7 @@ def directory_of(call: str, start: str | None) -> str | None:
 
 
 _LINE_CHARACTERS = 300
+_SHORT_RESULT = 6000
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,7 @@ class Digester:
         self._marks, self._since, self._waits = marks, since, waits
         self._activity = Activity()
         self._calls: dict[str | None, tuple[Event, str | None]] = {}
-        """Calls that await a result, by id, each with the directory that it names."""
+        """Calls that await a result, by id, each with the directory of its record."""
         self._said_since_call: list[Said] = []
         self._in_turn = False
 
@@ -139,7 +140,7 @@ class Digester:
         for event in events:
             mark = self._marks.get(event.line, Mark(None, None, None))
             if event.type is EventType.TOOL_CALL:  # its result may fall inside the window
-                self._calls[event.call_id] = event, directory_of(event.text, mark.directory)
+                self._calls[event.call_id] = event, mark.directory
             if event.at and event.at >= self._since and event.sender is not Sender.HARNESS:
                 self._add(
                     event, Place(mark.id or rfc3339(event.at), event.at, mark.id, event.call_id)
@@ -177,7 +178,7 @@ class Digester:
         turn, is_call = activity.turns[-1], event.type is EventType.TOOL_CALL
         until = max(turn.until, place.at)
         seconds = (until - turn.place.at).total_seconds()
-        activity.turns[-1] = replace(turn, until=until, seconds=seconds, calls=turn.calls + is_call)
+        activity.turns[-1] = Turn(turn.place, until, seconds, turn.calls + is_call, ended=False)
         if event.type is EventType.ASSISTANT:
             self._said_since_call.append(Said(place, stored_text(event)))
         elif is_call:
@@ -188,22 +189,31 @@ class Digester:
             self._result(event, place)
 
     def _result(self, event: Event, place: Place) -> None:
+        call, start = self._calls.pop(event.call_id, (Event(line=0), None))
+        if self._is_unremarkable(event):  # most are, and need not be masked
+            return
         activity, text = self._activity, stored_text(event)
-        call, directory = self._calls.pop(event.call_id, (Event(line=0), None))
         output = output_of(text)
         if event.is_error:
             error = one_line(output, _LINE_CHARACTERS)
             activity.failed.append(Failure(place, call.tool_name, first_line(call), error))
         activity.commits += [
-            Commit(**vars(reported), place=place, directory=directory)
+            Commit(**vars(reported), place=place, directory=directory_of(call.text, start))
             for reported in reported_commits(call.text, text)
         ]
-        announced = (
-            line for line in output.splitlines() if self._waits.search(line[:_LINE_CHARACTERS])
-        )
         activity.waits += [
-            Said(place, one_line(line, _LINE_CHARACTERS)) for line in dict.fromkeys(announced)
+            Said(place, one_line(line, _LINE_CHARACTERS)) for line in self._waits_in(output)
         ]
+
+    def _is_unremarkable(self, result: Event) -> bool:
+        """Whether a short result shows no failure, commit or wait."""
+        if result.is_error or len(result.text) > _SHORT_RESULT:
+            return False
+        return "] " not in result.text and not self._waits_in(output_of(result.text))
+
+    def _waits_in(self, output: str) -> list[str]:
+        lines = dict.fromkeys(output.splitlines())
+        return [line for line in lines if self._waits.search(line[:_LINE_CHARACTERS])]
 
     def _end_turn(self) -> None:
         activity = self._activity

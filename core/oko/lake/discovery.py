@@ -87,6 +87,10 @@ class SourceFile:
         return (LakeExport if self.reader == LAKE else NATIVE_READERS[self.reader])(self.path)
 
 
+Opened = tuple[SourceFile, Transcript | None]
+"""A file and its reader, unless it cannot be opened."""
+
+
 @dataclass(frozen=True)
 class Unread:
     path: str
@@ -196,9 +200,18 @@ def discover_roots(roots: list[Root], holding: str = "") -> Discovery:
 
 def files_named(settings: Settings, name: str) -> dict[str, SourceFile]:
     """Finds the runtimes' own files whose path holds the session's id, by session key."""
+    return {key: file for key, (file, _) in opened_named(settings, name).items()}
+
+
+def opened_named(settings: Settings, name: str) -> dict[str, Opened]:
+    """As `files_named`, with each file's reader. Opening can cost a parse of a huge first line."""
     session_id = name.rpartition(":")[2]
     files = discover_roots(native_roots(settings), session_id).files if session_id else []
-    return {key: file for file in sorted(files, key=_preference) if (key := key_of(file, name))}
+    found = {}
+    for file, transcript in sorted(((file, _opened(file)) for file in files), key=_preference):
+        if key := transcript.session_key if transcript else key_of(file, name):
+            found[key] = file, transcript
+    return found
 
 
 def own_file(settings: Settings, key: str) -> SourceFile:
@@ -215,12 +228,19 @@ def no_transcript(settings: Settings, name: str) -> NotFound:
     )
 
 
-def _preference(file: SourceFile) -> tuple[bool, bool, float]:
-    """A sort key that puts the best file last: no subagent's, not compressed, and newest."""
+def _opened(file: SourceFile) -> Transcript | None:
     try:
-        return not file.open().is_subagent, file.path.suffix != ".zst", file.modified
+        return file.open()
     except (OSError, Refusal):
+        return None
+
+
+def _preference(opened: Opened) -> tuple[bool, bool, float]:
+    """A sort key that puts the best file last: no subagent's, not compressed, and newest."""
+    file, transcript = opened
+    if transcript is None:
         return True, True, file.modified
+    return not transcript.is_subagent, file.path.suffix != ".zst", file.modified
 
 
 def key_of(file: SourceFile, name: str) -> str | None:

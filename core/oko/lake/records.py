@@ -23,6 +23,8 @@ else:
 
 MAX_LINE_BYTES = 64 * 2**20
 MAX_DEPTH = 200
+# A longer line is mostly text, so walking its record costs less than counting its brackets.
+_LONG_LINE = 2**16
 _NAMED_AT_MOST = 100
 _SALVAGE_TRIES = 4
 # An object that opens where JSON would put no value.
@@ -162,7 +164,8 @@ def parse_record(line: bytes) -> Record:
         except ValueError:
             # Agents write what is not quite JSON: half a surrogate pair, a raw control character.
             record = _decode_loosely(line.decode("utf-8-sig", "replace"))
-        too_deep = line.count(b"{") + line.count(b"[") > MAX_DEPTH and _too_deep(record)
+        may_be_deep = len(line) > _LONG_LINE or line.count(b"{") + line.count(b"[") > MAX_DEPTH
+        too_deep = may_be_deep and _too_deep(record)
     except RecursionError:
         too_deep = True
     except ValueError:

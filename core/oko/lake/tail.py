@@ -17,6 +17,8 @@ from oko.times import recorded_time
 
 # Times are not quite in order, and a result or a prompt's twin needs the records before it.
 LEAD_IN_RECORDS = 100
+# Inside the window only one record in so many is parsed, which can only lengthen the lead-in.
+_STRIDE = 25
 _BLOCK_BYTES = 2**18
 
 
@@ -64,12 +66,16 @@ class Tail:
     def _offset(self, path: Path) -> int:
         if path.suffix == ".zst" or not path.stat().st_size:  # it cannot be read backwards
             return 0
-        older = 0
+        older = unchecked = 0
         with path.open("rb") as file:
             for start, line in _lines_backwards(file):
+                if unchecked:
+                    unchecked -= 1
+                    continue
                 with suppress(MalformedRecord):
                     if at := _time_of(parse_record(line)):
                         older = older + 1 if at < self.since else 0
+                        unchecked = 0 if older else _STRIDE
                 if older >= self.lead_in:
                     return start
         return 0

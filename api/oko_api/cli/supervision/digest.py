@@ -80,8 +80,8 @@ def _print_lines(result: object) -> None:
     for key, entry in sorted(fields.items(), key=lambda item: isinstance(item[1], list)):
         if isinstance(entry, list) and key != "places":
             say(f"{key}: {len(entry)}", bold=True)
-            for each in entry:
-                say(f"  {_line(each)}")
+            if entry:
+                say("\n".join(f"  {_line(each)}" for each in entry))
         else:
             say(f"{key}: {_line(entry)}")
 

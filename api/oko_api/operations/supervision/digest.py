@@ -7,7 +7,7 @@ from pathlib import Path
 from oko.digest import Activity, Commit, Digester, Place
 from oko.executors import SUPERVISOR, Role
 from oko.git import Checkout
-from oko.lake.discovery import SourceFile, files_named, no_transcript
+from oko.lake.discovery import Opened, no_transcript, opened_named
 from oko.lake.tail import Tail, unreadable
 from oko.masking import mask
 from oko.refusals import NotFound, Refusal
@@ -78,8 +78,8 @@ class Digest(Activity):
 def digest(settings: Settings, id: Id, since: Time, socket: Local[str | None] = None) -> Digest:
     """What a session did since a moment, read from its own transcript."""
     with registers(settings) as connection:
-        key, file = _located(connection, settings, id)
-        tail, activity = _activity(connection, settings, key, file, since)
+        key, opened = _located(connection, settings, id)
+        tail, activity = _activity(connection, settings, key, opened, since)
         times = sorted(mark.at for mark in tail.marks.values() if mark.at and mark.at >= since)
         until, tree = times[-1] if times else None, roles.at(connection)
         files, unread = _changed_files(settings, activity.commits, tail)
@@ -92,7 +92,7 @@ def digest(settings: Settings, id: Id, since: Time, socket: Local[str | None] = 
             **vars(activity),
             placement=_placement(tree.get(key)),
             session=key,
-            transcript=file.path,
+            transcript=tail.transcript.path,
             since=since,
             first_at=times[0] if times else None,
             until=until,
@@ -113,8 +113,8 @@ def keep_reading(
 ) -> KeptReading:
     """Stores an account of a session. Without `since`, it may cite any place of the transcript."""
     with registers(settings) as connection:
-        key, file = _located(connection, settings, name)
-        tail, activity = _activity(connection, settings, key, file, since or _EVER)
+        key, opened = _located(connection, settings, name)
+        tail, activity = _activity(connection, settings, key, opened, since or _EVER)
         if unknown := [place for place in places if place not in activity.places]:
             raise Refusal(
                 f"{unknown[0]} is no place of that digest; "
@@ -136,15 +136,15 @@ def keep_reading(
 
 def last_reading(settings: Settings, name: str) -> KeptReading:
     with registers(settings) as connection:
-        key, file = _located(connection, settings, name)
-        tail, _ = _activity(connection, settings, key, file, datetime.now(UTC))
+        key, opened = _located(connection, settings, name)
+        tail, _ = _activity(connection, settings, key, opened, datetime.now(UTC))
         if reading := _last_reading(connection, key, tail):
             return reading
         raise NotFound(f"{key} has no kept reading; give one with --text and --place")
 
 
-def _located(connection: Connection, settings: Settings, name: str) -> tuple[str, SourceFile]:
-    files = files_named(settings, name)
+def _located(connection: Connection, settings: Settings, name: str) -> tuple[str, Opened]:
+    files = opened_named(settings, name)
     try:
         key = session_among(connection, name, files)
     except NotFound:
@@ -155,10 +155,11 @@ def _located(connection: Connection, settings: Settings, name: str) -> tuple[str
 
 
 def _activity(
-    connection: Connection, settings: Settings, key: str, file: SourceFile, since: datetime
+    connection: Connection, settings: Settings, key: str, opened: Opened, since: datetime
 ) -> tuple[Tail, Activity]:
+    file, transcript = opened
     try:
-        tail = Tail(file.open(), since)
+        tail = Tail(transcript or file.open(), since)
     except (OSError, Refusal) as error:
         raise unreadable(file.path, error) from None
     digester = Digester(tail.marks, since, Supervision.load(settings.home).wait_pattern)
