@@ -52,8 +52,8 @@ _SENDER_FIELDS = {
     )
 }
 
-# These send a person's words through the SDK.
-_EDITORS = ("claude-vscode", "claude-desktop", "local-agent")
+# Editors and apps send a person's words through the SDK too, under names of their own.
+_PROGRAM_ENTRYPOINT = re.compile(r"(?:cli)?$|sdk-|mcp|claude-code-github-action")
 
 ForkRole = Literal["copy", "fork", "subagent"]
 
@@ -335,7 +335,8 @@ def words_in_result(text: str, failed: bool, answers_a_question: bool) -> str:
 
 
 def _is_from_program(extra: Record) -> bool:
-    return extra.get("prompt_source") == "sdk" and extra.get("entrypoint") not in _EDITORS
+    entrypoint = text_of(extra.get("entrypoint"))
+    return extra.get("prompt_source") == "sdk" and bool(_PROGRAM_ENTRYPOINT.match(entrypoint))
 
 
 def _flagged_sender(extra: Record, sidechain: bool) -> Sender | None:
