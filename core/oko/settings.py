@@ -23,6 +23,11 @@ SOURCE_VARIABLES = (
     "XDG_DATA_HOME",
     "FACTORY_HOME_OVERRIDE",
     "KIMI_CODE_HOME",
+    "GEMINI_CLI_HOME",
+    "XDG_DATA_HOME",
+    "OPENCODE_DB",
+    "COPILOT_HOME",
+    "CURSOR_DATA_DIR",
 )
 """The variables that point at transcripts."""
 

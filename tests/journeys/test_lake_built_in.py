@@ -63,9 +63,9 @@ def test_an_unknown_runtime_a_stray_root_and_an_empty_one_are_refused(oko):
     root = oko.user_home / ".claude" / "projects"
     root.mkdir(parents=True)
 
-    unknown = adopt(oko, root, source="gemini", status=1)
+    unknown = adopt(oko, root, source="aider", status=1)
 
-    assert "does not read gemini; it reads claude, codex, omp, pi, droid, kimi" in unknown
+    assert "does not read aider; it reads claude, codex, omp, pi, droid, kimi" in unknown
     assert "is not a discovered claude transcript root" in adopt(oko, root.parent, status=1)
     assert "contains no supported claude transcript files" in adopt(oko, root, status=1)
     Claude().raw({"type": "mode"}).write(oko.user_home)

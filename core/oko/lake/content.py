@@ -2,7 +2,8 @@
 
 import json
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
 
 from oko.fields import Record, decoded_object, name_of, text_of
 from oko.lake.records import MalformedRecord
@@ -10,6 +11,7 @@ from oko.lake.records import MalformedRecord
 IMAGE = "[image]"
 
 _IMAGE_BLOCKS = {"image", "input_image", "image_url", "local_image"}
+_LONGEST_PATH = 1000
 _COMMAND_KEYS = ("command", "cmd")
 _SHELLS = {"bash", "sh", "zsh"}
 # How a command was run says nothing about what it did.
@@ -59,6 +61,18 @@ def input_text(arguments: object) -> str:
         for name, value in rest.items()
     ]
     return "\n".join(lines)
+
+
+def objects_in(value: object) -> list[Record]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def absolute_paths(arguments: object) -> Iterator[str]:
+    """Each argument of a call that is an absolute path, and the folders above it."""
+    for value in arguments.values() if isinstance(arguments, dict) else ():
+        if isinstance(value, str) and value.startswith("/") and len(value) <= _LONGEST_PATH:
+            path = PurePosixPath(value)
+            yield from map(str, (path, *path.parents))
 
 
 def provenance(record: Record, **names: str) -> dict[str, str | bool]:

@@ -17,11 +17,16 @@ from oko.files import private_folder, write_private
 from oko.lake.exports import LakeExport
 from oko.lake.native.claude import ClaudeTranscript
 from oko.lake.native.codex import CodexTranscript
+from oko.lake.native.copilot import CopilotTranscript
+from oko.lake.native.cursor import CursorTranscript
 from oko.lake.native.droid import DroidTranscript
+from oko.lake.native.gemini import ID_CHARACTERS_IN_NAME, GeminiTranscript
 from oko.lake.native.kimi import KimiTranscript
+from oko.lake.native.opencode import OpenCodeTranscript
 from oko.lake.native.pi import OmpTranscript, PiTranscript
 from oko.lake.timeline import LAKE, NATIVE
 from oko.lake.transcript import NativeTranscript, Transcript
+from oko.lake.whole import DatabaseTranscript
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko.text import storable
@@ -66,8 +71,23 @@ NATIVE_READERS: dict[str, type[NativeTranscript]] = {
         PiTranscript,
         DroidTranscript,
         KimiTranscript,
+        GeminiTranscript,
+        OpenCodeTranscript,
+        CopilotTranscript,
+        CursorTranscript,
     )
 }
+_SESSION_NAME = re.compile(r"\w[\w.-]*")
+_DATABASE_READERS = {
+    name: reader
+    for name, reader in NATIVE_READERS.items()
+    if issubclass(reader, DatabaseTranscript)
+}
+
+
+def records_results(runtime: str) -> bool:
+    """Whether the runtime's transcripts say what its calls returned."""
+    return runtime != CursorTranscript.runtime
 
 
 @dataclass(frozen=True)
@@ -82,6 +102,11 @@ class SourceFile:
     @property
     def origin(self) -> str:
         return LAKE if self.reader == LAKE else NATIVE
+
+    @property
+    def has_lines(self) -> bool:
+        """Whether its events' lines are a file's, and not places in a document or a database."""
+        return self.reader not in _DATABASE_READERS and self.path.suffix != ".json"
 
     def open(self) -> Transcript:
         return (LakeExport if self.reader == LAKE else NATIVE_READERS[self.reader])(self.path)
@@ -106,15 +131,20 @@ class Discovery:
     """Only files whose path holds this are found."""
 
     def search(self, root: Path, reader: str, patterns: tuple[str, ...]) -> None:
-        for path in self.paths_in(root, patterns):
-            if self.holding in path:
+        is_shortened = reader == GeminiTranscript.runtime
+        holding = self.holding[:ID_CHARACTERS_IN_NAME] if is_shortened else self.holding
+        for path in self.paths_in(root, reader, patterns):
+            if reader in _DATABASE_READERS or holding in path:
                 self._add(Path(path), reader)
 
-    def paths_in(self, root: Path, patterns: tuple[str, ...]) -> Iterator[str]:
+    def paths_in(self, root: Path, reader: str, patterns: tuple[str, ...]) -> Iterator[str]:
         """Yields the paths under a root that match, unless that root was already searched."""
         if os.path.realpath(root) in map(os.path.realpath, self.roots):
             return
         self.roots.append(root)
+        if reader in _DATABASE_READERS and os.path.isfile(root):  # noqa: PTH113 (never raises)
+            yield str(root)
+            return
         visited, is_wanted = set(), re.compile("|".join(map(fnmatch.translate, patterns))).match
         for folder, subfolders, names in os.walk(root, onerror=self._fail, followlinks=True):
             if (real := os.path.realpath(folder)) in visited:
@@ -122,6 +152,8 @@ class Discovery:
                 continue
             visited.add(real)
             subfolders.sort()
+            if reader in _DATABASE_READERS:  # whole checkouts lie in the folders beside it
+                subfolders.clear()
             inside = f"{folder}/"[len(str(root)) + 1 :]
             for name in sorted(names):
                 # macOS leaves `._` files beside the real ones on foreign disks.
@@ -130,7 +162,11 @@ class Discovery:
 
     def _add(self, path: Path, reader: str) -> None:
         try:
-            self.files.append(source_file(path, reader))
+            if reader in _DATABASE_READERS:
+                sessions = _sessions_in(path, reader)
+                self.files += [file for file in sessions if self.holding in file.path.name]
+            else:
+                self.files.append(source_file(path, reader))
         except OSError as error:
             self.unread.append(Unread(storable(str(path)), error.strerror or str(error)))
         except Refusal as refusal:
@@ -142,13 +178,34 @@ class Discovery:
 
 
 def source_file(path: Path, reader: str) -> SourceFile:
+    if reader in _DATABASE_READERS:
+        for file in _sessions_in(path.parent, reader, path.name):
+            return file
+        raise Refusal("its database no longer holds that session")
+    status = _status_of(path)
+    stamp = f"{READER_VERSION}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return SourceFile(path, reader, stamp, status.st_size, status.st_mtime)
+
+
+def _sessions_in(database: Path, reader: str, only: str | None = None) -> list[SourceFile]:
+    if not _status_of(database).st_size:  # it has no tables yet
+        return []
+    return [
+        SourceFile(database / name, reader, f"{READER_VERSION}:{size}:{mark}", size, modified)
+        for name, (size, mark, modified) in _DATABASE_READERS[reader]
+        .versions(database, only)
+        .items()
+        if _SESSION_NAME.fullmatch(name)
+    ]
+
+
+def _status_of(path: Path) -> os.stat_result:
     status = path.stat()
     if not S_ISREG(status.st_mode):
         raise Refusal("it is not a regular file")
     if storable(str(path)) != str(path):
         raise Refusal("its path is not valid UTF-8; rename it")
-    stamp = f"{READER_VERSION}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-    return SourceFile(path, reader, stamp, status.st_size, status.st_mtime)
+    return status
 
 
 def exports_in(data_folder: Path) -> Path:

@@ -54,7 +54,7 @@ def sources_of(settings: Settings, runtime: str) -> RuntimeSources:
 def _built_in(settings: Settings, runtime: str) -> RuntimeSources:
     found, patterns = Discovery(), NATIVE_READERS[runtime].patterns
     own = (root for reader, root in native_roots(settings) if reader == runtime)
-    files = sum(1 for root in own for _ in found.paths_in(root, patterns))
+    files = sum(1 for root in own for _ in found.paths_in(root, runtime, patterns))
     roots = [root for root in found.roots if root.exists()]
     error = next((f"{unread.path}: {unread.cause}" for unread in found.unread), None)
     return RuntimeSources(

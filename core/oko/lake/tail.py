@@ -10,8 +10,10 @@ from typing import BinaryIO
 
 from oko.events import Event, Sender
 from oko.fields import Record, fields_of, name_of
+from oko.lake.native.cursor import CursorTranscript
 from oko.lake.records import MAX_LINE_BYTES, MalformedRecord, Position, parse_record, read_records
 from oko.lake.transcript import Transcript
+from oko.lake.whole import WholeTranscript
 from oko.refusals import Refusal
 from oko.times import recorded_time
 
@@ -54,10 +56,17 @@ class Tail:
             raise unreadable(self.transcript.path, error) from None
 
     def _records(self) -> Iterator[tuple[int, Record]]:
-        path, tally = self.transcript.path, self.transcript.tally
-        if offset := self._offset(path):  # a fork is told from its copied history by its first line
-            yield 0, self.transcript.header(bool)
-        for line, record in read_records(path, tally, Position(offset)):
+        transcript = self.transcript
+        if isinstance(transcript, CursorTranscript):
+            raise Refusal("Cursor records no time for an agent's steps; use `oko sessions show`")
+        if isinstance(transcript, WholeTranscript):
+            records = transcript.records()
+        else:
+            # A fork is told from its copied history by its first line.
+            if offset := self._offset(transcript.path):
+                yield 0, transcript.header(bool)
+            records = read_records(transcript.path, transcript.tally, Position(offset))
+        for line, record in records:
             own_id = name_of(record.get("uuid") or record.get("id"))
             directory = name_of(record.get("cwd") or fields_of(record.get("payload")).get("cwd"))
             self.marks[line] = Mark(own_id, _time_of(record), directory)

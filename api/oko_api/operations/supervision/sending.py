@@ -169,7 +169,7 @@ def _pane(
 
 
 def _position(settings: Settings, key: str) -> tuple[str | None, int]:
-    if file := files_named(settings, key).get(key):
+    if (file := files_named(settings, key).get(key)) and file.has_lines:
         with suppress(OSError, Refusal):  # the time of the send then stands in
             return str(file.path), count_lines(file.path)
     return None, 0
