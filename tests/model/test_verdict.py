@@ -105,3 +105,12 @@ def test_a_long_task_keeps_its_last_results_within_the_budget(verify, server):
 )
 def test_output_is_proof_even_where_its_command_holds_the_same_words(verify, work):
     assert verify(lambda call: done(call.events[-1]), work).label == "done"
+
+
+def test_the_judge_is_told_when_a_runtime_records_no_results(tmp_path):
+    question, work = Verdict(load_definition("verdict", tmp_path)), Excerpt(ran("make", "")[:1])
+
+    for records_results in (True, False):
+        context = VerdictContext(REQUEST, work, records_results=records_results)
+        shown = question.build(context, 2000).exhibit.render()
+        assert ("records no tool results" in shown) != records_results

@@ -47,6 +47,8 @@ _FORMS: dict[str, Form] = {
     },
 }
 
+NO_RESULTS = "This runtime records no tool results, so only the operator's words can prove a task."
+
 _LAST_RESULTS = 4
 _EARLIER_RESULT_CHARACTERS = 120
 
@@ -75,6 +77,8 @@ class VerdictContext:
     """The events, in `work` and `linked`, that were read as corrections."""
     one_offs: list[tuple[str, StoredEvent]] = field(default_factory=list)
     """Each finding's category and call."""
+    records_results: bool = True
+    """Whether the request's runtime records what its calls returned."""
 
     @property
     def events(self) -> list[StoredEvent]:
@@ -116,6 +120,8 @@ class Verdict(Question[VerdictContext, VerdictAnswer]):
             exhibit.say("\nCalls in this work that were found to repair state by hand:")
         for category, call in context.one_offs[-_ONE_OFFS_SHOWN:]:
             exhibit.show(one_line(call.text, tokens // 40), category=category)
+        if not context.records_results:
+            exhibit.say(f"\n{NO_RESULTS} A call with no result may have worked or failed.")
         exhibit.say("\nJudge the request e1. Is any part of it failing, left out or unproven?")
         can_be_done = any(proof in refs for proof in self._proofs(context))
         verdicts = ["done", "not_done"] if can_be_done else ["not_done"]
@@ -139,6 +145,8 @@ class Verdict(Question[VerdictContext, VerdictAnswer]):
             )
         if answer.basis == "contradicted" and cited == {context.request.id}:
             raise UnusableAnswer("answered contradicted, and quoted only the request")
+        if not context.records_results:
+            reason = f"{reason} ({NO_RESULTS})"
         details = {"basis": answer.basis, "reason": reason, "missing": [*dict.fromkeys(missing)]}
         return Conclusion(answer.verdict, details, spans)
 
