@@ -132,9 +132,12 @@ def test_geminis_last_write_wins_but_a_result_stays_whole(opened):
     assert [event.text for event in opened(session).events()] == ["Final", "", "All of it"]
 
 
-def test_a_path_in_a_call_confirms_geminis_hashed_directory(opened):
+@pytest.mark.parametrize(
+    ("path", "receipt"), [("/work/shop/src/a.py", ""), ("a.py", "Wrote /work/shop/a.py.")]
+)
+def test_a_path_in_a_call_confirms_geminis_hashed_directory(opened, path, receipt):
     session = GeminiDocument().tool("read_file", {"file_path": "/etc/hosts"}, "")
-    transcript = opened(session.tool("read_file", {"file_path": "/work/shop/src/a.py"}, ""))
+    transcript = opened(session.tool("write_file", {"file_path": path}, receipt))
 
     list(transcript.events())
 

@@ -168,6 +168,8 @@ class GeminiTranscript(WholeTranscript):
             if call.get("result") or call.get("status") in ("success", "error", "cancelled"):
                 ended = replace(base, at=recorded_time(call.get("timestamp")) or base.at)
                 text, failed = _outcome(call)
+                # Where a call gave a relative path, its receipt gives the whole one.
+                self._match_directory(absolute_paths(dict(enumerate(text[:500].split()))))
                 yield result_event(ended, call.get("id"), text, failed)
                 if words := _operators_words(call.get("name"), text):
                     yield replace(ended, sender=Sender.OPERATOR, text=words)
@@ -243,8 +245,8 @@ def _shell_output(text: str) -> tuple[str, bool]:
         footer[field[1]] = field[2]
         lines.pop()
     ends = [name for name in ("Exit Code", "Signal") if footer.get(name, "0") not in _NOTHING]
-    header = [f"{name}: {footer[name]}" for name in ends] or ["Exit Code: 0"]
-    return "\n".join([*header, "Output:", *lines]), bool(ends)
+    header = [*(f"{name}: {footer[name]}" for name in ends), "Output:"] if ends else []
+    return "\n".join([*header, *lines]), bool(ends)
 
 
 def _operators_words(tool: object, result: str) -> str:
