@@ -164,7 +164,7 @@ def test_a_secret_is_neither_stored_nor_sent(oko, model):
     oko("run")
 
     stored = oko("sessions", "show", "s-1", "--json").stdout
-    assert stored.count("[masked:token:40:") >= 3
+    assert stored.count("[masked:token]") >= 3
     assert secret not in stored + str(model.calls)
 
 

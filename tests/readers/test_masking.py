@@ -1,9 +1,14 @@
-import hashlib
+import json
+import random
+import string
+from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from oko.events import Event, EventType, Sender, stored_text
-from oko.masking import mask
+from oko.masking import MASK_MARKER, mask, masked
 
 RANDOM = "a1B2c3D4" * 5
 PRIVATE_KEY = f"-----BEGIN RSA PRIVATE KEY-----\n{RANDOM}\n{RANDOM}\n-----END RSA PRIVATE KEY-----"
@@ -46,13 +51,11 @@ PRIVATE_KEY = f"-----BEGIN RSA PRIVATE KEY-----\n{RANDOM}\n{RANDOM}\n-----END RS
         ("login --token {}", RANDOM),
     ],
 )
-def test_a_secret_becomes_the_lakes_marker(template, secret):
-    marker = f"{len(secret)}:{hashlib.sha256(secret.encode()).hexdigest()[:8]}]"
+def test_a_secret_becomes_a_marker_that_says_nothing_of_it(template, secret):
+    hidden = mask(template.format(secret))
 
-    masked = mask(template.format(secret))
-
-    assert masked in [template.format(f"[masked:{k}:{marker}") for k in ("token", "assignment")]
-    assert mask(masked) == masked
+    assert hidden in [template.format(f"[masked:{kind}]") for kind in ("token", "assignment")]
+    assert mask(hidden) == hidden
 
 
 @pytest.mark.parametrize(
@@ -83,3 +86,86 @@ def test_tool_text_is_cut_without_exposing_half_a_secret():
     assert "[cut: " in stored
     assert "ghp_" not in stored
     assert stored_text(Event(line=1, sender=Sender.OPERATOR, text="y " * 50_000)) == "y " * 50_000
+
+
+CASES = json.loads(Path(__file__).with_name("masking.json").read_text())
+ALPHANUMERIC = string.ascii_letters + string.digits
+SHAPES = {
+    "{word}": (ALPHANUMERIC, 16),
+    "{hex}": ("0123456789abcdef", 32),
+    "{base64}": (ALPHANUMERIC + "+/", 64),
+    "{long}": (ALPHANUMERIC + "+/", 576),
+}
+
+
+def made_up(shape, seed):
+    alphabet, length = SHAPES[shape]
+    return "".join(random.Random(seed).choices(alphabet, k=length))
+
+
+def surroundings(text):
+    longer = f"Here it is:\n{text}\nand so on, café."
+    coloured = f"\x1b[1;32m{text}\x1b[0m\n"
+    escaped = [json.dumps({"output": each}) for each in (longer, coloured)]
+    return [text, longer, coloured, *escaped, json.dumps(escaped[0])]
+
+
+@pytest.mark.parametrize("form", CASES["hide"])
+def test_no_part_of_a_secret_survives_in_any_surroundings(form):
+    shape = next(shape for shape in SHAPES if shape in form)
+    for secret in (made_up(shape, seed) for seed in range(10)):
+        for text in surroundings(form.replace(shape, secret)):
+            hidden = mask(text)
+
+            assert secret[:6] not in hidden
+            assert secret[-6:] not in hidden
+            assert mask(hidden) == hidden
+
+
+@pytest.mark.parametrize("line", CASES["keep"])
+def test_code_is_left_alone_in_any_surroundings(line):
+    for text in surroundings(line):
+        assert mask(text) == text
+
+
+@pytest.mark.parametrize("code", ["\x1b[32m", "word\x1b[m", "\\u001b[0;1m"])
+def test_a_token_straight_after_a_colour_code_is_masked(code):
+    assert mask(f"{code}ghp_{RANDOM}") == f"{code}[masked:token]"
+
+
+@pytest.mark.parametrize("margin", ["{:6}\t", "{:6}→", "{}: ", "deploy/id.pem-{}-", "+", "{} | "])
+def test_a_private_key_with_numbered_lines_and_no_end_is_masked(margin):
+    body = [made_up("{base64}", seed) for seed in range(4)]
+    lines = [PRIVATE_KEY.splitlines()[0], *body]
+    printed = "\n".join(margin.format(number) + line for number, line in enumerate(lines, 1))
+
+    for text in surroundings(printed):
+        assert not any(line[:8] in mask(text) or line[-8:] in mask(text) for line in body)
+    assert mask(f"{printed}\nThat is all.").endswith("]\nThat is all.")
+
+
+@pytest.mark.parametrize(
+    ("stored", "sent"),
+    [
+        ("PASS=[masked:assignment:7:0123abcd] ok", "PASS=[masked:assignment] ok"),
+        ("[masked:entropy:40:0123abcd]", "[masked:entropy]"),
+        ("[masked:token:7:0123a\n[cut: 9 characters]\n", "[masked:token]\n[cut: 9 characters]\n"),
+        ("[cut: 9 characters]\nent:7:0123abcd] ok", "[cut: 9 characters]\n[masked:token] ok"),
+    ],
+)
+def test_an_older_marker_loses_its_length_and_hash(stored, sent):
+    assert mask(stored) == sent
+    assert MASK_MARKER.search(sent)
+
+
+PIECES = [*"=:\"' \n\\@,;[]", "password", "token", "://", "curl -u ", "\x1b[0m", "hunter2", RANDOM]
+
+
+@given(st.lists(st.sampled_from([*PIECES, "ghp_", "Bearer ", "[masked:token:7:0123abcd]"])))
+def test_masking_is_idempotent_and_leaves_the_rest_in_place(pieces):
+    text = "".join(pieces)
+
+    assert mask(mask(text)) == mask(text)
+    if edited := masked(text):
+        kept = "".join(text[start:end] for start, end in edited.untouched(0, len(text)))
+        assert MASK_MARKER.sub("", kept) == MASK_MARKER.sub("", edited.text)

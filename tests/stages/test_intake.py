@@ -218,7 +218,7 @@ def test_an_export_rewritten_by_an_upgraded_lake_adds_only_what_is_new(oko):
     assert index(oko)["events"] == 1
     events = oko.json("sessions", "show", "s-1")["transcript"]
     assert [event["type"] for event in events] == ["user", "tool_call", "user", "assistant"]
-    assert events[2]["text"].startswith("And [masked:token:40:")
+    assert events[2]["text"].startswith("And [masked:token]")
 
 
 def test_replays_count_once_and_a_shared_call_id_leaves_the_outcome_unrecorded(oko):

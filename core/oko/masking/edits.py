@@ -1,0 +1,45 @@
+"""A text with parts replaced, which knows where each of its places was in the original."""
+
+from bisect import bisect_left, bisect_right
+from typing import NamedTuple
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    new: str
+
+
+class Edited:
+    def __init__(self, original: str, edits: list[Edit]) -> None:
+        """The edits are in order, and do not overlap."""
+        self.original, self.edits = original, edits
+        self._starts: list[int] = []
+        pieces, done, shift = [], 0, 0
+        for start, end, new in edits:
+            pieces += [original[done:start], new]
+            self._starts.append(start + shift)
+            done, shift = end, shift + len(new) - (end - start)
+        self.text = "".join(pieces) + original[done:]
+
+    def source(self, start: int, end: int) -> tuple[int, int]:
+        """The part of the original that became this part of the text."""
+        return self._source_of(start)[0], self._source_of(end - 1)[1]
+
+    def untouched(self, start: int, end: int) -> list[tuple[int, int]]:
+        """The stretches of this part of the original that no edit changed."""
+        stretches = []
+        for edit in self.edits[bisect_left(self.edits, start + 1, key=lambda each: each.end) :]:
+            if edit.start >= end:
+                break
+            stretches.append((start, edit.start))
+            start = edit.end
+        return [(first, last) for first, last in (*stretches, (start, end)) if first < last]
+
+    def _source_of(self, at: int) -> tuple[int, int]:
+        number = bisect_right(self._starts, at) - 1
+        if number < 0:
+            return at, at + 1
+        start, end, new = self.edits[number]
+        past = at - self._starts[number] - len(new)
+        return (start, end) if past < 0 else (end + past, end + past + 1)
