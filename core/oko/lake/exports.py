@@ -23,7 +23,7 @@ from oko.lake.envelopes import (
     unjoined,
 )
 from oko.lake.likeness import alike, has_gaps
-from oko.lake.native.claude import HARNESS_MODEL, TYPED_SOURCES
+from oko.lake.native.claude import HARNESS_MODEL, PROGRAM_ENTRYPOINTS, TYPED_SOURCES
 from oko.lake.native.codex import COPY_PAUSE, command_outcome
 from oko.lake.native.codex_prompts import typed_request
 from oko.lake.native.droid import has_failed
@@ -52,8 +52,6 @@ _SENDER_FIELDS = {
     )
 }
 
-# Editors and apps send a person's words through the SDK too, under names of their own.
-_PROGRAM_ENTRYPOINT = re.compile(r"(?:cli)?$|sdk-|mcp|claude-code-github-action")
 
 ForkRole = Literal["copy", "fork", "subagent"]
 
@@ -335,8 +333,10 @@ def words_in_result(text: str, failed: bool, answers_a_question: bool) -> str:
 
 
 def _is_from_program(extra: Record) -> bool:
+    """Whether a program sent the row. Editors and apps use the SDK too, under their own names."""
     entrypoint = text_of(extra.get("entrypoint"))
-    return extra.get("prompt_source") == "sdk" and bool(_PROGRAM_ENTRYPOINT.match(entrypoint))
+    is_program = entrypoint in ("", "cli") or entrypoint.startswith(PROGRAM_ENTRYPOINTS)
+    return extra.get("prompt_source") == "sdk" and is_program
 
 
 def _flagged_sender(extra: Record, sidechain: bool) -> Sender | None:

@@ -20,7 +20,6 @@ from oko.times import recorded_time
 
 HARNESS_MODEL = "<synthetic>"
 TYPED_SOURCES = ("typed", "queued")
-PROGRAM_SOURCES = ("system", "sdk")
 
 _BOOKKEEPING = {
     "agent-name",
@@ -44,7 +43,7 @@ _BOOKKEEPING = {
     "summary",
     "tools-used",
 }
-_PROGRAM_ENTRYPOINTS = ("sdk-", "mcp", "claude-code-github-action")
+PROGRAM_ENTRYPOINTS = ("sdk-", "mcp", "claude-code-github-action")
 _MACHINE_TURNS = ("scheduled", "peer", "task_notification")
 _PLAN_OPENING = "Implement the following plan:\n"
 _PLAN_FOOTNOTE = "read the full transcript at: "
@@ -216,7 +215,7 @@ class ClaudeTranscript(NativeTranscript):
 
     def _is_scripted(self, entrypoint: str, flags: Record) -> bool:
         """Whether a program sent this. Editors and apps use the SDK too, under their own names."""
-        state, by_program = self.state, entrypoint.startswith(_PROGRAM_ENTRYPOINTS)
+        state, by_program = self.state, entrypoint.startswith(PROGRAM_ENTRYPOINTS)
         if _names_a_person(flags):
             state.attended, state.scripted = True, False
         elif flags.get("promptSource") == "sdk":
