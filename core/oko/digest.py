@@ -9,7 +9,16 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
 
-from oko.events import SEND_KEY, SENDER_KEY, Event, EventType, Sender, output_of, stored_text
+from oko.events import (
+    REPORT_KEY,
+    SEND_KEY,
+    SENDER_KEY,
+    Event,
+    EventType,
+    Sender,
+    output_of,
+    stored_text,
+)
 from oko.lake.tail import Mark, Tail
 from oko.lake.transcript import Transcript
 from oko.text import one_line
@@ -164,7 +173,7 @@ class Digester:
 
     def _add(self, event: Event, place: Place) -> None:
         activity = self._activity
-        if event.sender is Sender.GESTURE:
+        if event.sender is Sender.GESTURE or REPORT_KEY in event.extra:
             return
         if event.type is EventType.USER:
             self._end_turn()
@@ -197,9 +206,12 @@ class Digester:
         if event.is_error:
             error = one_line(output, _LINE_CHARACTERS)
             activity.failed.append(Failure(place, call.tool_name, first_line(call), error))
+        # A command's output can be recorded twice: as it was polled, and whole.
+        known = {commit.revision for commit in activity.commits}
         activity.commits += [
             Commit(**vars(reported), place=place, directory=directory_of(call.text, start))
             for reported in reported_commits(call.text, text)
+            if reported.revision not in known
         ]
         activity.waits += [
             Said(place, one_line(line, _LINE_CHARACTERS)) for line in self._waits_in(output)
@@ -256,6 +268,8 @@ def current_activity(transcript: Transcript) -> CurrentActivity | None:
     for event in Tail(transcript, _NEVER, _RECORDS).events():
         is_error_notice = event.type is EventType.ASSISTANT  # with which a harness ends the turn
         if event.at is None or (event.sender is Sender.HARNESS and not is_error_notice):
+            continue
+        if REPORT_KEY in event.extra:
             continue
         if event.type is EventType.TOOL_CALL:
             running[event.call_id] = _call(event, event.at)

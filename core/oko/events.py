@@ -12,6 +12,10 @@ from oko.text import cut, storable
 # Keys of `extra`: the send that a turn came from, and the session that sent it.
 SEND_KEY, SENDER_KEY = "send", "sender_session"
 SCRIPTED_KEY = "scripted"
+# The key of the session that another program imported a turn from.
+IMPORTED_KEY = "imported_from"
+# A subagent's report, which opens no turn.
+REPORT_KEY = "report"
 
 
 class EventType(StrEnum):
