@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from oko_store.database import Connection, Lock, column, lock, rows, value
+from oko_store.sessions import imported_turns
 
 # By an event's `copied`. Of two duplicates, the higher is taken for the original.
 _ORIGINALITY = {True: 0, None: 1, False: 2}
@@ -39,6 +40,12 @@ def assign(connection: Connection, session_id: int) -> set[int]:
                 _move(connection, duplicate.message_id, duplicate.event_id)
                 changed.add(holder)
             copies.append(duplicate.event_id)
+    imports = imported_turns.settle(connection, session_id)
+    for turn, event_id in imports.moves:
+        if turn.message_id and event_id not in copies:
+            _move(connection, turn.message_id, event_id)
+            changed.add(turn.session_id)
+    copies += imports.withheld
     connection.execute(
         """
         INSERT INTO messages (id, event_id, session_id, at)
@@ -57,6 +64,11 @@ def assign(connection: Connection, session_id: int) -> set[int]:
     for changed_id in changed:
         _locate_messages(connection, changed_id)
     return changed
+
+
+def surplus(connection: Connection, session_id: int) -> list[str]:
+    """The messages to withdraw after `assign`: imported turns that another session accounts for."""
+    return imported_turns.settle(connection, session_id).surplus
 
 
 def _drop_copies_of_sends(connection: Connection, session_id: int) -> list[int]:
