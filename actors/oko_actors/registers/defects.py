@@ -4,7 +4,7 @@ from oko.masking import mask
 from oko.questions.question import ContextT
 from oko_actors.engine.stage import SettledStage
 from oko_actors.registers.mechanisms import follow_defect
-from oko_store.database import Connection
+from oko_store.database import Connection, Lock, lock
 from oko_store.defects import defects
 from oko_store.defects.defects import NewDefect, StoredDefect
 from oko_store.judging.judgments import StoredJudgment
@@ -25,8 +25,18 @@ class DefectStage(SettledStage[ContextT]):
         if judgment.label != "aligned":
             follow_defect(connection, _confirm(connection, own, subject, judgment))
         elif own:
-            _contradict(connection, own, subject, judgment)
-            follow_defect(connection, own.id)
+            note = f"{judgment.author} now finds no fault in {subject.key}"
+            _contradict(connection, own, subject.id, note)
+
+
+def withdraw_evidence(connection: Connection, subject_ids: list[int]) -> None:
+    """Takes back what these subjects showed, since their messages were not the operator's."""
+    for subject_id in subject_ids:
+        if defect_id := defects.of_subject(connection, subject_id):
+            lock(connection, Lock.DEFECTS)
+            if defect := defects.find(connection, defect_id):
+                note = "its message was misread: a machine sent it, or it is a copy"
+                _contradict(connection, defect, subject_id, note)
 
 
 def _confirm(
@@ -60,18 +70,16 @@ def _unless_ended(connection: Connection, defect_id: str | None) -> StoredDefect
     return None if defect is None or defect.state in ("closed", "dismissed") else defect
 
 
-def _contradict(
-    connection: Connection, defect: StoredDefect, subject: Subject, judgment: StoredJudgment
-) -> None:
+def _contradict(connection: Connection, defect: StoredDefect, subject_id: int, note: str) -> None:
     standing = defects.current_subjects(connection, defect.id)
-    if subject.id not in standing:
+    if subject_id not in standing:
         return
-    defects.contradict(connection, subject.id)
-    note = f"{judgment.author} now finds no fault in {subject.key}"
-    if standing == [subject.id] and defect.state == "open" and not defect.is_touched:
+    defects.contradict(connection, subject_id)
+    if standing == [subject_id] and defect.state == "open" and not defect.is_touched:
         defects.record(connection, defect, "withdrawn", note, state="withdrawn")
     else:
         defects.record(connection, defect, "noted", note)
+    follow_defect(connection, defect.id)
 
 
 def register(

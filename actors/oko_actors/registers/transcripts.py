@@ -1,21 +1,23 @@
 """Storing one transcript: its events and messages, what to ask about them, and its product."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 
 from oko.fields import Record
-from oko.lake.discovery import SourceFile
-from oko.lake.timeline import Timeline
+from oko.lake.checkpoints import checksums
+from oko.lake.discovery import READER_VERSION, SourceFile
 from oko.lake.transcript import Transcript
 from oko.products import session_directory
-from oko.sends import attributed
 from oko.settings import Settings
 from oko_actors.engine.stage import ChangedSession, Stage
+from oko_actors.registers.defects import withdraw_evidence
+from oko_actors.registers.events import Merged, Read, merge
 from oko_store.database import Connection
+from oko_store.judging import subjects
 from oko_store.sessions import (
-    events,
+    corrections,
     forgetting,
     message_owners,
     products,
@@ -24,37 +26,7 @@ from oko_store.sessions import (
     turns,
 )
 from oko_store.sessions.sessions import Claimed
-from oko_store.supervision import sends
-
-_BATCH_EVENTS = 1000
-_BATCH_CHARACTERS = 4_000_000
-
-
-@dataclass(frozen=True)
-class _Merged:
-    added: int
-    conflicts: bool
-    """The file no longer holds every event that it once gave. They are all kept."""
-
-
-@dataclass
-class _Batch:
-    new: list[tuple[object, ...]] = field(default_factory=list)
-    aliases: dict[int, int] = field(default_factory=dict)
-    lines: dict[int, int] = field(default_factory=dict)
-    characters: int = 0
-
-    def is_full(self) -> bool:
-        changes = len(self.new) + len(self.aliases) + len(self.lines)
-        return changes >= _BATCH_EVENTS or self.characters >= _BATCH_CHARACTERS
-
-    def write(self, connection: Connection, session_id: int, source_id: int) -> None:
-        if self.new:
-            events.add(connection, session_id, source_id, self.new)
-        if self.aliases:
-            events.add_aliases(connection, self.aliases)
-        if self.lines:
-            events.relocate(connection, source_id, self.lines)
+from oko_store.tasks import linkage
 
 
 def store(
@@ -67,28 +39,76 @@ def store(
     """Stores the transcript, and returns the intake job's result. Call it in a transaction."""
     key = transcript.session_key
     source_id = sources.claim(connection, settings.host, str(file.path), file.origin)
+    last = sources.last_read(connection, source_id)
+    is_plain = file.path.suffix != ".zst" and file.path.is_file()
+    if last.is_outdated and is_plain and last.size < file.size:
+        # Corrections keep their judgments and new work does not, so they are read apart.
+        before = replace(file, size=last.size, stamp=f"{READER_VERSION}:{last.size}")
+        corrected = store(connection, settings, stages, before, transcript)
+        result = store(connection, settings, stages, file, file.open())
+        return result | {"events": corrected["events"] + result["events"]}
     session = sessions.claim(connection, key, transcript.runtime)
-    merged, transcript.forgotten = None, set(forgetting.keys(connection))
-    if key not in transcript.forgotten:
-        merged = _merge(connection, transcript, file.origin, session, source_id)
-    if merged is None or not (merged.added or session.events):  # or it is all bookkeeping
+    transcript.forgotten, transcript.scripts_count = (
+        set(forgetting.keys(connection)),
+        last.scripts_count,
+    )
+    transcript.end = file.size if is_plain else None
+    # Before the read, so that a change during it fails the next check.
+    sums = checksums(file.path, [last.size, file.size]) if is_plain else {}
+    is_appended = last.holds(session.id, sums.get(last.size))
+    checkpoint = last.checkpoint if is_appended else None
+    read = Read(file, transcript, source_id, checkpoint, is_appended, last.is_outdated)
+    merged = Merged() if key in transcript.forgotten else merge(connection, session, read)
+    if not (merged.added or session.events):  # it is forgotten, or all bookkeeping
         sessions.discard(connection, session.id)
         sources.record_read(connection, source_id, None, file.stamp, transcript.tally)
         return {"events": 0}
-    sources.record_read(connection, source_id, session.id, file.stamp, transcript.tally)
-    sessions.recount(connection, session.id, datetime.fromtimestamp(file.modified, UTC))
-    for session_id in message_owners.assign(connection, session.id):
-        found = turns.of_session(connection, session_id)
-        changed = ChangedSession(session_id, sessions.key_of(connection, session_id), found)
-        for stage in stages.values():
-            stage.session_changed(connection, changed)
+    checksum = None if merged.conflicts else sums.get(file.size)
+    sources.record_read(
+        connection, source_id, session.id, file.stamp, transcript.tally, checksum, merged.checkpoint
+    )
+    _follow(connection, stages, session.id, read, merged)
     # Last, because a product's row is shared and stays locked until the commit.
     _place(connection, settings, session, transcript)
-    return {"sessionKey": key, "events": merged.added, "conflicts": merged.conflicts}
+    return {
+        "sessionKey": key,
+        "events": merged.added,
+        "conflicts": merged.conflicts,
+        "superseded": merged.edited,
+    }
+
+
+def _follow(
+    connection: Connection, stages: Mapping[str, Stage], session_id: int, read: Read, merged: Merged
+) -> None:
+    """Brings the messages and the subjects in line with the session's events."""
+    with ExitStack() as kept:
+        if read.is_correcting:
+            kept.enter_context(linkage.staying_surveyed(connection, session_id))
+        modified = datetime.fromtimestamp(read.file.modified, UTC)
+        sessions.recount(connection, session_id, modified, merged.first_position)
+        changed = _withdraw(connection, merged.unsaid)
+        changed |= message_owners.assign(connection, session_id)
+        if read.is_correcting:
+            for other in _withdraw(connection, corrections.counted_twice(connection, session_id)):
+                changed |= message_owners.assign(connection, other)
+            kept.enter_context(subjects.keeping_judgments(connection, [*changed]))
+        for each in changed:
+            found = turns.of_session(connection, each)
+            session = ChangedSession(each, sessions.key_of(connection, each), found)
+            for stage in stages.values():
+                stage.session_changed(connection, session)
+
+
+def _withdraw(connection: Connection, message_ids: list[str]) -> set[int]:
+    """Takes the messages out of the registers, and returns their sessions."""
+    retired = corrections.withdraw(connection, message_ids) if message_ids else []
+    withdraw_evidence(connection, [subject_id for subject_id, _ in retired])
+    return {session_id for _, session_id in retired}
 
 
 def _place(
-    connection: Connection, settings: Settings, session: sessions.Claimed, transcript: Transcript
+    connection: Connection, settings: Settings, session: Claimed, transcript: Transcript
 ) -> None:
     """Gives the session its product. It keeps one while its directory is the same, since the
     checkout may have been deleted since."""
@@ -98,35 +118,3 @@ def _place(
     product = products.of_directory(connection, directory, transcript.remote, settings.user_home)
     product_id = products.ensure(connection, product.name)
     sessions.place(connection, session.id, directory, product_id, product.reason)
-
-
-def _merge(
-    connection: Connection, transcript: Transcript, origin: str, session: Claimed, source_id: int
-) -> _Merged:
-    """Streams a transcript's events into its session, holding only a batch of them at a time."""
-    session_id = session.id
-    added, batch, relocates = 0, _Batch(), not transcript.is_spare_copy()
-    sent = sends.awaited_in(connection, transcript.session_key)
-    with events.known(connection, session_id, is_new=not session.events) as stored:
-        timeline = Timeline(origin, stored, partial(events.load, connection))
-        for event in attributed(transcript.events(), sent, str(transcript.path)):
-            placement = timeline.place(event)
-            if placement is None:
-                continue
-            if (known := placement.known) is None:
-                batch.new.append(events.row_for(event, placement))
-                batch.characters += len(event.text)
-                added += 1
-            else:
-                if placement.is_new_alias:
-                    batch.aliases[known.id] = placement.key
-                has_moved = (known.source_id, known.line) != (source_id, event.line)
-                if has_moved and relocates and known.origin == origin:
-                    batch.lines[known.id] = event.line
-            if batch.is_full():
-                batch.write(connection, session_id, source_id)
-                batch = _Batch()
-        batch.write(connection, session_id, source_id)
-        if timeline.needs_renumbering:
-            events.renumber(connection, session_id)
-        return _Merged(added, stored.has_unmatched(source_id))

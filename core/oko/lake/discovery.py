@@ -60,7 +60,7 @@ def keep_root(settings: Settings, adopted: Root) -> None:
 
 
 # Raised when a reader learns to find more, so that unchanged files are read again.
-READER_VERSION = 1
+READER_VERSION = 2
 
 NATIVE_READERS: dict[str, type[NativeTranscript]] = {
     reader.runtime: reader

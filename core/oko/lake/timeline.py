@@ -1,17 +1,18 @@
 """Merging one read of a file into the events that its session already has.
 
-A source adds events and never removes or rewrites one. Each incoming event is one that this kind
-of source gave before, the other source's record of a stored one, or new.
+Each incoming event is one that this kind of source gave before, the other source's record of a
+stored one, or new.
 """
 
 import hashlib
 import sqlite3
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from oko.events import Event, EventType, Sender, StoredEvent, stored_text
 from oko.lake.likeness import alike
@@ -41,6 +42,8 @@ class Known(NamedTuple):
     source_id: int
     line: int
     aliases: int
+    content: str = ""
+    """A summary of how it was read."""
 
 
 _KEYS_IN_MEMORY = 50_000
@@ -116,10 +119,13 @@ class KnownEvents:
     def has_origin(self, origin: str) -> bool:
         return bool(self._select("WHERE origin = ? LIMIT 1", origin))
 
-    def has_unmatched(self, source_id: int) -> bool:
-        return bool(
-            self.count and self._select("WHERE source_id = ? AND NOT matched LIMIT 1", source_id)
-        )
+    def unmatched_of(self, source_id: int, origin: str) -> dict[int, int]:
+        """Maps each event that the read left out to its file: this one, or one that it copies."""
+        query = """
+            SELECT id, source_id FROM known WHERE NOT matched AND origin = ?
+              AND source_id IN (SELECT ? UNION SELECT source_id FROM known WHERE matched)
+        """
+        return dict(self._tables.execute(query, (origin, source_id))) if self.count else {}
 
     def _select(self, clauses: str, *values: object) -> list[Known]:
         return list(map(Known._make, self._tables.execute(f"{_SELECT} {clauses}", values)))
@@ -140,17 +146,36 @@ def digest(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(data).digest()[:8], signed=True)
 
 
+class Repeats(Struct):
+    """How often a read has given each event that has no id: with no time, and at the latest."""
+
+    untimed: dict[int, int] = {}
+    tied: dict[int, int] = {}
+    tied_at: datetime | None = None
+
+
 class Timeline:
     def __init__(
-        self, origin: str, stored: KnownEvents, load: Callable[[int], StoredEvent]
+        self,
+        origin: str,
+        stored: KnownEvents,
+        load: Callable[[int], StoredEvent],
+        repeats: Repeats | None = None,
     ) -> None:
         self._origin, self._stored, self._load = origin, stored, load
+        self._repeats = repeats or Repeats()
         self._passed = 0
         self._end = stored.at_rank(stored.count).position if stored.count else 0
-        self._untimed: Counter[int] = Counter()
-        self._tied: Counter[int] = Counter()
-        self._tied_at: datetime | None = None
+        self._growing: int | None = None
         self.needs_renumbering = False
+
+    def append_to(self, source_id: int, *, is_resumed: bool) -> None:
+        """Says that the file has only grown. A resumed read follows the first stored event."""
+        self._growing = source_id
+        if is_resumed:
+            self._stored.add_if_unseen((first := self._stored.at_rank(1)).key)
+            self._stored.mark_matched(first)
+            self._passed = 1
 
     def place(self, event: Event) -> Placement | None:
         """Where the event belongs, or None if this read has already given it."""
@@ -172,18 +197,21 @@ class Timeline:
         key = digest(self._origin, event.type, event.at, event.record_id, event.call_id, event.text)
         if event.record_id:
             return key
-        if event.at and event.at != self._tied_at:
-            self._tied_at, self._tied = event.at, Counter()
+        repeats = self._repeats
+        if event.at and event.at != repeats.tied_at:
+            repeats.tied_at, repeats.tied = event.at, {}
         # With no id, equal words at one time, or at none, are separate turns.
-        repeats = self._tied if event.at else self._untimed
-        repeats[key] += 1
-        return digest(key, repeats[key])
+        counts = repeats.tied if event.at else repeats.untimed
+        counts[key] = counts.get(key, 0) + 1
+        return digest(key, counts[key])
 
     def _new_position(self, event: Event) -> int:
         stored, at = self._stored, event.at.timestamp() if event.at else None
         while self._passed < stored.count and at is not None:
             following = stored.at_rank(self._passed + 1)
-            if following.at is not None and following.at >= at:
+            # What the last read gave early, as the file ended, is still to come in this one.
+            is_to_come = following.source_id == self._growing
+            if is_to_come or (following.at is not None and following.at >= at):
                 break
             self._passed += 1
         if self._passed == stored.count:

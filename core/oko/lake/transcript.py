@@ -13,11 +13,12 @@ import msgspec
 from msgspec.structs import replace
 
 from oko.events import SCRIPTED_KEY, Event, EventType, Sender
-from oko.fields import Record, name_of, text_of
+from oko.fields import Record, fields_of, name_of, text_of
 from oko.lake.content import input_text
 from oko.lake.envelopes import Part
 from oko.lake.records import MalformedRecord, Position, Tally, read_records
 from oko.settings import Settings
+from oko.times import recorded_time
 
 _HEADER_WITHIN_RECORDS = 50
 
@@ -105,6 +106,10 @@ class Transcript(ABC):
                 self.tally.reject(line, str(error))
         yield from self.finish()
 
+    def record_times(self) -> Iterator[float]:
+        """Yields the time of each of the file's records that has one, in epoch seconds."""
+        return (at.timestamp() for _, record in self.records() if (at := time_of(record)))
+
     def header(self, is_header: Callable[[Record], object]) -> Record:
         """Finds the first record near the file's start that passes the test. Empty if none."""
         with closing(read_records(self.path, Tally())) as records:
@@ -134,6 +139,12 @@ class NativeTranscript(Transcript):
     @abstractmethod
     def roots(cls, settings: Settings) -> list[Path]:
         """The folders where the runtime may keep transcripts."""
+
+
+def time_of(record: Record) -> datetime | None:
+    message = fields_of(record.get("message"))
+    times = (*map(record.get, ("timestamp", "time", "ts")), message.get("timestamp"))
+    return next(filter(None, map(recorded_time, times)), None)
 
 
 def user_events(base: Event, parts: Iterable[Part]) -> Iterator[Event]:

@@ -106,7 +106,7 @@ def of_session(connection: Connection, session_id: int, policy: Policy) -> list[
                    CASE WHEN {events.IS_PAIRED}
                         THEN max(e.id) FILTER (WHERE e.type = 'tool_result') OVER same_call
                    END AS result
-            FROM events e WHERE e.session_id = %(session)s WINDOW {events.SAME_CALL}
+            FROM current_events e WHERE e.session_id = %(session)s WINDOW {events.SAME_CALL}
         ), call AS (
             SELECT *, sum(least(size, {_MOST_BYTES_OF_CALL}) + {_BYTES_AROUND_CALL})
                           OVER (ORDER BY id) / {_WINDOW_BYTES} AS part

@@ -45,7 +45,7 @@ def entries(
                CASE WHEN q.question <> 'observation' THEN e.at END AS at,
                q.about -> 'fields' AS observation,
                json_build_object('path', f.path, 'line', e.line) AS source,
-               (SELECT right(text, 300) FROM events
+               (SELECT right(text, 300) FROM current_events
                 WHERE session_id = s.id AND position < e.position AND type = 'assistant'
                   AND sender = 'agent' AND NOT sidechain
                 ORDER BY position DESC LIMIT 1) AS context,

@@ -1,12 +1,14 @@
 """Subjects: what each question has yet to be asked about, and why it has not been."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from psycopg.types.json import Jsonb
 
 from oko.fields import Record, fields_of
 from oko.subjects import NewSubject
-from oko_store.database import Connection, first_row, rows, value
+from oko_store.database import Connection, as_columns, first_row, rows, value
 from oko_store.fleet.passes import NewPass, Pass
 from oko_store.fleet.planning import IN_SESSIONS, Wanted
 from oko_store.scope import MESSAGE_IN_SCOPE, Scope
@@ -16,7 +18,15 @@ OF_EACH_MESSAGE = ("reading", "reflection")
 """The questions that every message has exactly one subject of."""
 
 _COLUMNS = "id, key, fingerprint, judgment_id, settled_id"
-_REFRESHED = ("session_id", "about", "fingerprint", "waits_for", "retired", "closes_at")
+_REFRESHED = (
+    "session_id",
+    "message_id",
+    "about",
+    "fingerprint",
+    "waits_for",
+    "retired",
+    "closes_at",
+)
 
 IN_SCOPE = f"""
     subjects q LEFT JOIN sessions s ON s.id = q.session_id
@@ -153,6 +163,24 @@ def refresh(
             "subjects": Jsonb([*map(vars, new_subjects)]),
         },
     )
+
+
+@contextmanager
+def keeping_judgments(connection: Connection, session_ids: list[int]) -> Iterator[None]:
+    """Lets the sessions' judgments stand, whatever the block changes of their evidence."""
+    query = """
+        SELECT id, judgment_id FROM subjects
+        WHERE session_id = ANY(%s::bigint[]) AND judgment_id IS NOT NULL
+    """
+    judged = connection.execute(query, (session_ids,)).fetchall()
+    yield
+    query = """
+        UPDATE subjects q SET judgment_id = was.judgment_id
+        FROM unnest(%s::bigint[], %s::bigint[]) was (id, judgment_id)
+        WHERE q.id = was.id AND q.judgment_id IS NULL
+    """
+    if judged:
+        connection.execute(query, as_columns(judged))
 
 
 def _columns(prefix: str, names: tuple[str, ...]) -> str:

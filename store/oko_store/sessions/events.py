@@ -1,5 +1,6 @@
 """Events: written once by intake, then read in stretches of bounded size."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -7,9 +8,10 @@ from datetime import datetime
 
 from psycopg.rows import TupleRow, class_row
 
-from oko.events import SEND_KEY, Event, EventType, Sender, StoredEvent, stored_text
+from oko.events import SCRIPTED_KEY, SEND_KEY, Event, EventType, Sender, StoredEvent, stored_text
 from oko.lake.timeline import KnownEvents, Placement, digest
 from oko_store.database import Connection, rows, streamed, value
+from oko_store.sessions.sessions import Claimed
 
 STORED_COLUMNS = "e.id, e.type, e.sender, e.text, e.tool_name, e.call_id, e.is_error"
 
@@ -20,6 +22,10 @@ IS_PAIRED = """(e.call_id IS NOT NULL AND count(*) OVER same_call = 2
 _OUTCOME = f"""
     CASE WHEN e.type <> 'tool_call' THEN NULL WHEN NOT {IS_PAIRED} THEN 'unrecorded'
          WHEN bool_or(e.is_error) OVER same_call THEN 'refused' ELSE 'ran' END
+"""
+_MORE_CONTENT = f"""
+    sidechain::int, copied::int, coalesce(extra ? '{SCRIPTED_KEY}', false)::int, replay_key,
+    tool_name, md5(text)
 """
 _COPY = """
     COPY events (session_id, source_id, key, at, position, line, type, sender, sidechain, is_error,
@@ -53,22 +59,75 @@ class ShownEvent:
 
 
 @contextmanager
-def known(connection: Connection, session_id: int, *, is_new: bool) -> Iterator[KnownEvents]:
-    stored = """
+def known(
+    connection: Connection, session: Claimed, start: int, *, by_text: bool
+) -> Iterator[KnownEvents]:
+    """Indexes the session's events from a position on. Their content is as `content_of` has it."""
+    stored = f"""
         SELECT row_number() OVER (ORDER BY e.position), e.id, e.key, e.position,
                date_part('epoch', e.at), e.type, f.origin,
-               coalesce(e.extra @> '{"steering": true}', false), e.source_id, e.line,
-               (SELECT count(*) FROM event_aliases WHERE event_id = e.id)
-        FROM events e JOIN sources f ON f.id = e.source_id WHERE e.session_id = %s
+               coalesce(e.extra @> '{{"steering": true}}', false), e.source_id, e.line,
+               (SELECT count(*) FROM event_aliases WHERE event_id = e.id),
+               concat_ws(' ', e.sender, is_error::int, {_MORE_CONTENT if by_text else "NULL"})
+        FROM current_events e JOIN sources f ON f.id = e.source_id
+        WHERE e.session_id = %s AND e.position >= %s
     """
     aliases = """
-        SELECT a.key, e.id FROM event_aliases a JOIN events e ON e.id = a.event_id
-        WHERE e.session_id = %s
+        SELECT a.key, e.id FROM event_aliases a JOIN current_events e ON e.id = a.event_id
+        WHERE e.session_id = %s AND e.position >= %s
     """
     with closing(KnownEvents()) as found:
-        if not is_new:
-            found.load(*(streamed(connection, each, (session_id,)) for each in (stored, aliases)))
+        if session.events:
+            values = (session.id, start)
+            found.load(*(streamed(connection, each, values) for each in (stored, aliases)))
         yield found
+
+
+def content_of(event: Event, *, by_text: bool) -> str:
+    """Sums up what two reads can disagree on. Only other rules store the same words differently."""
+    parts: list[object] = [event.sender.value, event.is_error]
+    if by_text:
+        text = hashlib.md5(stored_text(event).encode(), usedforsecurity=False).hexdigest()
+        is_scripted = SCRIPTED_KEY in event.extra
+        parts += [
+            event.sidechain,
+            event.copied,
+            is_scripted,
+            _replay_key(event),
+            event.tool_name,
+            text,
+        ]
+    return " ".join(str(int(p) if isinstance(p, bool) else p) for p in parts if p is not None)
+
+
+def last_through(
+    connection: Connection, session_id: int, source_id: int, line: int
+) -> tuple[int, datetime | None]:
+    """Returns the position of the file's last event up to this line, and the moment after it."""
+    query = """
+        SELECT position, at + interval '1 microsecond' FROM current_events
+        WHERE session_id = %s AND source_id = %s AND line <= %s ORDER BY position DESC LIMIT 1
+    """
+    found = line and connection.execute(query, (session_id, source_id, line)).fetchone()
+    return found or (0, None)
+
+
+def newest_id(connection: Connection) -> int:
+    return int(value(connection, "SELECT coalesce(max(id), 0) FROM events"))
+
+
+def drop_repeats(connection: Connection, session_id: int, start: int, added_after: int) -> int:
+    """Deletes the events just added that the session already has before this position."""
+    query = """
+        WITH added AS MATERIALIZED (
+            SELECT id, key FROM events
+            WHERE session_id = %(session)s AND position >= %(start)s AND id > %(after)s)
+        DELETE FROM events WHERE id IN (
+            SELECT added.id FROM added JOIN current_events earlier USING (key)
+            WHERE earlier.session_id = %(session)s AND earlier.position < %(start)s)
+    """
+    values = {"session": session_id, "start": start, "after": added_after}
+    return connection.execute(query, values, prepare=False).rowcount
 
 
 def load(connection: Connection, event_id: int) -> StoredEvent:
@@ -87,7 +146,6 @@ def as_stored(found: Iterable[TupleRow]) -> list[StoredEvent]:
 
 def row_for(event: Event, placement: Placement) -> tuple[object, ...]:
     """The event, masked, as `add` takes it."""
-    replayable = (event.sender is Sender.OPERATOR or SEND_KEY in event.extra) and event.replay_key
     return (
         placement.key,
         event.at,
@@ -97,7 +155,7 @@ def row_for(event: Event, placement: Placement) -> tuple[object, ...]:
         event.sender.value,
         event.sidechain,
         event.is_error,
-        digest(event.replay_key, event.text) if replayable else None,
+        _replay_key(event),
         event.copied,
         event.tool_name,
         event.call_id,
@@ -105,6 +163,11 @@ def row_for(event: Event, placement: Placement) -> tuple[object, ...]:
         event.extra or None,
         stored_text(event),
     )
+
+
+def _replay_key(event: Event) -> int | None:
+    is_said = event.sender is Sender.OPERATOR or SEND_KEY in event.extra
+    return digest(event.replay_key, event.text) if is_said and event.replay_key else None
 
 
 def add(
@@ -135,15 +198,18 @@ def relocate(connection: Connection, source_id: int, lines_by_event: dict[int, i
     )
 
 
-def renumber(connection: Connection, session_id: int) -> None:
+def renumber(connection: Connection, session_id: int, start: int) -> None:
+    """Closes the gaps and ties in the session's positions, from this one on."""
     connection.execute(
         """
         UPDATE events e SET position = ordered.position
-        FROM (SELECT id, row_number() OVER (ORDER BY position, id) AS position
-              FROM events WHERE session_id = %s) ordered
+        FROM (SELECT id, greatest(%(start)s, 1) - 1 + superseded::int
+                         + count(*) FILTER (WHERE NOT superseded) OVER (ORDER BY position, id)
+                         AS position
+              FROM events WHERE session_id = %(session)s AND position >= %(start)s) ordered
         WHERE e.id = ordered.id AND e.position <> ordered.position
         """,
-        (session_id,),
+        {"session": session_id, "start": start},
     )
 
 
@@ -153,7 +219,8 @@ def of_session(connection: Connection, session_key: str) -> list[ShownEvent]:
                e.tool_name, e.call_id, e.is_error, {_OUTCOME} AS outcome, e.model,
                coalesce(e.extra, '{{}}') AS extra,
                json_build_object('path', f.path, 'line', e.line) AS source, e.text
-        FROM events e JOIN sources f ON f.id = e.source_id LEFT JOIN messages m ON m.event_id = e.id
+        FROM current_events e JOIN sources f ON f.id = e.source_id
+        LEFT JOIN messages m ON m.event_id = e.id
         WHERE e.session_id = (SELECT id FROM sessions WHERE key = %s)
         WINDOW {SAME_CALL} ORDER BY e.position
     """
@@ -187,6 +254,7 @@ class PassageEvent:
     """Where `text` begins in the event's whole text."""
     characters: int
     """The length of the whole text."""
+    superseded: bool
 
 
 @dataclass(frozen=True)
@@ -214,11 +282,12 @@ def between(
                e.tool_name, e.is_error, coalesce(e.model, m.model) AS model, text_start,
                substr(e.text, text_start + 1, CASE e.id WHEN %(event)s THEN {_FOCUS_CHARACTERS}
                                                         ELSE {_EVENT_CHARACTERS} END) AS text,
-               length(e.text) AS characters
+               length(e.text) AS characters, superseded
         FROM events e LEFT JOIN messages m ON m.event_id = e.id, LATERAL (
             SELECT CASE e.id WHEN %(event)s THEN %(start)s::int ELSE 0 END AS text_start) shown
         WHERE e.session_id = (SELECT id FROM sessions WHERE key = %(key)s)
-          AND e.position BETWEEN %(first)s AND %(last)s ORDER BY e.position
+          AND (e.position BETWEEN %(first)s AND %(last)s AND NOT superseded OR e.id = %(event)s)
+        ORDER BY e.position, NOT superseded
     """
     values = {
         "key": session_key,

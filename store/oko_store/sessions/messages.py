@@ -48,7 +48,8 @@ class KindCount:
 
 # Folding only ASCII is several times faster, and is all that an ASCII search needs.
 SAYING = """
-    events WHERE sender = 'operator' AND CASE WHEN octet_length(%(search)s) = length(%(search)s)
+    current_events WHERE sender = 'operator'
+    AND CASE WHEN octet_length(%(search)s) = length(%(search)s)
         THEN strpos(lower(text COLLATE "C"), lower(%(search)s))
         ELSE strpos(lower(text), lower(%(search)s)) END > 0
 """

@@ -71,18 +71,24 @@ def place(
     )
 
 
-def recount(connection: Connection, session_id: int, file_modified: datetime) -> None:
+def recount(
+    connection: Connection, session_id: int, file_modified: datetime, first_position: int
+) -> None:
+    """Sums up the session's events, of which none before that position has changed."""
     connection.execute(
         """
-        UPDATE sessions SET (events, first_at, last_at, active_at) = (
-            SELECT count(*), min(at), max(at),
+        UPDATE sessions s SET (events, first_at, last_at, active_at) = (
+            SELECT events, first_at, last_at,
                    -- A clock that ran ahead must not keep the session open for ever.
-                   CASE WHEN max(at) <= clock_timestamp() THEN max(at)
+                   CASE WHEN last_at <= clock_timestamp() THEN last_at
                         ELSE least(%(modified)s, clock_timestamp()) END
-            FROM events WHERE session_id = %(id)s)
+            FROM (SELECT coalesce(max(position), 0) AS events,
+                         least(min(at), s.first_at) AS first_at,
+                         greatest(max(at), s.last_at) AS last_at
+                  FROM current_events WHERE session_id = %(id)s AND position >= %(first)s) changed)
         WHERE id = %(id)s
         """,
-        {"id": session_id, "modified": file_modified},
+        {"id": session_id, "modified": file_modified, "first": first_position},
     )
 
 
@@ -96,7 +102,7 @@ def keys_like(connection: Connection, name: str) -> list[str]:
 
 def last_model(connection: Connection, key: str) -> str | None:
     query = """
-        SELECT e.model FROM sessions s JOIN events e ON e.session_id = s.id
+        SELECT e.model FROM sessions s JOIN current_events e ON e.session_id = s.id
         WHERE s.key = %s AND e.model IS NOT NULL AND NOT e.sidechain
         ORDER BY e.position DESC LIMIT 1
     """

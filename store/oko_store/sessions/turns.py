@@ -27,7 +27,7 @@ def of_session(connection: Connection, session_id: int) -> list[Turn]:
         SELECT max(m.id), count(*) FILTER (WHERE is_work), sum(e.id) FILTER (WHERE is_work)
         FROM (SELECT id, {IS_WORK} AS is_work,
                      count(*) FILTER (WHERE sender = 'operator') OVER (ORDER BY position) AS turn
-              FROM events e WHERE session_id = %s) e
+              FROM current_events e WHERE session_id = %s) e
         LEFT JOIN messages m ON m.event_id = e.id
         GROUP BY turn ORDER BY turn
         """,
@@ -55,7 +55,7 @@ def with_previous_answers(
 ) -> dict[str, tuple[StoredEvent, str | None]]:
     """Each message, with the end of the answer before it."""
     query = f"""
-        SELECT m.id, (SELECT right(text, 2000) FROM events answer
+        SELECT m.id, (SELECT right(text, 2000) FROM current_events answer
                       WHERE session_id = m.session_id AND position < e.position
                         AND type = 'assistant' AND {IS_WORK} ORDER BY position DESC LIMIT 1),
                {events.STORED_COLUMNS}
@@ -70,9 +70,9 @@ def before(connection: Connection, position: EventPosition) -> tuple[StoredEvent
     """The agent's latest work before the message, and the request that led to it."""
     request = connection.execute(
         f"""
-        SELECT id, position FROM events
+        SELECT id, position FROM current_events
         WHERE session_id = %(session)s AND sender = 'operator' AND position < coalesce(
-            (SELECT max(position) FROM events e
+            (SELECT max(position) FROM current_events e
              WHERE session_id = %(session)s AND position < %(position)s AND {IS_WORK}),
             %(position)s)
         ORDER BY position DESC LIMIT 1
@@ -106,7 +106,7 @@ def following(connection: Connection, event_id: int, end: int | None) -> Excerpt
 
 def _next_message(connection: Connection, position: EventPosition) -> int:
     query = """
-        SELECT coalesce(min(position), 2147483647) FROM events
+        SELECT coalesce(min(position), 2147483647) FROM current_events
         WHERE session_id = %s AND sender = 'operator' AND position > %s
     """
     return int(value(connection, query, (position.session_id, position.position)))
@@ -119,7 +119,7 @@ def _between(
     found = connection.execute(
         f"""
         SELECT * FROM (
-            SELECT {events.STORED_COLUMNS}, position, count(*) OVER () FROM events e
+            SELECT {events.STORED_COLUMNS}, position, count(*) OVER () FROM current_events e
             WHERE session_id = %s AND position > %s AND position < %s AND NOT sidechain
               AND (sender IN ('operator', 'gesture') OR {IS_WORK} OR extra ? '{SEND_KEY}')
               AND (type <> 'tool_result' OR is_error OR %s)

@@ -65,9 +65,9 @@ def authors(connection: Connection, commits: list[str]) -> list[Author]:
     """
     query = r"""
         SELECT DISTINCT ON (commit) commit, s.key AS session, call.model
-        FROM events e JOIN sessions s ON s.id = e.session_id,
+        FROM current_events e JOIN sessions s ON s.id = e.session_id,
              unnest(%(commits)s::text[]) commit,
-             LATERAL (SELECT model, text FROM events
+             LATERAL (SELECT model, text FROM current_events
                       WHERE session_id = e.session_id AND position < e.position
                         AND type = 'tool_call' AND call_id IS NOT DISTINCT FROM e.call_id
                       ORDER BY position DESC LIMIT 1) call

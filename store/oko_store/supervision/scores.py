@@ -63,7 +63,7 @@ def judged_turns(connection: Connection) -> list[JudgedTurn]:
     query = f"""
         SELECT q.key AS id, s.key AS session, coalesce(j.label, 'pending') AS state,
                {PENDING_CAUSE} AS pending_cause,
-               (SELECT e.model FROM events turn JOIN events e USING (session_id)
+               (SELECT e.model FROM events turn JOIN current_events e USING (session_id)
                 WHERE turn.id = (q.about ->> 'event')::bigint AND e.position > turn.position
                   AND e.model IS NOT NULL ORDER BY e.position LIMIT 1) AS model
         FROM subjects q JOIN sessions s ON s.id = q.session_id
@@ -94,7 +94,7 @@ def counts_by_model(connection: Connection, scope: Scope) -> list[Counts]:
 def call_before(connection: Connection, message_id: str) -> ModelCall | None:
     """Finds the agent's last answer or tool call before the message."""
     query = f"""
-        SELECT coalesce(call_id, 'on line ' || line) AS call, at, model FROM events
+        SELECT coalesce(call_id, 'on line ' || line) AS call, at, model FROM current_events
         JOIN (SELECT e.session_id, e.position AS said
               FROM messages m JOIN events e ON e.id = m.event_id
               WHERE m.id = %(id)s) message USING (session_id)

@@ -178,7 +178,7 @@ def sent_turns(connection: Connection, session_id: int) -> list[NewSubject]:
     """
     connection.execute(
         f"""
-        UPDATE sends n SET event_id = e.id FROM events e
+        UPDATE sends n SET event_id = e.id FROM current_events e
         WHERE e.session_id = %s AND e.extra ->> '{SEND_KEY}' = n.id AND n.event_id IS NULL
         """,
         (session_id,),
@@ -186,18 +186,20 @@ def sent_turns(connection: Connection, session_id: int) -> list[NewSubject]:
     query = f"""
         SELECT coalesce(n.id, '{TURN_PREFIX}' || t.id), t.id, t.extra, role.supervisor,
                f.path || ':' || t.line, next.position, work.*
-        FROM events t JOIN sessions s ON s.id = t.session_id JOIN sources f ON f.id = t.source_id
+        FROM current_events t JOIN sessions s ON s.id = t.session_id
+        JOIN sources f ON f.id = t.source_id
         LEFT JOIN sends n ON n.event_id = t.id
         LEFT JOIN roles role ON role.session = s.key AND role.role = 'executor'
              AND tstzrange(role.since, role.until) @> coalesce(n.sent_at, t.at),
         LATERAL (
-            SELECT min(position) AS position FROM events
+            SELECT min(position) AS position FROM current_events
             WHERE session_id = s.id AND type = 'user' AND sender IN ('operator', 'agent')
               AND NOT sidechain AND position > (
-                  SELECT min(position) FROM events e
+                  SELECT min(position) FROM current_events e
                   WHERE session_id = s.id AND position > t.position AND {IS_WORK})) next,
         LATERAL (
-            SELECT count(*), sum(id), (array_agg(type ORDER BY position DESC))[1] FROM events e
+            SELECT count(*), sum(id), (array_agg(type ORDER BY position DESC))[1]
+            FROM current_events e
             WHERE session_id = s.id AND position > t.position AND {IS_WORK}
               AND position < coalesce(next.position, 2147483647)) work
         WHERE s.id = %s AND t.type = 'user' AND t.sender = 'agent' AND NOT t.sidechain

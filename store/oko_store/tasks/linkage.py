@@ -1,5 +1,7 @@
 """How far linkage has come with each session."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from oko_store.database import Connection, value
@@ -53,3 +55,18 @@ def catch_up(connection: Connection, progress: Progress, key: str, rules: str) -
     )
     session_id: int | None = value(connection, query, {"key": key, "rules": rules})
     return session_id
+
+
+@contextmanager
+def staying_surveyed(connection: Connection, session_id: int) -> Iterator[None]:
+    """Keeps a session's windows of calls, if they were up to date, whatever the block changes."""
+    rules = value(
+        connection, "SELECT split_part(surveyed, ' ', 1) FROM sessions WHERE id = %s", (session_id,)
+    )
+    values = {"id": session_id, "rules": rules}
+    query = f"SELECT {SURVEYED.is_behind} FROM sessions s WHERE id = %(id)s"
+    was_behind = value(connection, query, values)
+    yield
+    if not was_behind:
+        query = f"UPDATE sessions s SET surveyed = {SURVEYED.now} WHERE id = %(id)s"
+        connection.execute(query, values)

@@ -80,6 +80,21 @@ def forget_session(session: str, yes: bool, undo: bool) -> None:
     show(operations.catalogue.forget_session(settings, key, confirm=True), _print_forgotten)
 
 
+@sessions.command()
+@click.argument("setting", type=click.Choice(["on", "off"]), required=False)
+def scripted(setting: str | None) -> None:
+    """Count the prompts of `claude -p`, `codex exec` and SDKs as your messages, or not.
+
+    It is off at first. The next run applies a change to the sessions already indexed.
+    """
+    counted = None if setting is None else setting == "on"
+    now = operations.catalogue.scripted_prompts(Settings.read(), counted)
+    show(
+        now,
+        lambda _: say(f"Scripted prompts {'count' if now.counted else 'do not count'} as yours."),
+    )
+
+
 @click.group(cls=JsonGroup)
 def messages() -> None:
     """What the operator typed."""

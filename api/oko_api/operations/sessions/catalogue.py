@@ -163,3 +163,18 @@ def allow_session(settings: Settings, name: str) -> Allowed:
         key = session_named(name, forgetting.keys(connection))
         forgetting.allow_again(connection, key)
     return Allowed(key)
+
+
+@dataclass(frozen=True)
+class Scripted:
+    counted: bool
+    """Whether the prompts of a run that a program started are the operator's messages."""
+
+
+@operation("sessions.scripted")
+def scripted_prompts(settings: Settings, counted: bool | None = None) -> Scripted:
+    """Show or set whether the prompts of scripted runs count as yours."""
+    with registers(settings) as connection:
+        if counted is not None:
+            sources.count_scripts(connection, counted=counted)
+        return Scripted(sources.scripts_count(connection))

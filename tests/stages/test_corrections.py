@@ -1,0 +1,123 @@
+"""An event that now reads differently is superseded, and what rests on it stays."""
+
+from support.transcripts import Claude
+
+TIMER = "Wrong state, says the timer"
+
+
+def texts(oko):
+    return [message["text"] for message in oko.json("messages", "list")]
+
+
+def misread(oko, stored, **fields):
+    """Makes the store as an older reader left it: this event read otherwise, by other rules."""
+    changes = ", ".join(f"{name} = %s" for name in fields)
+    oko.sql("ALTER TABLE events DISABLE TRIGGER events_keep_their_text")
+    oko.sql(f"UPDATE events SET {changes} WHERE text = %s", *fields.values(), stored)
+    oko.sql("ALTER TABLE events ENABLE TRIGGER events_keep_their_text")
+    oko.sql("UPDATE sources SET stamp = '1' || substr(stamp, 2), checksum = NULL")
+
+
+def test_a_scrubbed_transcript_makes_no_second_task_and_the_run_says_what_is_kept(oko, model):
+    session = Claude().turn("Log in with swordfish", "No.").turn("Wrong, I said swordfish")
+    session.write(oko.user_home)
+    oko("run")
+    before = {name: oko.json(name, "list") for name in ("tasks", "defects", "messages")}
+
+    session.write(oko.user_home, session.data().replace(b"swordfish", b"REDACTED"))
+    printed = oko("run").stdout
+
+    assert texts(oko) == ["Log in with REDACTED", "Wrong, I said REDACTED"]
+    for name, key in {"tasks": "id", "defects": "id", "messages": "messageId"}.items():
+        assert [each[key] for each in oko.json(name, "list")] == [e[key] for e in before[name]]
+    assert "oko sessions forget claude:s-1" in printed
+    oko("evidence", "verify")
+    oko("sessions", "forget", "claude:s-1")
+    oko("sessions", "forget", "--undo", "claude:s-1")
+    oko("run")
+    assert oko.sql("SELECT FROM events WHERE text LIKE '%%swordfish%%'") == []
+
+
+def test_new_rules_correct_old_events_with_no_model_call(oko, model):
+    session = Claude().user("Run the tests").call("make test", "1 failed", failed=True)
+    session.agent("Done.").turn("Wrong order").write(oko.user_home)
+    oko("run")
+    oko("tasks", "mark", oko.json("tasks", "list")[0]["id"], "--dropped", "--reason", "No need")
+    before = [(task["id"], task["state"]) for task in oko.json("tasks", "list")]
+    misread(oko, "1 failed", is_error=False)
+    misread(oko, "Wrong order", text="Wrong order</wrapper>", key=1)
+    model.calls.clear()
+
+    report = oko.json("run")
+
+    assert (report["intake"]["read"], report["intake"]["events"], model.calls) == (1, 0, [])
+    assert texts(oko) == ["Run the tests", "Wrong order"]
+    events = oko.json("sessions", "show", "s-1")["events"]
+    assert [event["outcome"] for event in events if event["outcome"]] == ["refused"]
+    assert len(events) == 6
+    assert [(task["id"], task["state"]) for task in oko.json("tasks", "list")] == before
+    assert len(oko.json("defects", "list", "--open")) == 1
+    oko("evidence", "verify")
+    assert oko.json("run")["intake"]["read"] == 0
+
+
+def test_work_added_since_the_old_read_is_judged_and_the_rest_is_not(oko, model):
+    session = Claude().turns(5)
+    session.write(oko.user_home)
+    oko("run")
+    misread(oko, "Answer 1", text="Answer 1, as it was masked then")
+    session.turn("One more").write(oko.user_home)
+    model.calls.clear()
+
+    oko("run")
+
+    asked = {call.text for call in model.calls if call.question != "verdict"}
+    assert asked == {"One more"}
+
+
+def scripted_history(oko):
+    sent = {"promptSource": "sdk", "entrypoint": "sdk-cli"}
+    Claude().user("Sort by date", **sent).agent("No.").user(TIMER, **sent).write(oko.user_home)
+    oko("run")
+    assert texts(oko) == []
+    assert oko.json("sessions", "scripted", "on")["counted"]
+    oko("run")
+    assert texts(oko) == ["Sort by date", TIMER]
+    oko("sessions", "scripted", "off")
+
+
+def test_a_message_that_a_machine_sent_is_withdrawn_with_its_findings(oko, model):
+    scripted_history(oko)
+    judgments = oko.sql("SELECT count(*) FROM judgments")
+
+    oko("run")
+
+    assert (texts(oko), oko.json("tasks", "list"), oko.json("defects", "list")) == ([], [], [])
+    [defect] = oko.json("defects", "list", "--all")
+    assert (defect["state"], defect["evidence"][0]["quote"]) == ("withdrawn", TIMER)
+    assert oko.sql("SELECT count(*) FROM judgments") == judgments
+    oko("defects", "show", defect["id"])
+
+
+def test_a_message_that_the_operator_decided_on_stays(oko, model):
+    scripted_history(oko)
+    [task] = oko.json("tasks", "list")
+    oko("tasks", "mark", task["id"], "--dropped", "--reason", "No need")
+
+    oko("run")
+
+    assert texts(oko) == ["Sort by date"]
+    assert oko.json("tasks", "show", task["id"])["state"] == "dropped"
+    assert len(oko.json("sessions", "show", "s-1")["events"]) == 3
+
+
+def test_an_upgrade_keeps_the_events_that_a_file_has_lost(oko, model):
+    Claude().turns(3).write(oko.user_home)
+    oko("run")
+    Claude().turns(1).write(oko.user_home)
+    oko("run")
+    misread(oko, "Answer 1", text="Answer one")
+
+    oko("run")
+
+    assert len(texts(oko)) == 3
