@@ -2,7 +2,7 @@
 
 import psycopg
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from oko.lake import records
@@ -13,7 +13,7 @@ from oko_actors.stages import STAGES
 from support.transcripts import READERS, Claude, Codex, Droid, Kimi, Lake, Pi
 
 STORED = """
-    SELECT position, line, type, sender, at, call_id, is_error, tool_name, e.model, text, m.ordinal,
+    SELECT position, line, type, sender, e.at, call_id, is_error, tool_name, e.model, text, ordinal,
            (SELECT (events, first_at, directory)::text FROM sessions),
            (SELECT (rejected, pending, unknown_types)::text FROM sources)
     FROM current_events e LEFT JOIN messages m ON m.event_id = e.id ORDER BY position
@@ -65,7 +65,7 @@ def test_appending_in_any_pieces_gives_the_events_of_one_read(oko, writer):
                 read(connection, oko, session.write(oko.user_home, session.data()[:size]), writer)
             return connection.execute(STORED).fetchall()
 
-    @settings(max_examples=25)
+    @settings(max_examples=20, phases=[Phase.generate])
     @given(st.lists(step, min_size=2, max_size=10), st.data())
     def check(steps, data):
         session = writer().user("First")

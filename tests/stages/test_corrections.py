@@ -42,7 +42,7 @@ def test_new_rules_correct_old_events_with_no_model_call(oko, model):
     session = Claude().user("Run the tests").call("make test", "1 failed", failed=True)
     session.agent("Done.").turn("Wrong order").write(oko.user_home)
     oko("run")
-    oko("tasks", "mark", oko.json("tasks", "list")[0]["id"], "--dropped", "--reason", "No need")
+    oko("tasks", "mark", oko.json("tasks", "list")[0]["id"], "dropped", "--reason", "No need")
     before = [(task["id"], task["state"]) for task in oko.json("tasks", "list")]
     misread(oko, "1 failed", is_error=False)
     misread(oko, "Wrong order", text="Wrong order</wrapper>", key=1)
@@ -102,7 +102,7 @@ def test_a_message_that_a_machine_sent_is_withdrawn_with_its_findings(oko, model
 def test_a_message_that_the_operator_decided_on_stays(oko, model):
     scripted_history(oko)
     [task] = oko.json("tasks", "list")
-    oko("tasks", "mark", task["id"], "--dropped", "--reason", "No need")
+    oko("tasks", "mark", task["id"], "dropped", "--reason", "No need")
 
     oko("run")
 
