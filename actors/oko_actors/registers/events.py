@@ -6,7 +6,7 @@ from functools import partial
 from oko.events import Event
 from oko.lake.checkpoints import Checkpoints
 from oko.lake.discovery import SourceFile
-from oko.lake.timeline import LAKE, Known, Timeline
+from oko.lake.timeline import LAKE, Known, Placement, Timeline
 from oko.lake.transcript import Transcript
 from oko.sends import attributed
 from oko_store.database import Connection, Lock, lock
@@ -83,7 +83,7 @@ def merge(connection: Connection, session: Claimed, read: Read) -> Merged:
             if (placement := timeline.place(event)) is None:
                 continue
             known = placement.known
-            if known and known.key == placement.key and _reads_differently(read, known, event):
+            if known and _reads_differently(read, placement, known, event):
                 changed.append(known.id)
                 known = None
             if known is None:
@@ -120,10 +120,12 @@ def merge(connection: Connection, session: Claimed, read: Read) -> Merged:
     return merged
 
 
-def _reads_differently(read: Read, known: Known, event: Event) -> bool:
+def _reads_differently(read: Read, placement: Placement, known: Known, event: Event) -> bool:
     """Two files of one session can disagree for good, so only its own corrects an event."""
-    may_correct = read.is_correcting or known.source_id == read.source_id
-    return may_correct and known.content != events.content_of(event, by_text=read.is_correcting)
+    if known.key != placement.key or not (read.is_correcting or known.source_id == read.source_id):
+        return False
+    content = events.content_of(event, by_text=read.is_correcting)
+    return placement.has_moved or known.content != content
 
 
 def _still_in_file(read: Read, outdated: list[Outdated], *, has_moved: bool) -> list[Outdated]:

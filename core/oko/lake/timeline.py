@@ -138,6 +138,8 @@ class Placement:
     known: Known | None = None
     """The stored event that this is; None when it is new."""
     is_new_alias: bool = False
+    has_moved: bool = False
+    """It now follows an event that it was stored before."""
 
 
 def digest(*parts: object) -> int:
@@ -189,6 +191,8 @@ class Timeline:
         if known is None:
             return Placement(key, self._new_position(event))
         self._stored.mark_matched(known)
+        if known.source_id == self._growing and known.rank < self._passed:
+            return Placement(key, self._new_position(event), known, has_moved=True)
         self._passed = known.rank
         return Placement(key, known.position, known, is_new_alias)
 
