@@ -10,6 +10,8 @@ from oko.lake.discovery import source_file
 from oko.settings import Settings
 from oko_actors.registers.transcripts import store
 from oko_actors.stages import STAGES
+from support.codex import CurrentCodex
+from support.more_transcripts import MORE_READERS, Copilot, Cursor, Gemini, GeminiDocument, OpenCode
 from support.transcripts import READERS, Claude, Codex, Droid, Kimi, Lake, Pi
 
 STORED = """
@@ -18,11 +20,14 @@ STORED = """
            (SELECT (rejected, pending, unknown_types)::text FROM sources)
     FROM current_events e LEFT JOIN messages m ON m.event_id = e.id ORDER BY position
 """
+RESUMING = [Claude, Codex, CurrentCodex, Pi, Droid, Kimi, Copilot, Cursor]
 STEPS = [
     lambda session, words: session.user(words),
     lambda session, words: session.agent(words),
     lambda session, words: session.call(words, "out"),
-    lambda session, words: session.call(words, "no", 1) if type(session) is not Lake else session,
+    lambda session, words: (
+        session.call(words, "no", 1) if type(session) not in (Lake, Cursor) else session
+    ),
     lambda session, words: session.raw({"type": "hologram"}),
 ]
 
@@ -42,6 +47,12 @@ OWN_STEPS = {
         lambda session, words: session.sent(words),
         lambda session, words: session.record("event_msg", type="user_message", message=words),
     ],
+    CurrentCodex: [
+        lambda session, words: session.script(f'await tools.exec_command({{cmd: "{words}"}})'),
+        lambda session, words: session.ran(words, "no", 1),
+        lambda session, words: session.printed(words),
+        lambda session, words: session.goal(words),
+    ],
     Kimi: [
         lambda session, words: session.typed(words, "turn.steer"),
         lambda session, words: session.delivered(words, kind="user"),
@@ -50,12 +61,16 @@ OWN_STEPS = {
 
 
 def read(connection, oko, path, writer):
-    reader = "lake" if writer is Lake else READERS[writer].runtime
+    reader = (
+        "lake"
+        if writer is Lake
+        else (READERS | MORE_READERS)[Codex if writer is CurrentCodex else writer].runtime
+    )
     file = source_file(path, reader)
     return store(connection, Settings.read(oko.variables()), STAGES, file, file.open())
 
 
-@pytest.mark.parametrize("writer", [Claude, Codex, Pi, Droid, Kimi, Lake])
+@pytest.mark.parametrize("writer", [*RESUMING, Gemini, Lake])
 def test_appending_in_any_pieces_gives_the_events_of_one_read(oko, writer):
     step = st.tuples(st.sampled_from(STEPS + OWN_STEPS.get(writer, [])), st.sampled_from("AB"))
 
@@ -81,7 +96,26 @@ def test_appending_in_any_pieces_gives_the_events_of_one_read(oko, writer):
         check()
 
 
-@pytest.mark.parametrize("writer", [Claude, Codex, Pi, Droid, Kimi])
+@pytest.mark.parametrize("writer", [GeminiDocument, OpenCode])
+def test_a_session_that_is_rewritten_as_it_grows_gives_the_events_of_one_read(oko, writer):
+    @settings(max_examples=10, phases=[Phase.generate])
+    @given(st.lists(st.tuples(st.sampled_from(STEPS[:4]), st.sampled_from("AB")), max_size=6))
+    def check(steps):
+        session = writer().user("First")
+        with connection.transaction(force_rollback=True):
+            read(connection, oko, session.write(oko.user_home), writer)
+            for add, words in steps:
+                read(connection, oko, add(session, words).write(oko.user_home), writer)
+            in_pieces = connection.execute(STORED).fetchall()
+        with connection.transaction(force_rollback=True):
+            read(connection, oko, session.write(oko.user_home), writer)
+            assert connection.execute(STORED).fetchall() == in_pieces
+
+    with psycopg.connect(oko.environment["OKO_DATABASE_URL"], autocommit=True) as connection:
+        check()
+
+
+@pytest.mark.parametrize("writer", RESUMING)
 def test_only_the_new_lines_of_a_grown_file_are_parsed(oko, writer, monkeypatch):
     session, parsed, parse = writer().turns(100), [], records.parse_record
     with psycopg.connect(oko.environment["OKO_DATABASE_URL"]) as connection:

@@ -1,5 +1,6 @@
 """An event that now reads differently is superseded, and what rests on it stays."""
 
+from support.codex import CurrentCodex, list_imports
 from support.transcripts import Claude
 
 TIMER = "Wrong state, says the timer"
@@ -35,7 +36,7 @@ def test_a_scrubbed_transcript_makes_no_second_task_and_the_run_says_what_is_kep
     oko("sessions", "forget", "claude:s-1")
     oko("sessions", "forget", "--undo", "claude:s-1")
     oko("run")
-    assert oko.sql("SELECT FROM events WHERE text LIKE '%%swordfish%%'") == []
+    assert oko.sql("SELECT id FROM events WHERE text LIKE '%%swordfish%%'") == []
 
 
 def test_new_rules_correct_old_events_with_no_model_call(oko, model):
@@ -52,7 +53,7 @@ def test_new_rules_correct_old_events_with_no_model_call(oko, model):
 
     assert (report["intake"]["read"], report["intake"]["events"], model.calls) == (1, 0, [])
     assert texts(oko) == ["Run the tests", "Wrong order"]
-    events = oko.json("sessions", "show", "s-1")["events"]
+    events = oko.json("sessions", "show", "s-1")["transcript"]
     assert [event["outcome"] for event in events if event["outcome"]] == ["refused"]
     assert len(events) == 6
     assert [(task["id"], task["state"]) for task in oko.json("tasks", "list")] == before
@@ -108,7 +109,7 @@ def test_a_message_that_the_operator_decided_on_stays(oko, model):
 
     assert texts(oko) == ["Sort by date"]
     assert oko.json("tasks", "show", task["id"])["state"] == "dropped"
-    assert len(oko.json("sessions", "show", "s-1")["events"]) == 3
+    assert len(oko.json("sessions", "show", "s-1")["transcript"]) == 3
 
 
 def test_an_upgrade_keeps_the_events_that_a_file_has_lost(oko, model):
@@ -121,3 +122,21 @@ def test_an_upgrade_keeps_the_events_that_a_file_has_lost(oko, model):
     oko("run")
 
     assert len(texts(oko)) == 3
+
+
+def test_an_import_that_was_counted_twice_comes_to_count_once(oko, model):
+    original, imported = (
+        Claude().turn("Sort by date"),
+        CurrentCodex("copy").imported("Sort by date"),
+    )
+    original.write(oko.user_home), imported.turn("Go on").write(oko.user_home)
+    oko("run")
+    assert len(texts(oko)) == 3
+    list_imports(oko.user_home, original, imported)
+    misread(oko, "Go on", line=1)
+
+    oko("run")
+
+    said = {(m["sessionKey"], m["text"]) for m in oko.json("messages", "list")}
+    assert said == {("claude:s-1", "Sort by date"), ("codex:copy", "Go on")}
+    assert len(oko.json("tasks", "list")) == 2

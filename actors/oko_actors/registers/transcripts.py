@@ -40,7 +40,7 @@ def store(
     key = transcript.session_key
     source_id = sources.claim(connection, settings.host, str(file.path), file.origin)
     last = sources.last_read(connection, source_id)
-    is_plain = file.path.suffix != ".zst" and file.path.is_file()
+    is_plain = file.has_lines and file.path.suffix != ".zst" and file.path.is_file()
     if last.is_outdated and is_plain and last.size < file.size:
         # Corrections keep their judgments and new work does not, so they are read apart.
         before = replace(file, size=last.size, stamp=f"{READER_VERSION}:{last.size}")
@@ -89,9 +89,12 @@ def _follow(
         sessions.recount(connection, session_id, modified, merged.first_position)
         changed = _withdraw(connection, merged.unsaid)
         changed |= message_owners.assign(connection, session_id)
+        copies = message_owners.surplus(connection, session_id)
         if read.is_correcting:
-            for other in _withdraw(connection, corrections.counted_twice(connection, session_id)):
-                changed |= message_owners.assign(connection, other)
+            copies += corrections.counted_twice(connection, session_id)
+        for other in _withdraw(connection, copies):
+            changed |= message_owners.assign(connection, other)
+        if read.is_correcting:
             kept.enter_context(subjects.keeping_judgments(connection, [*changed]))
         for each in changed:
             found = turns.of_session(connection, each)

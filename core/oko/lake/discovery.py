@@ -129,6 +129,7 @@ class Discovery:
     unread: list[Unread] = field(default_factory=list)
     holding: str = ""
     """Only files whose path holds this are found."""
+    _searched: set[str] = field(default_factory=set)
 
     def search(self, root: Path, reader: str, patterns: tuple[str, ...]) -> None:
         is_shortened = reader == GeminiTranscript.runtime
@@ -139,8 +140,9 @@ class Discovery:
 
     def paths_in(self, root: Path, reader: str, patterns: tuple[str, ...]) -> Iterator[str]:
         """Yields the paths under a root that match, unless that root was already searched."""
-        if os.path.realpath(root) in map(os.path.realpath, self.roots):
+        if (real := os.path.realpath(root)) in self._searched:
             return
+        self._searched.add(real)
         self.roots.append(root)
         if reader in _DATABASE_READERS and os.path.isfile(root):  # noqa: PTH113 (never raises)
             yield str(root)

@@ -25,7 +25,7 @@ from oko.lake.envelopes import (
 from oko.lake.likeness import alike, has_gaps
 from oko.lake.native.claude import HARNESS_MODEL, PROGRAM_ENTRYPOINTS, TYPED_SOURCES
 from oko.lake.native.codex import COPY_PAUSE, command_outcome
-from oko.lake.native.codex_prompts import typed_request
+from oko.lake.native.codex_prompts import prompt_parts, typed_request
 from oko.lake.native.droid import has_failed
 from oko.lake.records import MalformedRecord, Tally, read_records, required_object
 from oko.lake.transcript import Transcript, answer_event, call_event, result_event, user_events
@@ -319,7 +319,7 @@ def user_parts(runtime: str, text: str, extra: Record, sidechain: bool) -> list[
         return [(sender, text)]
     typed = sender is Sender.OPERATOR
     if runtime == "codex":
-        return split_senders([typed_request(text)], typed=typed)
+        return prompt_parts(text, typed=typed)
     if runtime == "claude" and not typed and text.startswith(_CLAUDE_OPENINGS):
         return [(Sender.HARNESS, text)]
     return split_senders(unjoined(text), typed=typed)

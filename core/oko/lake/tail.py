@@ -12,10 +12,9 @@ from oko.events import Event, Sender
 from oko.fields import Record, fields_of, name_of
 from oko.lake.native.cursor import CursorTranscript
 from oko.lake.records import MAX_LINE_BYTES, MalformedRecord, Position, parse_record, read_records
-from oko.lake.transcript import Transcript
+from oko.lake.transcript import Transcript, time_of
 from oko.lake.whole import WholeTranscript
 from oko.refusals import Refusal
-from oko.times import recorded_time
 
 # Times are not quite in order, and a result or a prompt's twin needs the records before it.
 LEAD_IN_RECORDS = 100
@@ -69,7 +68,7 @@ class Tail:
         for line, record in records:
             own_id = name_of(record.get("uuid") or record.get("id"))
             directory = name_of(record.get("cwd") or fields_of(record.get("payload")).get("cwd"))
-            self.marks[line] = Mark(own_id, _time_of(record), directory)
+            self.marks[line] = Mark(own_id, time_of(record), directory)
             yield line, record
 
     def _offset(self, path: Path) -> int:
@@ -82,7 +81,7 @@ class Tail:
                     unchecked -= 1
                     continue
                 with suppress(MalformedRecord):
-                    if at := _time_of(parse_record(line)):
+                    if at := time_of(parse_record(line)):
                         older = older + 1 if at < self.since else 0
                         unchecked = 0 if older else _STRIDE
                 if older >= self.lead_in:
@@ -93,15 +92,6 @@ class Tail:
 def unreadable(path: Path, error: Exception) -> Refusal:
     cause = error.strerror if isinstance(error, OSError) else error
     return Refusal(f"the end of the transcript {path} cannot be read: {cause}")
-
-
-def _time_of(record: Record) -> datetime | None:
-    times = (
-        record.get("timestamp"),
-        record.get("time"),
-        fields_of(record.get("message")).get("timestamp"),
-    )
-    return next(filter(None, map(recorded_time, times)), None)
 
 
 def _lines_backwards(file: BinaryIO) -> Iterator[tuple[int, bytes]]:

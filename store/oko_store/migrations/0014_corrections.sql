@@ -2,6 +2,8 @@
 -- no part in its session's order, and `position` only says where it stood.
 ALTER TABLE events ADD COLUMN superseded boolean NOT NULL DEFAULT false;
 CREATE VIEW current_events AS SELECT * FROM events WHERE NOT superseded;
+CREATE INDEX events_imported ON events (session_id)
+    WHERE sender = 'operator' AND extra ? 'imported_from';
 
 ALTER TABLE sources
     -- Of the bytes that were read. Null if the file has lost events, and must be read whole.

@@ -98,7 +98,7 @@ def supersede(connection: Connection, outdated: list[Outdated]) -> list[str]:
 
 def counted_twice(connection: Connection, session_id: int) -> list[str]:
     """Lists the messages on copies, here or of this session's words, whose original has one too."""
-    query = f"""
+    query = """
         SELECT DISTINCT m.id FROM current_events ours
         JOIN current_events theirs ON theirs.replay_key = ours.replay_key
                                   AND theirs.session_id <> ours.session_id
@@ -106,22 +106,24 @@ def counted_twice(connection: Connection, session_id: int) -> list[str]:
         JOIN messages original
           ON original.event_id = CASE WHEN ours.copied THEN theirs.id ELSE ours.id END
         JOIN messages m ON m.event_id = CASE WHEN ours.copied THEN ours.id ELSE theirs.id END
-        WHERE ours.session_id = %s AND ours.sender = 'operator' AND NOT {_DECIDED_ON}
+        WHERE ours.session_id = %s AND ours.sender = 'operator'
     """
     return column(connection, query, (session_id,))
 
 
 def withdraw(connection: Connection, message_ids: list[str]) -> list[tuple[int, int]]:
-    """Deletes the messages, and retires their subjects, which keep their judgments.
+    """Deletes the messages that the operator has not decided on, and retires their subjects.
 
-    Returns the id and session of each subject.
+    Returns the id and session of each subject. They keep their judgments.
     """
+    query = f"SELECT id FROM messages m WHERE id = ANY(%s::text[]) AND NOT {_DECIDED_ON}"
+    undecided = column(connection, query, (message_ids,))
     query = """
         UPDATE subjects q SET message_id = NULL, retired = true,
                               about = coalesce(about, '{}') || jsonb_build_object('event', event_id)
         FROM messages m WHERE m.id = q.message_id AND m.id = ANY(%s::text[])
         RETURNING q.id, q.session_id
     """
-    retired = connection.execute(query, (message_ids,)).fetchall()
-    connection.execute("DELETE FROM messages WHERE id = ANY(%s::text[])", (message_ids,))
+    retired = connection.execute(query, (undecided,)).fetchall()
+    connection.execute("DELETE FROM messages WHERE id = ANY(%s::text[])", (undecided,))
     return retired

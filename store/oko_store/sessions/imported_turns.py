@@ -36,7 +36,8 @@ class Settlement:
 def settle(connection: Connection, session_id: int) -> Settlement:
     """Works out what follows from reading this session, as an import or as an original."""
     originals = f"""
-        SELECT DISTINCT {_ORIGINAL} FROM events e WHERE {_IS_IMPORTED} AND (e.session_id = %(id)s
+        SELECT DISTINCT {_ORIGINAL} FROM current_events e
+        WHERE {_IS_IMPORTED} AND (e.session_id = %(id)s
             OR {_ORIGINAL} = (SELECT key FROM sessions WHERE id = %(id)s))
     """
     was_read = """
@@ -62,10 +63,11 @@ def _same_turns(connection: Connection, original_key: str) -> list[list[Turn]]:
     """Each turn as the original and its imports have it, the original first."""
     query = f"""
         WITH found AS (
-            SELECT e.*, true AS is_original FROM events e JOIN sessions s ON s.id = e.session_id
+            SELECT e.*, true AS is_original
+            FROM current_events e JOIN sessions s ON s.id = e.session_id
             WHERE s.key = %(key)s AND e.sender = 'operator'
             UNION ALL
-            SELECT e.*, false FROM events e WHERE {_IS_IMPORTED} AND {_ORIGINAL} = %(key)s)
+            SELECT e.*, false FROM current_events e WHERE {_IS_IMPORTED} AND {_ORIGINAL} = %(key)s)
         SELECT e.id AS event_id, e.session_id, e.is_original, m.id AS message_id,
                md5(e.text) || row_number() OVER (PARTITION BY e.session_id, md5(e.text)
                                                  ORDER BY e.position) AS words

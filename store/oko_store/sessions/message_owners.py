@@ -51,11 +51,11 @@ def assign(connection: Connection, session_id: int) -> set[int]:
         INSERT INTO messages (id, event_id, session_id, at)
         SELECT left(encode(sha256(convert_to(s.key || ' ' || e.key, 'UTF8')), 'hex'), 16),
                e.id, s.id, e.at
-        FROM events e JOIN sessions s ON s.id = e.session_id
+        FROM current_events e JOIN sessions s ON s.id = e.session_id
         WHERE s.id = %s AND e.sender = 'operator' AND e.id <> ALL(%s::bigint[])
           AND (e.copied IS false
                OR NOT EXISTS (SELECT FROM forgotten_messages WHERE replay_key = e.replay_key)
-                  AND NOT EXISTS (SELECT FROM events sent
+                  AND NOT EXISTS (SELECT FROM current_events sent
                                   WHERE sent.replay_key = e.replay_key AND sent.sender = 'agent'))
         ON CONFLICT DO NOTHING
         """,
@@ -89,8 +89,8 @@ def _duplicates(connection: Connection, session_id: int) -> list[_Duplicate]:
     query = """
         SELECT DISTINCT ON (ours.id) ours.id AS event_id, ours.copied, m.id AS message_id,
                m.session_id AS holder, theirs.copied AS holder_copied
-        FROM events ours
-        JOIN events theirs ON theirs.replay_key = ours.replay_key
+        FROM current_events ours
+        JOIN current_events theirs ON theirs.replay_key = ours.replay_key
                           AND theirs.session_id <> ours.session_id
         JOIN messages m ON m.event_id = theirs.id
         WHERE ours.session_id = %s AND ours.sender = 'operator'
@@ -105,9 +105,9 @@ def _is_original(connection: Connection, session_id: int, other_id: int) -> bool
     """Whether this session is the original of the two: the first to end or to diverge."""
     query = """
         SELECT s.id FROM sessions s WHERE s.id IN (%(one)s, %(other)s)
-        ORDER BY (SELECT min(coalesce(e.at, s.active_at)) FROM events e
+        ORDER BY (SELECT min(coalesce(e.at, s.active_at)) FROM current_events e
                   WHERE e.session_id = s.id AND e.sender = 'operator' AND NOT EXISTS (
-                      SELECT FROM events twin
+                      SELECT FROM current_events twin
                       WHERE twin.replay_key = e.replay_key AND twin.session_id <> s.id
                         AND twin.session_id IN (%(one)s, %(other)s))) NULLS FIRST,
                  s.last_at, s.key

@@ -29,22 +29,22 @@ def without_operator(connection: Connection, host: str) -> list[SuspectFile]:
         FROM (SELECT id, key FROM sessions s
               WHERE NOT EXISTS (SELECT FROM messages WHERE session_id = s.id) OFFSET 0) s,
         LATERAL (
-            SELECT position, source_id FROM events
+            SELECT position, source_id FROM current_events
             WHERE session_id = s.id AND position <= {_OPENING_EVENTS}
               AND sender = 'agent' AND type <> 'user' AND NOT sidechain
-              AND NOT (SELECT sidechain FROM events WHERE session_id = s.id
+              AND NOT (SELECT sidechain FROM current_events WHERE session_id = s.id
                        ORDER BY position LIMIT 1)
             ORDER BY position LIMIT 1) work
         JOIN sources f ON f.id = work.source_id
         WHERE f.host = %s AND NOT EXISTS (
-            SELECT FROM events
+            SELECT FROM current_events
             WHERE session_id = s.id AND position <= {_OPENING_EVENTS}
               AND type = 'user' AND NOT sidechain
               AND (sender = 'agent' OR extra ? '{SCRIPTED_KEY}'
                    OR sender = 'gesture' AND position < work.position AND text <> '/clear')
             OFFSET 0)
           AND NOT EXISTS (
-            SELECT FROM events WHERE session_id = s.id AND sender = 'operator' OFFSET 0)
+            SELECT FROM current_events WHERE session_id = s.id AND sender = 'operator' OFFSET 0)
         ORDER BY f.path
     """
     return rows(connection, SuspectFile, query, (host,))
@@ -59,7 +59,8 @@ def mostly_unknown(connection: Connection, host: str) -> list[SuspectFile]:
         LATERAL (SELECT sum(value::int) AS records FROM jsonb_each_text(f.unknown_types)) unknown
         WHERE f.host = %s AND f.unknown_types <> '{{}}' AND unknown.records >= {_LEAST_UNKNOWN}
           AND CASE WHEN unknown.records > coalesce(s.events, 0) THEN 2 * unknown.records > coalesce(
-              (SELECT line FROM events WHERE session_id = s.id ORDER BY position DESC LIMIT 1), 0)
+              (SELECT line FROM current_events
+               WHERE session_id = s.id ORDER BY position DESC LIMIT 1), 0)
           END
         ORDER BY f.path
     """

@@ -10,6 +10,7 @@ from oko.git import Checkout
 from oko.lake.discovery import Opened, no_transcript, opened_named
 from oko.lake.tail import Tail, unreadable
 from oko.masking import mask
+from oko.products import session_directory
 from oko.refusals import NotFound, Refusal
 from oko.sends import attributed
 from oko.settings import Settings
@@ -173,7 +174,7 @@ def _changed_files(
     settings: Settings, commits: list[Commit], tail: Tail
 ) -> tuple[list[ChangedFile], list[str]]:
     files, unread = [], []
-    own = next((directory for directory, _ in tail.transcript.directories.most_common(1)), "")
+    own = session_directory(tail.transcript.directories) or ""
     for commit in commits:
         named = commit.directory or ""
         directory = settings.user_home / named[2:] if named.startswith("~") else Path(own, named)
