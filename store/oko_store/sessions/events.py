@@ -8,7 +8,16 @@ from datetime import datetime
 
 from psycopg.rows import TupleRow, class_row
 
-from oko.events import SCRIPTED_KEY, SEND_KEY, Event, EventType, Sender, StoredEvent, stored_text
+from oko.events import (
+    IMPORTED_KEY,
+    SCRIPTED_KEY,
+    SEND_KEY,
+    Event,
+    EventType,
+    Sender,
+    StoredEvent,
+    stored_text,
+)
 from oko.lake.timeline import KnownEvents, Placement, digest
 from oko_store.database import Connection, rows, streamed, value
 from oko_store.sessions.sessions import Claimed
@@ -24,8 +33,8 @@ _OUTCOME = f"""
          WHEN bool_or(e.is_error) OVER same_call THEN 'refused' ELSE 'ran' END
 """
 _MORE_CONTENT = f"""
-    sidechain::int, copied::int, coalesce(extra ? '{SCRIPTED_KEY}', false)::int, replay_key,
-    tool_name, md5(text)
+    sidechain::int, copied::int, (extra -> '{SCRIPTED_KEY}')::bool::int, extra ->> '{IMPORTED_KEY}',
+    replay_key, tool_name, md5(text)
 """
 _COPY = """
     COPY events (session_id, source_id, key, at, position, line, type, sender, sidechain, is_error,
@@ -88,15 +97,12 @@ def content_of(event: Event, *, by_text: bool) -> str:
     parts: list[object] = [event.sender.value, event.is_error]
     if by_text:
         text = hashlib.md5(stored_text(event).encode(), usedforsecurity=False).hexdigest()
-        is_scripted = SCRIPTED_KEY in event.extra
         parts += [
             event.sidechain,
             event.copied,
-            is_scripted,
-            _replay_key(event),
-            event.tool_name,
-            text,
+            *map(event.extra.get, (SCRIPTED_KEY, IMPORTED_KEY)),
         ]
+        parts += [_replay_key(event), event.tool_name, text]
     return " ".join(str(int(p) if isinstance(p, bool) else p) for p in parts if p is not None)
 
 

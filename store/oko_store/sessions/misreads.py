@@ -9,6 +9,7 @@ from oko_store.database import Connection, rows
 _OPENING_EVENTS = 200
 # Fewer are a new kind of bookkeeping in a session where nothing was said.
 _LEAST_UNKNOWN = 3
+_TIMER = "^(<scheduled.task|<heartbeat|<automation|Automation:)"
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class SuspectFile:
 def without_operator(connection: Connection, host: str) -> list[SuspectFile]:
     """Lists the files where an agent works and nobody is seen to have asked it to.
 
-    A subagent, a script, another session or a bare command such as `/review` explains the work.
+    A subagent, a script, a timer, another session or a command such as `/review` explains the work.
     """
     # OFFSET 0 keeps each test a probe of an index, made only for what passed the one before.
     query = f"""
@@ -40,7 +41,7 @@ def without_operator(connection: Connection, host: str) -> list[SuspectFile]:
             SELECT FROM current_events
             WHERE session_id = s.id AND position <= {_OPENING_EVENTS}
               AND type = 'user' AND NOT sidechain
-              AND (sender = 'agent' OR extra ? '{SCRIPTED_KEY}'
+              AND (sender = 'agent' OR extra ? '{SCRIPTED_KEY}' OR text ~ '{_TIMER}'
                    OR sender = 'gesture' AND position < work.position AND text <> '/clear')
             OFFSET 0)
           AND NOT EXISTS (
