@@ -162,10 +162,12 @@ PIECES = [*"=:\"' \n\\@,;[]", "password", "token", "://", "curl -u ", "\x1b[0m",
 
 
 @given(st.lists(st.sampled_from([*PIECES, "ghp_", "Bearer ", "[masked:token:7:0123abcd]"])))
-def test_masking_is_idempotent_and_leaves_the_rest_in_place(pieces):
+def test_masking_is_idempotent_and_maps_each_place_both_ways(pieces):
     text = "".join(pieces)
 
     assert mask(mask(text)) == mask(text)
     if edited := masked(text):
-        kept = "".join(text[start:end] for start, end in edited.untouched(0, len(text)))
-        assert MASK_MARKER.sub("", kept) == MASK_MARKER.sub("", edited.text)
+        for at, character in enumerate(edited.text):
+            start, end = edited.source(at, at + 1)
+            image = edited.image(start, end)
+            assert image == character == text[start:end] or MASK_MARKER.fullmatch(image)

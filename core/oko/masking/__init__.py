@@ -39,7 +39,9 @@ def masked(text: str) -> Edited | None:
     edited = None
     for _ in range(_MOST_PASSES):
         current = edited.text if edited else text
-        found = [s for s in _secrets_in(current) if current[s.start : s.end] != _marker(s.kind)]
+        if not (seen := _secrets_in(current)):
+            break
+        found = [s for s in _merged(seen) if current[s.start : s.end] != _marker(s.kind)]
         if not found:
             break
         secrets = _merged([*secrets, *(_traced(found, edited) if edited else found)])

@@ -16,9 +16,10 @@ _SIGNS = (
     rf"(?P<block>:{_GAP}[|>][+-]?{_GAP}{NEWLINE}(?P<indent>{SPACE}{{1,80}}+))",
     rf"(?P<pair>,?(?:\s|{NEWLINE}){{1,80}}+(?:{QUOTE})?(?i:value|default)(?:{QUOTE})?{_GAP}[:=]{_GAP})",
     rf"(?P<typed>{_TYPE} ?= ?(?={_OPENING}))",
-    rf"(?P<loose>\)?{_GAP}(?:,|\|\||\?\?|or|[=!]==?|\(|:?= ?[\w:.]{{1,30}}\(|: Some\(|[:=] ?\[)"
+    rf"(?P<loose>\)?{_GAP}(?:,|\|\||\?\?|or|[=!]==?|\(|:?= ?[A-Z][\w:]{{1,30}}\(|: Some\(|[:=] ?\[)"
     rf"{_GAP}(?:default ?= ?)?(?={_OPENING}))",
-    rf"(?P<sign>(?:\*\*)?{_GAP}(?::[=-]|=>|\??=(?![=~])|:(?!:)|>(?=[^\s<]{{1,200}}</))(?:\*\* )?"
+    rf"(?P<sign>(?:\*\*)?{_GAP}(?::[=-]|=>|\??=(?![=~])|%3[Dd]|: !!str|:(?!:)"
+    rf"|>(?=[^\s<]{{1,200}}</))(?:\*\* )?"
     rf"{_GAP}(?:{NEWLINE}{_GAP}(?={_OPENING}))?)",
     # Prose is full of these names, so a value after a mere space must look unlike a word.
     rf"(?P<space>{SPACE}{{1,80}}+(?:is:? |\| +)?"
@@ -31,6 +32,8 @@ _ASSIGNMENT = re.compile(
 )
 _NAME_START = re.compile(r"[A-Za-z0-9_-]*")
 _NEXT_NAME = re.compile(r"(?i:[a-z_]{0,30}?(?:key|token|secret|pass(?:word)?|auth))[=:][^=]")
+_KIND_OF_KEY = re.compile(r"(?i:api|access|secret) \Z")
+_NEXT_ITEM = re.compile(rf"{QUOTE}, ?{QUOTE}(?P<item>[\w+/=.-]{{8,}}+)")
 _BARE_START = re.compile(f"{_BARE}{{1,120}}+")
 _BARE_REST = re.compile(f"{_BARE}*+")
 _LINE_END = re.compile(rf"""{SPACE}{{0,80}}(?:{NEWLINE}|\Z|\#|\\*["'`])""")
@@ -49,7 +52,12 @@ _PROSE = re.compile(
 )
 _NO_PASSWORD = re.compile(
     r"(?i:str|string|text|bytes|bool|boolean|any|unknown|number|required|optional|yes|no|value"
-    r"|input|hash|hashed|empty|missing|invalid|ok|pw|pwd|pass|new|await|(?:u?int|[iuf]|varchar)\d*)"
+    r"|input|hash|hashed|empty|missing|invalid|incorrect|ok|pw|pwd|pass|new|await"
+    r"|(?:u?int|[iuf]|varchar)\d*)"
+)
+_TECHNICAL = re.compile(
+    r"(?i:u?int|float|base|utf|sha|md|aes|rsa|ed|x|oauth|argon|pbkdf)"
+    r"(?:2|5|8|16|32|64|128|256|512|509|25519)[A-Za-z_]*\Z"
 )
 _TELLING_WORDS = {"password", "pass", "passwd", "pwd", "pw", "secret", "token", "key"}
 
@@ -91,6 +99,9 @@ def _find(text: str, at: int, found: list[Secret]) -> int:
         return hit.end("name")
     end = given.end() if quoted else _bare_end(text, hit)
     found.append(Secret(start, end, "assignment"))
+    while quoted and "[" in assigned.sign and (item := _NEXT_ITEM.match(text, end)):
+        found.append(Secret(*item.span("item"), "assignment"))
+        end = item.end()
     return end
 
 
@@ -100,6 +111,8 @@ def _name_at(text: str, hit: re.Match[str]) -> tuple[str, str]:
     backwards = _NAME_START.match(before[::-1])
     start = len(before) - (backwards.end() if backwards else 0)
     start += before[:start].endswith("\\") and before.startswith(("n", "r", "t"), start)
+    if spelt_out := _KIND_OF_KEY.search(before, max(0, start - 8), start):
+        start = spelt_out.start()
     return before[:start], before[start:] + hit["name"]
 
 
@@ -136,7 +149,7 @@ def _is_secret(assigned: _Assignment, hit: re.Match[str], *, is_quoted: bool) ->
     if is_quoted:
         return _is_quoted_secret(assigned)
     if hit["quote"]:
-        return is_random(value)
+        return is_random(value) or _is_jumbled(value)
     return _is_bare_secret(assigned, is_setting=bool(hit["pair"] or hit["block"]))
 
 
@@ -184,14 +197,16 @@ def _follows_a_space(assigned: _Assignment, *, is_quoted: bool) -> bool:
         is_sql = name == "PASSWORD" and assigned.sign == " '"
         if (is_quoted and is_sql) or re.fullmatch(r"[A-Za-z]{4,}\d+[!.]?", value):
             return True
-    return is_random(value) and (len(value) >= 16 or name.startswith("--"))
+    if name.startswith("--"):
+        return is_random(value) or _is_jumbled(value)
+    return len(value) >= 16 and is_random(value)
 
 
 def _is_quoted_secret(assigned: _Assignment) -> bool:
     value = assigned.value
     if " " in value:
         return assigned.held > Holds.TOKEN and not _PROSE.search(value) and "(" not in value
-    if is_random(value):
+    if is_random(value) or (assigned.held > Holds.TOKEN and _is_jumbled(value)):
         return True
     if assigned.held is Holds.TOKEN or assigned.name.lower() == "pass":
         return len(value) >= 6 and _has_digit(value) and value[0].isalnum()
@@ -208,7 +223,9 @@ def _is_bare_secret(assigned: _Assignment, *, is_setting: bool) -> bool:
     is_password = assigned.held is Holds.PASSWORD
     if is_random(value):
         return True
-    if _NO_PASSWORD.fullmatch(value) or len(value) < (4 if is_password else 6):
+    if _TECHNICAL.match(value) or _NO_PASSWORD.fullmatch(value):
+        return False
+    if len(value) < (4 if is_password else 6):
         return False
     words = words_of(value)
     is_named = bool(_TELLING_WORDS.intersection(words)) and bool(re.search(r"_|.[A-Z]", value))
@@ -221,15 +238,24 @@ def _is_bare_secret(assigned: _Assignment, *, is_setting: bool) -> bool:
         return is_symbolic and (is_password or (len(value) >= 12 and _has_digit(value)))
     if (is_named and not re.search(r"\d\d", value)) or not value[0].isalnum():
         return False
+    is_data = assigned.sign == "=" or (":" in assigned.sign and "=" not in assigned.sign)
+    is_alone = is_data and assigned.ends_line and not assigned.is_followed_by_code
+    if is_alone and _is_jumbled(value):
+        return True
     if assigned.held is Holds.TOKEN or (words[0] in _TELLING_WORDS and len(words[-1]) == 1):
         return bool(re.search(r"\d{3}", value))
     if _has_digit(value):
         return True
     # A plain word is a secret only where it ends the line, as in YAML or a properties file.
-    is_data = assigned.sign == "=" or (":" in assigned.sign and "=" not in assigned.sign)
-    is_alone = assigned.ends_line and not assigned.is_followed_by_code
     is_word = bool(re.fullmatch(r"[a-z-]+", value)) and value != name.lower()
-    return is_data and is_alone and is_word and (is_password or name.isupper() or "-" in value)
+    return is_alone and is_word and (is_password or name.isupper() or "-" in value)
+
+
+def _is_jumbled(value: str) -> bool:
+    """Whether a long value mixes cases or digits more than a name does, though it has words."""
+    words = words_of(value)
+    is_mixed = len(words) > 3 and any(len(word) < 3 for word in words[:-1])
+    return len(value) >= 14 and value.isalnum() and is_mixed and not _TELLING_WORDS & {*words}
 
 
 def _has_digit(value: str) -> bool:

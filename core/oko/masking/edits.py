@@ -1,6 +1,6 @@
 """A text with parts replaced, which knows where each of its places was in the original."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from typing import NamedTuple
 
 
@@ -26,15 +26,9 @@ class Edited:
         """The part of the original that became this part of the text."""
         return self._source_of(start)[0], self._source_of(end - 1)[1]
 
-    def untouched(self, start: int, end: int) -> list[tuple[int, int]]:
-        """The stretches of this part of the original that no edit changed."""
-        stretches = []
-        for edit in self.edits[bisect_left(self.edits, start + 1, key=lambda each: each.end) :]:
-            if edit.start >= end:
-                break
-            stretches.append((start, edit.start))
-            start = edit.end
-        return [(first, last) for first, last in (*stretches, (start, end)) if first < last]
+    def image(self, start: int, end: int) -> str:
+        """What this part of the original became."""
+        return self.text[self._image_of(start)[0] : self._image_of(end - 1)[1]]
 
     def _source_of(self, at: int) -> tuple[int, int]:
         number = bisect_right(self._starts, at) - 1
@@ -42,4 +36,12 @@ class Edited:
             return at, at + 1
         start, end, new = self.edits[number]
         past = at - self._starts[number] - len(new)
+        return (start, end) if past < 0 else (end + past, end + past + 1)
+
+    def _image_of(self, at: int) -> tuple[int, int]:
+        number = bisect_right(self.edits, at, key=lambda edit: edit.start) - 1
+        if number < 0:
+            return at, at + 1
+        start, edit = self._starts[number], self.edits[number]
+        end, past = start + len(edit.new), at - edit.end
         return (start, end) if past < 0 else (end + past, end + past + 1)

@@ -21,8 +21,17 @@ _URL_PASSWORD = (
     r"""(?P<secret>(?:(?!://)[^\s"'`@\\]){1,2000}+(?:@[^\s"'`/,@\\]{0,100}+(?=@)){0,4})@)"""
 )
 _SCHEME = r"(?:[A-Z]?[a-z]{2,10}|[A-Z]{2,10}|OAuth)(?:-?[A-Z][a-z]{2,10})?"
-_HEADER_SIGN = rf"(?:{QUOTE})?\]?{SPACE}{{0,40}}(?:=>|[:=,]){SPACE}{{0,40}}\[?(?:[fb]?{QUOTE})?"
+_HEADER_SIGN = (
+    rf"(?:{QUOTE})?\]?{SPACE}{{0,40}}(?:=>|[:=]|,(?= ?{QUOTE})){SPACE}{{0,40}}\[?(?:[fb]?{QUOTE})?"
+)
 _CREDENTIAL = r"(?P<secret>[\w.~+/:|!@#*^%$-]{8,}+=*+)(?![(\[])"
+_USER_AND_PASSWORD = (
+    rf"(?i:auth|login) ?=? ?\({QUOTE}[^\s\"']{{1,200}}{QUOTE}, ?(?={QUOTE}){_ARGUMENT}"
+)
+_PIPED = (
+    rf"echo (?:-n )?(?:{QUOTE})?(?P<secret>{_WORD}{{1,2000}}+)(?:{QUOTE})? ?\| ?"
+    r"(?:sudo -S|[^\n|]{0,200}?--(?:password-stdin|with-token))"
+)
 
 # A program, and the flags that take its password.
 _FLAGS = {
@@ -38,6 +47,9 @@ _FLAGS = {
     "ldapsearch ldapadd ldapmodify": [rf" -w ?{_ARGUMENT}"],
     "openssl": [rf" (?:-k |-pass(?:in|out|word)? pass:){_ARGUMENT}"],
     "keytool jarsigner": [rf" -(?:src|dest)?(?:store|key)pass {_ARGUMENT}"],
+    "ssh-keygen": [rf" -[NP] {_ARGUMENT}"],
+    "smbclient": [rf" -U ?[\w.-]{{1,100}}%{_ARGUMENT}"],
+    "secret": [rf"(?<=secret) set \S{{1,200}} (?:-b|--body) {_ARGUMENT}"],
     "htpasswd": [rf" -[a-zA-Z]{{0,4}}b[a-zA-Z]{{0,4}} (?:\S{{1,200}} ){{1,2}}{_ARGUMENT}"],
 }
 _COMMAND = (
@@ -87,13 +99,14 @@ RULES = [
     by_pattern(
         "assignment",
         "identified ",
-        rf"(?i:identified (?:with \w{{1,40}} )?by )(?={QUOTE}){_ARGUMENT}",
+        rf"(?i:identified (?:with \w{{1,40}} )?by )(?:(?<=BY )(?={QUOTE})|(?='[a-z]*+[^a-z']))"
+        + _ARGUMENT,
         is_literal,
     ),
     by_pattern(
         "assignment",
         "--pass",
-        rf"--pass(?:word|wd|phrase)? (?!(?:flag|option|and|or|is|to|for)\b){_ARGUMENT}",
+        rf"--pass(?:word|wd|phrase)? (?!(?:flags?|options?|and|or|is|to|for)\b){_ARGUMENT}",
         _is_given,
     ),
     by_pattern(  # .netrc
@@ -108,11 +121,7 @@ RULES = [
         rf":5432:[\w*-]{{1,63}}:[\w*.@-]{{1,63}}:(?P<secret>{_WORD}+)",
         is_literal,
     ),
-    by_pattern(
-        "assignment",
-        "auth",
-        rf"(?i:auth) ?=? ?\({QUOTE}[^\s\"']{{1,200}}{QUOTE}, ?(?={QUOTE}){_ARGUMENT}",
-        is_literal,
-    ),
+    *(by_pattern("assignment", cue, _USER_AND_PASSWORD, is_literal) for cue in ("auth", "login")),
+    by_pattern("assignment", "echo ", _PIPED, is_literal),
     *(_by_flags(programs, flags) for programs, flags in _FLAGS.items()),
 ]

@@ -1,6 +1,6 @@
 """Secrets known by their own form: providers' tokens, JWTs and private keys.
 
-Most prefixes and lengths are those that gitleaks lists (github.com/gitleaks/gitleaks, MIT).
+Many of the prefixes come from the rules of gitleaks (github.com/gitleaks/gitleaks, MIT).
 """
 
 import re
@@ -23,6 +23,8 @@ _FORMS = {
     "ATATT3 pypi-AgE AIza sha256~ EZAK EZTK AKCp CFPAT-": r"[\w=-]{35,}",
     "dop_v1_ doo_v1_ dor_v1_ dapi shpat_ shpca_ shppa_ shpss_ rubygems_ pul-": rf"{_HEX}{{32,}}",
     "glc_ ops_eyJ fm1a_ fm1r_ fm2_ EAAM EAAC ABSK LS0tLS1CRUdJTi": rf"{_BASE64}{{60,}}",
+    "pnu_ rdme_ shippo_live_ shippo_test_ tk-us- NRII-": rf"{_URL_SAFE}{{32,}}",
+    "webhook.office.com/webhookb2/": r"[\w@/-]{60,}",
     "xox": r"[a-z](?:\.xox[a-z])?-[A-Za-z0-9-]{10,}",
     "xapp-": r"\d-[A-Za-z0-9-]{20,}",
     "AKIA ASIA ABIA ACCA": r"[A-Z0-9]{16}\b",

@@ -6,7 +6,8 @@ _PLACEHOLDER = re.compile(
     r"\$(?:[{(]|\d\Z|[A-Z_][A-Z_\d]*+(?![a-z])|[a-z_]+(?:[A-Z][a-z]+)*+\d?(?:[^\w!@#]|\Z))"
     r"|%(?:[svdq]\b|\(|\w+%)|[#%]\{|\{[{\w.:\[\]!()' ]*(?:\}|\Z)|\{[{%]|<[^<>]*>|<[A-Za-z_ |/-]*\Z"
     r"|\[(?:masked:|cut:|[\w -]*(?:\]|\Z))|[a-z]+://|[\w-]{0,12}(?:\.\.\.|…|[xX*]{4,}\Z)"
-    r"|[\W_]*\Z|xxx\Z|your[_ -]|(?i:true|false|null|none|nil|undefined|redacted)\b"
+    r"|[\W_]*\Z|xxx\Z|0x[0-9a-fA-F]{1,16}\Z|your[_ -]"
+    r"|(?i:true|false|null|none|nil|undefined|redacted)\b"
 )
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 # What can be said aloud, and what programmers write instead.
