@@ -1,12 +1,13 @@
 """The canonical event: one thing said or done in a session, whichever source recorded it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
 from msgspec import Struct
 
-from oko.masking import mask
+from oko.masking import mask, masked
+from oko.masking.edits import Edited
 from oko.text import cut, storable
 
 # Keys of `extra`: the send that a turn came from, and the session that sent it.
@@ -64,7 +65,7 @@ class Event(Struct, kw_only=True, gc=False):
 
 @dataclass(frozen=True, slots=True)
 class StoredEvent:
-    """An event as questions see it. Its text is what citations are checked against."""
+    """An event as questions see it. Its text is masked by today's rules, whenever it was stored."""
 
     id: int
     type: EventType
@@ -73,6 +74,13 @@ class StoredEvent:
     tool_name: str | None = None
     call_id: str | None = None
     is_error: bool | None = None
+    remasked: Edited | None = field(default=None, kw_only=True, compare=False, repr=False)
+    """The way back to the stored text, which citations are checked against, where that differs."""
+
+    def __post_init__(self) -> None:
+        if edited := None if self.remasked else masked(self.text):
+            object.__setattr__(self, "text", edited.text)
+            object.__setattr__(self, "remasked", edited)
 
 
 _KEPT_CHARACTERS = {

@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass
 
 from oko.events import StoredEvent
+from oko.masking import MASK_MARKER, mask
 
 _LEAST_SUBSTRING_CHARACTERS = 4
 
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """A checked citation. `quote` is the event's own text from `start`, counted in characters."""
+    """A checked citation. `quote` is the event's stored text from `start`, in characters."""
 
     event_id: int
     start: int
@@ -27,10 +28,43 @@ def locate(quote: str, event: StoredEvent) -> Span | None:
             return None
         pattern = f"(?<![A-Za-z0-9]){pattern}(?![A-Za-z0-9])"
     elif (start := event.text.find(exact)) >= 0:
-        return Span(event.id, start, exact)
+        return span_of(event, start, start + len(exact))
     found = re.search(pattern, event.text)
-    return Span(event.id, found.start(), found[0]) if found else None
+    return span_of(event, *found.span()) if found else None
 
 
 def whole(event: StoredEvent) -> Span:
-    return Span(event.id, 0, event.text)
+    return opening(event, len(event.text))
+
+
+def opening(event: StoredEvent, characters: int) -> Span:
+    """The event's start. One that is nothing but a secret has nothing else to cite."""
+    span = span_of(event, 0, min(characters, len(event.text)))
+    return span or Span(event.id, 0, (event.remasked.original if event.remasked else "")[:1])
+
+
+def span_of(event: StoredEvent, start: int, end: int) -> Span | None:
+    """The stored span for a part of the event's text.
+
+    Where the store holds secrets in that part, it is the longest stretch between them, if any.
+    """
+    if not (edited := event.remasked):
+        return Span(event.id, start, event.text[start:end])
+    stored, stretches = edited.original, []
+    start, end = edited.source(start, end)
+    for edit in edited.edits:
+        is_inside = start <= edit.start < end
+        if is_inside and not MASK_MARKER.fullmatch(stored, edit.start, edit.end):
+            stretches.append((start, stored[start : edit.start]))
+            start = edit.end
+    stretches.append((start, stored[start:end]))
+    start, quote = max(stretches, key=lambda stretch: len(stretch[1].strip()))
+    indent = len(quote) - len(quote.lstrip())
+    return Span(event.id, start + indent, quote.strip()) if quote.strip() else None
+
+
+def as_shown(quote: str, event: StoredEvent) -> str:
+    """A stored quote, masked as its event is: alone, it may lack the name that marks a secret."""
+    if event.remasked and quote and (start := event.remasked.original.find(quote)) >= 0:
+        return event.remasked.image(start, start + len(quote))
+    return quote if quote in event.text else mask(quote)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from oko.events import StoredEvent
-from oko.evidence import Span
+from oko.evidence import Span, as_shown, span_of
 from oko.model.failures import UnusableAnswer
 from oko.questions.exhibit import Exhibit
 from oko.questions.outline import offer_fitted
@@ -45,9 +45,10 @@ class Construct(Question[ConstructContext, ConstructAnswer]):
         span = prompt.exhibit.lock(answer.citation, prompt.offers[_REF])
         if not answer.is_construct:
             return Conclusion("none", {"construct": None}, [span])
-        if (old := in_old_line(span.quote, context.diff)) is None:
+        quote = as_shown(span.quote, context.diff)
+        if (old := in_old_line(quote, context.diff)) is None:
             raise UnusableAnswer(
-                f'quoted "{one_line(span.quote, 200)}", which is not {_LEAST_CHARACTERS} or more '
+                f'quoted "{one_line(quote, 200)}", which is not {_LEAST_CHARACTERS} or more '
                 "characters of one line that stood before the repair"
             )
         return Conclusion("construct", {"construct": old.quote}, [old])
@@ -61,6 +62,6 @@ def in_old_line(quote: str, diff: StoredEvent) -> Span | None:
         if in_hunk and line.startswith(("-", " ")):
             for wanted in (quote.strip(), quote.removeprefix("-").strip()):
                 if len(wanted) >= _LEAST_CHARACTERS and (at := line.find(wanted, 1)) > 0:
-                    return Span(diff.id, start + at, wanted)
+                    return span_of(diff, start + at, start + at + len(wanted))
         start += len(line) + 1
     return None

@@ -7,6 +7,7 @@ from itertools import count, islice
 
 from oko.events import StoredEvent
 from oko.evidence import Span, locate
+from oko.masking import MASK_MARKER, mask
 from oko.model.failures import UnusableAnswer
 from oko.questions.schema import Citation
 from oko.text import one_line
@@ -34,14 +35,14 @@ class Exhibit:
         self._lines.append(text)
 
     def show(self, text: str, **attributes: str) -> None:
-        """Adds outside text that cannot be cited."""
-        self._lines.append(_Entry("".join(f' {k}="{v}"' for k, v in attributes.items()), text))
+        """Adds outside text that cannot be cited, masked."""
+        self._add(mask(text), attributes)
 
     def offer(self, event: StoredEvent, text: str, **attributes: str) -> str:
         """Shows the event, or the given part of it, and returns the ref that cites it."""
         ref = f"e{len(self._cited) + 1}"
         self._cited[ref], self._shown[ref] = event, text
-        self.show(text, ref=ref, **attributes)
+        self._add(text, {"ref": ref, **attributes})
         return ref
 
     def omit(self, what: str) -> None:
@@ -54,6 +55,8 @@ class Exhibit:
             ref = one_line(citation.ref, 40)
             raise UnusableAnswer(f"cited {ref}, which is not offered for that citation")
         span = locate(citation.quote, self._cited[citation.ref])
+        if span is None and MASK_MARKER.fullmatch(citation.quote.strip()):
+            raise UnusableAnswer(f"quoted only a mask, and no words of {citation.ref}")
         if span is None:
             quote = one_line(citation.quote, 200)
             # A real quote under the wrong ref is the commonest error, and naming the ref fixes it.
@@ -81,3 +84,6 @@ class Exhibit:
             line if isinstance(line, str) else f"<{tag}{line.attributes}>{line.text}</{tag}>"
             for line in self._lines
         ).strip()
+
+    def _add(self, text: str, attributes: dict[str, str]) -> None:
+        self._lines.append(_Entry("".join(f' {k}="{v}"' for k, v in attributes.items()), text))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from oko.events import StoredEvent, output_of
-from oko.evidence import Span
+from oko.evidence import Span, locate, opening
 from oko.fields import Record
 from oko.model.exchange import BYTES_PER_TOKEN, estimate_tokens
 from oko.model.failures import UnusableAnswer
@@ -117,11 +117,11 @@ class OneOff(Question[list[Step], OneOffAnswer]):
             span = prompt.exhibit.lock(citation, prompt.offers[_COMMIT])
             call = steps[span.event_id].call
             commits.add(call.id)
-            spans += [span, Span(call.id, call.text.index(_COMMIT_WORD), _COMMIT_WORD)]
+            spans += filter(None, (span, locate(_COMMIT_WORD, call)))
         first = context[0].call
         details = {"findings": [*findings.values()], "commits": sorted(commits)}
         # An answer that finds nothing cites where its window begins.
-        spans = spans or [Span(first.id, 0, first.text[:80])]
+        spans = spans or [opening(first, 80)]
         return Conclusion("found" if findings else "none", details, spans)
 
     @staticmethod

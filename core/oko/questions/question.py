@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from oko.evidence import Span
 from oko.fields import Record
+from oko.masking import mask
 from oko.model.exchange import Asker, Choice, Reply, Request
 from oko.model.failures import ItemFailure, TimedOut, TooLong, Unprovable, UnusableAnswer
 from oko.model.services import Service
@@ -149,7 +150,7 @@ class Question(ABC, Generic[ContextT, AnswerT]):
     def _request(self, prompt: Prompt, complaint: str) -> Request:
         material = prompt.exhibit.render()
         if complaint:
-            material += f"\n\nYour previous answer was refused, because you {complaint}"
+            material += f"\n\nYour previous answer was refused, because you {mask(complaint)}"
         schema = with_offers(strict_schema(self.answer_model), prompt.offers)
         return Request(
             self.name, self.instructions, material, schema, self.choices(), self.reply_tokens

@@ -6,6 +6,7 @@ from oko.events import StoredEvent
 from oko.evidence import whole
 from oko.fields import Record
 from oko.labels import Frustration, Kind
+from oko.masking import mask
 from oko.model.exchange import Choice
 from oko.questions.exhibit import Exhibit
 from oko.questions.outline import ending, fitted
@@ -42,7 +43,7 @@ class Reading(Question[ReadingContext, ReadingAnswer]):
         exhibit = Exhibit()
         if context.previous_answer:
             exhibit.say("Context only, the end of the agent's previous answer:")
-            exhibit.show(ending(context.previous_answer, _CONTEXT_TOKENS), by="agent")
+            exhibit.show(ending(mask(context.previous_answer), _CONTEXT_TOKENS), by="agent")
         exhibit.say("\nThe message to read:")
         text = fitted(context.message.text, tokens - _CONTEXT_TOKENS)
         exhibit.show(text, by="operator")

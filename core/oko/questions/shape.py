@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from oko.events import StoredEvent
+from oko.evidence import as_shown
 from oko.fields import Record
 from oko.model.failures import UnusableAnswer
 from oko.questions.exhibit import Exhibit
@@ -49,7 +50,7 @@ class Shape(Question[ShapeContext, ShapeAnswer]):
         exhibit.say("\nThe defect to judge:")
         exhibit.show(context.title, by="register")
         for event, quote in context.evidence:
-            text = fitted(quote, tokens // (2 * len(context.evidence)))
+            text = fitted(as_shown(quote, event), tokens // (2 * len(context.evidence)))
             refs.append(exhibit.offer(event, text, by=event.sender))
         offers: Offers = {_REF: refs, _EXISTING: [*context.candidates]}
         return Prompt(exhibit, offers, [{"flaw": PHRASE}])

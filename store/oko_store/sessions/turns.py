@@ -53,9 +53,9 @@ def position_of(connection: Connection, message_id: str) -> EventPosition:
 def with_previous_answers(
     connection: Connection, message_ids: list[str]
 ) -> dict[str, tuple[StoredEvent, str | None]]:
-    """Each message, with the end of the answer before it."""
+    """Each message, with the answer before it: whole, since a cut could split a secret."""
     query = f"""
-        SELECT m.id, (SELECT right(text, 2000) FROM current_events answer
+        SELECT m.id, (SELECT text FROM current_events answer
                       WHERE session_id = m.session_id AND position < e.position
                         AND type = 'assistant' AND {IS_WORK} ORDER BY position DESC LIMIT 1),
                {events.STORED_COLUMNS}

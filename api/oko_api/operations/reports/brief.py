@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from oko.labels import OPEN_DEFECT_STATES, UNFINISHED, UNPROVEN
+from oko.masking import mask
 from oko.model.exchange import estimate_tokens
 from oko.settings import Settings
 from oko.text import counted, one_line
@@ -85,7 +86,7 @@ def brief_for_checkout(settings: Settings, directory: Path, max_tokens: int) -> 
 
 
 def _text(product: str, corrections: list[Entry], tasks: list[Entry], *, is_cut: bool) -> str:
-    parts = [f"Oko's record of earlier sessions in {one_line(product, 60)}. It is no new request."]
+    parts = [f"Oko's record of earlier sessions in {_line(product, 60)}. It is no new request."]
     for heading, entries in (("Standing corrections", corrections), ("Open tasks", tasks)):
         if entries:
             parts.append("\n".join([f"{heading}:", *(entry.lines() for entry in entries)]))
@@ -100,15 +101,17 @@ def _corrections(connection: Connection, scope: Scope, most: int) -> Iterator[En
     for lesson in lessons.newest_first(connection, scope):
         if lesson.state == "applied":
             told.add(lesson.shape_id)
-            yield Entry(lesson.id, lesson.rule, _operator_quotes(lesson.evidence), [])
+            yield Entry(lesson.id, mask(lesson.rule), _operator_quotes(lesson.evidence), [])
     for shape in shapes.ranked(connection, scope, limit=most, only_repeated=True):
         if shape.id not in told and (quotes := _operator_quotes(shape.evidence)):
             told.add(shape.id)
-            yield Entry(shape.id, f"{shape.name} ({counted(shape.instances, 'time')})", quotes, [])
+            yield Entry(
+                shape.id, f"{mask(shape.name)} ({counted(shape.instances, 'time')})", quotes, []
+            )
     for defect in defect_lists.newest_first(connection, scope, OPEN_DEFECT_STATES, limit=most):
         is_told = defect.shape_id is not None and defect.shape_id in told
         if not (is_told or defect.pending) and (quotes := _operator_quotes(defect.evidence)):
-            yield Entry(defect.id, one_line(defect.title, 160), quotes, [])
+            yield Entry(defect.id, _line(defect.title, 160), quotes, [])
 
 
 def _tasks(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
@@ -116,8 +119,8 @@ def _tasks(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
     for states in ([UNFINISHED], ["ready", "claimed"], [UNPROVEN]):
         for task in task_lists.newest_first(connection, scope, states, most):
             if task.message_id:
-                missing = [one_line(item, 160) for item in task.missing[:3]]
-                request = one_line(task.request, _QUOTE_CHARACTERS)
+                missing = [_line(item, 160) for item in task.missing[:3]]
+                request = _line(task.request, _QUOTE_CHARACTERS)
                 yield Entry(task.id, _state_line(task), [request], missing)
 
 
@@ -129,5 +132,10 @@ def _state_line(task: Task) -> str:
 
 
 def _operator_quotes(evidence: list[Evidence]) -> list[str]:
-    own = (one_line(e.quote, _QUOTE_CHARACTERS) for e in evidence if e.sender == "operator")
+    own = (_line(e.quote, _QUOTE_CHARACTERS) for e in evidence if e.sender == "operator")
     return [*dict.fromkeys(own)][:2]
+
+
+def _line(text: str, limit: int) -> str:
+    """Masks before it cuts, since the text may have been stored under older rules."""
+    return one_line(mask(text), limit)
