@@ -164,7 +164,7 @@ def _is_code(assigned: _Assignment) -> bool:
     if _is_setting(assigned) and not (_SCOPED.match(value) or {"(", "["} & {*value}):
         return False
     # Symbols in a generated password can look like a call on a short name.
-    return bool(re.fullmatch(r"\W*(?:[a-z_]+|[A-Z][a-z]*)", code[0][:-1].rstrip(".?!:->"))) or (
+    return bool(re.fullmatch(r"\W*(?:[a-z_]+\d*|[A-Z][a-z]*)", code[0][:-1].rstrip(".?!:->"))) or (
         not is_random(value) or len(code["head"]) >= 8
     )
 
