@@ -1,4 +1,4 @@
-"""One very large session: a digest of its last hour, indexing it, and reading it again.
+"""One very large session: a digest of its last hour, indexing it, and then one more turn.
 
 python benchmarks/large_session.py [--megabytes 500] [--digest-only]
 """
@@ -57,11 +57,20 @@ def main():
         print(
             f"digest of {report_of(digests[0])['records']:,} records: {seconds:.2f} s", flush=True
         )
-        for read in () if options.digest_only else ("first read", "after one more line"):
-            cost = measure(oko, "run", "--no-judge", "--json")
-            print(f"{read}: {report_of(cost)['intake']['events']:,} new events, {cost}", flush=True)
+        if options.digest_only:
+            return
+        cost = measure(oko, "run", "--no-judge", "--json")
+        print(f"first read: {report_of(cost)['intake']['events']:,} events, {cost}", flush=True)
+        unchanged, grown = [], []
+        for number in range(5):
+            unchanged.append(measure(oko, "run", "--no-judge", "--json").wall)
             with path.open("a") as file:
-                file.write(next_line)
+                file.write(next_line.replace('"uuid": "0', f'"uuid": "{number + 1}'))
+            cost = measure(oko, "run", "--no-judge", "--json")
+            assert report_of(cost)["intake"]["events"] == 1
+            grown.append(cost.wall)
+        print(f"unchanged: {statistics.median(unchanged):.2f} s")
+        print(f"after one more turn: {statistics.median(grown):.2f} s; the last: {cost}")
 
 
 if __name__ == "__main__":
