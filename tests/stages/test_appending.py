@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 
 from oko.lake import records
 from oko.lake.discovery import source_file
+from oko.questions.reflection import Reflection
 from oko.settings import Settings
 from oko_actors.registers.transcripts import store
 from oko_actors.stages import STAGES
+from oko_store.sessions import turns
 from support.codex import CurrentCodex
 from support.more_transcripts import MORE_READERS, Copilot, Cursor, Gemini, GeminiDocument, OpenCode
 from support.transcripts import READERS, Claude, Codex, Droid, Kimi, Lake, Pi
@@ -20,6 +22,7 @@ STORED = """
            (SELECT (rejected, pending, unknown_types)::text FROM sources)
     FROM current_events e LEFT JOIN messages m ON m.event_id = e.id ORDER BY position
 """
+ASKED = "SELECT key, fingerprint FROM subjects WHERE question = 'reflection' AND NOT retired"
 RESUMING = [Claude, Codex, CurrentCodex, Pi, Droid, Kimi, Copilot, Cursor]
 STEPS = [
     lambda session, words: session.user(words),
@@ -78,6 +81,11 @@ def test_appending_in_any_pieces_gives_the_events_of_one_read(oko, writer):
         with connection.transaction(force_rollback=True):
             for size in sizes:
                 read(connection, oko, session.write(oko.user_home, session.data()[:size]), writer)
+            [(session_id,)] = connection.execute("SELECT id FROM sessions")
+            whole = map(Reflection.subject, turns.of_session(connection, session_id))
+            assert dict(connection.execute(ASKED).fetchall()) == {
+                s.key: s.fingerprint for s in whole
+            }
             return connection.execute(STORED).fetchall()
 
     @settings(max_examples=20, phases=[Phase.generate])

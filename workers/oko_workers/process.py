@@ -105,7 +105,8 @@ class WorkerProcess:
         while worker.held and self._has_awaited_calls():
             time.sleep(0.2)
         if not worker.held:
-            self._dramatiq.stop(timeout=1000)
+            # No thread has work, and a consumer that was just paused sleeps for seconds.
+            self._dramatiq.stop(timeout=_POLL_MILLISECONDS)
         sweep.dismiss(self._backend, [worker.id], died=False)
 
     def _has_awaited_calls(self) -> bool:

@@ -52,6 +52,8 @@ class ChangedSession:
     id: int
     key: str
     turns: list[Turn]
+    has_all_turns: bool = True
+    """False if they are only the last ones, and the others have not changed."""
 
 
 class Stage:

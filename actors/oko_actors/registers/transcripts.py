@@ -97,8 +97,9 @@ def _follow(
         if read.is_correcting:
             kept.enter_context(subjects.keeping_judgments(connection, [*changed]))
         for each in changed:
-            found = turns.of_session(connection, each)
-            session = ChangedSession(each, sessions.key_of(connection, each), found)
+            start = merged.first_position if changed == {session_id} else 0
+            found = turns.of_session(connection, each, start)
+            session = ChangedSession(each, sessions.key_of(connection, each), found, not start)
             for stage in stages.values():
                 stage.session_changed(connection, session)
 

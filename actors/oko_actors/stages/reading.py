@@ -18,7 +18,8 @@ class ReadingStage(QuestionStage[ReadingContext]):
     question, title, counted_as = Reading, "Reading", ("", "read")
 
     def session_changed(self, connection: Connection, session: ChangedSession) -> None:
-        subjects.refresh(connection, self.name, session.id, [*map(Reading.subject, session.turns)])
+        new = [*map(Reading.subject, session.turns)]
+        subjects.refresh(connection, self.name, session.id, new, are_all=session.has_all_turns)
 
     def before_pass(self, connection: Connection, backend: Backend) -> Record:
         return keep_answers(connection, backend.settings, backend.stages)

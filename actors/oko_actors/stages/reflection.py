@@ -18,9 +18,8 @@ class ReflectionStage(DefectStage[ReflectionContext]):
     lane = reflections.SESSION_OF_LIKELY_COMPLAINT
 
     def session_changed(self, connection: Connection, session: ChangedSession) -> None:
-        subjects.refresh(
-            connection, self.name, session.id, [*map(Reflection.subject, session.turns)]
-        )
+        new = [*map(Reflection.subject, session.turns)]
+        subjects.refresh(connection, self.name, session.id, new, are_all=session.has_all_turns)
 
     def load(self, connection: Connection, key: str) -> ReflectionContext:
         position = turns.position_of(connection, key)

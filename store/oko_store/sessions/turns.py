@@ -10,6 +10,7 @@ from oko_store.sessions import events
 
 # More than any budget can show.
 _EVENTS_LOADED = 200
+_IS_SAID = "sender = 'operator'"
 IS_WORK = "sender IN ('agent', 'tool') AND type <> 'user' AND NOT sidechain"
 
 
@@ -20,18 +21,26 @@ class EventPosition:
     position: int
 
 
-def of_session(connection: Connection, session_id: int) -> list[Turn]:
-    """Lists the session's turns. The count and sum of event ids identify each stretch of work."""
+def of_session(connection: Connection, session_id: int, changed_from: int = 0) -> list[Turn]:
+    """Lists the session's turns, or those that a change from this position on can affect.
+
+    The count and sum of event ids identify each stretch of work.
+    """
+    first = start = changed_from and _last_before(connection, session_id, _IS_SAID, changed_from)
+    if first:  # a turn rests on the last work before it, so that is read too
+        worked = _last_before(connection, session_id, IS_WORK, first)
+        start = _last_before(connection, session_id, _IS_SAID, worked)
     found = connection.execute(
         f"""
-        SELECT max(m.id), count(*) FILTER (WHERE is_work), sum(e.id) FILTER (WHERE is_work)
-        FROM (SELECT id, {IS_WORK} AS is_work,
+        SELECT max(m.id) FILTER (WHERE position >= %s), count(*) FILTER (WHERE is_work),
+               sum(e.id) FILTER (WHERE is_work)
+        FROM (SELECT id, position, {IS_WORK} AS is_work,
                      count(*) FILTER (WHERE sender = 'operator') OVER (ORDER BY position) AS turn
-              FROM current_events e WHERE session_id = %s) e
+              FROM current_events e WHERE session_id = %s AND position >= %s) e
         LEFT JOIN messages m ON m.event_id = e.id
         GROUP BY turn ORDER BY turn
         """,
-        (session_id,),
+        (first, session_id, start),
     ).fetchall()
     turns, before = [], ""
     for number, (message_id, steps, total) in enumerate(found, 1):
@@ -40,6 +49,14 @@ def of_session(connection: Connection, session_id: int) -> list[Turn]:
             turns.append(Turn(message_id, before, after, is_last=number == len(found)))
         before = after or before
     return turns
+
+
+def _last_before(connection: Connection, session_id: int, condition: str, position: int) -> int:
+    query = f"""
+        SELECT coalesce(max(position), 0) FROM current_events
+        WHERE session_id = %s AND position <= %s AND {condition}
+    """
+    return int(value(connection, query, (session_id, position)))
 
 
 def position_of(connection: Connection, message_id: str) -> EventPosition:
