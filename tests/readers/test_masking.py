@@ -171,3 +171,9 @@ def test_masking_is_idempotent_and_maps_each_place_both_ways(pieces):
             start, end = edited.source(at, at + 1)
             image = edited.image(start, end)
             assert image == character == text[start:end] or MASK_MARKER.fullmatch(image)
+
+
+@pytest.mark.parametrize("margins", [("     1\t", "     2\t"), ("1→", "2→"), ("+", "+")])
+def test_a_block_is_masked_in_a_listing_or_a_diff(margins):
+    secret = "vb6B" + "SU3jbrDHMJD9"
+    assert secret not in mask(f"{margins[0]}password: |\n{margins[1]}  {secret}\n")

@@ -113,7 +113,8 @@ def test_a_session_that_is_rewritten_as_it_grows_gives_the_events_of_one_read(ok
         with connection.transaction(force_rollback=True):
             read(connection, oko, session.write(oko.user_home), writer)
             for add, words in steps:
-                read(connection, oko, add(session, words).write(oko.user_home), writer)
+                result = read(connection, oko, add(session, words).write(oko.user_home), writer)
+                assert result["superseded"] == 0
             in_pieces = connection.execute(STORED).fetchall()
         with connection.transaction(force_rollback=True):
             read(connection, oko, session.write(oko.user_home), writer)

@@ -1,7 +1,10 @@
 """An event that now reads differently is superseded, and what rests on it stays."""
 
+import pytest
+
 from support.codex import CurrentCodex, list_imports
-from support.transcripts import Claude
+from support.more_transcripts import Cursor, GeminiDocument
+from support.transcripts import Claude, Lake
 
 TIMER = "Wrong state, says the timer"
 
@@ -140,3 +143,82 @@ def test_an_import_that_was_counted_twice_comes_to_count_once(oko, model):
     said = {(m["sessionKey"], m["text"]) for m in oko.json("messages", "list")}
     assert said == {("claude:s-1", "Sort by date"), ("codex:copy", "Go on")}
     assert len(oko.json("tasks", "list")) == 2
+
+
+def scrub(path):
+    path.write_bytes(path.read_bytes().replace(b"swordfish", b"REDACTED"))
+
+
+@pytest.mark.parametrize("scrubbed", [0, 1], ids=["the original", "the fork"])
+def test_a_scrub_gives_a_forks_copy_no_message(oko, scrubbed):
+    original, fork = Claude().turn("Log in with swordfish"), Claude("s-2")
+    fork.records, fork.now = list(original.records), original.now
+    paths = [original.write(oko.user_home), fork.turn("Go on").write(oko.user_home)]
+    oko("run", "--no-judge")
+
+    scrub(paths[scrubbed])
+    oko("run", "--no-judge")
+    paths[1].write_bytes(paths[1].read_bytes() + b"\n")
+    oko("run", "--no-judge")
+
+    assert len(texts(oko)) == 2
+
+
+def test_a_scrub_makes_no_second_message_of_what_the_lake_also_gave(oko):
+    paths = [each().turn("Log in with swordfish").write(oko.user_home) for each in (Lake, Claude)]
+    oko("run", "--no-judge")
+    oko("run", "--no-judge", "--session", "s-1")
+
+    for path in reversed(paths):
+        scrub(path)
+        oko("run", "--no-judge", "--session", "s-1")
+        assert len(texts(oko)) == 1
+
+    assert texts(oko) == ["Log in with REDACTED"]
+
+
+@pytest.mark.parametrize("writer", [Claude, Cursor])
+def test_a_deleted_line_is_reported_and_doubles_nothing(oko, writer):
+    path = writer().turn("One", "It is swordfish").turn("Two").turn("Three").write(oko.user_home)
+    oko("run", "--no-judge")
+    lines = path.read_bytes().splitlines(keepends=True)
+
+    path.write_bytes(b"".join(line for line in lines if b"swordfish" not in line))
+
+    assert oko.json("run", "--no-judge")["intake"]["superseded"][0]["events"] == 1
+    assert oko.json("sessions", "list")[0]["events"] == 6
+
+
+def test_a_scrubbed_document_is_reported_too(oko):
+    path = GeminiDocument().turn("Log in with swordfish").write(oko.user_home)
+    oko("run", "--no-judge")
+
+    scrub(path)
+
+    assert "still stored" in oko("run", "--no-judge").stdout
+
+
+def test_a_file_that_moved_before_the_upgrade_is_corrected_too(oko):
+    path = Claude().user("Run").call("make", "1 failed", failed=True).write(oko.user_home)
+    oko("run", "--no-judge")
+    misread(oko, "1 failed", is_error=False)
+    path.parent.rename(path.parent.with_name("elsewhere"))
+
+    oko("run", "--no-judge")
+
+    assert oko.sql("SELECT is_error FROM current_events WHERE sender = 'tool'") == [(True,)]
+
+
+def test_growth_takes_nothing_from_another_copy_of_the_file(oko):
+    session = Cursor().turn("One", "A1").turn("Two", "A2")
+    path = session.write(oko.user_home)
+    oko("run", "--no-judge")
+    copy = oko.user_home / ".cursor/projects/other/agent-transcripts" / path.name
+    copy.parent.mkdir(parents=True)
+    copy.write_bytes(session.turn("Three", "A3").data())
+    oko("run", "--no-judge")
+
+    session.write(oko.user_home)
+    oko("run", "--no-judge")
+
+    assert oko.json("sessions", "list")[0]["events"] == 6

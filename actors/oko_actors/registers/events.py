@@ -40,8 +40,8 @@ class Merged:
     added: int = 0
     edited: int = 0
     """How many stored events were superseded because their records were edited."""
-    conflicts: bool = False
-    """The file no longer holds every record that it once did. Their events are all kept."""
+    lost: int = 0
+    """How many stored events have no record in the file any more. They are all kept."""
     unsaid: list[str] = field(default_factory=list)
     """The messages that turned out not to be the operator's."""
 
@@ -102,6 +102,8 @@ def merge(connection: Connection, session: Claimed, read: Read) -> Merged:
                 batch = _Batch()
         batch.write(connection, session.id, source_id)
         unmatched = stored.unmatched_of(source_id, origin)
+    if read.is_appended:  # which says nothing of the lines of another file
+        unmatched = {event_id: file for event_id, file in unmatched.items() if file == source_id}
     repeated = events.drop_repeats(connection, session.id, start, newest_id) if start else 0
     merged.added -= repeated
     if outdated := [*changed, *unmatched]:
@@ -111,8 +113,8 @@ def merge(connection: Connection, session: Claimed, read: Read) -> Merged:
         merged.unsaid = corrections.supersede(connection, superseded)
         merged.added -= sum(each.successor is not None for each in superseded)
         lost = unmatched.keys() - {each.id for each in superseded}
-        merged.conflicts = any(unmatched[event_id] == source_id for event_id in lost)
-        if transcript.reached.line and not (read.is_appended or read.is_correcting):
+        merged.lost = sum(unmatched[event_id] == source_id for event_id in lost)
+        if not (read.is_appended or read.is_correcting):
             merged.edited = sum(not each.only_grew for each in superseded)
     if timeline.needs_renumbering or outdated or repeated:
         events.renumber(connection, session.id, start)

@@ -57,13 +57,15 @@ def store(
     sums = checksums(file.path, [last.size, file.size]) if is_plain else {}
     is_appended = last.holds(session.id, sums.get(last.size))
     checkpoint = last.checkpoint if is_appended else None
-    read = Read(file, transcript, source_id, checkpoint, is_appended, last.is_outdated)
+    # A file that is new to Oko can be an outdated one that was moved or compressed.
+    is_moved = last.session_id is None and sources.has_outdated(connection, session.id, file.origin)
+    read = Read(file, transcript, source_id, checkpoint, is_appended, last.is_outdated or is_moved)
     merged = Merged() if key in transcript.forgotten else merge(connection, session, read)
     if not (merged.added or session.events):  # it is forgotten, or all bookkeeping
         sessions.discard(connection, session.id)
         sources.record_read(connection, source_id, None, file.stamp, transcript.tally)
         return {"events": 0}
-    checksum = None if merged.conflicts else sums.get(file.size)
+    checksum = None if merged.lost else sums.get(file.size)
     sources.record_read(
         connection, source_id, session.id, file.stamp, transcript.tally, checksum, merged.checkpoint
     )
@@ -73,8 +75,9 @@ def store(
     return {
         "sessionKey": key,
         "events": merged.added,
-        "conflicts": merged.conflicts,
-        "superseded": merged.edited,
+        "conflicts": merged.lost > 0,
+        # A file has no checksum once its loss has been reported.
+        "superseded": merged.edited + (merged.lost if last.checksum else 0),
     }
 
 
@@ -90,7 +93,7 @@ def _follow(
         changed = _withdraw(connection, merged.unsaid)
         changed |= message_owners.assign(connection, session_id)
         copies = message_owners.surplus(connection, session_id)
-        if read.is_correcting:
+        if read.is_correcting or merged.edited:
             copies += corrections.counted_twice(connection, session_id)
         for other in _withdraw(connection, copies):
             changed |= message_owners.assign(connection, other)

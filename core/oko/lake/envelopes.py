@@ -29,7 +29,7 @@ _PREFIX_TAGS = {
 # And these around it.
 _REQUEST_TAGS = {"user_input", "user_message", "user_prompt", "user_query", "user_request"}
 _PASTE_TAG = re.compile(
-    r'<pasted_content(?: id="[^"<>]*")?>\n?|\n?</pasted_content(?: id="[^"<>]*")?>'
+    r"<pasted_content(?: [^<>]{0,200})?>\n?|\n?</pasted_content(?: [^<>]{0,200})?>"
 )
 _MID_TURN_OPENING = "The user sent a new message while you were working:\n"
 _MID_TURN_FOOTNOTE = re.compile(
@@ -58,7 +58,16 @@ _HARNESS_TAGS = {
     "user_action",
     "user_instructions",
 }
-_ONE_WORD_TAGS = {"automation", "channel", "heartbeat", "notification", "skill", "tick", "wake"}
+_ONE_WORD_TAGS = {
+    "automation",
+    "channel",
+    "heartbeat",
+    "notification",
+    "reminder",
+    "skill",
+    "tick",
+    "wake",
+}
 _HARNESS_HEADING = re.compile(
     r"""\#\ AGENTS\.md\ instructions(?:\ for\ |\n)
     | [A-Z][\w:]*\ hook\ (?:feedback|blocking\ error|additional\ context):\s

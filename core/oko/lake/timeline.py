@@ -261,6 +261,8 @@ class Timeline:
         return [(distance, k) for distance, k in nearby if self._could_be(event, k, distance)]
 
     def _could_be(self, event: Event, known: Known, distance: float) -> bool:
+        if known.aliases and known.origin != self._origin and event.sender is Sender.OPERATOR:
+            return distance <= _SAME_SECONDS
         if known.origin == self._origin or known.aliases:
             # Only the Lake gives an event again in other words, after it has been upgraded.
             return self._origin == LAKE and distance <= _SAME_SECONDS
@@ -274,4 +276,6 @@ class Timeline:
             # some inputs out; its id is enough.
             if known.origin != self._origin or not (stored.text and event.text):
                 return True
+        if known.aliases and known.origin != self._origin and stored.sender is Sender.OPERATOR:
+            return event.sender is Sender.OPERATOR  # this source gave it before, in other words
         return alike(stored_text(event), stored.text)

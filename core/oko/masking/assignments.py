@@ -11,9 +11,11 @@ _GAP = rf"{SPACE}{{0,80}}+"
 _BARE = r"""(?:[^\s"'`&;\\<]|<(?!/)|[&;](?![\s&;"'`\\]|[\w ]{1,40}=|\Z))"""
 _TYPE = r"(?: ?: ?| )[&A-Za-z][\w&'\[\]<>|.? ]{0,40}?(?= ?=)"
 _OPENING = rf"(?:[bfru]|r\#|@)?{QUOTE}"
+# What a numbered listing or a diff puts before each line.
+_MARGIN = r"(?: {0,8}\d{1,7}(?:\t|\\{1,4}t|→)|[+-])?"
 # What stands between a name and its value. The group's name says how firmly it binds them.
 _SIGNS = (
-    rf"(?P<block>:{_GAP}[|>][+-]?{_GAP}{NEWLINE}(?P<indent>{SPACE}{{1,80}}+))",
+    rf"(?P<block>:{_GAP}[|>][+-]?{_GAP}{NEWLINE}{_MARGIN}(?P<indent>{SPACE}{{1,80}}+))",
     rf"(?P<pair>,?(?:\s|{NEWLINE}){{1,80}}+(?:{QUOTE})?(?i:value|default)(?:{QUOTE})?{_GAP}[:=]{_GAP})",
     rf"(?P<typed>{_TYPE} ?= ?(?={_OPENING}))",
     rf"(?P<loose>\)?{_GAP}(?:,|\|\||\?\?|or|[=!]==?|\(|:?= ?[A-Z][\w:]{{1,30}}\(|: Some\(|[:=] ?\[)"
@@ -125,7 +127,7 @@ def _quoted(quote: str) -> str:
 def _bare_end(text: str, hit: re.Match[str]) -> int:
     rest = _BARE_REST
     if hit["block"]:
-        rest = compiled(rf"[^\n\\]*+(?:{NEWLINE}{re.escape(hit['indent'])}[^\n\\]++)*+")
+        rest = compiled(rf"[^\n\\]*+(?:{NEWLINE}{_MARGIN}{re.escape(hit['indent'])}[^\n\\]++)*+")
     whole = rest.match(text, hit.end())
     return hit.end() + len(whole[0].rstrip(",)]}\r") if whole else "")
 

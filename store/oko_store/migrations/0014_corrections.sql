@@ -1,6 +1,10 @@
 -- An event that was misread, or whose record was edited, keeps its text and its citations. It has
 -- no part in its session's order, and `position` only says where it stood.
-ALTER TABLE events ADD COLUMN superseded boolean NOT NULL DEFAULT false;
+ALTER TABLE events
+    ADD COLUMN superseded boolean NOT NULL DEFAULT false,
+    -- That of the first event that it supersedes, which the copies in other sessions may still have.
+    ADD COLUMN first_replay_key bigint;
+CREATE INDEX events_first_replays ON events (first_replay_key) WHERE first_replay_key IS NOT NULL;
 CREATE VIEW current_events AS SELECT * FROM events WHERE NOT superseded;
 CREATE INDEX events_imported ON events (session_id)
     WHERE sender = 'operator' AND extra ? 'imported_from';

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from oko.events import SEND_KEY
 from oko_store.database import Connection, column, rows
+from oko_store.sessions.message_owners import same_words
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ def supersede(connection: Connection, outdated: list[Outdated]) -> list[str]:
     query = f"""
         WITH judged AS (
             SELECT old, new, m.id AS message_id, n.sender = 'operator' AS is_typed,
+                   coalesce(o.first_replay_key, o.replay_key) AS first_key,
                    coalesce(m.id IS NOT NULL AND n.sender IS DISTINCT FROM 'operator'
                                 AND {_DECIDED_ON}
                             OR o.extra ? '{SEND_KEY}' AND (n.extra ? '{SEND_KEY}') IS NOT TRUE,
@@ -83,6 +85,9 @@ def supersede(connection: Connection, outdated: list[Outdated]) -> list[str]:
             DELETE FROM events USING judged WHERE id = new AND stays
         ), marked AS (
             UPDATE events SET superseded = true FROM judged WHERE id = old AND NOT stays
+        ), keyed AS (
+            UPDATE events SET first_replay_key = first_key FROM judged
+            WHERE id = new AND replay_key IS NOT NULL AND NOT stays
         ), aliased AS (
             UPDATE event_aliases SET event_id = new FROM judged
             WHERE event_id = old AND new IS NOT NULL AND NOT stays
@@ -98,9 +103,9 @@ def supersede(connection: Connection, outdated: list[Outdated]) -> list[str]:
 
 def counted_twice(connection: Connection, session_id: int) -> list[str]:
     """Lists the messages on copies, here or of this session's words, whose original has one too."""
-    query = """
+    query = f"""
         SELECT DISTINCT m.id FROM current_events ours
-        JOIN current_events theirs ON theirs.replay_key = ours.replay_key
+        JOIN current_events theirs ON {same_words("theirs", "ours")}
                                   AND theirs.session_id <> ours.session_id
                                   AND (ours.copied IS TRUE) <> (theirs.copied IS TRUE)
         JOIN messages original

@@ -86,8 +86,9 @@ def _leave_tombstones(connection: Connection, ids: dict[str, object]) -> list[st
     query = """
         WITH tombstone AS (
             INSERT INTO forgotten_messages
-            SELECT DISTINCT e.replay_key, %(key)s FROM messages m JOIN events e ON e.id = m.event_id
-            WHERE m.session_id = %(session)s AND e.replay_key IS NOT NULL RETURNING replay_key)
+            SELECT DISTINCT known_by, %(key)s FROM messages m JOIN events e ON e.id = m.event_id,
+                 unnest(ARRAY[e.replay_key, e.first_replay_key]) known_by
+            WHERE m.session_id = %(session)s AND known_by IS NOT NULL RETURNING replay_key)
         SELECT DISTINCT s.key FROM tombstone JOIN events e USING (replay_key)
         JOIN sessions s ON s.id = e.session_id
         WHERE s.id <> %(session)s AND e.copied IS NOT false ORDER BY 1

@@ -10,6 +10,12 @@ from oko_store.sessions import imported_turns
 _ORIGINALITY = {True: 0, None: 1, False: 2}
 
 
+def same_words(one: str, other: str) -> str:
+    """Returns a condition that two events are copies, as they read now or were first read."""
+    keys = f"ARRAY[{other}.replay_key, {other}.first_replay_key]"
+    return f"({one}.replay_key = ANY({keys}) OR {one}.first_replay_key = ANY({keys}))"
+
+
 @dataclass(frozen=True)
 class _Duplicate:
     """An event with no message, and the same words counted in another session."""
@@ -47,16 +53,17 @@ def assign(connection: Connection, session_id: int) -> set[int]:
             changed.add(turn.session_id)
     copies += imports.withheld
     connection.execute(
-        """
+        f"""
         INSERT INTO messages (id, event_id, session_id, at)
         SELECT left(encode(sha256(convert_to(s.key || ' ' || e.key, 'UTF8')), 'hex'), 16),
                e.id, s.id, e.at
         FROM current_events e JOIN sessions s ON s.id = e.session_id
         WHERE s.id = %s AND e.sender = 'operator' AND e.id <> ALL(%s::bigint[])
           AND (e.copied IS false
-               OR NOT EXISTS (SELECT FROM forgotten_messages WHERE replay_key = e.replay_key)
+               OR NOT EXISTS (SELECT FROM forgotten_messages
+                              WHERE replay_key IN (e.replay_key, e.first_replay_key))
                   AND NOT EXISTS (SELECT FROM current_events sent
-                                  WHERE sent.replay_key = e.replay_key AND sent.sender = 'agent'))
+                                  WHERE {same_words("sent", "e")} AND sent.sender = 'agent'))
         ON CONFLICT DO NOTHING
         """,
         (session_id, copies),
@@ -86,11 +93,11 @@ def _drop_copies_of_sends(connection: Connection, session_id: int) -> list[int]:
 
 
 def _duplicates(connection: Connection, session_id: int) -> list[_Duplicate]:
-    query = """
+    query = f"""
         SELECT DISTINCT ON (ours.id) ours.id AS event_id, ours.copied, m.id AS message_id,
                m.session_id AS holder, theirs.copied AS holder_copied
         FROM current_events ours
-        JOIN current_events theirs ON theirs.replay_key = ours.replay_key
+        JOIN current_events theirs ON {same_words("theirs", "ours")}
                           AND theirs.session_id <> ours.session_id
         JOIN messages m ON m.event_id = theirs.id
         WHERE ours.session_id = %s AND ours.sender = 'operator'

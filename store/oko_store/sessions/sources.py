@@ -73,6 +73,17 @@ def last_read(connection: Connection, source_id: int) -> LastRead:
     return rows(connection, LastRead, query, (f"{READER_VERSION}:%", source_id))[0]
 
 
+def has_outdated(connection: Connection, session_id: int, origin: str) -> bool:
+    """Whether the session has events from a file that was last read by other rules."""
+    query = """
+        SELECT EXISTS (
+            SELECT FROM sources f WHERE session_id = %s AND origin = %s AND stamp <> ''
+              AND stamp NOT LIKE %s AND EXISTS (
+                  SELECT FROM current_events WHERE session_id = f.session_id AND source_id = f.id))
+    """
+    return bool(value(connection, query, (session_id, origin, f"{READER_VERSION}:%")))
+
+
 def scripts_count(connection: Connection) -> bool:
     return bool(value(connection, "SELECT scripts_count FROM store"))
 

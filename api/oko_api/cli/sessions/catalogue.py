@@ -134,7 +134,7 @@ def _print_session(session: operations.catalogue.SessionDetail, full: bool) -> N
     facts(
         {
             "session": session.session_key,
-            "product": f"{session.product} (from {session.product_reason})",
+            "product": f"{session.product} ({session.product_reason})",
             "directory": session.directory,
             "first event": session.first_at,
             "last event": session.last_at,

@@ -63,17 +63,21 @@ class CursorTranscript(NativeTranscript):
         if role in ("user", "assistant"):
             blocks = blocks_of(required_object(record, "message").get("content"))
             self.state.messages += 1
-            base.record_id = name_of(f"{self.path.stem}:{self.state.messages}")
+            base.record_id = self._place()
             yield from (self._user if role == "user" else self._reply)(base, blocks)
         elif record.get("type") != "turn_ended":
             self.tally.unknown(record.get("type", role))
         elif record.get("status") in ("aborted", "error"):
-            base.record_id = name_of(f"{self.path.stem}:{self.state.messages}:end")
+            base.record_id = self._place()
             base.text = text_of(record.get("error")) or record["status"]
             if record["status"] == "aborted":
                 yield replace(base, sender=Sender.GESTURE)
             else:
                 yield replace(base, type=EventType.ASSISTANT)
+
+    def _place(self) -> str | None:
+        """Tells subagents' equal words apart. As an id, a place would change if a line were cut."""
+        return name_of(f"{self.path.stem}:{self.state.messages}") if self.is_subagent else None
 
     def finish(self) -> Iterable[Event]:
         if not self.directories:
