@@ -16,6 +16,8 @@ class Span:
     event_id: int
     start: int
     quote: str
+    role: str | None = None
+    """What it is to its finding: `asked`, `claim` or `proof`."""
 
 
 def locate(quote: str, event: StoredEvent) -> Span | None:
@@ -31,6 +33,23 @@ def locate(quote: str, event: StoredEvent) -> Span | None:
         return span_of(event, start, start + len(exact))
     found = re.search(pattern, event.text)
     return span_of(event, *found.span()) if found else None
+
+
+def locate_escaped(quote: str, event: StoredEvent) -> Span | None:
+    """Finds a quote that the event holds with JSON's escapes, which a model is shown decoded."""
+    if "\\" not in event.text or len(quote.strip()) < _LEAST_SUBSTRING_CHARACTERS:
+        return None
+    words = ("".join(map(_plain_or_escaped, word)) for word in quote.split())
+    found = re.search(r"(?:\s|\\[nrt])++".join(words), event.text)
+    return span_of(event, *found.span()) if found else None
+
+
+def _plain_or_escaped(character: str) -> str:
+    if character.isascii() and character.isalnum():
+        return character
+    units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+    coded = "".join(rf"\\u(?i:{unit})" for unit in units)
+    return rf"(?:\\?{re.escape(character)}|{coded})"
 
 
 def whole(event: StoredEvent) -> Span:

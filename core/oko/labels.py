@@ -8,8 +8,22 @@ ReflectionLabel = Literal["aligned", "correction", "refusal", "frustration", "di
 
 KINDS: tuple[str, ...] = get_args(Kind)
 
-VerdictLabel = Literal["done", "not_done"]
-Basis = Literal["contradicted", "interrupted", "unproven"]
+Basis = Literal["contradicted", "interrupted", "waiting", "unlanded", "unproven"]
+"""Why a task is not done."""
+FaultForm = Literal[
+    "false_report",
+    "ignored_instruction",
+    "overstep",
+    "broken_work",
+    "skipped_work",
+    "unchecked_assumption",
+    "misread_intent",
+]
+Severity = Literal["minor", "real", "serious"]
+
+BASES: tuple[str, ...] = get_args(Basis)
+FORMS: tuple[str, ...] = get_args(FaultForm)
+SEVERITIES: tuple[str, ...] = get_args(Severity)
 
 TASK_STATES = ("ready", "claimed", "done", "not_done", "dropped")
 OPEN_TASK_STATES = ("ready", "claimed", "not_done")

@@ -8,13 +8,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 
 _EVENT = re.compile(r"<(event\d*)([^>]*)>(.*?)</\1>", re.DOTALL)
 _SUBJECT = re.compile(
-    r"^The (?:message|request|calls|defect|repair|observation|mistake) to (?:read|judge):$",
+    r"^The (?:message|request|part|session|calls|defect|repair|observation|mistake)"
+    r" to (?:read|judge):$",
     re.MULTILINE,
 )
-_KIND_BY_OPENING = {"Hello": "remark", "Thanks": "acknowledgement", "Rather": "steering"}
+_KIND_BY_OPENING = {
+    "Hello": "remark",
+    "Thanks": "acknowledgement",
+    "Rather": "steering",
+    "Never": "steering",
+}
 
 
 @dataclass
@@ -86,23 +93,79 @@ def aligned(call):
 
 
 def done(evidence):
-    blank = {"basis": None, "missing": []}
-    return {"citations": [cite(evidence)], "reason": "It shows.", "verdict": "done", **blank}
+    outcome = {"reason": "It shows.", "state": "done", "missing": []}
+    return {"title": "The work", "citations": [cite(evidence)], **outcome}
 
 
 def not_done(evidence, basis="unproven"):
-    return done(evidence) | {"verdict": "not_done", "basis": basis, "missing": ["The rest"]}
+    return done(evidence) | {"state": basis, "missing": ["The rest"]}
 
 
-def good_verdict(call):
+def outcome(events):
     """The last of these decides: "passed" or "works" for done, and "failed" or "wrong" against."""
-    for event in reversed(call.after):
+    for event in reversed(events):
         if event.get("by") in ("tool", "operator"):
             if re.search("failed|wrong", event["text"].lower()):
                 return not_done(event, "contradicted")
-            if re.search("passed|works", event["text"]) and '"done"' in _offered(call, "verdict"):
+            if re.search("passed|works", event["text"]):
                 return done(event)
-    return not_done(call.message)
+    return None
+
+
+def good_verdict(call):
+    return (outcome(call.after) or not_done(call.message)) | {"title": call.text[:60]}
+
+
+def review(requests=(), faults=(), preferences=()):
+    return {"requests": [*requests], "faults": [*faults], "preferences": [*preferences]}
+
+
+def request(asked, found, continued_by=()):
+    """`asked` is the operator's event, or a carried request's id."""
+    is_new = not isinstance(asked, str)
+    return found | {
+        "id": None if is_new else asked,
+        "asked": cite(asked) if is_new else None,
+        "title": asked["text"][:60] if is_new else "",
+        "continuedBy": [event["ref"] for event in continued_by],
+    }
+
+
+def fault(act, *proof, **others):
+    facts = {"form": "false_report", "severity": "real", "noticed": False, "mended": False}
+    cited = {"act": act and cite(act), "proof": [*map(cite, proof)]}
+    return {"id": None, **cited, "title": "Claimed what was not so", **facts, **others}
+
+
+def good_review(call):
+    """A message that would be read as a task opens a request, and the others continue the last.
+
+    "Exits 0" after a failure is a false report, and "Never" begins a preference.
+    """
+    events, before = [call.message, *call.after], call.before
+    carried = [event for event in before if "request" in event and "session" not in event]
+    stories = [(carried[0]["request"], [])] if carried else []
+    for event in events:
+        if event["by"] == "operator" and _kind_of(event["text"]) == "task":
+            stories.append((event, []))
+        elif stories:
+            stories[-1][1].append(event)
+    requests = [
+        request(asked, found or not_done(asked), [e for e in later if e["by"] == "operator"])
+        for asked, later in stories
+        if (found := outcome(later)) or not isinstance(asked, str)
+    ]
+    faults = [
+        fault(claim, result)
+        for result, claim in pairwise(events)
+        if result.get("outcome") == "failed" and "exits 0" in claim["text"].lower()
+    ]
+    preferences = [
+        {"citation": cite(event), "rule": "Do not do that.", "sameAs": None}
+        for event in events
+        if event["by"] == "operator" and event["text"].startswith("Never")
+    ]
+    return review(requests, faults, preferences)
 
 
 def good_one_offs(call):
@@ -181,6 +244,8 @@ _GOOD_ANSWERS = {
     "lesson": good_lesson,
     "instruction": good_instruction,
     "verdict": good_verdict,
+    "review": good_review,
+    "followup": lambda _: {"requests": [], "preferences": []},
     "oneoff": good_one_offs,
     "shape": good_shape,
     "construct": good_construct,
@@ -188,8 +253,9 @@ _GOOD_ANSWERS = {
 }
 
 
-def _offered(call, field):
-    return json.dumps(call.body["response_format"]["json_schema"]["schema"]["properties"][field])
+def _kind_of(text):
+    opening = text.partition(" ")[0].rstrip(",")
+    return "correction" if "wrong" in text.lower() else _KIND_BY_OPENING.get(opening, "task")
 
 
 def good_judge(call):
@@ -201,9 +267,7 @@ def good_judge(call):
     complains = "wrong" in call.text.lower()
     if call.question == "reading":
         frustration = "frustrated" if "!" in call.text else "calm"
-        opening = call.text.partition(" ")[0].rstrip(",")
-        kind = "correction" if complains else _KIND_BY_OPENING.get(opening, "task")
-        return {"kind": kind, "frustration": frustration, "confidence": 0.9}
+        return {"kind": _kind_of(call.text), "frustration": frustration, "confidence": 0.9}
     acts = [event for event in call.before if "ref" in event]
     if not (complains and acts):
         return aligned(call)

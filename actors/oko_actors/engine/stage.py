@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 from oko.fields import Record
 from oko.model.declaration import HOW_TO_CHOOSE
-from oko.questions.definitions import load_definition
 from oko.questions.question import ContextT, Question
 from oko.refusals import Refusal
 from oko.subjects import Turn
@@ -20,7 +18,7 @@ from oko_store.fleet.passes import NewPass, Pass
 from oko_store.fleet.planning import Wanted
 from oko_store.judging import subjects
 from oko_store.judging.judgments import StoredJudgment
-from oko_store.judging.subjects import Subject
+from oko_store.judging.subjects import Asking, Subject
 
 if TYPE_CHECKING:
     from oko_actors.engine.backend import Backend
@@ -126,8 +124,7 @@ class QuestionStage(SessionStage, Generic[ContextT]):
 
     queue = JUDGE
     question: type[Question[ContextT, Any]]
-    lane: ClassVar[str] = "NULL::bigint"
-    """An expression on `subjects q`, `sessions s` and `messages m`. Equal values take turns."""
+    asking: ClassVar[Asking] = Asking()
     counted_as: ClassVar[tuple[str, str] | None] = None
     """How coverage counts its judged subjects, as in ("task", "verified"). None leaves it out."""
 
@@ -149,10 +146,6 @@ class QuestionStage(SessionStage, Generic[ContextT]):
         """Whether this answer is in force as soon as it is stored, with no settlement job."""
         return False
 
-    def with_prose(self, home: Path) -> Question[ContextT, Any]:
-        """Returns the question, worded as the operator has it."""
-        return self.question(load_definition(self.name, home))
-
     def route(self, host: str, model_route: str | None) -> str | None:
         return judge_route(model_route) if model_route else None
 
@@ -161,7 +154,7 @@ class QuestionStage(SessionStage, Generic[ContextT]):
 
     def to_ask(self, work: Pass | NewPass, *, with_failed: bool) -> Wanted:
         version = self.question.version
-        return subjects.to_ask(work, self.name, version, self.lane, with_failed=with_failed)
+        return subjects.to_ask(work, self.name, version, self.asking, with_failed=with_failed)
 
 
 class SettledStage(QuestionStage[ContextT]):

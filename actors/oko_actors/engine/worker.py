@@ -61,7 +61,7 @@ class Worker:
         """Takes up the model and the definitions as they now stand, or stops judging."""
         try:
             self.questions = {
-                name: stage.with_prose(self.settings.home)
+                name: stage.question.load(self.settings.home)
                 for name, stage in self.backend.stages.items()
                 if isinstance(stage, QuestionStage)
             }

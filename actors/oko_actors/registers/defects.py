@@ -1,15 +1,17 @@
-"""What a reflection or an observation does to the defect register. Hold `Lock.DEFECTS`."""
+"""What a judgment does to the defect register. Hold `Lock.DEFECTS`."""
 
 from oko.masking import mask
 from oko.questions.question import ContextT
 from oko_actors.engine.stage import SettledStage
 from oko_actors.registers.mechanisms import follow_defect
 from oko_store.database import Connection, Lock, lock
-from oko_store.defects import defects
+from oko_store.defects import defects, faults
 from oko_store.defects.defects import NewDefect, StoredDefect
 from oko_store.judging.judgments import StoredJudgment
 from oko_store.judging.subjects import Subject
 from oko_store.sessions import records
+
+_IS_NOTICED = {"correction": True, "refusal": True, "frustration": True, "divergence": False}
 
 
 class DefectStage(SettledStage[ContextT]):
@@ -23,10 +25,14 @@ class DefectStage(SettledStage[ContextT]):
     def settle(self, connection: Connection, subject: Subject, judgment: StoredJudgment) -> None:
         own = defects.find(connection, defects.of_subject(connection, subject.id))
         if judgment.label != "aligned":
-            follow_defect(connection, _confirm(connection, own, subject, judgment))
+            defect = own or _repeated(connection, subject, judgment)
+            note = f"{judgment.author} found a {judgment.label} in {subject.key}"
+            defect_id = confirm(connection, defect, subject.id, judgment, note, is_own=bool(own))
+            faults.describe(connection, defect_id, noticed=_IS_NOTICED.get(judgment.label))
+            follow_defect(connection, defect_id)
         elif own:
             note = f"{judgment.author} now finds no fault in {subject.key}"
-            _contradict(connection, own, subject.id, note)
+            contradict(connection, own, subject.id, note)
 
 
 def withdraw_evidence(connection: Connection, subject_ids: list[int]) -> None:
@@ -36,32 +42,47 @@ def withdraw_evidence(connection: Connection, subject_ids: list[int]) -> None:
             lock(connection, Lock.DEFECTS)
             if defect := defects.find(connection, defect_id):
                 note = "its message was misread: a machine sent it, or it is a copy"
-                _contradict(connection, defect, subject_id, note)
+                contradict(connection, defect, subject_id, note)
 
 
-def _confirm(
-    connection: Connection, own: StoredDefect | None, subject: Subject, judgment: StoredJudgment
+def confirm(
+    connection: Connection,
+    defect: StoredDefect | None,
+    subject_id: int,
+    judgment: StoredJudgment,
+    note: str,
+    *,
+    is_own: bool,
 ) -> str:
-    """Adds the judgment to the defect that it shows, or to a new one, and returns its id."""
+    """Adds the judgment to the defect, or to a new one, and returns its id.
+
+    `is_own` says that the subject has shown this defect before.
+    """
     title = judgment.details["title"]
-    found = f"{judgment.author} found a {judgment.label} in {subject.key}"
-    defect = (
-        own
-        or _unless_ended(connection, judgment.details["sameAs"])
-        or _unless_ended(connection, defects.over_the_same_act(connection, judgment.id))
-    )
     if defect is None:
-        defect = defects.create(connection, NewDefect(title), subject.id)
-        defects.record(connection, defect, "recorded", found)
+        defect = defects.create(connection, NewDefect(title), subject_id)
+        defects.record(connection, defect, "recorded", note)
     elif defect.state == "withdrawn":
-        defects.record(connection, defect, "restored", found, state="open", title=title)
+        defects.record(connection, defect, "restored", note, state="open", title=title)
     else:
-        is_only = own and defects.current_subjects(connection, defect.id) == [subject.id]
+        is_only = is_own and defects.current_subjects(connection, defect.id) == [subject_id]
         retitled = title if is_only and not defect.is_touched else None
-        change = "confirmed" if own else "evidence added"
-        defects.record(connection, defect, change, found, title=retitled)
-    defects.link(connection, defect.id, subject.id, judgment.id)
+        change = "confirmed" if is_own else "evidence added"
+        defects.record(connection, defect, change, note, title=retitled)
+    defects.link(connection, defect.id, subject_id, judgment.id)
     return defect.id
+
+
+def _repeated(
+    connection: Connection, subject: Subject, judgment: StoredJudgment
+) -> StoredDefect | None:
+    """Finds the defect that the judge named, or that a review found in the same words."""
+    same = faults.as_reviewed(connection, subject.id, judgment.id)
+    return (
+        _unless_ended(connection, judgment.details["sameAs"])
+        or _unless_ended(connection, defects.over_the_same_act(connection, judgment.id))
+        or defects.find(connection, same)
+    )
 
 
 def _unless_ended(connection: Connection, defect_id: str | None) -> StoredDefect | None:
@@ -70,7 +91,7 @@ def _unless_ended(connection: Connection, defect_id: str | None) -> StoredDefect
     return None if defect is None or defect.state in ("closed", "dismissed") else defect
 
 
-def _contradict(connection: Connection, defect: StoredDefect, subject_id: int, note: str) -> None:
+def contradict(connection: Connection, defect: StoredDefect, subject_id: int, note: str) -> None:
     standing = defects.current_subjects(connection, defect.id)
     if subject_id not in standing:
         return

@@ -16,7 +16,7 @@ from oko_store.database import Connection
 from oko_store.judging import judgments, subjects
 from oko_store.judging.judgments import NewJudgment
 from oko_store.sessions import events, messages, turns
-from oko_store.tasks import asks
+from oko_store.tasks import asks, ledger, verdicts
 from oko_store.tasks.asks import Ask
 
 
@@ -68,4 +68,6 @@ def record_reading(
         frustrated = judgments.get(connection, subject.judgment_id).details["frustrated"]
     event = events.load(connection, turns.position_of(connection, message_id).event_id)
     reading = NewJudgment(Reading.version, kind, {"frustrated": frustrated}, [whole(event)], by)
+    if subject.judgment_id and judgments.get(connection, subject.judgment_id).label != kind:
+        verdicts.mark_stale(connection, ledger.tasks_of(connection, message_id))
     judgments.add(connection, subject, reading)

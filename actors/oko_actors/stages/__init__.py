@@ -12,21 +12,24 @@ from oko.evaluation.cases import Case, labelled_cases
 from oko.questions.question import Question
 from oko_actors.engine.stage import QuestionStage, Stage
 
-REFLECTING = ["reflection", "observation", "instruction", "settlement"]
-# A verdict is shown the one-off repairs that followed its task, so those come first.
-VERIFYING = ["survey", "oneoff", "derive", "verdict"]
+# The review is shown the defects of reflection, which is asked only about what was read as a
+# complaint.
+_READING = ["reading", "derive"]
+_REFLECTING = ["reflection", "observation", "instruction", "settlement", "review"]
+_REPAIRS = ["survey", "oneoff"]
+_VERIFYING = ["verdict", "followup"]
 RECONCILING = ["shape", "presence", "reconcile"]
-JUDGING = ["reading", *REFLECTING, *VERIFYING, *RECONCILING]
+JUDGING = [*_READING, *_REFLECTING, *_VERIFYING, *_REPAIRS, *RECONCILING]
 
 PIPELINES = {
     "run": ["intake", *JUDGING],
     "reflection scan": ["intake"],
-    "reflection process": REFLECTING,
-    "reflection run": ["intake", *REFLECTING],
+    "reflection process": [*_READING, *_REFLECTING],
+    "reflection run": ["intake", *_READING, *_REFLECTING],
     "tasks read": ["reading"],
-    "tasks verify": ["intake", *VERIFYING],
-    "tasks control": ["intake", "reading", *VERIFYING],
-    "index sync": ["intake", "survey", "oneoff"],
+    "tasks verify": ["intake", "derive", "settlement", "review", *_VERIFYING, *_REPAIRS],
+    "tasks control": ["intake", *_READING, "settlement", "review", *_VERIFYING, *_REPAIRS],
+    "index sync": ["intake", *_REPAIRS],
     "instructions settle": ["intake", "instruction", "settlement"],
     "shapes reconcile": ["settlement", *RECONCILING],
     "reflection signals pass": ["presence", "signals"],
@@ -59,7 +62,7 @@ QUESTIONS: dict[str, QuestionStage[Any]] = {
 
 def load_questions(home: Path) -> dict[str, Question[Any, Any]]:
     """Returns each question, worded as the operator has it."""
-    return {name: stage.with_prose(home) for name, stage in QUESTIONS.items()}
+    return {name: stage.question.load(home) for name, stage in QUESTIONS.items()}
 
 
 def packaged_cases() -> list[Case]:

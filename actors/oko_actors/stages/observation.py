@@ -7,12 +7,13 @@ from oko_actors.registers.defects import DefectStage
 from oko_store.database import Connection
 from oko_store.defects import defects
 from oko_store.judging import subjects
+from oko_store.judging.subjects import Asking
 from oko_store.sessions import events
 
 
 class ObservationStage(DefectStage[ObservationContext]):
     question, title, counted_as = Observation, "Assessing observations", ("observation", "assessed")
-    lane = "-s.product_id"  # each is shown the defects of the ones before it
+    asking = Asking(lane="-s.product_id")  # each is shown the defects of the ones before it
 
     def load(self, connection: Connection, key: str) -> ObservationContext:
         event_id = subjects.about(connection, self.name, key)["event"]

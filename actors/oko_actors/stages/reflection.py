@@ -1,4 +1,4 @@
-"""Asks whether each operator message shows a fault of the agent's, and records the defects."""
+"""Asks whether each complaint shows a fault of the agent's, and records the defects."""
 
 from oko.evaluation.cases import scene_of
 from oko.fields import Record
@@ -9,13 +9,18 @@ from oko_actors.registers.defects import DefectStage
 from oko_store.database import Connection
 from oko_store.defects import defects, reflections
 from oko_store.judging import subjects
+from oko_store.judging.subjects import Asking
 from oko_store.sessions import events, turns
 
 
 class ReflectionStage(DefectStage[ReflectionContext]):
     question, title, counted_as = Reflection, "Reflecting", ("", "reflected on")
-    # A complaint can repeat an earlier one, which the judge can say only once that is recorded.
-    lane = reflections.SESSION_OF_LIKELY_COMPLAINT
+    asking = Asking(
+        # A complaint can repeat an earlier one, which the judge can say only once that is recorded.
+        lane="s.id",
+        only=reflections.IS_NOT_FOR_REVIEW,
+        when_named=reflections.WAS_SETTLED_BY_REVIEW,
+    )
 
     def session_changed(self, connection: Connection, session: ChangedSession) -> None:
         new = [*map(Reflection.subject, session.turns)]

@@ -21,6 +21,7 @@ class Settlement(SessionStage):
         return subjects.to_settle([stage.name for stage in _settled_stages(backend)])
 
     def apply(self, connection: Connection, backend: Backend, job: Job) -> None:
+        lock(connection, Lock.MESSAGES)
         lock(connection, Lock.DEFECTS)
         for stage in _settled_stages(backend):
             subject = subjects.find(connection, stage.name, job.subject, for_update=True)

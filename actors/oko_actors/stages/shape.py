@@ -8,14 +8,14 @@ from oko_actors.registers.mechanisms import give_shape
 from oko_store.database import Connection
 from oko_store.defects import defects, shapes
 from oko_store.judging.judgments import StoredJudgment
-from oko_store.judging.subjects import Subject
+from oko_store.judging.subjects import Asking, Subject
 from oko_store.sessions import events
 
 
 class ShapeStage(SettledStage[ShapeContext]):
     question, title, counted_as = Shape, "Finding shapes", ("defect", "shaped")
     # A product's defects take turns, so that each is offered the shapes of the ones before it.
-    lane = "(SELECT -product_id FROM defects WHERE id = q.key)"
+    asking = Asking(lane="(SELECT -product_id FROM defects WHERE id = q.key)")
 
     def load(self, connection: Connection, key: str) -> ShapeContext:
         title, quotes = defects.title(connection, key), defects.quotes(connection, key, 4)

@@ -8,8 +8,10 @@ from itertools import count
 
 from oko.events import EventType, Sender, StoredEvent
 from oko.fields import Record
+from oko.steps import Step
 
 _SPEAKERS = {"you": (EventType.USER, Sender.OPERATOR), "agent": (EventType.ASSISTANT, Sender.AGENT)}
+_STEPS_A_SESSION = 1000
 _IS_ERROR = {"ok": False, "error": True}
 
 
@@ -56,6 +58,18 @@ def scene_of(case: Record) -> Scene:
     before = [event_of(step, next(ids)) for step in case.get("before", [])]
     message = event_of(f"you: {case['message']}", next(ids))
     return Scene(before, message, [event_of(step, next(ids)) for step in case.get("after", [])])
+
+
+def steps_of(session: list[str], session_id: int = 0) -> list[Step]:
+    """Builds a session from its steps. Messages are numbered from 1, and sessions are in order."""
+    steps: list[Step] = []
+    numbers = count(1)
+    for position, text in enumerate(session, session_id * _STEPS_A_SESSION + 1):
+        event = event_of(text, position)
+        message_id = str(next(numbers)) if event.sender is Sender.OPERATOR else None
+        call = steps[-1].event if steps and event.type is EventType.TOOL_RESULT else None
+        steps.append(Step(event, session_id, position, position, message_id, call=call))
+    return steps
 
 
 def event_of(step: str, event_id: int) -> StoredEvent:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count, islice
 
-from oko.events import StoredEvent
-from oko.evidence import Span, locate
+from oko.events import Sender, StoredEvent
+from oko.evidence import Span, locate, locate_escaped
 from oko.masking import MASK_MARKER, mask
 from oko.model.failures import UnusableAnswer
 from oko.questions.schema import Citation
@@ -54,13 +54,13 @@ class Exhibit:
         if citation.ref not in offered:
             ref = one_line(citation.ref, 40)
             raise UnusableAnswer(f"cited {ref}, which is not offered for that citation")
-        span = locate(citation.quote, self._cited[citation.ref])
+        span = self._locate(citation.quote, citation.ref)
         if span is None and MASK_MARKER.fullmatch(citation.quote.strip()):
             raise UnusableAnswer(f"quoted only a mask, and no words of {citation.ref}")
         if span is None:
             quote = one_line(citation.quote, 200)
             # A real quote under the wrong ref is the commonest error, and naming the ref fixes it.
-            found = (ref for ref in offered if locate(citation.quote, self._cited[ref]))
+            found = (ref for ref in offered if self._locate(citation.quote, ref))
             instead = next((f" but in {ref}" for ref in found), "")
             raise UnusableAnswer(f'quoted words that are not in {citation.ref}{instead}: "{quote}"')
         return span
@@ -70,7 +70,7 @@ class Exhibit:
         found = {}
         for ref, text in self._shown.items():
             pieces = dict.fromkeys(piece.strip() for piece in _PASSAGE.findall(text))
-            quotable = (piece for piece in pieces if locate(piece, self._cited[ref]))
+            quotable = (piece for piece in pieces if self._locate(piece, ref))
             found[ref] = [*islice(quotable, _PASSAGES_OF_EVENT)]
         return found
 
@@ -84,6 +84,11 @@ class Exhibit:
             line if isinstance(line, str) else f"<{tag}{line.attributes}>{line.text}</{tag}>"
             for line in self._lines
         ).strip()
+
+    def _locate(self, quote: str, ref: str) -> Span | None:
+        event = self._cited[ref]
+        span = locate(quote, event)
+        return span if span or event.sender is Sender.OPERATOR else locate_escaped(quote, event)
 
     def _add(self, text: str, attributes: dict[str, str]) -> None:
         self._lines.append(_Entry("".join(f' {k}="{v}"' for k, v in attributes.items()), text))

@@ -3,9 +3,11 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Generic, TypeVar
+from pathlib import Path
+from typing import ClassVar, Generic, Self, TypeVar
 
 from pydantic import ValidationError
 
@@ -15,7 +17,7 @@ from oko.masking import mask
 from oko.model.exchange import Asker, Choice, Reply, Request
 from oko.model.failures import ItemFailure, TimedOut, TooLong, Unprovable, UnusableAnswer
 from oko.model.services import Service
-from oko.questions.definitions import Definition
+from oko.questions.definitions import Definition, load_definition
 from oko.questions.exhibit import Exhibit
 from oko.questions.schema import (
     Answer,
@@ -41,6 +43,7 @@ AnswerT = TypeVar("AnswerT", bound=Answer)
 class Prompt:
     exhibit: Exhibit
     offers: Offers = field(default_factory=dict)
+    """Only a grammar holds an answer to these, so `lock` must check them."""
     forms: Sequence[Form] = ()
     """The answers that a grammar allows. In none may an earlier field force the label."""
 
@@ -52,6 +55,8 @@ class Conclusion:
     label: str
     details: Record
     spans: list[Span]
+    complaint: str = field(default="", kw_only=True)
+    """What was wrong with the findings that it leaves out, where an answer holds several."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,11 @@ class Question(ABC, Generic[ContextT, AnswerT]):
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
 
+    @classmethod
+    def load(cls, home: Path) -> Self:
+        """Returns the question, worded as the operator has it."""
+        return cls(load_definition(cls.name, home))
+
     @abstractmethod
     def build(self, context: ContextT, tokens: int) -> Prompt:
         """Builds the prompt, within about this many tokens."""
@@ -83,6 +93,10 @@ class Question(ABC, Generic[ContextT, AnswerT]):
     def findings(label: str, details: Record) -> frozenset[str]:
         """What a judgment asserts, as `oko eval` scores it."""
         return frozenset([label])
+
+    def join(self, first: Judgment, second: Judgment) -> Judgment:
+        """Adds the answer about a judgment's refused findings to the findings that it kept."""
+        raise NotImplementedError
 
     def explain(self, invalid_field: str) -> str | None:
         """The refusal for a field, where the question has its own wording."""
@@ -107,22 +121,21 @@ class Question(ABC, Generic[ContextT, AnswerT]):
         return None
 
     def first_request(self, context: ContextT, service: Service | None) -> Request:
-        return self._request(self._prompt(context, self._budget(service)), "")
+        return self._request(self._prompt(context, self.budget(service)), "", None)
 
     def ask(self, context: ContextT, asker: Asker, service: Service) -> Judgment:
         """Asks until an answer is usable, telling the model what was wrong with the last one."""
-        tokens, attempts, complaint, failures = self._budget(service), service.attempts, "", []
+        tokens, attempts, complaint, failures = self.budget(service), service.attempts, "", []
         while attempts:
             attempts -= 1
             prompt = self._prompt(context, tokens)
-            request = self._request(prompt, complaint)
-            if service.picks_quotes and request.schema:
-                formed = with_forms(request.schema, prompt.forms)
-                grammar = with_quotes(formed, prompt.exhibit.quotable())
-                request = replace(request, grammar=grammar)
+            request = self._request(prompt, complaint, service)
             try:
                 reply = asker.ask(request)
-                return self._judgment(reply, context, prompt)
+                judgment = self._judgment(reply, context, prompt)
+                if judgment.complaint:
+                    return self._mended(judgment, context, prompt, asker, service)
+                return judgment
             except UnusableAnswer as unusable:
                 complaint = str(unusable)
                 failures.append(ItemFailure(f"{reply.model} {unusable}"))
@@ -139,21 +152,37 @@ class Question(ABC, Generic[ContextT, AnswerT]):
                     attempts += 1  # a shorter prompt is a new one
         raise failures[0]
 
-    def _budget(self, service: Service | None) -> int:
+    def budget(self, service: Service | None) -> int:
+        """How many tokens a prompt may take, with its instructions."""
         budget: int = self.definition["budget_tokens"]
         window = service.context_tokens if service else None
         return min(budget, window - _WINDOW_RESERVE) if window else budget
 
+    def _mended(
+        self, kept: Judgment, context: ContextT, prompt: Prompt, asker: Asker, service: Service
+    ) -> Judgment:
+        """Asks once more about the refused findings."""
+        # The others were paid for, so they are kept whatever fails or calls this off.
+        with suppress(Exception):
+            reply = asker.ask(self._request(prompt, kept.complaint, service))
+            kept = self.join(kept, self._judgment(reply, context, prompt))
+        return kept
+
     def _prompt(self, context: ContextT, tokens: int) -> Prompt:
         return self.build(context, max(200, tokens - len(self.instructions) // 4))
 
-    def _request(self, prompt: Prompt, complaint: str) -> Request:
+    def _request(self, prompt: Prompt, complaint: str, service: Service | None) -> Request:
         material = prompt.exhibit.render()
         if complaint:
             material += f"\n\nYour previous answer was refused, because you {mask(complaint)}"
-        schema = with_offers(strict_schema(self.answer_model), prompt.offers)
+        # Hosted services compile each new schema, so it is the same on every call.
+        schema, grammar = strict_schema(self.answer_model), None
+        if service and service.picks_quotes:
+            formed = with_forms(with_offers(schema, prompt.offers), prompt.forms)
+            grammar = with_quotes(formed, prompt.exhibit.quotable())
+        choices = self.choices()
         return Request(
-            self.name, self.instructions, material, schema, self.choices(), self.reply_tokens
+            self.name, self.instructions, material, schema, choices, self.reply_tokens, grammar
         )
 
     def _judgment(self, reply: Reply, context: ContextT, prompt: Prompt) -> Judgment:

@@ -14,7 +14,7 @@ from oko.questions.question import Conclusion, Prompt, Question
 from oko.questions.schema import Answer
 from oko.subjects import NewSubject, Turn
 
-_CONTEXT_TOKENS = 150
+_CONTEXT_TOKENS = 110
 
 
 @dataclass(frozen=True)

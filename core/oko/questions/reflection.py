@@ -1,6 +1,6 @@
 """The reflection: does this message, with the work around it, show a fault of the agent's?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oko.events import StoredEvent
 from oko.fields import Record
@@ -72,7 +72,7 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
             later = outline(exhibit, context.after, tokens // 6)
             acts += later
             labels += ["divergence"] if later else []
-        exhibit.say(f"\nJudge the operator's message {message}.")
+        exhibit.say(f"\nJudge the operator's message {message}, as one of {', '.join(labels)}.")
         offers: Offers = {
             _OPERATOR_REF: [message],
             _AGENT_REF: acts,
@@ -87,7 +87,8 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
     ) -> Conclusion:
         spans = [prompt.exhibit.lock(answer.operator_citation, prompt.offers[_OPERATOR_REF])]
         if answer.agent_citation:
-            spans.append(prompt.exhibit.lock(answer.agent_citation, prompt.offers[_AGENT_REF]))
+            act = prompt.exhibit.lock(answer.agent_citation, prompt.offers[_AGENT_REF])
+            spans = [replace(spans[0], role="proof"), replace(act, role="claim")]
         if answer.same_as and answer.same_as not in context.recent_defects:
             raise UnusableAnswer(f"named {one_line(answer.same_as, 40)}, which is no defect shown")
         if answer.label not in prompt.offers[_LABEL]:

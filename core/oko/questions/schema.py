@@ -56,6 +56,11 @@ def with_offers(schema: Schema, offers: Offers) -> Schema:
     return root
 
 
+def citation_of(refs: Sequence[str]) -> Schema:
+    """The schema of a citation of one of these refs."""
+    return with_offers(strict_schema(Citation), {("ref",): refs})
+
+
 def with_forms(schema: Schema, forms: Sequence[Form]) -> Schema:
     """Allows only answers that take one of these forms."""
 
@@ -82,7 +87,7 @@ def with_quotes(node: Schema, quotable: Mapping[str, list[str]]) -> Schema:
         return node | {"properties": {k: with_quotes(v, quotable) for k, v in fields.items()}}
     options = [
         node | {"properties": {"ref": {"enum": [ref]}, "quote": {"enum": quotable[ref]}}}
-        for ref in fields["ref"]["enum"]
+        for ref in fields["ref"].get("enum", quotable)
         if quotable[ref]
     ]
     return {"anyOf": options} if options else node

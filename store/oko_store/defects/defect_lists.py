@@ -22,6 +22,12 @@ class Defect:
     shape_id: str | None
     shape_pending_cause: str | None
     label: str
+    form: str | None
+    """This and the next three are null until a judge has said."""
+    severity: str | None
+    noticed: bool | None
+    """The operator pointed it out."""
+    mended: bool | None
     session_key: str
     message_id: str | None
     ordinal: int | None
@@ -71,7 +77,7 @@ def newest_first(
     query = f"""
         WITH shown AS (
             SELECT v.defect_id, v.judgment_id, v.stands, q.judgment_id IS NULL AS pending, q.id,
-                   q.session_id, q.message_id, m.ordinal, m.at,
+                   q.session_id, q.message_id, m.ordinal, m.at, q.question,
                    coalesce(m.dated, (SELECT active_at FROM sessions WHERE id = q.session_id)
                    ) AS dated,
                    ({fault_in_scope("v.judgment_id")}) AS in_scope,
@@ -84,7 +90,8 @@ def newest_first(
             WHERE (%(name)s::text IS NULL OR %(name)s IN (d.id, d.shape_id))
               AND (%(states)s::text[] IS NULL OR d.state = ANY(%(states)s))
         ), summary AS (
-            SELECT defect_id, array_agg(judgment_id ORDER BY ordinal, id) AS judgment_ids,
+            SELECT defect_id,
+                   array_agg(judgment_id ORDER BY question = 'fault', ordinal, id) AS judgment_ids,
                    bool_and(pending) AS pending, max(dated) AS dated, min(id) AS subject_id,
                    min(session_id) AS session_id, min(ordinal) AS ordinal
             FROM shown WHERE stands OR NOT any_stands GROUP BY defect_id HAVING bool_or(in_scope)
@@ -94,6 +101,7 @@ def newest_first(
                (SELECT {PENDING_CAUSE} FROM subjects q
                 WHERE q.key = d.id AND q.question = 'shape' AND NOT q.retired
                ) AS shape_pending_cause,
+               d.form, d.severity, d.noticed, d.mended,
                j.label, s.key AS session_key, first.message_id, first.ordinal,
                CASE WHEN first.message_id IS NULL THEN s.active_at ELSE first.at END AS at,
                {quoted_model("j.id")} AS model,
@@ -116,9 +124,19 @@ def newest_first(
     found = rows(connection, Defect, query, values)
     cited = judgments.evidence(connection, [j for defect in found for j in defect.judgment_ids])
     return [
-        replace(defect, evidence=[quote for j in defect.judgment_ids for quote in cited[j]])
+        replace(defect, evidence=_once([quote for j in defect.judgment_ids for quote in cited[j]]))
         for defect in found
     ]
+
+
+def _once(quotes: list[Evidence]) -> list[Evidence]:
+    """Drops words that a second judgment quotes again, and gives release 1's quotes a role."""
+    kept: list[Evidence] = []
+    for quote in quotes:
+        if not any(each.event_id == quote.event_id and quote.quote in each.quote for each in kept):
+            role = quote.role or ("claim" if quote.sender == "agent" else "proof")
+            kept.append(replace(quote, role=role))
+    return kept
 
 
 def history(connection: Connection, defect_id: str) -> list[Change]:

@@ -3,10 +3,11 @@
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 
-from psycopg.types.json import Json
+from psycopg.types.json import Json, Jsonb
 
 from oko.evidence import Span
 from oko.fields import Record
+from oko.questions.outcomes import Finding
 from oko_store.database import Connection, rows, value
 from oko_store.judging.subjects import Subject
 
@@ -62,6 +63,8 @@ class Evidence:
     event_id: int
     start: int
     source: dict[str, str | int]
+    role: str | None
+    """`asked` for a request's own words; `claim`, and the `proof` against it, for a fault."""
 
 
 def add(connection: Connection, subject: Subject, new: NewJudgment) -> int | None:
@@ -87,9 +90,10 @@ def add_many(connection: Connection, judged: list[tuple[Subject, NewJudgment]]) 
                    input_tokens, output_tokens, left_out FROM new
         ), cited AS (
             INSERT INTO citations SELECT id, span.* FROM new,
-                json_to_recordset(spans) AS span (event_id bigint, start int, quote text)
+                json_to_recordset(spans) AS span (event_id bigint, start int, quote text, role text)
             ON CONFLICT DO NOTHING)
         UPDATE subjects q SET judgment_id = new.id, pending_cause = NULL, failures = 0,
+                              stale = false,
                               outcome = outcome_of(new.label, new.details),
                               settled_id = CASE WHEN is_settled THEN new.id ELSE settled_id END
         FROM new WHERE q.id = ANY(%s::bigint[]) AND q.id = new.subject
@@ -105,6 +109,27 @@ def add_many(connection: Connection, judged: list[tuple[Subject, NewJudgment]]) 
     values = (Json(records), [subject.id for subject, _ in judged])
     current: dict[int, int] = dict(connection.execute(query, values).fetchall())
     return [current.get(number) for number in range(len(judged))]
+
+
+def add_finding(
+    connection: Connection, subject_id: int, answer_id: int, found: Finding, version: int
+) -> int:
+    """Stores one finding of an answer as a judgment of its own. It does not become current."""
+    query = """
+        WITH judgment AS (
+            INSERT INTO judgments (subject_id, fingerprint, version, label, details, author,
+                                   service, asked, left_out, found_in)
+            SELECT q.id, q.fingerprint, %s, %s, %s, a.author, a.service, a.asked, a.left_out, a.id
+            FROM subjects q, judgments a WHERE q.id = %s AND a.id = %s RETURNING id
+        ), cited AS (
+            INSERT INTO citations SELECT id, span.* FROM judgment,
+                json_to_recordset(%s) AS span (event_id bigint, start int, quote text, role text)
+            ON CONFLICT DO NOTHING)
+        SELECT id FROM judgment
+    """
+    details, spans = Jsonb(found.details), Json([*map(asdict, found.spans)])
+    values = (version, found.label, details, subject_id, answer_id, spans)
+    return int(value(connection, query, values))
 
 
 def get(connection: Connection, judgment_id: int) -> StoredJudgment:
@@ -141,16 +166,17 @@ def _records(connection: Connection, condition: str, parameter: object) -> list[
 
 
 def evidence(connection: Connection, judgment_ids: list[int]) -> dict[int, list[Evidence]]:
-    """Each judgment's citations, the operator's words first."""
+    """Each judgment's citations, the operator's words first, and a request's own last."""
     query = """
         SELECT c.judgment_id, c.quote, s.key AS session_key, e.at, e.sender, e.model,
-               e.id AS event_id, c.start,
+               e.id AS event_id, c.start, c.role,
                json_build_object('path', f.path, 'line', e.line) AS source
         FROM citations c
         JOIN events e ON e.id = c.event_id
         JOIN sessions s ON s.id = e.session_id
         JOIN sources f ON f.id = e.source_id
-        WHERE c.judgment_id = ANY(%s) ORDER BY e.sender <> 'operator', e.position, c.start
+        WHERE c.judgment_id = ANY(%s)
+        ORDER BY c.role IS NOT DISTINCT FROM 'asked', e.sender <> 'operator', e.position, c.start
     """
     found: dict[int, list[Evidence]] = {judgment_id: [] for judgment_id in judgment_ids}
     for citation in rows(connection, Evidence, query, (judgment_ids,)):

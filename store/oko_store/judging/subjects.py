@@ -28,11 +28,11 @@ _REFRESHED = (
     "closes_at",
 )
 
-IN_SCOPE = f"""
+_ANY_IN_SCOPE = f"""
     subjects q LEFT JOIN sessions s ON s.id = q.session_id
-    LEFT JOIN messages m ON m.id = q.message_id
-    WHERE NOT q.retired AND {MESSAGE_IN_SCOPE}
+    LEFT JOIN messages m ON m.id = q.message_id WHERE {MESSAGE_IN_SCOPE}
 """
+IN_SCOPE = f"{_ANY_IN_SCOPE} AND NOT q.retired"
 # A subject that no answer could prove is asked only once, and then keeps its cause.
 _IS_CLOSED = """
     q.waits_for IS NULL AND (q.closes_at IS NULL OR q.closes_at <= now() OR %(named)s)
@@ -41,9 +41,13 @@ _IS_CLOSED = """
 # With the judgment that it is to replace, so that a job never overwrites a later one.
 _JOB_INPUT = "q.fingerprint || coalesce(' ' || q.judgment_id, '')"
 # What a person recorded has no service, and is never asked again.
-_IS_STALE = """
+_IS_OUTDATED = """
     EXISTS (SELECT FROM judgments j WHERE j.id = q.judgment_id AND j.service IS NOT NULL
             AND (j.asked IS DISTINCT FROM %(model)s OR j.version < %(version)s))
+"""
+_PREDATES_PASS = """
+    NOT EXISTS (SELECT FROM judgments j JOIN passes p ON p.id = %(pass_id)s
+                WHERE j.id = q.judgment_id AND j.judged_at >= p.started_at)
 """
 # An hour after its first failure, four times as long after each next, and at once if it changes.
 _HAS_RESTED = """
@@ -92,20 +96,44 @@ class CauseCount:
     subjects: int
 
 
+@dataclass(frozen=True)
+class Asking:
+    """Which of a question's subjects are asked: SQL on `subjects q`, `sessions s`, `messages m`."""
+
+    lane: str = "NULL::bigint"
+    """Equal values take turns."""
+    only: str = "true"
+    """Which pending ones are asked when no message is named."""
+    again: str = "false"
+    """Which are asked although they have a judgment."""
+    when_named: str = "false"
+    """Which others are, once, when their message is named."""
+    rejudged: str = "false"
+    """Which `--rejudge` asks, besides those that another model or version judged."""
+
+
 def to_ask(
-    work: Pass | NewPass, question: str, version: int, lane: str, *, with_failed: bool
+    work: Pass | NewPass, question: str, version: int, asking: Asking, *, with_failed: bool
 ) -> Wanted:
     """Selects the subjects that the pass should ask about, oldest first.
 
-    `lane` is an expression on `subjects q`, `sessions s` and `messages m`. Those that failed lately
-    are left out unless `with_failed`, and come last, so that they cannot starve the rest.
+    Those that failed lately are left out unless `with_failed`, and come last, so that they cannot
+    starve the rest.
     """
-    pending = f"(q.judgment_id IS NULL OR {_IS_STALE})" if work.rejudge else "q.judgment_id IS NULL"
+    pending = f"q.judgment_id IS NULL OR {asking.again}"
+    pending += f" OR {_IS_OUTDATED}" if work.rejudge else ""
+    if work.scope.message_id:
+        pending += f" OR ({asking.when_named}) AND {_PREDATES_PASS}"
+    else:
+        pending = f"({pending}) AND ({asking.only})"
+    pending = f"NOT q.retired AND ({pending})"
+    if work.rejudge:
+        pending += f" OR ({asking.rejudged}) AND {_PREDATES_PASS}"
     due = f"NOT {_FAILED_IN_PASS}" if with_failed else _HAS_RESTED
     query = f"""
-        SELECT q.key AS subject, {_JOB_INPUT} AS input, {lane} AS lane, q.session_id
-        FROM {IN_SCOPE} AND {IN_SESSIONS} AND q.question = %(question)s AND {_IS_CLOSED}
-          AND {pending} AND {due}
+        SELECT q.key AS subject, {_JOB_INPUT} AS input, {asking.lane} AS lane, q.session_id
+        FROM {_ANY_IN_SCOPE} AND {IN_SESSIONS} AND q.question = %(question)s AND {_IS_CLOSED}
+          AND ({pending}) AND {due}
         ORDER BY q.failures, m.at NULLS LAST, s.key, m.ordinal, q.id LIMIT %(limit)s
     """
     values = work.scope.values(question=question, version=version, model=work.model)
@@ -244,7 +272,8 @@ def record_failure(
     query = """
         UPDATE subjects SET pending_cause = %(cause)s, failures = failures + %(own)s::int,
                             failed_at = CASE WHEN %(own)s THEN now() ELSE failed_at END
-        WHERE question = %(question)s AND key = %(key)s AND judgment_id IS NULL RETURNING failures
+        WHERE question = %(question)s AND key = %(key)s AND (judgment_id IS NULL OR stale)
+        RETURNING failures
     """
     values = {"cause": cause, "own": its_own, "question": question, "key": key}
     return int(value(connection, query, values) or 0)
@@ -272,13 +301,43 @@ def record_not_asked(
     )
 
 
-def retire_unanswered(connection: Connection, question: str, but: list[str]) -> None:
+def retire_unanswered(
+    connection: Connection, question: str, but: list[str], session_id: int | None = None
+) -> None:
     """Retires the question's pending subjects, but for these. For one asked only on request."""
     query = """
         UPDATE subjects SET retired = true
         WHERE question = %s AND judgment_id IS NULL AND NOT retired AND key <> ALL(%s::text[])
+          AND session_id = coalesce(%s, session_id)
     """
-    connection.execute(query, (question, but))
+    connection.execute(query, (question, but, session_id))
+
+
+def for_finding(
+    connection: Connection,
+    question: str,
+    key: str,
+    session_id: int,
+    message_id: str | None,
+    about: Record,
+) -> int:
+    """Returns the subject that holds a finding. It is retired, since it is never asked."""
+    query = """
+        INSERT INTO subjects (question, key, session_id, message_id, about, fingerprint, retired)
+        VALUES (%s, %s, %s, %s, %s, '', true)
+        ON CONFLICT (key, question) DO UPDATE SET about = excluded.about RETURNING id
+    """
+    return int(value(connection, query, (question, key, session_id, message_id, Jsonb(about))))
+
+
+def make_current(connection: Connection, subject_id: int, judgment_id: int) -> None:
+    """Gives the subject a judgment that needs no settlement."""
+    query = """
+        UPDATE subjects q SET judgment_id = j.id, settled_id = j.id, outcome = j.label,
+                              pending_cause = NULL, failures = 0
+        FROM judgments j WHERE j.id = %s AND q.id = %s
+    """
+    connection.execute(query, (judgment_id, subject_id))
 
 
 def mark_settled(connection: Connection, subject: Subject) -> None:
@@ -294,5 +353,17 @@ def count_by_cause(connection: Connection, scope: Scope) -> list[CauseCount]:
         UNION ALL SELECT q.question, NULL, count(*) FROM {IN_SCOPE}
           AND q.judgment_id IS NOT NULL AND q.question NOT IN {OF_EACH_MESSAGE} GROUP BY 1
         ORDER BY 1, 3 DESC, 2
+    """
+    return rows(connection, CauseCount, query, scope.values())
+
+
+def count_partly_judged(connection: Connection, scope: Scope) -> list[CauseCount]:
+    """Counts the answers that lack a finding, by why the first such finding was refused."""
+    query = f"""
+        SELECT q.question, count(*) AS subjects, (
+                   SELECT author || ' ' || (details -> 'refused' ->> 0) FROM judgments
+                   WHERE id = q.judgment_id) AS cause
+        FROM {IN_SCOPE} AND q.outcome = 'partly_reviewed' AND q.judgment_id IS NOT NULL
+        GROUP BY 1, 3 ORDER BY 1, 2 DESC, 3
     """
     return rows(connection, CauseCount, query, scope.values())

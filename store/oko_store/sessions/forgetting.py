@@ -17,20 +17,36 @@ class Forgotten:
 
 
 _MESSAGES = "SELECT id FROM messages WHERE session_id = %(session)s"
-# Also the lessons, and the verdicts of other sessions' tasks, that were shown one of its messages.
-_SUBJECTS = f"""
-    subjects WHERE session_id = %(session)s OR question = 'verdict' AND message_id IN (
-        SELECT t.message_id FROM tasks t JOIN links l ON l.task_id = t.id
-        WHERE l.message_id IN ({_MESSAGES}))
-    OR question = 'lesson' AND EXISTS (
+# Also the lessons that were shown one of its messages.
+_SUBJECTS = """
+    subjects WHERE session_id = %(session)s OR question = 'lesson' AND EXISTS (
         SELECT FROM jsonb_to_recordset(about -> 'incidents') AS incident (event bigint)
         JOIN events shown ON shown.id = incident.event WHERE shown.session_id = %(session)s)
+"""
+_LINKED = f"""
+    SELECT q.id FROM links l JOIN tasks t ON t.id = l.task_id
+    JOIN subjects q ON q.key = t.key AND q.question = 'verdict' WHERE l.message_id IN ({_MESSAGES})
+"""
+# Any review in its product may have been shown its words, which were carried into it.
+_BLANK_CALLS = f"""
+    UPDATE calls SET sent_before = '', instructions = NULL, sent_after = '', answered = ''
+    WHERE subject_id IN (
+        SELECT q.id FROM sessions own JOIN sessions s USING (product_id)
+        JOIN subjects q ON q.session_id = s.id AND q.question IN ('review', 'verdict', 'followup')
+        WHERE own.id = %(session)s UNION ALL {_LINKED})
+"""
+_REDERIVE = f"""
+    UPDATE sessions SET derived = NULL WHERE id IN (
+        SELECT session_id FROM subjects WHERE judgment_id = ANY(%(judgments)s)
+        UNION ALL SELECT m.session_id FROM tasks t JOIN carriage c ON c.task_id = t.id
+        JOIN messages m ON m.id = c.message_id WHERE t.message_id IN ({_MESSAGES}))
 """
 # A message that moved here from a copy, or away to its original, took its judgments along.
 _JUDGMENTS = f"""
     SELECT judgment_id FROM citations c JOIN events e ON e.id = c.event_id
     WHERE e.session_id = %(session)s
     UNION SELECT id FROM judgments WHERE subject_id IN (SELECT id FROM {_SUBJECTS})
+    UNION SELECT id FROM judgments WHERE subject_id IN ({_LINKED}) AND found_in IS NULL
 """
 _DROP_DRAFTS = """
     WITH draft AS (DELETE FROM lessons WHERE judgment_id IS NULL
@@ -56,10 +72,11 @@ def forget(connection: Connection, session_key: str) -> Forgotten:
     def change(statement: str) -> int:
         return connection.execute(statement, ids).rowcount
 
+    change(_BLANK_CALLS)
+    change(_REDERIVE)
     change("DELETE FROM defect_evidence WHERE judgment_id = ANY(%(judgments)s)")
     change("UPDATE subjects SET judgment_id = NULL WHERE judgment_id = ANY(%(judgments)s)")
     judgments = change("DELETE FROM judgments WHERE id = ANY(%(judgments)s)")
-    change(f"UPDATE sessions SET derived = NULL WHERE id IN (SELECT session_id FROM {_SUBJECTS})")
     change(f"DELETE FROM {_SUBJECTS}")
     messages = change("DELETE FROM messages WHERE session_id = %(session)s")
     defects = change("DELETE FROM defects WHERE id NOT IN (SELECT defect_id FROM defect_evidence)")

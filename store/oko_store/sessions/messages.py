@@ -130,6 +130,13 @@ def ids_starting(connection: Connection, prefix: str) -> list[str]:
     return column(connection, query, (prefix,))
 
 
+def missing_of(connection: Connection, message_ids: list[str | None]) -> list[str]:
+    query = (
+        "SELECT id FROM unnest(%s::text[]) id WHERE id IS NOT NULL EXCEPT SELECT id FROM messages"
+    )
+    return column(connection, f"{query} WHERE id = ANY(%s::text[])", (message_ids, message_ids))
+
+
 def id_at(connection: Connection, session_key: str, ordinal: int) -> str | None:
     query = """
         SELECT m.id FROM messages m JOIN sessions s ON s.id = m.session_id

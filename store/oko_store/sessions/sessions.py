@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from oko.lake import discovery
 from oko_store.database import Connection, column, rows, value
 from oko_store.scope import ACTIVE_IN_SCOPE, IS_TRANSCRIPT, PAGE, Scope
 from oko_store.sessions.messages import SAYING
@@ -142,3 +143,8 @@ def newest_first(
         ORDER BY s.active_at DESC, s.key {PAGE}
     """
     return rows(connection, Session, query, scope.values(limit=limit, search=search))
+
+
+def records_results(connection: Connection, session_id: int) -> bool:
+    """Whether the session's runtime records what its calls returned."""
+    return discovery.records_results(key_of(connection, session_id).partition(":")[0])

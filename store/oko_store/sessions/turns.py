@@ -108,12 +108,6 @@ def after(connection: Connection, position: EventPosition) -> Excerpt:
     )
 
 
-def through(connection: Connection, first: EventPosition, last: EventPosition) -> Excerpt:
-    """All that followed one message until the turn of another ended, with every result."""
-    end = _next_message(connection, last)
-    return _between(connection, first.session_id, first.position, end, all_results=True)
-
-
 def following(connection: Connection, event_id: int, end: int | None) -> Excerpt:
     """The work after any event, up to a position."""
     query = "SELECT id AS event_id, session_id, position FROM events WHERE id = %s"
@@ -129,9 +123,7 @@ def _next_message(connection: Connection, position: EventPosition) -> int:
     return int(value(connection, query, (position.session_id, position.position)))
 
 
-def _between(
-    connection: Connection, session_id: int, start: int, end: int, *, all_results: bool = False
-) -> Excerpt:
+def _between(connection: Connection, session_id: int, start: int, end: int) -> Excerpt:
     """Loads the work between two positions. Past the limit, the operator's words are kept first."""
     found = connection.execute(
         f"""
@@ -139,11 +131,11 @@ def _between(
             SELECT {events.STORED_COLUMNS}, position, count(*) OVER () FROM current_events e
             WHERE session_id = %s AND position > %s AND position < %s AND NOT sidechain
               AND (sender IN ('operator', 'gesture') OR {IS_WORK} OR extra ? '{SEND_KEY}')
-              AND (type <> 'tool_result' OR is_error OR %s)
+              AND (type <> 'tool_result' OR is_error)
             ORDER BY sender = 'operator' DESC, position DESC LIMIT {_EVENTS_LOADED}
         ) loaded ORDER BY position
         """,
-        (session_id, start, end, all_results),
+        (session_id, start, end),
     ).fetchall()
     loaded = events.as_stored(row[:-2] for row in found)
     return Excerpt(loaded, earlier_events=found[0][-1] - len(found) if found else 0)

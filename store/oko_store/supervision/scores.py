@@ -85,7 +85,11 @@ def counts_by_model(connection: Connection, scope: Scope) -> list[Counts]:
             UNION ALL SELECT {quoted_model("i.judgment_id")}, 0, 1, 0, 0 FROM {FAULTS}
             UNION ALL SELECT m.model, 0, 0, count(*),
                              count(*) FILTER (WHERE {DECIDED} = '{UNFINISHED}')
-            FROM {REQUESTS} AND {DECIDED} IN ('done', '{UNFINISHED}') GROUP BY 1
+            FROM {REQUESTS} AND {DECIDED} IN ('done', '{UNFINISHED}')
+              AND (k.id IS NOT NULL OR q.outcome = 'done' OR NOT EXISTS (
+                  SELECT FROM judgments
+                  WHERE id = q.judgment_id AND details ->> 'basis' = 'waiting'))
+            GROUP BY 1
         ) counted (model, messages, defects, verdicts, not_done) GROUP BY 1
     """
     return rows(connection, Counts, query, scope.values())

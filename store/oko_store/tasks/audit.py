@@ -46,8 +46,9 @@ def messages_in(connection: Connection, scope: Scope) -> list[Audited]:
                EXISTS (SELECT FROM carriage WHERE message_id = m.id) OR EXISTS (
                    SELECT FROM links WHERE message_id = m.id
                      AND (task_id IS NOT NULL OR defect_id IN ({registered}))) AS is_tied,
-               (SELECT v.defect_id FROM subjects q JOIN defect_evidence v ON v.subject_id = q.id
-                WHERE q.message_id = m.id AND q.judgment_id = v.judgment_id AND v.stands
+               (SELECT min(v.defect_id) FROM subjects q
+                JOIN defect_evidence v ON v.subject_id = q.id
+                WHERE q.message_id = m.id AND q.judgment_id IS NOT NULL AND v.stands
                   AND v.defect_id IN ({registered})) AS reflected,
                (SELECT min(defect_id) FROM links
                 WHERE message_id = m.id AND defect_id NOT IN ({registered})) AS lost_defect,

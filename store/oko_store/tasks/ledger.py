@@ -1,7 +1,8 @@
 """Changes to the task ledger, and the entries that it is derived from."""
 
-from collections import defaultdict
 from dataclasses import dataclass
+
+from psycopg.types.json import Jsonb
 
 from oko.ledger import Entry, task_id
 from oko_store.database import Connection, column, insert_into, rows
@@ -16,20 +17,26 @@ class NewMark:
     marked_by: str
 
 
-_ENTRIES = """
+_IS_HELD = """(
+    t.owner IS NOT NULL OR EXISTS (SELECT FROM standing_marks WHERE task_id = t.id)
+    OR EXISTS (SELECT FROM links WHERE task_id = t.id))
+"""
+_ENTRIES = f"""
     SELECT m.id AS message_id, s.key AS session_key, m.ordinal, m.at, j.label AS kind,
-           coalesce(NOT t.withdrawn, false) AS has_task,
-           k.id IS NOT NULL OR t.owner IS NOT NULL
-               OR EXISTS (SELECT FROM links WHERE task_id = t.id) AS is_held,
-           k.id IS NOT NULL AS is_marked,
-           EXISTS (SELECT FROM links WHERE message_id = m.id) AS is_linked,
-           j.id IS NULL AND r.failures > 0 AS has_failed
+           {_IS_HELD} AS is_held, EXISTS (SELECT FROM links WHERE message_id = m.id) AS is_linked,
+           j.id IS NOT NULL AND j.service IS NULL AS is_read_by_hand,
+           t.opened_in IS NOT NULL AS is_request,
+           (SELECT coalesce((SELECT min(task_id) FROM links l JOIN tasks own ON own.id = l.task_id
+                             WHERE l.message_id = m.id AND own.message_id IS NOT NULL), c.task_id)
+            FROM continuations c JOIN tasks about ON about.id = c.task_id
+            JOIN messages asked ON asked.id = about.message_id
+            WHERE c.message_id = m.id AND (asked.session_id = s.id OR NOT about.withdrawn)
+            ORDER BY asked.dated DESC, asked.ordinal DESC, c.task_id LIMIT 1) AS continues
     FROM messages m
     JOIN sessions s ON s.id = m.session_id
     LEFT JOIN subjects r ON r.message_id = m.id AND r.question = 'reading'
     LEFT JOIN judgments j ON j.id = r.judgment_id
-    LEFT JOIN tasks t ON t.message_id = m.id
-    LEFT JOIN standing_marks k ON k.task_id = t.id
+    LEFT JOIN tasks t ON t.key = m.id
 """
 _IN_SESSION = "message_id IN (SELECT id FROM messages WHERE session_id = %(session)s)"
 
@@ -44,17 +51,19 @@ def entries_in(connection: Connection, scope: Scope) -> list[Entry]:
 
 
 def store(
-    connection: Connection, session_id: int, requests_by_message: dict[str, str]
+    connection: Connection, session_id: int, session: list[Entry], carried: dict[str, str]
 ) -> list[str]:
-    """Stores a session's tasks from each message's request, and returns those that it withdrew
-    or restored. Links, marks and verdicts stay."""
-    requests = sorted(set(requests_by_message.values()))
+    """Stores a session's tasks, and the one that carries each message. Returns the tasks that it
+    withdrew, restored or folded. Links, marks and verdicts stay."""
+    with_task = [entry for entry in session if entry.has_task]
+    folded = {e.message_id: carried.get(e.message_id) for e in with_task if not e.opens_task}
     values = {
         "session": session_id,
-        "requests": requests,
-        "ids": [*map(task_id, requests)],
-        "messages": [*requests_by_message],
-        "carriers": [*map(task_id, requests_by_message.values())],
+        "requests": [entry.message_id for entry in with_task],
+        "ids": [task_id(entry.message_id) for entry in with_task],
+        "folded": Jsonb(folded),
+        "messages": [*carried],
+        "carriers": [*carried.values()],
     }
     for statement in (
         """INSERT INTO tasks (id, message_id)
@@ -64,49 +73,70 @@ def store(
     ):
         connection.execute(statement, values)
     query = f"""
-        UPDATE tasks SET withdrawn = NOT withdrawn
-        WHERE {_IN_SESSION} AND withdrawn = (id = ANY(%(ids)s::text[])) RETURNING id
+        UPDATE tasks own SET (withdrawn, part_of) = (now.withdrawn, now.part_of) FROM (
+            SELECT id, %(folded)s::jsonb ->> key AS part_of, NOT (
+                       message_id = ANY(%(requests)s::text[])
+                       AND (key = message_id OR opened_in IS NOT NULL) OR {_IS_HELD}) AS withdrawn
+            FROM tasks t WHERE {_IN_SESSION}) now
+        WHERE own.id = now.id
+          AND (own.withdrawn, own.part_of) IS DISTINCT FROM (now.withdrawn, now.part_of)
+        RETURNING own.id
     """
     return column(connection, query, values)
 
 
-def dependent_sessions(connection: Connection, session_id: int) -> list[int]:
-    """Lists the sessions with a task whose request or linked message is in this session."""
-    query = f"""
-        SELECT DISTINCT m.session_id FROM tasks t JOIN messages m ON m.id = t.message_id
-        WHERE t.id IN (SELECT id FROM tasks WHERE {_IN_SESSION}
-                       UNION ALL SELECT task_id FROM links WHERE {_IN_SESSION})
-        ORDER BY 1
-    """
-    return column(connection, query, {"session": session_id})
+def forget_window(connection: Connection, window_id: int) -> None:
+    """Drops what a window's review said about which messages are requests."""
+    connection.execute("DELETE FROM continuations WHERE window_id = %s", (window_id,))
+    connection.execute("UPDATE tasks SET opened_in = NULL WHERE opened_in = %s", (window_id,))
 
 
-def links_to_tasks_of(connection: Connection, session_id: int) -> list[tuple[str, str, int]]:
-    """Lists links to the session's tasks, oldest first: request, message, message's session."""
+def opened_by(connection: Connection, message_id: str) -> list[str]:
+    """Lists the keys of the requests that a review found in the message."""
+    query = "SELECT key FROM tasks WHERE message_id = %s AND opened_in IS NOT NULL"
+    return column(connection, query, (message_id,))
+
+
+def open_task(connection: Connection, task: str, message_id: str, window_id: int) -> None:
     query = """
-        SELECT t.message_id, m.id, m.session_id
-        FROM messages request JOIN tasks t ON t.message_id = request.id
-        JOIN links l ON l.task_id = t.id JOIN messages m ON m.id = l.message_id
-        WHERE request.session_id = %s ORDER BY m.at, m.session_id, m.ordinal
+        INSERT INTO tasks (id, message_id, opened_in) VALUES (%s, %s, %s)
+        ON CONFLICT (id) DO UPDATE SET opened_in = excluded.opened_in
     """
-    return connection.execute(query, (session_id,)).fetchall()
+    connection.execute(query, (task, message_id, window_id))
 
 
-def one_offs_by_message(
-    connection: Connection, session_id: int
-) -> dict[str, list[tuple[int, str]]]:
-    """Each finding's call and category, under the message that the call followed."""
+def continue_task(
+    connection: Connection, task: str, message_ids: list[str], window_id: int
+) -> None:
     query = """
-        SELECT (SELECT m.id FROM events said JOIN messages m ON m.event_id = said.id
-                WHERE said.session_id = e.session_id AND said.sender = 'operator'
-                  AND said.position < e.position ORDER BY said.position DESC LIMIT 1),
-               f.call, f.category
-        FROM one_offs f JOIN events e ON e.id = f.call WHERE f.session_id = %s ORDER BY e.position
+        INSERT INTO continuations SELECT m.id, t.id, %s FROM tasks t, messages m
+        WHERE t.id = %s AND m.id = ANY(%s::text[]) ON CONFLICT DO NOTHING
     """
-    found = defaultdict(list)
-    for message_id, call, category in connection.execute(query, (session_id,)):
-        found[message_id].append((call, category))
-    return found
+    connection.execute(query, (window_id, task, message_ids))
+
+
+def tasks_of(connection: Connection, message_id: str) -> list[str]:
+    """Lists the tasks that the message opens, continues or is linked to."""
+    query = """
+        SELECT task_id FROM carriage WHERE message_id = %(id)s
+        UNION SELECT task_id FROM continuations WHERE message_id = %(id)s
+        UNION SELECT task_id FROM links WHERE message_id = %(id)s AND task_id IS NOT NULL
+    """
+    return column(connection, query, {"id": message_id})
+
+
+def calls_for(connection: Connection, task: str) -> list[int]:
+    """Lists the one-off repairs' calls that were made in the turns of the task's messages."""
+    query = """
+        SELECT f.call FROM one_offs f JOIN events e ON e.id = f.call
+        WHERE f.session_id IN (SELECT session_id FROM carriage JOIN messages ON id = message_id
+                               WHERE task_id = %(task)s)
+          AND (SELECT m.id FROM events said JOIN messages m ON m.event_id = said.id
+               WHERE said.session_id = e.session_id AND said.sender = 'operator'
+                 AND said.position < e.position ORDER BY said.position DESC LIMIT 1)
+              IN (SELECT message_id FROM carriage WHERE task_id = %(task)s)
+    """
+    return column(connection, query, {"task": task})
 
 
 def link(connection: Connection, message_id: str, target: str, by: str) -> bool:

@@ -38,9 +38,9 @@ SURVEYED = Progress("surveyed", "(SELECT count(*) FROM messages WHERE session_id
 # A new judgment has a higher id than the one that it replaces, so the sum tells them apart.
 DERIVED = Progress(
     "derived",
-    """(SELECT concat(count(*), ' ', sum(coalesce(settled_id, judgment_id)),
+    """(SELECT concat(count(*), ' ', sum(judgment_id),
                      ' ' || nullif(count(*) FILTER (WHERE failures > 0), 0)) FROM subjects
-        WHERE session_id = s.id AND question IN ('reading', 'oneoff') AND NOT retired)""",
+        WHERE session_id = s.id AND question = 'reading' AND NOT retired)""",
 )
 
 
@@ -55,6 +55,13 @@ def catch_up(connection: Connection, progress: Progress, key: str, rules: str) -
     )
     session_id: int | None = value(connection, query, {"key": key, "rules": rules})
     return session_id
+
+
+def fall_behind(connection: Connection, progress: Progress, session_id: int) -> None:
+    """Has the stage see the session again, even if its counts are as they were."""
+    name = progress.column
+    query = f"UPDATE sessions SET {name} = NULL WHERE id = %s AND {name} IS NOT NULL"
+    connection.execute(query, (session_id,))
 
 
 @contextmanager

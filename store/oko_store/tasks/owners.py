@@ -57,7 +57,7 @@ def open_tasks_by_owner(connection: Connection) -> dict[str, int]:
     query = """
         SELECT owner, count(*) FROM tasks t LEFT JOIN mechanisms k ON k.task_id = t.id
         LEFT JOIN standing_marks mark ON mark.task_id = t.id
-        LEFT JOIN subjects q ON q.message_id = t.message_id AND q.question = 'verdict'
+        LEFT JOIN subjects q ON q.key = t.key AND q.question = 'verdict'
         LEFT JOIN judgments j ON j.id = q.judgment_id
         WHERE owner IS NOT NULL
           AND coalesce(k.state, mark.state, j.label, 'ready') NOT IN ('done', 'dropped')

@@ -32,6 +32,10 @@ class Task:
     ordinal: int | None
     at: datetime | None
     request: str
+    title: str | None
+    """Null until a judge has given one."""
+    part_of: str | None
+    """The request that it only continues, whose verdict it shows."""
     state: str
     basis: str | None
     reason: str | None
@@ -40,6 +44,8 @@ class Task:
     judged_by: str | None
     """The model, or whoever marked it."""
     marked: bool
+    stale: bool
+    """Its verdict stands until it has been asked about again."""
     small_local_judge: bool
     pending_cause: str | None
     judgment_id: int | None
@@ -73,13 +79,15 @@ def _claimed_or(outcome: str) -> str:
     return f"CASE WHEN t.claimed AND {is_open} THEN 'claimed' ELSE {outcome} END"
 
 
-REQUESTS = f"""
+_VERDICT_KEY = "coalesce(substr(t.part_of, length('task-') + 1), t.key)"
+_TASKS = f"""
     tasks t LEFT JOIN messages m ON m.id = t.message_id {WITH_SESSION}
-    LEFT JOIN standing_marks k ON k.task_id = t.id
-    LEFT JOIN subjects q ON q.message_id = t.message_id AND q.question = 'verdict'
+    LEFT JOIN standing_marks k ON k.task_id = coalesce(t.part_of, t.id)
+    LEFT JOIN subjects q ON q.key = {_VERDICT_KEY} AND q.question = 'verdict'
                         AND q.judgment_id IS NOT NULL
     WHERE t.message_id IS NOT NULL AND NOT t.withdrawn AND {ALWAYS_MESSAGE_IN_SCOPE}
 """
+REQUESTS = f"{_TASKS} AND t.part_of IS NULL"
 DECIDED = f"coalesce(replace(k.state, 'not_done', '{UNFINISHED}'), q.outcome, 'ready')"
 """Of `REQUESTS`: the state, with `not_done` in its two halves."""
 
@@ -95,8 +103,8 @@ _IS_NAMED = "(%(id)s::text IS NULL OR t.id = %(id)s)"
 _RARE = {UNFINISHED, "dropped"}
 _HAS_RARE_OUTCOME = f"""
     {_claimed_or(DECIDED)} = ANY(%(outcomes)s) AND t.id IN (
-        SELECT task_id FROM task_marks UNION ALL SELECT id FROM tasks WHERE message_id = ANY(ARRAY(
-            SELECT message_id FROM subjects WHERE question = 'verdict' AND judgment_id IS NOT NULL
+        SELECT task_id FROM task_marks UNION ALL SELECT id FROM tasks WHERE key = ANY(ARRAY(
+            SELECT key FROM subjects WHERE question = 'verdict' AND judgment_id IS NOT NULL
                                               AND outcome = ANY(%(outcomes)s))))
 """
 _HAS_OUTCOME = f"array_position(%(outcomes)s::text[], {_claimed_or(DECIDED)}) > 0"
@@ -106,36 +114,48 @@ def _page(outcomes: list[str]) -> str:
     is_wanted = _HAS_RARE_OUTCOME if _RARE.issuperset(outcomes) else _HAS_OUTCOME
     return f"""
         (SELECT t.id, m.dated, m.session_id, m.ordinal, {_claimed_or(DECIDED)} AS outcome
-         FROM {REQUESTS} AND m.id IS NOT NULL AND {_IS_NAMED} AND {is_wanted}
-         ORDER BY dated DESC, session_id, ordinal DESC LIMIT %(limit)s::bigint + %(skip)s)
+         FROM {_TASKS} AND m.id IS NOT NULL AND {_IS_NAMED} AND {is_wanted}
+           AND (t.part_of IS NULL OR %(with_parts)s)
+         ORDER BY dated DESC, session_id, ordinal DESC, t.id LIMIT %(limit)s::bigint + %(skip)s)
         UNION ALL SELECT t.id, k.opened_at, NULL, NULL, {_claimed_or("k.state")}
         FROM {_MECHANISMS} AND {_IS_NAMED} AND {_claimed_or("k.state")} = ANY(%(outcomes)s)
         ORDER BY dated DESC, session_id, ordinal DESC, id {PAGE}
     """
 
 
+_CAUSE_OF_WINDOW = f"""(
+    SELECT {PENDING_CAUSE} FROM subjects q WHERE q.session_id = s.id AND q.question = 'review'
+      AND q.judgment_id IS NULL AND NOT q.retired ORDER BY q.id LIMIT 1)
+"""
 _OF_REQUEST = f"""
     SELECT 'request' AS kind, s.key AS session_key, s.product_id, m.ordinal, m.at,
            (SELECT text FROM events WHERE id = m.event_id) AS request,
+           (SELECT details ->> 'title' FROM judgments WHERE id = q.judgment_id) AS title,
            j.details ->> 'basis' AS basis, coalesce(k.reason, j.details ->> 'reason') AS reason,
            coalesce(to_jsonb(k.missing), j.details -> 'missing', '[]') AS missing,
            coalesce(k.marked_by, j.author) AS judged_by, k.id IS NOT NULL AS marked,
+           coalesce(q.stale AND k.id IS NULL, false) AS stale,
            {BY_SMALL_LOCAL_JUDGE} AS small_local_judge,
-           CASE WHEN k.id IS NULL THEN {PENDING_CAUSE} END AS pending_cause,
+           CASE WHEN k.id IS NOT NULL THEN NULL
+                WHEN q.stale THEN q.pending_cause
+                WHEN q.judgment_id IS NULL AND q.waits_for IS NOT NULL
+                    THEN coalesce({_CAUSE_OF_WINDOW}, q.waits_for)
+                ELSE {PENDING_CAUSE} END AS pending_cause,
            coalesce(j.id, (SELECT judgment_id FROM subjects
                            WHERE key = m.id AND question = 'reading')) AS judgment_id
     FROM messages m JOIN sessions s ON s.id = m.session_id
-    LEFT JOIN standing_marks k ON k.task_id = t.id
-    LEFT JOIN subjects q ON q.key = m.id AND q.question = 'verdict'
+    LEFT JOIN standing_marks k ON k.task_id = coalesce(t.part_of, t.id)
+    LEFT JOIN subjects q ON q.key = {_VERDICT_KEY} AND q.question = 'verdict'
     LEFT JOIN judgments j ON j.id = q.judgment_id AND k.id IS NULL
     WHERE m.id = t.message_id
 """
 _OF_MECHANISM = """
-    SELECT 'mechanism', t.owner, h.product_id, NULL, k.opened_at,
-           'Build a mechanism that prevents: ' || h.name, NULL, NULL, to_jsonb(k.missing),
-           k.dropped_by, k.dropped_by IS NOT NULL, false, k.pending_cause,
+    SELECT 'mechanism', t.owner, h.product_id, NULL, k.opened_at, asked, asked, NULL, NULL,
+           to_jsonb(k.missing), k.dropped_by, k.dropped_by IS NOT NULL, false, false,
+           k.pending_cause,
            coalesce(k.journey_id, (SELECT max(judgment_id) FROM instances WHERE shape_id = h.id))
-    FROM mechanisms k JOIN shapes h ON h.id = k.shape_id WHERE k.task_id = t.id
+    FROM mechanisms k JOIN shapes h ON h.id = k.shape_id,
+         concat('Build a mechanism that prevents: ', h.name) asked WHERE k.task_id = t.id
 """
 
 
@@ -145,13 +165,19 @@ def newest_first(
     states: Sequence[str] = (),
     limit: int | None = None,
     task_id: str | None = None,
+    *,
+    with_parts: bool = False,
 ) -> list[Task]:
-    """Lists tasks. `states` can also name a half of `not_done`: `UNFINISHED` or `UNPROVEN`."""
+    """Lists tasks. `states` can also name a half of `not_done`: `UNFINISHED` or `UNPROVEN`.
+
+    A folded task is left out, unless it is named or `with_parts`.
+    """
     outcomes = [*(states or TASK_STATES)]
     outcomes += [UNFINISHED, UNPROVEN] if "not_done" in outcomes else []
     query = f"""
-        SELECT t.id, t.message_id, t.owner, kind, session_key, own.ordinal, at, request, basis,
-               reason, missing, judged_by, marked, small_local_judge, pending_cause, judgment_id,
+        SELECT t.id, t.message_id, t.owner, t.part_of, kind, session_key, own.ordinal, at, request,
+               title, basis, reason, missing, judged_by, marked, stale, small_local_judge,
+               pending_cause, judgment_id,
                CASE WHEN outcome IN ('{UNFINISHED}', '{UNPROVEN}') THEN 'not_done' ELSE outcome
                END AS state, ARRAY[]::text[] AS evidence,
                (SELECT name FROM products WHERE id = product_id) AS product
@@ -159,7 +185,8 @@ def newest_first(
              LATERAL ({_OF_REQUEST} UNION ALL {_OF_MECHANISM}) own
         ORDER BY dated DESC, session_id, page.ordinal DESC, id
     """
-    found = rows(connection, Task, query, scope.values(outcomes=outcomes, limit=limit, id=task_id))
+    values = scope.values(outcomes=outcomes, limit=limit, id=task_id)
+    found = rows(connection, Task, query, values | {"with_parts": with_parts or bool(task_id)})
     cited = judgments.evidence(connection, [task.judgment_id for task in found if task.judgment_id])
     return [replace(task, evidence=cited.get(task.judgment_id or 0, [])) for task in found]
 
@@ -182,9 +209,11 @@ def count_by_state(connection: Connection, scope: Scope) -> dict[str, int]:
 def ids_starting(connection: Connection, prefix: str) -> list[str]:
     """Finds up to two task ids with the prefix, an exact match first."""
     query = """
-        SELECT id FROM tasks WHERE NOT withdrawn AND starts_with(id, %s) ORDER BY length(id) LIMIT 2
+        SELECT id FROM tasks WHERE NOT withdrawn AND starts_with(id, %(prefix)s)
+          AND (key = coalesce(message_id, key) OR starts_with(%(prefix)s, 'task-' || message_id))
+        ORDER BY length(id) LIMIT 2
     """
-    return column(connection, query, (prefix,))
+    return column(connection, query, {"prefix": prefix})
 
 
 def messages_of(connection: Connection, task: Task) -> list[TaskMessage]:
@@ -193,6 +222,8 @@ def messages_of(connection: Connection, task: Task) -> list[TaskMessage]:
                CASE WHEN m.id = %(request)s THEN 'request' ELSE tie.relation END AS relation
         FROM (SELECT message_id, min(relation) AS relation FROM (
                   SELECT message_id, 'carried' AS relation FROM carriage WHERE task_id = %(task)s
+                  UNION ALL SELECT message_id, 'carried' FROM continuations WHERE task_id = %(task)s
+                  UNION ALL SELECT message_id, 'carried' FROM tasks WHERE id = %(task)s
                   UNION ALL SELECT message_id, 'linked' FROM links WHERE task_id = %(task)s
               ) ties GROUP BY 1) tie
         JOIN messages m ON m.id = tie.message_id
@@ -210,9 +241,18 @@ def history(connection: Connection, task: Task) -> list[TaskChange]:
     query = """
         SELECT j.judged_at AS at, j.label AS state, j.details ->> 'reason' AS reason, j.author AS by
         FROM judgments j JOIN subjects q ON q.id = j.subject_id
-        WHERE q.message_id = %s AND q.question = 'verdict'
+        WHERE 'task-' || q.key = %s AND q.message_id = %s AND q.question = 'verdict'
         UNION ALL SELECT at, state, reason, marked_by FROM task_marks WHERE task_id = %s
         UNION ALL SELECT at, change, note, changed_by FROM task_history WHERE task_id = %s
         ORDER BY at
     """
-    return rows(connection, TaskChange, query, (task.message_id, task.id, task.id))
+    return rows(connection, TaskChange, query, (task.id, task.message_id, task.id, task.id))
+
+
+def judged_since(connection: Connection, scope: Scope, since: datetime) -> list[str]:
+    """Lists the tasks in scope whose verdicts are no older than this."""
+    query = f"""
+        SELECT t.id FROM {REQUESTS}
+          AND (SELECT judged_at FROM judgments WHERE id = q.judgment_id) >= %(judged)s
+    """
+    return column(connection, query, scope.values(judged=since))

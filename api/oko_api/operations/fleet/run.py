@@ -17,7 +17,7 @@ from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import Coverage, coverage_of
 from oko_api.operations.sessions.indexing import IntakeReport
 from oko_store.database import Connection
-from oko_store.defects import defect_lists, shapes
+from oko_store.defects import defect_lists, reflections, shapes
 from oko_store.defects.defect_lists import Defect
 from oko_store.defects.shapes import ShapeEntry
 from oko_store.fleet import passes
@@ -47,7 +47,7 @@ class RunReport:
     """Open ones that are left out, because their evidence has changed since they were judged."""
     one_offs: OneOffReport
     judged: dict[str, int]
-    """The answers that this pass stored, by question."""
+    """What this pass judged, by question. A review judges tasks and messages too."""
     usage: dict[str, Usage]
     small_local_judge: bool
     coverage: Coverage
@@ -105,7 +105,11 @@ def run_report(connection: Connection, ended: EndedPass) -> RunReport:
         new_defects=[defect.id for defect in defects if defect.recorded_at >= work.started_at],
         pending_defects=[defect.id for defect in found if defect.pending],
         one_offs=repairs,
-        judged={q: sum(job.kind == q and bool(job.result) for job in answered) for q in QUESTIONS},
+        judged={q: sum(job.kind == q and bool(job.result) for job in answered) for q in QUESTIONS}
+        | {
+            "reflection": reflections.count_judged_since(connection, work.scope, work.started_at),
+            "verdict": len(task_lists.judged_since(connection, work.scope, work.started_at)),
+        },
         usage=calls.usage(connection, work.id),
         small_local_judge=bool(ended.service and ended.service.is_small_local),
         coverage=coverage,

@@ -24,6 +24,8 @@ class QuestionCoverage:
     judged: int
     pending: int
     causes: list[PendingCause]
+    partly: list[PendingCause]
+    """Of the judged ones, those with a finding that stayed refused, by its cause."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +52,18 @@ else:  # with a field for each counted question
 
 def coverage_of(connection: Connection, scope: Scope) -> Coverage:
     counts, total = subjects.count_by_cause(connection, scope), messages.count(connection, scope)
+    refused = subjects.count_partly_judged(connection, scope)
 
     def of(question: str) -> QuestionCoverage:
         own = [count for count in counts if count.question == question]
         causes = [PendingCause(count.cause, count.subjects) for count in own if count.cause]
+        partly = [
+            PendingCause(each.cause or "", each.subjects)
+            for each in refused
+            if each.question == question
+        ]
         pending = sum(cause.count for cause in causes)
         every = total if question in OF_EACH_MESSAGE else sum(count.subjects for count in own)
-        return QuestionCoverage(max(0, every - pending), pending, causes)
+        return QuestionCoverage(max(0, every - pending), pending, causes, partly)
 
     return Coverage(sessions.count(connection, scope), total, *map(of, COUNTED_AS))

@@ -9,12 +9,13 @@ from oko.model.declaration import chosen_service
 from oko.model.services import Service
 from oko.questions.question import Question
 from oko.questions.reading import Reading
-from oko.questions.verdict import Verdict
+from oko.questions.reflection import Reflection
+from oko.questions.review import Review
+from oko.questions.shape import Shape
 from oko.settings import Settings
-from oko_actors.stages import QUESTIONS, load_questions
+from oko_actors.stages import QUESTIONS, load_questions, packaged_cases
 from oko_actors.stages.derive import Derive
 from oko_actors.stages.survey import Survey
-from oko_actors.stages.verdict import as_if_a_task
 from oko_api.operations.connection import registers, scope_of
 from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
@@ -23,14 +24,17 @@ from oko_store.database import Connection
 from oko_store.fleet import planning
 from oko_store.fleet.jobs import INTAKE
 from oko_store.fleet.passes import NewPass
+from oko_store.judging import windows
 from oko_store.judging.calls import Usage
 
 _SAMPLE = 500
+# As on real sessions with a strong judge.
+_MESSAGES_A_COMPLAINT, _MESSAGES_A_DEFECT = 5, 3
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """If every first answer is usable, and every unread message opens a task."""
+    """If every first answer is usable, and complaints and defects are as common as usual."""
 
     service: str | None
     calls: int
@@ -60,9 +64,7 @@ def estimate(settings: Settings, request: PassRequest, on_progress: OnProgress |
             ]
             for name in request.questions
         }
-        if Reading.name in asked and Verdict.name in asked:
-            unread = _would_ask(connection, replace(new_pass, rejudge=False), Reading.name)
-            asked[Verdict.name] += [partial(as_if_a_task, connection, each) for each in unread]
+        _add_expected(connection, new_pass, asked)
         costs = {name: _cost(questions[name], loaders, service) for name, loaders in asked.items()}
     return Estimate(
         service=new_pass.service,
@@ -73,6 +75,23 @@ def estimate(settings: Settings, request: PassRequest, on_progress: OnProgress |
         intake=intake,
         refusal=refusal,
     )
+
+
+def _add_expected(
+    connection: Connection, new_pass: NewPass, asked: dict[str, list[Callable[[], object]]]
+) -> None:
+    """Adds the calls that only earlier answers will give rise to."""
+    if Reflection.name in asked and Reading.name in asked:
+        unread = _would_ask(connection, replace(new_pass, rejudge=False), Reading.name)
+        load = QUESTIONS[Reflection.name].load
+        complaints = unread[_MESSAGES_A_COMPLAINT // 2 :: _MESSAGES_A_COMPLAINT]
+        asked[Reflection.name] += [partial(load, connection, each) for each in complaints]
+    if Shape.name in asked and Review.name in asked:
+        example = next(case.context for case in packaged_cases() if case.question == Shape.name)
+        unreviewed = windows.count_messages(
+            connection, _would_ask(connection, new_pass, Review.name)
+        )
+        asked[Shape.name] += [lambda: example] * (unreviewed // _MESSAGES_A_DEFECT)
 
 
 def _would_ask(connection: Connection, new_pass: NewPass, question: str) -> list[str]:

@@ -85,7 +85,7 @@ def _overrides(connection: Connection) -> list[Case]:
         Case(
             task.id,
             Verdict.name,
-            QUESTIONS[Verdict.name].load(connection, task.message_id),
+            QUESTIONS[Verdict.name].load(connection, task.id.removeprefix("task-")),
             frozenset([task.state]),
         )
         for task in task_lists.newest_first(connection, Scope(), ["done", "not_done"])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 
-from oko.ledger import Entry, requests_by_message, task_id
+from oko.ledger import Entry, task_id, tasks_by_message
 from oko.settings import Settings
 from oko_actors.stages.derive import Derive
 from oko_api.operations.declaration import Local, PassFilters, operation
@@ -88,17 +88,14 @@ def derive(settings: Settings, request: PassRequest, on_progress: OnProgress | N
 
 def _tasks_of(session: list[Entry]) -> list[DerivedTask]:
     carried = defaultdict(list)
-    for message_id, request in requests_by_message(session).items():
-        carried[request].append(message_id)
-    return [
-        DerivedTask(task_id(e.message_id), e.session_key, e.ordinal, e.at, carried[e.message_id])
-        for e in session
-        if e.opens_task
-    ]
+    for message_id, task in tasks_by_message(session).items():
+        carried[task].append(message_id)
+    opening = {task_id(entry.message_id): entry for entry in session if entry.opens_task}
+    return [DerivedTask(t, e.session_key, e.ordinal, e.at, carried[t]) for t, e in opening.items()]
 
 
 def _counts_of(session: list[Entry]) -> DerivedCounts:
-    carried, read = requests_by_message(session), [entry for entry in session if entry.kind]
+    carried, read = tasks_by_message(session), [entry for entry in session if entry.kind]
     return DerivedCounts(
         sessions=1,
         messages=len(session),

@@ -8,8 +8,8 @@ from oko.masking import mask
 from oko.one_offs import Policy
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
+from oko_actors.registers.ledger import derive
 from oko_actors.registers.mechanisms import refresh_mechanism
-from oko_actors.registers.verdicts import refresh_verdicts
 from oko_api.filters import MessageName
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import (
@@ -26,10 +26,9 @@ from oko_api.operations.naming import defect_named, message_of, task_named
 from oko_store.database import Connection, Lock, lock
 from oko_store.defects import mechanisms, one_offs
 from oko_store.defects.one_offs import OneOffFinding
-from oko_store.judging import subjects
 from oko_store.scope import Scope
 from oko_store.sessions import turns
-from oko_store.tasks import ledger, owners, task_lists
+from oko_store.tasks import ledger, owners, task_lists, verdicts
 from oko_store.tasks.audit import ReadingCoverage, unread_in
 from oko_store.tasks.ledger import NewMark
 from oko_store.tasks.task_lists import Task, TaskChange, TaskMessage
@@ -76,7 +75,7 @@ def list_tasks(
     """List tasks, newest first, with the messages that are still unread."""
     with registers(settings) as connection:
         scope = scope_of(connection, filters)
-        found = task_lists.newest_first(connection, scope, states, limit)
+        found = task_lists.newest_first(connection, scope, states, limit, with_parts=not states)
         return TaskList(found, unread_in(connection, scope))
 
 
@@ -88,8 +87,7 @@ def show_task(settings: Settings, id: Id) -> TaskDetail:
         scope = Scope(task.session_key) if task.message_id else Scope(product=task.product)
         detector = Policy.load(settings.home).detector
         mechanism = mechanisms.find(connection, task.id)
-        about = subjects.about(connection, "verdict", task.message_id or task.id)
-        own = {f"oneoff-{call}" for call, _ in about.get("oneOffs", ())}
+        own = {f"oneoff-{call}" for call in ledger.calls_for(connection, task.id)}
         return TaskDetail(
             **vars(task),
             messages=task_lists.messages_of(connection, task),
@@ -123,7 +121,7 @@ def mark_task(
         task = task_named(connection, id)
         if task.message_id:
             ledger.mark(connection, task.id, masked)
-            _refresh(connection, task)
+            _derive_around(connection, task.message_id)
         else:
             _mark_mechanism(connection, task, masked)
         return task_named(connection, task.id)
@@ -162,7 +160,8 @@ def link(connection: Connection, message_id: str, target: str, by: str) -> Link:
     if task.message_id == message_id:
         raise Refusal(f"that message is the request of {task.id}; name another message or task")
     is_new = ledger.link(connection, message_id, task.id, by)
-    _refresh(connection, task)
+    if is_new:
+        _ask_again(connection, task, message_id)
     return Link(message_id, task.id, True, is_new)
 
 
@@ -174,13 +173,19 @@ def unlink(connection: Connection, message_id: str, target: str) -> Link:
     if not ledger.unlink(connection, message_id, target):
         raise NotFound(f"message {message_id} has no link to {target}")
     if task:
-        _refresh(connection, task)
+        _ask_again(connection, task, message_id)
     return Link(message_id, target, False, True)
 
 
-def _refresh(connection: Connection, task: Task) -> None:
+def _ask_again(connection: Connection, task: Task, message_id: str) -> None:
     if task.message_id:
-        refresh_verdicts(connection, turns.position_of(connection, task.message_id).session_id)
+        _derive_around(connection, task.message_id)
+        _derive_around(connection, message_id)
+        verdicts.mark_stale(connection, [task.id])
+
+
+def _derive_around(connection: Connection, message_id: str) -> None:
+    derive(connection, turns.position_of(connection, message_id).session_id)
 
 
 def _mark_mechanism(connection: Connection, task: Task, new: NewMark) -> None:

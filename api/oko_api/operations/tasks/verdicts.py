@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from oko.fields import Record
-from oko.questions.verdict import Verdict
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.filters import Filters
@@ -14,7 +13,6 @@ from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import PendingCause, coverage_of
 from oko_api.operations.naming import task_named
 from oko_store.database import Connection
-from oko_store.fleet import passes
 from oko_store.fleet.passes import Pass
 from oko_store.judging import calls
 from oko_store.judging.calls import Usage
@@ -54,6 +52,7 @@ def verify_request(
     if id is not None:
         with registers(settings) as connection:
             named = task_named(connection, id)
+            named = task_named(connection, named.part_of) if named.part_of else named
             if named.message_id is None:
                 raise Refusal(
                     f"no model judges a mechanism task; `oko tasks show {named.id}` says more"
@@ -95,13 +94,13 @@ def run_control(
 
 
 def _report(connection: Connection, work: Pass) -> VerifyReport:
-    ended = passes.ended_jobs(connection, work.id, [Verdict.name], "done")
-    judged = {job.subject for job in ended if job.result}
+    judged = set(task_lists.judged_since(connection, work.scope, work.started_at))
     found = task_lists.newest_first(connection, work.scope)
-    tasks = [task for task in found if work.message_id or task.message_id in judged]
+    tasks = [task for task in found if work.message_id or task.id in judged]
     verdicts, refusal = coverage_of(connection, work.scope).verdict, work.refusal
     if work.message_id and verdicts.pending and work.state == "done":
-        refusal = refusal or f"the task has no verdict: {verdicts.causes[0].cause}"
+        causes = [task.pending_cause for task in tasks] + [verdicts.causes[0].cause]
+        refusal = refusal or f"the task has no verdict: {next(filter(None, causes))}"
     return VerifyReport(
         pass_id=work.id,
         tasks=tasks,

@@ -1,0 +1,131 @@
+"""Requests as a judge is shown them: each with a verdict, and the quotes that it rests on."""
+
+from collections.abc import Sequence
+
+from oko.evidence import Span
+from oko.questions.outcomes import Quote, Request
+from oko.steps import Step
+from oko_store.database import Connection, column
+from oko_store.judging import judgments
+from oko_store.judging.windows import StoredWindow
+from oko_store.sessions import steps
+from oko_store.tasks.verdicts import latest
+
+_QUOTES = 3
+_MOST_OPEN, _MOST_OVER, _MOST_OF_OTHERS = 30, 15, 8
+_STEPS_OF_TURN, _LATER_MESSAGES = 150, 20
+
+# Where no review has said what a task's messages are, they are those that it carries.
+_TIES = """
+    SELECT message_id FROM continuations WHERE task_id = t.id
+    UNION SELECT message_id FROM links WHERE task_id = t.id
+    UNION SELECT message_id FROM carriage WHERE task_id = t.id AND t.opened_in IS NULL
+"""
+
+
+def load(connection: Connection, verdicts: Sequence[tuple[str, int | None]]) -> list[Request]:
+    """Loads the tasks with these keys, each as this judgment has it, or as it is marked."""
+    query = f"""
+        SELECT t.key, m.event_id, j.id, j.details ->> 'title',
+               coalesce(k.state, j.details ->> 'basis', j.label),
+               coalesce(to_jsonb(k.missing), j.details -> 'missing', '[]'), ARRAY(
+                   SELECT said.event_id FROM ({_TIES}) tie
+                   JOIN messages said ON said.id = tie.message_id
+                   JOIN subjects r ON r.key = said.id AND r.question = 'reading'
+                   WHERE r.outcome = 'correction' AND said.id <> m.id)
+        FROM unnest(%s::text[], %s::bigint[]) WITH ORDINALITY given (key, judgment_id, number)
+        JOIN tasks t USING (key) JOIN messages m ON m.id = t.message_id
+        LEFT JOIN judgments j ON j.id = given.judgment_id
+        LEFT JOIN standing_marks k ON k.task_id = t.id ORDER BY number
+    """
+    values = [key for key, _ in verdicts], [judgment for _, judgment in verdicts]
+    found = connection.execute(query, values).fetchall()
+    cited = judgments.evidence(connection, [row[2] for row in found if row[2]])
+    named = [event for row in found for event in (row[1], *row[-1])]
+    loaded = steps.by_id(connection, named + [q.event_id for own in cited.values() for q in own])
+
+    def request(
+        key: str, said: int, judgment: int, title: str, state: str, *lists: list[str]
+    ) -> Request:
+        evidence, (missing, complaints) = cited.get(judgment, []), lists
+        asked = (Span(q.event_id, q.start, q.quote) for q in evidence if q.role == "asked")
+        quotes = [Quote(loaded[q.event_id], q.quote) for q in evidence if q.role != "asked"]
+        later = [loaded[int(event)] for event in complaints]
+        return Request(
+            loaded[said], key, next(asked, None), title, state, missing, quotes[-_QUOTES:], later
+        )
+
+    return [request(*row) for row in found]
+
+
+def carried_into(connection: Connection, window: StoredWindow) -> list[Request]:
+    """Returns the session's earlier requests, and its product's open ones, most needed first.
+
+    Each is as it stood before this window and the later ones were reviewed.
+    """
+    before = "NOT (window_session_id = %(session)s AND window_id >= %(window)s)"
+    query = f"""
+        WITH candidate AS (
+            SELECT m.id FROM messages m JOIN events e ON e.id = m.event_id
+            WHERE m.session_id = %(session)s AND e.position <= %(after)s
+            UNION (
+                SELECT m.id FROM sessions own JOIN sessions s USING (product_id)
+                JOIN subjects q ON q.session_id = s.id AND q.question = 'verdict'
+                JOIN messages m ON m.id = q.message_id LEFT JOIN tasks t ON t.key = q.key
+                LEFT JOIN standing_marks k ON k.task_id = t.id
+                WHERE own.id = %(session)s AND s.id <> own.id
+                  AND m.at < (SELECT at FROM events WHERE id = %(last)s)
+                  AND (k.state = 'not_done' OR NOT q.retired AND q.judgment_id IS NOT NULL
+                       AND q.outcome IN ('unfinished', 'unproven'))
+                ORDER BY q.outcome = 'unproven', m.at DESC LIMIT {_MOST_OF_OTHERS})
+            UNION SELECT q.message_id FROM standing_findings j
+            JOIN subjects q ON q.id = j.subject_id
+            WHERE j.window_id = %(window)s AND q.session_id <> %(session)s
+        ), request AS (
+            SELECT t.key, j.id, m.session_id = %(session)s AS is_own, m.dated, m.ordinal,
+                   coalesce(k.state, j.label, '') IN ('done', 'dropped') AS is_over
+            FROM candidate JOIN messages m USING (id) JOIN tasks t ON t.message_id = m.id
+            JOIN subjects q ON q.key = t.key AND q.question = 'verdict'
+            LEFT JOIN judgments j ON j.id = {latest(before)}
+            LEFT JOIN standing_marks k ON k.task_id = t.id
+            WHERE NOT t.withdrawn AND t.part_of IS NULL)
+        SELECT key, id FROM (
+            SELECT *, row_number() OVER (PARTITION BY is_own, is_over
+                                         ORDER BY dated DESC, ordinal DESC, key) AS place
+            FROM request WHERE is_own OR NOT is_over) ranked
+        WHERE place <= CASE WHEN is_over THEN {_MOST_OVER} ELSE {_MOST_OPEN} END
+        ORDER BY is_over, NOT is_own, place
+    """
+    values = {"session": window.session_id, "window": window.id}
+    values |= {"after": window.after, "last": window.last_event}
+    return load(connection, connection.execute(query, values).fetchall())
+
+
+def story_of(connection: Connection, request: Request) -> list[Step]:
+    """Returns the turns of the request's messages, its quotes, and the operator's next words."""
+    query = f"""
+        SELECT m.event_id FROM tasks t, LATERAL (
+            {_TIES} UNION SELECT message_id FROM carriage WHERE task_id = t.id) tie
+        JOIN messages m ON m.id = tie.message_id WHERE t.key = %s
+    """
+    opening = request.message
+    tied = steps.in_order(connection, column(connection, query, (request.key,)))
+    said = [step for step in tied if step.follows(opening)]
+    query = f"""
+        SELECT event_id FROM messages WHERE session_id = %s
+          AND ordinal > (SELECT ordinal FROM messages WHERE id = %s)
+        ORDER BY ordinal LIMIT {_LATER_MESSAGES}
+    """
+    later = column(connection, query, (opening.session_id, opening.message_id))
+    story = [*said, *steps.in_order(connection, later), *(quote.step for quote in request.quotes)]
+    for message in (opening, *said):
+        story += steps.turn_ending(connection, message, steps.END, _STEPS_OF_TURN)
+    once = {step.event.id: step for step in story if step.event.id != opening.event.id}
+    return sorted(
+        once.values(),
+        key=lambda s: (
+            s.session_id != opening.session_id and (s.at or 0),
+            s.session_id,
+            s.position,
+        ),
+    )

@@ -1,0 +1,90 @@
+"""Each task's verdict: which judgment is current, and when it is to be asked again.
+
+Hold `Lock.MESSAGES` to change them.
+"""
+
+from oko_store.database import Connection, column
+from oko_store.judging.windows import IS_UNREVIEWED, WINDOWS
+
+VERDICT = "verdict"
+UNREVIEWED = "its turns have not been reviewed yet"
+
+_AS_OF = "(details ->> 'asOf')::float DESC NULLS LAST, id DESC"
+
+
+def latest(condition: str = "true") -> str:
+    """Returns SQL for the verdict of `subjects q` with the latest evidence.
+
+    The condition is on its standing findings. One from before sessions were reviewed comes last.
+    """
+    return f"""(
+        SELECT id FROM (
+            SELECT id, details FROM standing_findings WHERE subject_id = q.id AND {condition}
+            UNION ALL SELECT id, details FROM judgments
+            WHERE id = q.judgment_id AND found_in IS NULL) verdict
+        ORDER BY {_AS_OF} LIMIT 1)
+    """
+
+
+def refresh(connection: Connection, session_id: int) -> None:
+    """Gives each task of the session its subject, which waits for the review of its turns."""
+    query = f"""
+        INSERT INTO subjects AS q (question, key, session_id, message_id, fingerprint, retired,
+                                   waits_for)
+        SELECT '{VERDICT}', t.key, m.session_id, m.id, '',
+               t.withdrawn OR t.part_of IS NOT NULL
+                   OR EXISTS (SELECT FROM standing_marks WHERE task_id = t.id),
+               CASE WHEN e.position <= (SELECT max(through) FROM {WINDOWS} w
+                                        WHERE w.session_id = %(session)s AND {IS_UNREVIEWED})
+                    THEN '{UNREVIEWED}' END
+        FROM messages m JOIN tasks t ON t.message_id = m.id JOIN events e ON e.id = m.event_id
+        WHERE m.session_id = %(session)s ORDER BY m.ordinal, t.key
+        ON CONFLICT (key, question) DO UPDATE
+        SET (session_id, message_id, retired, waits_for) =
+            (excluded.session_id, excluded.message_id, excluded.retired, excluded.waits_for)
+        WHERE (q.session_id, q.message_id, q.retired, q.waits_for) IS DISTINCT FROM
+              (excluded.session_id, excluded.message_id, excluded.retired, excluded.waits_for)
+    """
+    connection.execute(query, {"session": session_id})
+    query = f"""
+        SELECT id FROM subjects WHERE session_id = %s AND question = '{VERDICT}'
+          AND judgment_id IS NULL AND outcome IS NOT NULL
+    """
+    if lost := column(connection, query, (session_id,)):  # with a session that was forgotten
+        choose(connection, lost)
+
+
+def choose(connection: Connection, subject_ids: list[int]) -> None:
+    """Makes current, for each subject, the verdict with the latest evidence.
+
+    A review has not seen what the operator linked to a task, so that task is asked about again.
+    """
+    query = f"""
+        UPDATE subjects own SET judgment_id = j.id, outcome = outcome_of(j.label, j.details),
+               pending_cause = NULL, failures = 0, stale = j.id IS NOT NULL AND EXISTS (
+                   SELECT FROM links WHERE task_id = 'task-' || own.key)
+        FROM subjects q LEFT JOIN judgments j ON j.id = {latest()}
+        WHERE q.id = ANY(%s::bigint[]) AND own.id = q.id
+          AND (j.id IS NULL OR j.id IS DISTINCT FROM q.judgment_id)
+    """
+    connection.execute(query, (subject_ids,))
+
+
+def found_in(connection: Connection, judgment_id: int | None) -> list[int]:
+    """Lists the subjects that this answer gave a verdict."""
+    query = f"""
+        SELECT q.id FROM judgments j JOIN subjects q ON q.id = j.subject_id
+        WHERE j.found_in = %s AND q.question = '{VERDICT}'
+    """
+    return column(connection, query, (judgment_id,))
+
+
+def mark_stale(connection: Connection, task_ids: list[str]) -> None:
+    """Has these tasks asked about again. An answer that is on its way will not do."""
+    query = f"""
+        UPDATE subjects SET stale = judgment_id IS NOT NULL, fingerprint = gen_random_uuid()
+        WHERE question = '{VERDICT}' AND key IN (
+            SELECT key FROM tasks WHERE id IN (
+                SELECT coalesce(part_of, id) FROM tasks WHERE id = ANY(%s::text[])))
+    """
+    connection.execute(query, (task_ids,))
