@@ -12,9 +12,9 @@ from oko.questions.outline import TOKENS_AROUND_EVENT, tool_label
 from oko.steps import Step
 
 # The most characters that are shown of each.
-_MESSAGE, _ANSWER, _PLAN, _REPORT, _EXPANSION, _GESTURE = 24_000, 3600, 6000, 2000, 1500, 400
-_COMMAND, _EDIT, _READ, _OTHER_CALL = 480, 380, 140, 800
-_FAILURE, _CHECK, _RESULT, _LOOKUP, _RECEIPT = 800, 600, 440, 160, 70
+_MESSAGE, _ANSWER, _PLAN, _REPORT, _EXPANSION, _GESTURE = 24_000, 4500, 6000, 2000, 1500, 400
+_COMMAND, _EDIT, _READ, _OTHER_CALL = 480, 420, 140, 1000
+_FAILURE, _CHECK, _RESULT, _LOOKUP, _RECEIPT = 800, 700, 440, 160, 80
 _LEAST = 60
 _TELLING_LINES, _DIFFED_LINES = 3, 200
 _GAP = "\n[…]\n"
@@ -24,6 +24,7 @@ _EDITS = re.compile(r"(multi|notebook)?edit|write(_?file)?$|create$|.*patch|(str
 _SHELLS = re.compile(r"bash|.*shell|exec|.*terminal")
 _PLANS = re.compile(r"exit_?plan|exitspec|create_?plan")
 _LOOKS = re.compile(r"(cd \S+ && )?(cat|sed -n|nl|rg|grep|ls|find|head|wc|pwd) [^;&>]*\Z")
+_OPENS = re.compile(r"(cd \S+ && )?(cat|sed -n|nl) [^;&>]*\Z")
 _CHECKS = re.compile(r"\b(\w*test|lint|vet|build|check|git|gh|make|ci)\b")
 _TELLING = re.compile(r"^.*(?:FAIL|WARNING|ERROR|[Ee]rror:|fatal:|panic:| failed).*$", re.MULTILINE)
 _ESCAPE = re.compile(r'\\(?:["\\/nrt]|u(?![dD][89a-fA-F]|00[01])[0-9a-fA-F]{4})')
@@ -117,7 +118,7 @@ def _call(step: Step) -> tuple[str, int]:
     if _SHELLS.match(tool):
         return re.sub(r"\nworkdir: .*\Z", "", text), _READ if _LOOKS.match(text) else _COMMAND
     if _READS.match(tool):
-        return text.partition("\nyield_time_ms")[0], _READ
+        return re.sub(r"(?m)^(offset|limit|\w+_ms|max_\w+|output_mode|-\w): .*\n?", "", text), _READ
     if _EDITS.match(tool):
         return _diff(text), _EDIT
     if _PLANS.match(tool):
@@ -137,7 +138,9 @@ def _result(step: Step, agent_tools: Container[str]) -> tuple[str, int, dict[str
     if step.repeats_an_agent(agent_tools):
         return text, 0 if "todo" in tool else _REPORT, {"by": "agent", "through": "tool"}
     if _EDITS.match(tool):
-        return text.strip().partition("\nHere")[0], _RECEIPT, {"by": "tool"}
+        return re.split(r"\. Here| \(file state", text)[0][-_RECEIPT:], _RECEIPT, {"by": "tool"}
+    if (_OPENS.match(command) or "read" in tool) and len(text) > _RESULT:
+        return text, 0, {"by": "tool"}  # the two ends of a file tell nothing
     if _LOOKS.match(command) or (_READS.match(tool) and tool != "write_stdin"):
         return text, _LOOKUP, {"by": "tool"}
     return text, _CHECK if _CHECKS.search(command) else _RESULT, {"by": "tool"}
