@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from oko.harmless_calls import HarmlessCalls
 from oko.questions.definitions import Definition, load_definition
 from oko.refusals import Refusal
 
 ONE_OFF = "oneoff"
-ONE_OFF_VERSION = 1
+ONE_OFF_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Category:
 class Policy:
     categories: dict[str, Category]
     read_only_tools: list[str]
+    harmless: HarmlessCalls
     gate: str
 
     @classmethod
@@ -38,7 +40,7 @@ class Policy:
             name: _category(name, table) for name, table in definition["categories"].items()
         }
         tools = sorted(name.lower() for name in definition["read_only_tools"])
-        return cls(categories, tools, definition["gate"].strip())
+        return cls(categories, tools, HarmlessCalls.of(definition), definition["gate"].strip())
 
     @property
     def detector(self) -> str:

@@ -19,6 +19,11 @@ def patched(oko):
     return session
 
 
+def shown(model):
+    asked = (call for call in model.calls if call.question == "oneoff")
+    return [event["text"] for call in asked for event in call.events if "call" in event]
+
+
 def test_outcomes_and_the_later_commit(oko, model):
     session = Claude().user("Mend the orders").call(f"{EDIT} -- ran", "UPDATE 1")
     session.call("git commit -am Mend", "[main 1a2b3c4] Mend").call(f"{EDIT} -- denied", "No", True)
@@ -70,16 +75,23 @@ def invented(answer):
     [
         (invented, "quoted words that are not in"),
         (lambda answer: answer["covered"].pop(), "left out the call"),
+        (lambda answer: answer["covered"].append("e9"), "covered what is no call"),
+        (lambda answer: answer["findings"][0]["citation"].update(ref="e9"), "is not offered"),
+        (lambda answer: answer.update(commits=[answer["findings"][0]["citation"]]), "not offered"),
         (lambda answer: answer["findings"][0].update(category="whim"), "which is no category"),
     ],
 )
-def test_only_a_complete_valid_answer_replaces_old_findings(oko, model, patched, spoil, cause):
+def test_only_a_complete_valid_answer_replaces_old_findings(oko, model, spoil, cause):
     def spoilt(call):
         spoil(answer := good_one_offs(call))
         return answer
 
+    session = Claude().user("Order 7 is stuck").call(EDIT, "UPDATE 1")
+    result = session.records.pop()
+    session.write(oko.user_home)
     assert oko.json("index", "sync")["total"] == 1
-    patched.call("make test").write(oko.user_home)
+    session.records.append(result)
+    session.write(oko.user_home)
     model.script = spoilt
 
     assert cause in oko("index", "sync", status=1).stderr
@@ -112,7 +124,7 @@ def test_a_changed_session_or_detector_is_pending_before_the_model_is_asked(oko,
     assert oko.json("oneoff", "list")["pendingSessions"] == 1
 
 
-def test_of_thousands_of_calls_only_the_changed_window_is_asked_again(oko, model):
+def test_of_thousands_of_calls_each_is_shown_once(oko, model):
     session = Claude().user("Migrate it all")
     for number in range(2000):
         session.call(EDIT if number == 1234 else f"migrate --table t{number}", "ok")
@@ -120,12 +132,45 @@ def test_of_thousands_of_calls_only_the_changed_window_is_asked_again(oko, model
 
     assert oko.json("index", "sync")["total"] == 1
 
-    shown = [event["text"] for call in model.calls for event in call.events if "call" in event]
-    assert len(shown) == len(set(shown)) == 2000
+    assert len(shown(model)) == len(set(shown(model))) == 2000
     assert max(len(str(call.body["messages"])) for call in model.calls) < 8000 * 3.5
     model.calls.clear()
     session.call(EDIT).write(oko.user_home)
-    assert (oko.json("index", "sync")["total"], len(model.calls)) == (2, 1)
+    assert (oko.json("index", "sync")["total"], shown(model)) == (2, [EDIT])
+
+
+def test_only_commands_and_writes_outside_the_checkout_are_shown(oko, model):
+    session = Claude().user("Mend the orders").call("git status && cat a.py").call("pytest -q")
+    for path in ("/work/shop/a.py", "/work/shop/.git/config", "/etc/hosts"):
+        session.call({"file_path": path}, tool="Write")
+    session.call("git commit -am Mend", "[main 1a2b3c4] Mend").write(oko.user_home)
+    Claude("s-2").user("Look around").call("ls").write(oko.user_home)
+
+    assert oko.json("index", "sync")["pendingSessions"] == 0
+
+    assert shown(model) == [
+        "file_path: /work/shop/.git/config",
+        "file_path: /etc/hosts",
+        "git commit -am Mend",
+    ]
+    assert "Only these results can be cited in commits: e4." in model.calls[0].material
+
+
+def test_an_answered_window_is_asked_again_only_when_its_own_step_changes(oko, model):
+    def sync():
+        model.calls.clear()
+        session.write(oko.user_home)
+        return oko.json("index", "sync")
+
+    session = Claude().user("Mend the orders").call(EDIT, "UPDATE 1")
+    sync()
+    session.user("Go on").call("git commit -am Mend", "[main 1a2b3c4] Mend")
+    result = session.records.pop()
+    assert (sync()["withoutCommit"], shown(model)) == (1, ["git commit -am Mend"])
+    session.records.append(result)
+    assert (sync()["withoutCommit"], shown(model)) == (0, ["git commit -am Mend"])
+    session.user("Look").call("git log")
+    assert (sync()["total"], shown(model)) == (1, [])
 
 
 def test_a_verdict_is_shown_the_findings_that_followed_its_own_task(oko, model, patched):

@@ -9,10 +9,13 @@ import re
 import shutil
 import subprocess
 import zipfile
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+from oko.one_offs import ONE_OFF_VERSION
+from support.transcripts import Claude
 from support.web import Served
 from upgrade.interface import (
     broken,
@@ -52,7 +55,11 @@ def load_store(oko, release, edit=lambda script: script):
 
 
 def recorded_reads(release):
-    return json.loads((release / "reads.json").read_text("utf-8"))
+    reads = json.loads((release / "reads.json").read_text("utf-8"))
+    # A detector's name starts with the question's version, and only the rest must hold.
+    one_offs = reads["oneoff list --all"]
+    one_offs["detector"] = re.sub(r"^\d+", str(ONE_OFF_VERSION), one_offs["detector"])
+    return reads
 
 
 def assert_same_reads(oko, reads):
@@ -133,6 +140,33 @@ def test_a_run_finishes_what_it_left_and_asks_nothing_twice(oko, model, release)
     moved = json.dumps(reads["defects list --all"]).replace(str(FOLDER), str(oko.folder))
     assert_same_reads(oko, {"defects list --all": json.loads(moved)})
     assert oko.json("evidence", "verify")["failed"] == []
+
+
+@each_release
+def test_its_one_offs_stand_as_a_session_grows_until_they_are_rejudged(oko, model, release):
+    def sync(*flags):
+        model.calls.clear()
+        found = oko.json("index", "sync", "--session", "orders", *flags)["findings"]
+        asked = (call for call in model.calls if call.question == "oneoff")
+        return found, [event["text"] for call in asked for event in call.events if "call" in event]
+
+    load_store(oko, release, lambda script: script.replace(str(FOLDER), str(oko.folder)))
+    oko.sql("UPDATE passes SET state = 'cancelled', ended_at = now() WHERE ended_at IS NULL")
+    shutil.unpack_archive(release / "transcripts.zip", oko.user_home)
+    [old] = oko.json("oneoff", "list")["findings"]
+    later = Claude("orders", start=datetime.fromisoformat(old["at"]) + timedelta(hours=1))
+    later.records = [{}] * 100  # so that its ids are new
+    with (oko.user_home / later.place()).open("a") as transcript:
+        for record in later.user("Deploy it").call("./deploy").records[100:]:
+            transcript.write(json.dumps(record) + "\n")
+
+    [kept], shown = sync()
+
+    assert (kept["judgmentId"], shown) == (old["judgmentId"], ["./deploy"])
+    [new], shown = sync("--rejudge")
+    assert new["judgmentId"] != old["judgmentId"]
+    assert old["command"] in shown
+    assert all(text.startswith(("psql", "git commit")) for text in shown)
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,7 @@ from oko.fields import Record
 from oko.questions.one_off import OneOff, Step
 from oko_actors.engine.stage import QuestionStage
 from oko_store.database import Connection
-from oko_store.defects import one_offs
-from oko_store.judging import subjects
+from oko_store.defects import call_windows
 from oko_store.judging.subjects import Subject
 
 
@@ -15,7 +14,7 @@ class OneOffStage(QuestionStage[list[Step]]):
     question, title, counted_as = OneOff, "Judging calls", ("window", "of calls judged")
 
     def load(self, connection: Connection, key: str) -> list[Step]:
-        return one_offs.load(connection, subjects.about(connection, self.name, key)["steps"])
+        return call_windows.load(connection, key)
 
     def example(self, case: Record) -> list[Step]:
         scene = scene_of(case)

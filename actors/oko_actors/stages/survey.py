@@ -4,7 +4,7 @@ from oko.one_offs import ONE_OFF, Policy
 from oko_actors.engine.backend import Backend
 from oko_actors.engine.stage import SessionStage
 from oko_store.database import Connection
-from oko_store.defects import one_offs
+from oko_store.defects import call_windows
 from oko_store.fleet.jobs import LINKAGE, Job
 from oko_store.fleet.passes import Pass
 from oko_store.fleet.planning import Wanted
@@ -21,7 +21,7 @@ class Survey(SessionStage):
     def apply(self, connection: Connection, backend: Backend, job: Job) -> None:
         policy = Policy.load(backend.settings.home)
         if session := linkage.catch_up(connection, linkage.SURVEYED, job.subject, policy.detector):
-            new_subjects = one_offs.of_session(connection, session, policy)
+            new_subjects = call_windows.of_session(connection, session, policy)
             subjects.refresh(connection, ONE_OFF, session, new_subjects)
 
 

@@ -31,6 +31,8 @@ class Step:
     call: StoredEvent
     result: StoredEvent | None
     """None also where a reused id leaves it unclear which result is this call's."""
+    directory: str | None = None
+    """The session's."""
 
     @property
     def outcome(self) -> str:
@@ -69,7 +71,8 @@ class OneOff(Question[list[Step], OneOffAnswer]):
         return {"categories": {c.name: c.policy for c in self.policy.categories.values()}}
 
     def build(self, context: list[Step], tokens: int) -> Prompt:
-        """Shows every call. A small budget shortens each, and drops none."""
+        """Shows every call that is not harmless. A small budget shortens each, and drops none."""
+        context = self._worth_showing(context)
         exhibit, request, calls, commits, shortened = Exhibit(), None, [], [], 0
         share = _fair_share([step.call.text for step in context], tokens // 2)
         width = max(20, int(tokens // 6 // len(context) * BYTES_PER_TOKEN))
@@ -94,6 +97,11 @@ class OneOff(Question[list[Step], OneOffAnswer]):
         if shortened:
             exhibit.omit(f"the middle of {counted(shortened, 'call')}")
         exhibit.say(f"\nJudge the calls {', '.join(calls)}.")
+        exhibit.say(
+            f"Only these results can be cited in commits: {', '.join(commits)}."
+            if commits
+            else "No result can be cited, so commits is null."
+        )
         offers: Offers = {_COVERED: calls, _CALL: calls, _COMMIT: commits}
         form: Form = {
             "covered": dict.fromkeys(("minItems", "maxItems"), len(calls)),
@@ -128,6 +136,13 @@ class OneOff(Question[list[Step], OneOffAnswer]):
     def findings(label: str, details: Record) -> frozenset[str]:
         categories = [finding["category"] for finding in details["findings"]]
         return frozenset([*categories, "commit"] if details["commits"] else categories)
+
+    def _worth_showing(self, steps: list[Step]) -> list[Step]:
+        """Leaves out the harmless calls, which a window that was cut under other rules can hold."""
+        is_harmless = self.policy.harmless.includes
+        shown = [s for s in steps if not is_harmless(s.call.tool_name, s.call.text, s.directory)]
+        # Only an answer can replace the window's last one, and an answer needs a call.
+        return shown or [min(steps, key=lambda step: len(step.call.text))]
 
     def _finding_record(self, finding: Finding, span: Span, step: Step) -> Record:
         if finding.category not in self.policy.categories:
