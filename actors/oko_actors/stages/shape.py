@@ -1,4 +1,4 @@
-"""Asks which recurring mistake each defect is an instance of."""
+"""Asks which habit each defect is an instance of."""
 
 from oko.evaluation.cases import scene_of
 from oko.fields import Record
@@ -14,8 +14,9 @@ from oko_store.sessions import events
 
 class ShapeStage(SettledStage[ShapeContext]):
     question, title, counted_as = Shape, "Finding shapes", ("defect", "shaped")
-    # A product's defects take turns, so that each is offered the shapes of the ones before it.
-    lane = "(SELECT -product_id FROM defects WHERE id = q.key)"
+    # All defects take turns, so that each is offered the names of the ones before it. Other lanes
+    # are a session's id or a product's negated, so none of them is 0.
+    lane = "0::bigint"
 
     def load(self, connection: Connection, key: str) -> ShapeContext:
         title, quotes = defects.title(connection, key), defects.quotes(connection, key, 4)
@@ -29,9 +30,8 @@ class ShapeStage(SettledStage[ShapeContext]):
 
     def example(self, case: Record) -> ShapeContext:
         scene = scene_of(case)
-        known = {f"shape-{number}": name for number, name in enumerate(case["shapes"], 1)}
         quoted = [(event, event.text) for event in (scene.message, *scene.before)]
-        return ShapeContext(case["title"], quoted, known)
+        return ShapeContext(case["title"], quoted, case["shapes"])
 
     def settle(self, connection: Connection, subject: Subject, judgment: StoredJudgment) -> None:
         if defect := defects.find(connection, subject.key):

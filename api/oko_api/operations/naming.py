@@ -54,13 +54,22 @@ def defect_named(connection: Connection, name: str) -> Defect:
 
 def shape_named(connection: Connection, name: str, product: str | None = None) -> str:
     """Finds a shape's id by its id, number or name."""
-    product_id = None if product is None else product_named(connection, product)[0]
-    found = shapes.named(connection, full_id("shape", name), product_id)
-    if not found:
-        raise NotFound(f"no shape is named {name}; `oko shapes list` shows them")
+    found = _shapes_named(connection, name, product)
     if len(found) > 1:
         raise Refusal(f"several products have that shape; give one id of {', '.join(found)}")
     return found[0]
+
+
+def habit_named(connection: Connection, name: str, product: str | None = None) -> str:
+    """As `shape_named`, but a name that several products have gives the oldest of their shapes."""
+    return _shapes_named(connection, name, product)[0]
+
+
+def _shapes_named(connection: Connection, name: str, product: str | None) -> list[str]:
+    product_id = None if product is None else product_named(connection, product)[0]
+    if found := shapes.named(connection, full_id("shape", name), product_id):
+        return found
+    raise NotFound(f"no shape is named {name}; `oko shapes list` shows them")
 
 
 def full_id(kind: str, name: str) -> str:

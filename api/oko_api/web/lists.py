@@ -9,7 +9,7 @@ from oko_api.filters import Filters
 from oko_api.operations.defects import one_offs
 from oko_api.operations.defects.defects import list_defects
 from oko_api.operations.defects.one_offs import OneOffReport
-from oko_api.operations.defects.shapes import list_shapes
+from oko_api.operations.defects.shapes import list_habits
 from oko_api.operations.lessons.approvals import Approval, list_approvals
 from oko_api.operations.lessons.lessons import Lesson, list_lessons
 from oko_api.operations.sessions import catalogue
@@ -47,7 +47,7 @@ def defects(visit: Visit, filters: Filters, limit: int | None) -> list[Defect]:
 
 
 def shapes(visit: Visit, filters: Filters, limit: int | None) -> list[ShapeEntry]:
-    return list_shapes(visit.settings, filters, limit)
+    return list_habits(visit.settings, filters, limit)
 
 
 def messages(visit: Visit, filters: Filters, limit: int | None) -> list[Message]:

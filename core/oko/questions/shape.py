@@ -1,4 +1,4 @@
-"""The shape: which recurring design flaw is this defect an instance of?"""
+"""The shape: which habit of the agent is this defect an instance of?"""
 
 from dataclasses import dataclass
 
@@ -13,11 +13,12 @@ from oko.questions.schema import PHRASE, Answer, Citation, Offers
 from oko.text import one_line, storable
 
 NAME_CHARACTERS = 120
-CANDIDATES = 25
+CANDIDATES = 16
 
 _REF = ("citation", "ref")
 _EXISTING = ("existing",)
 _LEAST_WORDS = 3
+_QUOTE_TOKENS = 40
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,13 @@ class ShapeContext:
     title: str
     evidence: list[tuple[StoredEvent, str]]
     """Each cited event, with its quote."""
-    candidates: dict[str, str]
-    """The names of the product's likeliest shapes, by id."""
+    names: list[str]
+    """The likeliest shapes of any product."""
+
+    @property
+    def candidates(self) -> dict[str, str]:
+        """The names, under ids that depend only on their order."""
+        return {f"s{number}": name for number, name in enumerate(self.names, 1)}
 
 
 class ShapeAnswer(Answer):
@@ -37,20 +43,19 @@ class ShapeAnswer(Answer):
 
 class Shape(Question[ShapeContext, ShapeAnswer]):
     name = "shape"
-    version = 1
+    version = 2
     reply_tokens = 70
     answer_model = ShapeAnswer
 
     def build(self, context: ShapeContext, tokens: int) -> Prompt:
         exhibit, refs = Exhibit(), []
-        if context.candidates:
-            exhibit.say("Shapes that this product already has:")
+        exhibit.say("Known shapes:" if context.names else "No shape is known, so existing is null.")
         for shape_id, name in context.candidates.items():
             exhibit.show(name, shape=shape_id)
         exhibit.say("\nThe defect to judge:")
         exhibit.show(context.title, by="register")
         for event, quote in context.evidence:
-            text = fitted(as_shown(quote, event), tokens // (2 * len(context.evidence)))
+            text = fitted(as_shown(quote, event), _QUOTE_TOKENS)
             refs.append(exhibit.offer(event, text, by=event.sender))
         offers: Offers = {_REF: refs, _EXISTING: [*context.candidates]}
         return Prompt(exhibit, offers, [{"flaw": PHRASE}])
@@ -60,7 +65,9 @@ class Shape(Question[ShapeContext, ShapeAnswer]):
         if answer.existing in context.candidates:
             return Conclusion("existing", {"name": context.candidates[answer.existing]}, spans)
         if answer.existing:
-            raise UnusableAnswer(f"named {one_line(answer.existing, 40)}, which is no shape shown")
+            raise UnusableAnswer(
+                f"named {one_line(answer.existing, 40)}, which is the id of no shape shown"
+            )
         name = storable(one_line(answer.flaw, NAME_CHARACTERS))
         if len(name.split()) < _LEAST_WORDS:
             raise UnusableAnswer(f'named the shape "{name}", which is too vague to act on')

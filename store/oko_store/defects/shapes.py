@@ -1,7 +1,11 @@
-"""The register of shapes: changing it under `Lock.DEFECTS`, and ranking it."""
+"""The register of shapes: changing it under `Lock.DEFECTS`, and ranking it.
+
+A habit has one name everywhere, and one shape in each product that shows it.
+"""
 
 import re
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 from oko.mechanisms import Instance, ShapeProgress
 from oko_store.database import Connection, any_word_of, column, rows, value
@@ -11,6 +15,14 @@ from oko_store.scope import PAGE, Scope, fault_in_scope, quoted_model
 
 
 def ensure(connection: Connection, product_id: int, name: str) -> str:
+    """Returns the product's shape of this name, which is worded as other products have it."""
+    # A name that was merged away everywhere leads to the one that it joined.
+    query = """
+        SELECT coalesce(joined.name, h.name) FROM shapes h
+        LEFT JOIN shapes joined ON joined.id = h.merged_into WHERE h.spelling = %s
+        ORDER BY h.product_id = %s DESC, h.merged_into IS NOT NULL, h.number LIMIT 1
+    """
+    name = value(connection, query, (spelling_of(name), product_id)) or name
     query = """
         INSERT INTO shapes AS h (product_id, name, spelling) VALUES (%s, %s, %s)
         ON CONFLICT (product_id, spelling) DO UPDATE SET name = h.name
@@ -30,9 +42,10 @@ def is_id(name: str) -> bool:
 def named(connection: Connection, name: str, product_id: int | None) -> list[str]:
     """Finds shapes by id or by name. A merged one gives the shape that it joined."""
     query = """
-        SELECT DISTINCT coalesce(merged_into, id) FROM shapes
+        SELECT coalesce(merged_into, id) FROM shapes
         WHERE (id = %(name)s OR spelling = %(spelling)s)
           AND (%(product)s::bigint IS NULL OR product_id = %(product)s)
+        GROUP BY 1 ORDER BY min(number)
     """
     return column(
         connection, query, {"name": name, "spelling": spelling_of(name), "product": product_id}
@@ -53,24 +66,38 @@ def of_product(connection: Connection, product_id: int) -> list[str]:
     return column(connection, query, (product_id,))
 
 
-def likeliest(connection: Connection, defect_id: str, words: str, limit: int) -> dict[str, str]:
-    """Picks candidate shapes for a defect: the commonest, and those that share its words."""
+def of_habit(connection: Connection, shape_id: str) -> dict[str, int]:
+    """Returns the unmerged shapes that have this one's name, each with its product."""
+    query = """
+        SELECT same.id, same.product_id FROM shapes h JOIN shapes same USING (spelling)
+        WHERE h.id = %s AND same.merged_into IS NULL ORDER BY same.number
+    """
+    return dict(connection.execute(query, (shape_id,)).fetchall())
+
+
+def likeliest(connection: Connection, defect_id: str, words: str, limit: int) -> list[str]:
+    """Picks names for a defect from every product: the commonest, and those that share its words.
+
+    A defect that is rejudged is not offered a name that only it has, which it would always keep.
+    """
     query = f"""
-        WITH own AS (
-            SELECT h.id, h.name, h.number,
-                   ts_rank(h.words, (SELECT {any_word_of("%(words)s")})) AS likeness,
-                   (SELECT count(*) FROM defects WHERE shape_id = h.id) AS uses
-            FROM shapes h JOIN defects d ON d.id = %(defect)s AND d.product_id = h.product_id
-            WHERE h.merged_into IS NULL
-        ), common AS (SELECT id FROM own ORDER BY uses DESC, number DESC LIMIT %(limit)s / 3)
-        SELECT id, name FROM (
-            SELECT * FROM own
-            ORDER BY id IN (SELECT id FROM common) DESC, likeness DESC, uses DESC, number DESC
+        WITH habit AS (
+            SELECT (array_agg(h.name ORDER BY h.number))[1] AS name, min(h.number) AS number,
+                   max(ts_rank(h.words, (SELECT {any_word_of("%(words)s")}))) AS likeness,
+                   count(d.id) AS uses
+            FROM shapes h LEFT JOIN defects d ON d.shape_id = h.id
+            WHERE h.merged_into IS NULL GROUP BY h.spelling
+            HAVING bool_or(d.id IS DISTINCT FROM %(defect)s) OR NOT EXISTS (
+                SELECT FROM subjects
+                WHERE question = 'shape' AND key = %(defect)s AND judgment_id IS NOT NULL)
+        ), common AS (SELECT number FROM habit ORDER BY uses DESC, number DESC LIMIT %(limit)s / 2)
+        SELECT name FROM (
+            SELECT * FROM habit ORDER BY number IN (SELECT number FROM common) DESC,
+                                         likeness DESC, uses DESC, number DESC
             LIMIT %(limit)s) chosen
         ORDER BY number
     """
-    values = {"defect": defect_id, "words": words, "limit": limit}
-    return dict(connection.execute(query, values).fetchall())
+    return column(connection, query, {"defect": defect_id, "words": words, "limit": limit})
 
 
 def progress(connection: Connection, shape_id: str) -> ShapeProgress:
@@ -139,6 +166,22 @@ def drop_unused(connection: Connection) -> list[str]:
 
 
 _QUOTED_INSTANCES = 3
+_WITH_PRODUCT_AND_TASK = """
+    JOIN products p ON p.id = h.product_id
+    LEFT JOIN mechanisms k ON k.shape_id = h.id LEFT JOIN tasks t ON t.id = k.task_id
+"""
+
+
+@dataclass(frozen=True)
+class ProductShape:
+    product: str
+    id: str
+    instances: int
+    open_instances: int
+    task: str | None
+    task_state: str | None
+    owner: str | None
+    pending_cause: str | None
 
 
 @dataclass(frozen=True)
@@ -159,6 +202,16 @@ class ShapeEntry:
     judgment_ids: list[int]
     evidence: list[Evidence]
     """Of its newest few instances."""
+    total_instances: int
+    """Of the habit in every product, as are the next two."""
+    total_open_instances: int
+    products: list[ProductShape]
+    """Those with the most instances first."""
+
+    @property
+    def spans_products(self) -> bool:
+        """Whether `instances` and the like count more than one product."""
+        return len(self.products) > 1 and self.instances == self.total_instances
 
 
 def ranked(
@@ -169,38 +222,99 @@ def ranked(
     *,
     only_repeated: bool = False,
 ) -> list[ShapeEntry]:
-    """Ranks the shapes with any instance in scope. Each counts all its judged instances."""
+    """Ranks the habits with any instance in scope, each counted across products.
+
+    A habit's id, product and task are those of the product with the most instances. Given a
+    product or a shape, it counts only that one's own.
+    """
+    across = scope.product is None and shape_id is None
+    return _entries(connection, scope, shape_id, limit, only_repeated, across=across)
+
+
+def ranked_by_product(
+    connection: Connection,
+    scope: Scope,
+    shape_id: str | None = None,
+    limit: int | None = None,
+    *,
+    only_repeated: bool = False,
+) -> list[ShapeEntry]:
+    """Ranks each product's shapes apart, so that a habit can come more than once."""
+    return _entries(connection, scope, shape_id, limit, only_repeated, across=False)
+
+
+def whole_habit(connection: Connection, shape_id: str) -> ShapeEntry:
+    """Returns the shape's habit, counted across products."""
+    return _entries(connection, Scope(), shape_id, None, False, across=True)[0]
+
+
+def _entries(
+    connection: Connection,
+    scope: Scope,
+    shape_id: str | None,
+    limit: int | None,
+    only_repeated: bool,
+    *,
+    across: bool,
+) -> list[ShapeEntry]:
+    """Scope only chooses the entries. Each counts all its judged instances."""
+    same_name = "SELECT o.id FROM shapes JOIN shapes o USING (spelling) WHERE shapes.id = %(shape)s"
     query = f"""
         WITH instance AS (
-            SELECT i.*, ({fault_in_scope("i.judgment_id")}) AS in_scope FROM instances i
+            SELECT i.*, ({fault_in_scope("i.judgment_id")}) AS in_scope,
+                   count(*) OVER (PARTITION BY i.shape_id) AS of_shape
+            FROM instances i
             LEFT JOIN sessions s ON s.id = i.session_id LEFT JOIN messages m ON m.id = i.message_id
-            WHERE (%(shape)s::text IS NULL OR i.shape_id = %(shape)s) AND (i.is_judged OR EXISTS (
+            WHERE {"i.shape_id IS NOT NULL" if shape_id is None else f"i.shape_id IN ({same_name})"}
+              AND (i.is_judged OR EXISTS (
                 SELECT FROM defect_evidence v JOIN subjects own ON own.id = v.subject_id
                 WHERE v.defect_id = i.id AND own.judgment_id IS NOT NULL OFFSET 0))
         ), page AS (
-            SELECT h.id, h.name, h.product_id, h.number,
+            SELECT (array_agg(h.id ORDER BY of_shape DESC NULLS LAST, h.number))[1] AS id,
+                   min(h.number) AS number,
                    count(i.id) FILTER (WHERE i.state <> 'closed') AS open_instances,
                    count(i.id) AS instances, count(DISTINCT i.session_id) > 1 AS repeated,
                    array_remove(array_agg(i.id ORDER BY i.number DESC), NULL) AS defects,
                    array_agg(i.session_id) AS session_ids, array_remove(
                        array_agg(i.judgment_id ORDER BY i.number DESC), NULL) AS judgment_ids
             FROM shapes h LEFT JOIN instance i ON i.shape_id = h.id
-            WHERE %(shape)s::text IS NULL OR h.id = %(shape)s GROUP BY h.id
-            HAVING (bool_or(i.in_scope) OR h.id = %(shape)s) AND (NOT %(only_repeated)s
+            WHERE i.id IS NOT NULL OR h.id = %(shape)s GROUP BY {"h.spelling" if across else "h.id"}
+            HAVING bool_or(coalesce(h.id = %(shape)s, i.in_scope)) AND (NOT %(only_repeated)s
                    OR count(DISTINCT i.session_id) > 1 AND bool_or(i.state <> 'closed'))
-            ORDER BY open_instances DESC, instances DESC, h.number {PAGE})
-        SELECT h.id, h.name, p.name AS product, open_instances, instances, repeated, defects,
+            ORDER BY open_instances DESC, instances DESC, number {PAGE}
+        ), own AS (
+            SELECT shape_id, count(*) AS instances,
+                   count(*) FILTER (WHERE state <> 'closed') AS open_instances
+            FROM instance GROUP BY 1
+        ), habit AS (
+            SELECT h.spelling, sum(instances)::int AS instances,
+                   sum(open_instances)::int AS open_instances,
+                   json_agg(json_build_array(p.name, h.id, instances, open_instances, t.id, k.state,
+                                             t.owner, k.pending_cause)
+                            ORDER BY instances DESC, h.number) AS products
+            FROM own JOIN shapes h ON h.id = own.shape_id {_WITH_PRODUCT_AND_TASK} GROUP BY 1)
+        SELECT h.id, h.name, p.name AS product, page.open_instances, page.instances, repeated,
+               defects,
                ARRAY(SELECT key FROM sessions WHERE id = ANY(session_ids) ORDER BY 1) AS sessions,
-               array_remove(ARRAY(SELECT DISTINCT {quoted_model("own")}
-                                  FROM unnest(judgment_ids) own ORDER BY 1), NULL) AS models,
+               array_remove(ARRAY(SELECT DISTINCT {quoted_model("cited")}
+                                  FROM unnest(judgment_ids) cited ORDER BY 1), NULL) AS models,
                t.id AS task, k.state AS task_state, t.owner, k.pending_cause, judgment_ids,
-               ARRAY[]::text[] AS evidence
-        FROM page h JOIN products p ON p.id = h.product_id
-        LEFT JOIN mechanisms k ON k.shape_id = h.id LEFT JOIN tasks t ON t.id = k.task_id
-        ORDER BY open_instances DESC, instances DESC, h.number
+               ARRAY[]::text[] AS evidence, coalesce(habit.instances, 0) AS total_instances,
+               coalesce(habit.open_instances, 0) AS total_open_instances,
+               coalesce(habit.products, '[]') AS products
+        FROM page JOIN shapes h ON h.id = page.id {_WITH_PRODUCT_AND_TASK}
+        LEFT JOIN habit ON habit.spelling = h.spelling
+        ORDER BY page.open_instances DESC, page.instances DESC, page.number
     """
     values = scope.values(shape=shape_id, limit=limit, only_repeated=only_repeated)
     found = rows(connection, ShapeEntry, query, values)
     quoted = {shape.id: shape.judgment_ids[:_QUOTED_INSTANCES] for shape in found}
     cited = judgments.evidence(connection, [j for own in quoted.values() for j in own])
-    return [replace(s, evidence=[quote for j in quoted[s.id] for quote in cited[j]]) for s in found]
+    return [
+        replace(
+            shape,
+            evidence=[quote for j in quoted[shape.id] for quote in cited[j]],
+            products=[ProductShape(*row) for row in cast("list[Any]", shape.products)],
+        )
+        for shape in found
+    ]

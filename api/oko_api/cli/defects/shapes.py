@@ -11,7 +11,7 @@ from oko.text import counted
 from oko_api.cli import options
 from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.judging.coverage import print_causes, print_usage
-from oko_api.cli.output import JsonGroup, cell, say, show, show_list
+from oko_api.cli.output import JsonGroup, cell, chosen_form, say, show, show_list
 from oko_api.cli.reports.findings import print_defects, print_shapes, print_tasks
 from oko_api.cli.values import Text
 from oko_api.filters import Filters
@@ -31,10 +31,13 @@ def shapes() -> None:
 @options.limit
 @options.list_formats
 def list_shapes(filters: Filters, limit: int | None) -> None:
-    """List shapes, those with the most open instances first."""
+    """List shapes across products, those with the most open instances first."""
     from oko_store.defects.shapes import ShapeEntry
 
-    found = operations.shapes.list_shapes(Settings.read(), filters, limit)
+    # Programs rely on one entry for each id, with that product's own counts.
+    is_text = chosen_form() == "text"
+    read = operations.shapes.list_habits if is_text else operations.shapes.list_shapes
+    found = read(Settings.read(), filters, limit)
     show_list(found, ShapeEntry, _print_list)
 
 
@@ -51,7 +54,7 @@ def show_shape(shape: str, product: str | None) -> None:
 @click.argument("into", type=Text())
 @options.product
 def merge(shape: str, into: str, product: str | None) -> None:
-    """Make SHAPE another name of INTO, for good."""
+    """Make SHAPE another name of INTO, in every product and for good."""
     show(operations.shapes.merge_shapes(Settings.read(), shape, into, product), _print_detail)
 
 

@@ -13,7 +13,7 @@ from oko_api.operations import defects as operations
 
 if TYPE_CHECKING:
     from oko_store.defects.defect_lists import Defect
-    from oko_store.defects.shapes import ShapeEntry
+    from oko_store.defects.shapes import ProductShape, ShapeEntry
     from oko_store.judging.judgments import Evidence
     from oko_store.sessions.messages import Message
     from oko_store.tasks.task_lists import Task
@@ -50,13 +50,25 @@ def print_shapes(shapes: Sequence[ShapeEntry], quotes: int = 3) -> None:
     for shape in shapes:
         say(f"\n  {shape.id}  {shape.name}", bold=True)
         instances = f"{shape.open_instances:,} open of {counted(shape.instances, 'instance')}"
-        say(f"    {instances}, in {counted(len(shape.sessions), 'session')} of {shape.product}")
+        products = [each.product for each in shape.products]
+        place = ", ".join(products) if shape.spans_products else shape.product
+        say(f"    {instances}, in {counted(len(shape.sessions), 'session')} of {place}")
         firsts = {cited.judgment_id: cited for cited in reversed(shape.evidence)}
         print_brief_quotes([*reversed(firsts.values())][:quotes])
-        if shape.task:
-            owner = f"pending: {shape.pending_cause}" if shape.pending_cause else shape.owner
-            say(f"    {shape.task} is {shape.task_state}" + (f", {cell(owner)}" if owner else ""))
+        if shape.task and not shape.spans_products:
+            say(f"    {_mechanism(shape)}")
+        for each in shape.products:
+            if shape.spans_products or each.id != shape.id:
+                where = "in" if shape.spans_products else "also in"
+                own = f"{each.id}, {each.open_instances:,} open of {each.instances:,}"
+                task = f"; {_mechanism(each)}" if each.task else ""
+                say(f"    {where} {each.product}: {own}{task}")
         _print_about(*shape.defects[:SHOWN], *shape.models)
+
+
+def _mechanism(shape: ShapeEntry | ProductShape) -> str:
+    owner = f"pending: {shape.pending_cause}" if shape.pending_cause else shape.owner
+    return f"{shape.task} is {shape.task_state}" + (f", {cell(owner)}" if owner else "")
 
 
 def print_defects(defects: Sequence[Defect], most: int | None = SHOWN) -> None:

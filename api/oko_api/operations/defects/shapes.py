@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from oko.labels import OPEN_TASK_STATES
 from oko.questions.shape import Shape
-from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors.registers.mechanisms import refresh_mechanism
 from oko_api.filters import Filters
@@ -13,7 +12,7 @@ from oko_api.operations.declaration import Count, Id, ListFilters, Local, operat
 from oko_api.operations.fleet.starting import PassRequest, after_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import PendingCause, coverage_of
-from oko_api.operations.naming import shape_named
+from oko_api.operations.naming import habit_named
 from oko_store.database import Connection
 from oko_store.defects import defect_lists, repairs, shapes
 from oko_store.defects.defect_lists import Defect
@@ -51,7 +50,13 @@ class Reconciliation:
 def list_shapes(
     settings: Settings, filters: ListFilters, limit: Count | None = None
 ) -> list[ShapeEntry]:
-    """List shapes, ranked by their open instances."""
+    """List each product's shapes, ranked by their open instances, with their habits' totals."""
+    with registers(settings) as connection:
+        return shapes.ranked_by_product(connection, scope_of(connection, filters), limit=limit)
+
+
+def list_habits(settings: Settings, filters: Filters, limit: int | None) -> list[ShapeEntry]:
+    """Lists each habit once, counted across products unless the filters name one."""
     with registers(settings) as connection:
         return shapes.ranked(connection, scope_of(connection, filters), limit=limit)
 
@@ -60,7 +65,7 @@ def list_shapes(
 def show_shape(settings: Settings, id: Id, product: Local[str | None] = None) -> ShapeDetail:
     """A shape with its defects and reviews."""
     with registers(settings) as connection:
-        return _detail(connection, shape_named(connection, id, product))
+        return _detail(connection, habit_named(connection, id, product))
 
 
 @operation("shapes.merge")
@@ -68,19 +73,15 @@ def show_shape(settings: Settings, id: Id, product: Local[str | None] = None) ->
 def merge_shapes(
     settings: Settings, id: Id, into: Id, product: Local[str | None] = None
 ) -> ShapeDetail:
-    """Make two shapes one."""
+    """Make two shapes one, in every product that has the first."""
     with changing(settings) as connection:
-        shape_id, into = (shape_named(connection, each, product) for each in (id, into))
-        own, other = (shapes.product_of(connection, each) for each in (shape_id, into))
-        if own != other:
-            raise Refusal(
-                f"{shape_id} is a shape of {own}, and {into} of {other}; "
-                "`oko products merge` joins products"
-            )
-        if shape_id != into:
-            shapes.merge(connection, shape_id, into)
-            for changed in (shape_id, into):
-                refresh_mechanism(connection, changed)
+        shape_id, into = (habit_named(connection, each, product) for each in (id, into))
+        name = shapes.name_of(connection, into)
+        for own, product_id in shapes.of_habit(connection, shape_id).items():
+            if (joined := shapes.ensure(connection, product_id, name)) != own:
+                shapes.merge(connection, own, joined)
+                for changed in (own, joined):
+                    refresh_mechanism(connection, changed)
         return _detail(connection, into)
 
 

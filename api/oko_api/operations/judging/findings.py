@@ -103,7 +103,10 @@ def _defect(connection: Connection, _settings: Settings, name: str) -> Finding:
 
 def _shape(connection: Connection, _settings: Settings, name: str) -> Finding:
     [shape] = shapes.ranked(connection, Scope(), shape_named(connection, name))
-    cited = judgments.evidence(connection, shape.judgment_ids[:_INSTANCES_OF_SHAPE])
+    # A list quotes either the shape's newest instances or its whole habit's, and links here.
+    both = (shape, shapes.whole_habit(connection, shape.id))
+    newest = dict.fromkeys(j for each in both for j in each.judgment_ids[:_INSTANCES_OF_SHAPE])
+    cited = judgments.evidence(connection, [*newest])
     quotes = [quote for own in cited.values() for quote in own]
     return Finding(
         shape.id, "shape", shape.name, "repeated" if shape.repeated else "single", quotes

@@ -88,7 +88,7 @@ def prepare(
     with changing(settings) as connection:
         scope = scope_of(connection, Filters(product=product))
         shape_id = None if shape is None else shape_named(connection, shape, product)
-        chosen = shapes.ranked(connection, scope, shape_id, only_repeated=not shape_id)
+        chosen = shapes.ranked_by_product(connection, scope, shape_id, only_repeated=not shape_id)
         if file and len({each.product for each in chosen}) > 1:
             raise Refusal("--file is for one product; also give a shape, or --product")
         drafting = Drafting(PassRequest.of(_COMMAND, Filters()))
