@@ -1,6 +1,10 @@
 """One worker process: `python -m oko_workers.process`, started only by the fleet."""
 
 import gc
+
+if __name__ == "__main__":
+    gc.disable()  # until `_tune`: imports make many objects, and next to no garbage
+
 import json
 import logging
 import os
@@ -32,7 +36,7 @@ from oko_actors.stages import PIPELINES, ROUTINES, STAGES
 from oko_store.database import Connection, Database
 from oko_store.fleet import jobs, passes, routines, workers
 from oko_store.fleet.delivery import JOBS_A_QUEUE, URGENT_JOBS
-from oko_store.fleet.jobs import JUDGE, LINKAGE, SETTLEMENT, Job
+from oko_store.fleet.jobs import INTAKE, JUDGE, LINKAGE, SETTLEMENT, Job
 from oko_store.fleet.passes import NewPass
 from oko_store.scope import Scope
 from oko_workers.fleet import WorkerOptions
@@ -44,6 +48,8 @@ _BEAT_SECONDS = 1.0
 _IDLE_SWEEP_SECONDS = 0.25
 _ORPHAN_GRACE_SECONDS = 2.0
 _SPARE_JUDGES = 6
+# The pool uses its connections in turn, and each plans every statement several times over.
+_CONNECTIONS, _READER_CONNECTIONS = 7, JOBS_A_QUEUE + 1
 # The longest that Dramatiq sleeps between looks at an empty queue. Each step of a session waits
 # for one, and each idle thread wakes as often.
 _POLL_MILLISECONDS, _STANDING_POLL_MILLISECONDS = 40, 100
@@ -220,6 +226,7 @@ class WorkerProcess:
 def _tune() -> None:
     gc.freeze()
     gc.set_threshold(20_000)  # jobs make many short-lived objects, and few cycles
+    gc.enable()
     if sys.platform == "linux":
         # A woken thread would push out the one that holds the interpreter's lock, only to wait.
         with suppress(OSError):
@@ -232,9 +239,10 @@ def main() -> None:
     _tune()
     # On standard input, since the addresses can hold passwords and arguments are public.
     options = WorkerOptions(**json.loads(sys.stdin.readline() or sys.exit()))
+    connections = _READER_CONNECTIONS if options.queues == [INTAKE] else _CONNECTIONS
     with (
         open_backend(
-            Settings.read(), STAGES, options.database_url, options.redis_url, 7
+            Settings.read(), STAGES, options.database_url, options.redis_url, connections
         ) as backend,
         Database(options.database_url, 1) as heartbeats,  # so that busy jobs cannot starve a lease
     ):

@@ -112,7 +112,7 @@ class Waiter:
         if self._fleet:
             self._fleet.tend()
         elif backend.database.run(self._unserved_routes, atomic=False):
-            self._start_fleet()
+            self._start_fleet(work)
         if self._on_progress and work.stage:
             self._on_progress(backend.database.run(lambda c: self._progress(c, work)))
 
@@ -132,12 +132,16 @@ class Waiter:
         done = sum(each.jobs for each in counts if each.state in ("done", "failed"))
         return Progress(title, done, to_come + sum(each.jobs for each in counts))
 
-    def _start_fleet(self) -> None:
+    def _start_fleet(self, work: Pass) -> None:
         settings = self._backend.settings
         counts = self._backend.database.run(lambda c: passes.job_counts(c, self._pass_id))
         files = sum(each.jobs for each in counts if (each.kind, each.state) == (INTAKE, "queued"))
         judges = min(math.ceil(settings.limits.concurrency / _CALLS_A_PROCESS), _MOST_PROCESSES)
         readers = min(math.ceil(files / _FILES_A_PROCESS), os.cpu_count() or 1, _MOST_PROCESSES)
+        # A judging worker fetches more files than it can read, and has to give them back. It does
+        # keep room for a named session's.
+        if readers and work.stages == [INTAKE] and not work.scope.is_named:
+            judges = 0
         options = [
             WorkerOptions(
                 database_url=self._services.url("postgres"),
