@@ -58,7 +58,8 @@ def store(
     is_appended = last.holds(session.id, sums.get(last.size))
     checkpoint = last.checkpoint if is_appended else None
     # A file that is new to Oko can be an outdated one that was moved or compressed.
-    is_moved = last.session_id is None and sources.has_outdated(connection, session.id, file.origin)
+    may_be_moved = last.session_id is None and session.events > 0
+    is_moved = may_be_moved and sources.has_outdated(connection, session.id, file.origin)
     read = Read(file, transcript, source_id, checkpoint, is_appended, last.is_outdated or is_moved)
     merged = Merged() if key in transcript.forgotten else merge(connection, session, read)
     if not (merged.added or session.events):  # it is forgotten, or all bookkeeping
@@ -69,7 +70,7 @@ def store(
     sources.record_read(
         connection, source_id, session.id, file.stamp, transcript.tally, checksum, merged.checkpoint
     )
-    _follow(connection, stages, session.id, read, merged)
+    _follow(connection, stages, session, read, merged)
     # Last, because a product's row is shared and stays locked until the commit.
     _place(connection, settings, session, transcript)
     return {
@@ -82,27 +83,35 @@ def store(
 
 
 def _follow(
-    connection: Connection, stages: Mapping[str, Stage], session_id: int, read: Read, merged: Merged
+    connection: Connection,
+    stages: Mapping[str, Stage],
+    claimed: Claimed,
+    read: Read,
+    merged: Merged,
 ) -> None:
     """Brings the messages and the subjects in line with the session's events."""
+    session_id = claimed.id
     with ExitStack() as kept:
         if read.is_correcting:
             kept.enter_context(linkage.staying_surveyed(connection, session_id))
         modified = datetime.fromtimestamp(read.file.modified, UTC)
         sessions.recount(connection, session_id, modified, merged.first_position)
         changed = _withdraw(connection, merged.unsaid)
-        changed |= message_owners.assign(connection, session_id)
-        copies = message_owners.surplus(connection, session_id)
+        assigned = message_owners.assign(connection, session_id, is_new=not claimed.events)
+        changed |= assigned.changed
+        copies = assigned.surplus
         if read.is_correcting or merged.edited:
             copies += corrections.counted_twice(connection, session_id)
         for other in _withdraw(connection, copies):
-            changed |= message_owners.assign(connection, other)
+            changed |= message_owners.assign(connection, other).changed
         if read.is_correcting:
             kept.enter_context(subjects.keeping_judgments(connection, [*changed]))
         for each in changed:
             start = merged.first_position if changed == {session_id} else 0
             found = turns.of_session(connection, each, start)
-            session = ChangedSession(each, sessions.key_of(connection, each), found, not start)
+            is_own = each == session_id
+            key = read.transcript.session_key if is_own else sessions.key_of(connection, each)
+            session = ChangedSession(each, key, found, not start)
             for stage in stages.values():
                 stage.session_changed(connection, session)
 

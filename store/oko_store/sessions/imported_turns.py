@@ -26,6 +26,8 @@ class Turn:
 
 @dataclass
 class Settlement:
+    has_imports: bool
+    """The session imported turns, or another imported its own."""
     moves: list[tuple[Turn, int]] = field(default_factory=list)
     """Imported turns, each with the event of this session that is to take its message."""
     withheld: list[int] = field(default_factory=list)
@@ -44,8 +46,9 @@ def settle(connection: Connection, session_id: int) -> Settlement:
         SELECT EXISTS (SELECT FROM sessions WHERE key = %(key)s)
             OR EXISTS (SELECT FROM forgotten_sessions WHERE key = %(key)s)
     """
-    settled = Settlement()
-    for key in column(connection, originals, {"id": session_id}):
+    keys = column(connection, originals, {"id": session_id})
+    settled = Settlement(has_imports=bool(keys))
+    for key in keys:
         has_original = value(connection, was_read, {"key": key})
         for turns in _same_turns(connection, key):
             first, imports = turns[0], [turn for turn in turns if not turn.is_original]

@@ -27,8 +27,16 @@ class _Duplicate:
     holder_copied: bool | None
 
 
-def assign(connection: Connection, session_id: int) -> set[int]:
-    """Gives the session's operator events their messages. Returns the sessions that changed.
+@dataclass(frozen=True)
+class Assigned:
+    changed: set[int]
+    """The sessions whose messages may have changed."""
+    surplus: list[str]
+    """The messages to withdraw: imported turns that another session accounts for."""
+
+
+def assign(connection: Connection, session_id: int, *, is_new: bool = False) -> Assigned:
+    """Gives the session's operator events their messages.
 
     The outcome does not depend on which file was read first: a message moves, with its id and
     judgments, to the session that said it when that one is read.
@@ -37,7 +45,9 @@ def assign(connection: Connection, session_id: int) -> set[int]:
     by_holder: dict[int, list[_Duplicate]] = defaultdict(list)
     for duplicate in _duplicates(connection, session_id):
         by_holder[duplicate.holder].append(duplicate)
-    changed, copies = {session_id, *_drop_copies_of_sends(connection, session_id)}, []
+    changed, copies = {session_id}, []
+    if not is_new:  # no send is tied to a new session's events yet
+        changed.update(_drop_copies_of_sends(connection, session_id))
     for holder, duplicates in by_holder.items():
         is_earlier = _is_original(connection, session_id, holder)
         for duplicate in duplicates:
@@ -70,12 +80,9 @@ def assign(connection: Connection, session_id: int) -> set[int]:
     )
     for changed_id in changed:
         _locate_messages(connection, changed_id)
-    return changed
-
-
-def surplus(connection: Connection, session_id: int) -> list[str]:
-    """The messages to withdraw after `assign`: imported turns that another session accounts for."""
-    return imported_turns.settle(connection, session_id).surplus
+    if imports.has_imports:  # their messages have changed
+        imports = imported_turns.settle(connection, session_id)
+    return Assigned(changed, imports.surplus)
 
 
 def _drop_copies_of_sends(connection: Connection, session_id: int) -> list[int]:
