@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from oko_store.database import Connection, rows
+from oko.labels import OPEN_DEFECT_STATES
+from oko_store.database import Connection, rows, value
 from oko_store.judging import judgments
 from oko_store.judging.judgments import Evidence
 from oko_store.judging.subjects import PENDING_CAUSE
@@ -22,12 +23,6 @@ class Defect:
     shape_id: str | None
     shape_pending_cause: str | None
     label: str
-    form: str | None
-    """This and the next three are null until a judge has said."""
-    severity: str | None
-    noticed: bool | None
-    """The operator pointed it out."""
-    mended: bool | None
     session_key: str
     message_id: str | None
     ordinal: int | None
@@ -53,6 +48,48 @@ class Defect:
     recorded_at: datetime
     judgment_ids: list[int]
     evidence: list[Evidence]
+    form: str | None
+    """This and the next three are null until a judge has said."""
+    severity: str | None
+    noticed: bool | None
+    """The operator pointed it out."""
+    mended: bool | None
+
+    @property
+    def is_minor_and_mended(self) -> bool:
+        return self.severity == "minor" and bool(self.mended)
+
+    @property
+    def rank(self) -> tuple[bool, ...]:
+        """Sorts what still needs the operator first, as `_RANK` does in a query."""
+        return (
+            self.state not in OPEN_DEFECT_STATES,
+            bool(self.mended),
+            self.severity != "serious" and self.priority != "high",
+            self.severity == "minor",
+            self.noticed is not False,
+        )
+
+
+_IS_MINOR_AND_MENDED = "(d.severity = 'minor' AND d.mended) IS TRUE"
+_RANK = f"""ARRAY[
+    d.state NOT IN {OPEN_DEFECT_STATES}, d.mended IS TRUE,
+    d.severity IS DISTINCT FROM 'serious' AND d.priority <> 'high',
+    d.severity IS NOT DISTINCT FROM 'minor', d.noticed IS NOT FALSE]
+"""
+
+
+@dataclass(frozen=True)
+class DefectFilter:
+    """A defect that no judge has described matches none of these."""
+
+    forms: Sequence[str] = ()
+    severities: Sequence[str] = ()
+    noticed: bool | None = None
+    mended: bool | None = None
+
+
+ANY_DEFECT = DefectFilter()
 
 
 @dataclass(frozen=True)
@@ -69,15 +106,60 @@ def newest_first(
     states: Sequence[str] | None = None,
     named: str | None = None,
     limit: int | None = None,
+    only: DefectFilter = ANY_DEFECT,
 ) -> list[Defect]:
     """Lists the defects that have any evidence in scope, each described by its first evidence.
 
     `named` is a defect's id, or a shape's for all of its defects.
     """
-    query = f"""
+    return _read(connection, _page("true", "0"), _values(scope, states, only, named, limit))
+
+
+def ranked(
+    connection: Connection,
+    scope: Scope,
+    states: Sequence[str],
+    limit: int | None = None,
+    only: DefectFilter = ANY_DEFECT,
+    *,
+    with_minor_mended: bool = False,
+) -> list[Defect]:
+    """Lists defects by their `rank`, and then newest first."""
+    page = _page("true" if with_minor_mended else f"NOT {_IS_MINOR_AND_MENDED}", _RANK)
+    return _read(connection, page, _values(scope, states, only, limit=limit))
+
+
+def count_minor_mended(
+    connection: Connection, scope: Scope, states: Sequence[str], only: DefectFilter = ANY_DEFECT
+) -> int:
+    query = f"{_page(_IS_MINOR_AND_MENDED, '0')} SELECT count(*) FROM summary"
+    return int(value(connection, query, _values(replace(scope, skip=0), states, only)))
+
+
+def _values(
+    scope: Scope,
+    states: Sequence[str] | None,
+    only: DefectFilter,
+    named: str | None = None,
+    limit: int | None = None,
+) -> dict[str, object]:
+    return scope.values(
+        states=states and list(states),
+        name=named,
+        limit=limit,
+        forms=[*only.forms] or None,
+        severities=[*only.severities] or None,
+        noticed=only.noticed,
+        mended=only.mended,
+    )
+
+
+def _page(condition: str, rank: str) -> str:
+    """Returns SQL that defines `summary`, a page of `defects d`, and `shown`, their evidence."""
+    return f"""
         WITH shown AS (
             SELECT v.defect_id, v.judgment_id, v.stands, q.judgment_id IS NULL AS pending, q.id,
-                   q.session_id, q.message_id, m.ordinal, m.at, q.question,
+                   q.session_id, q.message_id, m.ordinal, m.at, q.question, {rank} AS rank,
                    coalesce(m.dated, (SELECT active_at FROM sessions WHERE id = q.session_id)
                    ) AS dated,
                    ({fault_in_scope("v.judgment_id")}) AS in_scope,
@@ -89,14 +171,24 @@ def newest_first(
             LEFT JOIN messages m ON m.id = q.message_id
             WHERE (%(name)s::text IS NULL OR %(name)s IN (d.id, d.shape_id))
               AND (%(states)s::text[] IS NULL OR d.state = ANY(%(states)s))
+              AND (%(forms)s::text[] IS NULL OR d.form = ANY(%(forms)s))
+              AND (%(severities)s::text[] IS NULL OR d.severity = ANY(%(severities)s))
+              AND (%(noticed)s::boolean IS NULL OR d.noticed = %(noticed)s)
+              AND (%(mended)s::boolean IS NULL OR d.mended = %(mended)s) AND {condition}
         ), summary AS (
-            SELECT defect_id,
+            SELECT defect_id, min(rank) AS rank,
                    array_agg(judgment_id ORDER BY question = 'fault', ordinal, id) AS judgment_ids,
                    bool_and(pending) AS pending, max(dated) AS dated, min(id) AS subject_id,
                    min(session_id) AS session_id, min(ordinal) AS ordinal
             FROM shown WHERE stands OR NOT any_stands GROUP BY defect_id HAVING bool_or(in_scope)
-            ORDER BY dated DESC, session_id, ordinal DESC, subject_id {PAGE}
+            ORDER BY rank, dated DESC, session_id, ordinal DESC, subject_id {PAGE}
         )
+    """
+
+
+def _read(connection: Connection, page: str, values: dict[str, object]) -> list[Defect]:
+    query = f"""
+        {page}
         SELECT d.id, p.name AS product, d.title, d.state, d.priority, h.name AS shape, d.shape_id,
                (SELECT {PENDING_CAUSE} FROM subjects q
                 WHERE q.key = d.id AND q.question = 'shape' AND NOT q.retired
@@ -118,9 +210,9 @@ def newest_first(
         LEFT JOIN products p ON p.id = d.product_id
         LEFT JOIN shapes h ON h.id = d.shape_id
         LEFT JOIN repairs r ON r.defect_id = d.id AND r.reopened_at IS NULL
-        ORDER BY summary.dated DESC, summary.session_id, summary.ordinal DESC, summary.subject_id
+        ORDER BY summary.rank, summary.dated DESC, summary.session_id, summary.ordinal DESC,
+                 summary.subject_id
     """
-    values = scope.values(states=states and list(states), name=named, limit=limit)
     found = rows(connection, Defect, query, values)
     cited = judgments.evidence(connection, [j for defect in found for j in defect.judgment_ids])
     return [

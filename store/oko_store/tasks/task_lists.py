@@ -32,10 +32,6 @@ class Task:
     ordinal: int | None
     at: datetime | None
     request: str
-    title: str | None
-    """Null until a judge has given one."""
-    part_of: str | None
-    """The request that it only continues, whose verdict it shows."""
     state: str
     basis: str | None
     reason: str | None
@@ -44,13 +40,31 @@ class Task:
     judged_by: str | None
     """The model, or whoever marked it."""
     marked: bool
-    stale: bool
-    """Its verdict stands until it has been asked about again."""
     small_local_judge: bool
     pending_cause: str | None
     judgment_id: int | None
     """The verdict, or else the reading that made it a task."""
     evidence: list[Evidence]
+    title: str | None
+    """Null until a judge has given one."""
+    part_of: str | None
+    """The request that it only continues, whose verdict it shows."""
+    stale: bool
+    """Its verdict stands until it has been asked about again."""
+
+
+@dataclass(frozen=True)
+class TaskFilter:
+    bases: Sequence[str] = ()
+    part_of: str | None = None
+    title: str = ""
+    """Words that must all be in the title, or in the request where that is shown instead."""
+
+    def values(self) -> dict[str, object]:
+        return {"bases": [*self.bases], "part_of": self.part_of, "words": self.title.split()}
+
+
+ANY_TASK = TaskFilter()
 
 
 @dataclass(frozen=True)
@@ -110,15 +124,47 @@ _HAS_RARE_OUTCOME = f"""
 _HAS_OUTCOME = f"array_position(%(outcomes)s::text[], {_claimed_or(DECIDED)}) > 0"
 
 
-def _page(outcomes: list[str]) -> str:
+_BASIS = "(SELECT details ->> 'basis' FROM judgments WHERE id = q.judgment_id AND k.id IS NULL)"
+_SHOWN_TITLE = f"""coalesce(
+    (SELECT details ->> 'title' FROM judgments j
+     WHERE id = q.judgment_id AND NOT {BY_SMALL_LOCAL_JUDGE}),
+    (SELECT text FROM events WHERE id = m.event_id))
+"""
+_MECHANISM_TITLE = "concat('Build a mechanism that prevents: ', h.name)"
+
+
+def _has_words(text: str) -> str:
+    return (
+        f"(SELECT bool_and(strpos(lower({text}), lower(w)) > 0) FROM unnest(%(words)s::text[]) w)"
+    )
+
+
+def _request_matches(only: TaskFilter) -> str:
+    """Returns SQL for the conditions that were given, so that the others cost nothing."""
+    conditions = {
+        f"{_BASIS} = ANY(%(bases)s)": only.bases,
+        "t.part_of = %(part_of)s": only.part_of,
+        _has_words(_SHOWN_TITLE): only.title.split(),
+    }
+    return " AND ".join(sql for sql, given in conditions.items() if given) or "true"
+
+
+def _mechanism_matches(only: TaskFilter) -> str:
+    if only.bases or only.part_of:
+        return "false"
+    return _has_words(_MECHANISM_TITLE) if only.title.split() else "true"
+
+
+def _page(outcomes: list[str], only: TaskFilter) -> str:
     is_wanted = _HAS_RARE_OUTCOME if _RARE.issuperset(outcomes) else _HAS_OUTCOME
     return f"""
         (SELECT t.id, m.dated, m.session_id, m.ordinal, {_claimed_or(DECIDED)} AS outcome
          FROM {_TASKS} AND m.id IS NOT NULL AND {_IS_NAMED} AND {is_wanted}
-           AND (t.part_of IS NULL OR %(with_parts)s)
+           AND (t.part_of IS NULL OR %(with_parts)s) AND {_request_matches(only)}
          ORDER BY dated DESC, session_id, ordinal DESC, t.id LIMIT %(limit)s::bigint + %(skip)s)
         UNION ALL SELECT t.id, k.opened_at, NULL, NULL, {_claimed_or("k.state")}
         FROM {_MECHANISMS} AND {_IS_NAMED} AND {_claimed_or("k.state")} = ANY(%(outcomes)s)
+          AND {_mechanism_matches(only)}
         ORDER BY dated DESC, session_id, ordinal DESC, id {PAGE}
     """
 
@@ -130,7 +176,9 @@ _CAUSE_OF_WINDOW = f"""(
 _OF_REQUEST = f"""
     SELECT 'request' AS kind, s.key AS session_key, s.product_id, m.ordinal, m.at,
            (SELECT text FROM events WHERE id = m.event_id) AS request,
-           (SELECT details ->> 'title' FROM judgments WHERE id = q.judgment_id) AS title,
+           -- A marked task does not say that a small judge wrote its title, so it has none.
+           (SELECT details ->> 'title' FROM judgments j WHERE id = q.judgment_id
+              AND (k.id IS NULL OR NOT {BY_SMALL_LOCAL_JUDGE})) AS title,
            j.details ->> 'basis' AS basis, coalesce(k.reason, j.details ->> 'reason') AS reason,
            coalesce(to_jsonb(k.missing), j.details -> 'missing', '[]') AS missing,
            coalesce(k.marked_by, j.author) AS judged_by, k.id IS NOT NULL AS marked,
@@ -149,13 +197,13 @@ _OF_REQUEST = f"""
     LEFT JOIN judgments j ON j.id = q.judgment_id AND k.id IS NULL
     WHERE m.id = t.message_id
 """
-_OF_MECHANISM = """
+_OF_MECHANISM = f"""
     SELECT 'mechanism', t.owner, h.product_id, NULL, k.opened_at, asked, asked, NULL, NULL,
            to_jsonb(k.missing), k.dropped_by, k.dropped_by IS NOT NULL, false, false,
            k.pending_cause,
            coalesce(k.journey_id, (SELECT max(judgment_id) FROM instances WHERE shape_id = h.id))
     FROM mechanisms k JOIN shapes h ON h.id = k.shape_id,
-         concat('Build a mechanism that prevents: ', h.name) asked WHERE k.task_id = t.id
+         {_MECHANISM_TITLE} asked WHERE k.task_id = t.id
 """
 
 
@@ -167,10 +215,11 @@ def newest_first(
     task_id: str | None = None,
     *,
     with_parts: bool = False,
+    only: TaskFilter = ANY_TASK,
 ) -> list[Task]:
     """Lists tasks. `states` can also name a half of `not_done`: `UNFINISHED` or `UNPROVEN`.
 
-    A folded task is left out, unless it is named or `with_parts`.
+    A folded task is left out, unless it or its request is named, or `with_parts`.
     """
     outcomes = [*(states or TASK_STATES)]
     outcomes += [UNFINISHED, UNPROVEN] if "not_done" in outcomes else []
@@ -181,20 +230,24 @@ def newest_first(
                CASE WHEN outcome IN ('{UNFINISHED}', '{UNPROVEN}') THEN 'not_done' ELSE outcome
                END AS state, ARRAY[]::text[] AS evidence,
                (SELECT name FROM products WHERE id = product_id) AS product
-        FROM ({_page(outcomes)}) page JOIN tasks t USING (id),
+        FROM ({_page(outcomes, only)}) page JOIN tasks t USING (id),
              LATERAL ({_OF_REQUEST} UNION ALL {_OF_MECHANISM}) own
         ORDER BY dated DESC, session_id, page.ordinal DESC, id
     """
-    values = scope.values(outcomes=outcomes, limit=limit, id=task_id)
-    found = rows(connection, Task, query, values | {"with_parts": with_parts or bool(task_id)})
+    values = scope.values(outcomes=outcomes, limit=limit, id=task_id, **only.values())
+    with_parts = with_parts or bool(task_id or only.part_of)
+    found = rows(connection, Task, query, values | {"with_parts": with_parts})
     cited = judgments.evidence(connection, [task.judgment_id for task in found if task.judgment_id])
     return [replace(task, evidence=cited.get(task.judgment_id or 0, [])) for task in found]
 
 
-def count_by_outcome(connection: Connection, scope: Scope) -> Counter[str]:
+def count_by_outcome(
+    connection: Connection, scope: Scope, only: TaskFilter = ANY_TASK
+) -> Counter[str]:
     """The operator's requests by state, with `not_done` in its two halves."""
-    query = f"SELECT {_claimed_or(DECIDED)}, count(*) FROM {REQUESTS} GROUP BY 1"
-    return Counter(dict(connection.execute(query, scope.values(), prepare=False).fetchall()))
+    matches, values = _request_matches(only), scope.values(**only.values())
+    query = f"SELECT {_claimed_or(DECIDED)}, count(*) FROM {REQUESTS} AND {matches} GROUP BY 1"
+    return Counter(dict(connection.execute(query, values, prepare=False).fetchall()))
 
 
 def by_state(outcomes: Counter[str]) -> dict[str, int]:
