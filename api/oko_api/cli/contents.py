@@ -15,6 +15,7 @@ GROUPS = {
         "tasks": ("tasks.tasks:tasks", "What you asked for, and whether it was done"),
         "defects": ("defects.defects:defects", "What your agents got wrong"),
         "shapes": ("defects.shapes:shapes", "The mistakes that keep coming back"),
+        "preferences": ("lessons.preferences:preferences", "What you said should always hold"),
         "oneoff": ("defects.one_offs:oneoff", "Manual fixes that left the cause in place"),
         "reflection": ("defects.reflection:reflection", "Judgments, observations and signals"),
         "frustration": ("reports.snapshot:frustration", "Messages that show frustration"),

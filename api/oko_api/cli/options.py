@@ -31,8 +31,11 @@ json_or_plain = click.option(
 )
 by = click.option("--by", type=Text(), default="operator", show_default=True, help="Who says so.")
 rejudge = click.option(
-    "--rejudge", is_flag=True, help="Also ask again about what another model answered."
+    "--rejudge",
+    is_flag=True,
+    help="Also redo what another model or an earlier Oko judged. It tells the cost first.",
 )
+yes = click.option("--yes", is_flag=True, help="Ask no question on the terminal.")
 product = click.option("--product", type=Name(), metavar="NAME", help="Only this product.")
 socket = click.option(
     "--socket",

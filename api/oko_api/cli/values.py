@@ -1,6 +1,7 @@
 """What the text of a flag or an argument must be, and what it becomes."""
 
 import math
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,16 @@ from oko.times import typed_time
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 MOST_HOURS = 24 * 365 * 100
 _NAME_CHARACTERS = 300
+
+
+class Label(click.Choice[str]):
+    """`not-done` is easier to type, and `not_done` is what JSON shows."""
+
+    def __init__(self, labels: Iterable[str]) -> None:
+        super().__init__([label.replace("_", "-") for label in labels])
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return super().convert(value.replace("_", "-"), param, ctx).replace("-", "_")
 
 
 class Text(click.ParamType[str]):

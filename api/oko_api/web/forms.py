@@ -43,6 +43,7 @@ _FORMS = {
     "approvals.reject": _Form("{0.id} is rejected.".format),
     "lessons.propose": _Form(after_pass="/lessons"),
     "lessons.retire": _Form("{0.id} is retired.".format, needs_confirming=True),
+    "preferences.dismiss": _Form("{0.id} is {0.state}.".format),
     "tasks.mark": _Form("{0.id} is marked.".format),
     "tasks.link": _Form(_link_notice),
     "tasks.kind": _Form("The message now reads as {0.kind}.".format),

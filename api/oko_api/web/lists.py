@@ -7,17 +7,19 @@ from oko.labels import OPEN_DEFECT_STATES, OPEN_TASK_STATES, UNFINISHED, UNPROVE
 from oko.refusals import NotFound
 from oko_api.filters import Filters
 from oko_api.operations.defects import one_offs
-from oko_api.operations.defects.defects import list_defects
+from oko_api.operations.defects.defects import RankedDefects, rank_defects
 from oko_api.operations.defects.one_offs import OneOffReport
 from oko_api.operations.defects.shapes import list_habits
 from oko_api.operations.lessons.approvals import Approval, list_approvals
 from oko_api.operations.lessons.lessons import Lesson, list_lessons
+from oko_api.operations.lessons.preferences import list_preferences
 from oko_api.operations.sessions import catalogue
-from oko_api.operations.tasks.tasks import TaskList, list_tasks
+from oko_api.operations.tasks.tasks import TaskList, list_owed, list_tasks
 from oko_api.web.visit import Visit
-from oko_store.defects.defect_lists import Defect
+from oko_store.defects.defect_lists import DefectFilter
 from oko_store.defects.reflections import ReflectionEntry
 from oko_store.defects.shapes import ShapeEntry
+from oko_store.lessons.preferences import Preference
 from oko_store.sessions.messages import Message
 
 T = TypeVar("T")
@@ -35,15 +37,27 @@ DEFECT_VIEWS: dict[str, tuple[str, ...]] = {
 }
 REFLECTION_VIEWS = {"all": False, "pending": True}
 APPROVAL_VIEWS = {"pending": False, "all": True}
+PREFERENCE_VIEWS = {"standing": False, "all": True}
 ACTIVITY_VIEWS = {"all": False, "without-commit": True}
 
 
 def tasks(visit: Visit, filters: Filters, limit: int | None) -> TaskList:
-    return list_tasks(visit.settings, filters, _view(visit, TASK_VIEWS), limit)
+    query, states = visit.query, _view(visit, TASK_VIEWS)
+    only = _given(query.basis), query.part_of, query.title
+    if states == OPEN_TASK_STATES:
+        return list_owed(visit.settings, filters, limit, *only)
+    return list_tasks(visit.settings, filters, states, limit, *only, with_parts=False)
 
 
-def defects(visit: Visit, filters: Filters, limit: int | None) -> list[Defect]:
-    return list_defects(visit.settings, filters, _view(visit, DEFECT_VIEWS), limit)
+def defects(visit: Visit, filters: Filters, limit: int | None) -> RankedDefects:
+    query, states = visit.query, _view(visit, DEFECT_VIEWS)
+    only = DefectFilter(_given(query.form), _given(query.severity), query.noticed, query.mended)
+    is_default = states == OPEN_DEFECT_STATES
+    return rank_defects(visit.settings, filters, states, limit, only, everything=not is_default)
+
+
+def preferences(visit: Visit, filters: Filters, limit: int | None) -> list[Preference]:
+    return list_preferences(visit.settings, filters, limit, all=_view(visit, PREFERENCE_VIEWS))
 
 
 def shapes(visit: Visit, filters: Filters, limit: int | None) -> list[ShapeEntry]:
@@ -82,18 +96,23 @@ PAGES: dict[str, tuple[Callable[[Visit, Filters, int | None], object], Mapping[s
     "reflection": (reflection, REFLECTION_VIEWS),
     "activity": (activity, ACTIVITY_VIEWS),
     "approvals": (approvals, APPROVAL_VIEWS),
-    "lessons": (lessons, {}),
+    "preferences": (preferences, PREFERENCE_VIEWS),
 }
 IDS: dict[str, Callable[[Visit, Filters, int | None], list[str]]] = {
     "tasks": lambda *window: [each.id for each in tasks(*window).tasks],
-    "defects": lambda *window: [each.id for each in defects(*window)],
+    "defects": lambda *window: [each.id for each in defects(*window).defects],
     "shapes": lambda *window: [each.id for each in shapes(*window)],
     "lessons": lambda *window: [each.id for each in lessons(*window)],
+    "preferences": lambda *window: [each.id for each in preferences(*window)],
     "messages": lambda *window: [each.message_id for each in messages(*window)],
     "reflection": lambda *window: [each.id for each in reflection(*window)],
     "activity": lambda *window: [each.id for each in activity(*window).findings],
 }
 """By the list's path."""
+
+
+def _given(value: str | None) -> tuple[str, ...]:
+    return (value,) if value else ()
 
 
 def _view(visit: Visit, views: Mapping[str, T]) -> T:

@@ -25,6 +25,7 @@ from oko_api.operations.fleet.status import fleet_state, judge_status
 from oko_api.operations.judging.findings import show_evidence
 from oko_api.operations.judging.model_service import show_service
 from oko_api.operations.lessons.lessons import list_effects
+from oko_api.operations.lessons.preferences import list_preferences
 from oko_api.operations.naming import number_in
 from oko_api.operations.reports.overview import overview as read_overview
 from oko_api.operations.sessions.catalogue import (
@@ -52,11 +53,13 @@ _LIST_OF_KIND = {
     "defect": "defects",
     "shape": "shapes",
     "lesson": "lessons",
+    "preference": "preferences",
     "oneoff": "activity",
     "message": "messages",
 }
 # How far a row may have moved since its list was drawn.
 _DRIFT = 100
+_PREFERENCES_SHOWN = 5
 _STEPS = {"next": 1, "previous": -1}
 _DIGEST_WINDOW = timedelta(hours=1)
 
@@ -157,6 +160,13 @@ def defect(visit: Visit, name: str) -> Response:
 @page("/shapes/{name}")
 def shape(visit: Visit, name: str) -> Response:
     return visit.page("shape", shape=show_shape(visit.settings, name))
+
+
+@page("/lessons")
+def lessons(visit: Visit) -> Response:
+    found = visit.read(lists.lessons, visit, *visit.window)
+    stated = visit.read(list_preferences, visit.settings, visit.query.filters, _PREFERENCES_SHOWN)
+    return visit.filtered_page("lessons", found=found, preferences=stated)
 
 
 @page("/signals")

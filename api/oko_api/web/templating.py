@@ -7,18 +7,20 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from oko.labels import BASES, FORMS, SEVERITIES
 from oko.lake.naming import short_key
 from oko.text import counted, duration, one_line, printable
 from oko.times import rfc3339
+from oko_api import wording
 from oko_api.http.errors import Failure
 
 _TONES = {
     "bad": "unfinished not_done contradicted interrupted open ignored refused stopped failed "
     "repeated correction refusal frustration divergence defect frustrated concerned error "
-    "more recurred",
-    "good": "done closed followed aligned live healthy ran applied approved fewer",
-    "wait": "pending unproven unrecorded repaired capped paused sent unknown stale",
-    "busy": "ready claimed running queued task proposed",
+    "more recurred unlanded serious",
+    "good": "done closed followed aligned live healthy ran applied approved fewer standing",
+    "wait": "pending unproven unrecorded repaired capped paused sent unknown stale real",
+    "busy": "ready claimed running queued task proposed waiting",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 # Only colours: whatever else a terminal would act on stays visible.
@@ -61,4 +63,5 @@ TEMPLATES.filters |= {
     "speaker": lambda sender: _SPEAKERS.get(sender, sender.capitalize()),
     "tone": lambda state: _TONE_OF.get(state, "plain"),
 }
+TEMPLATES.globals |= {"wording": wording, "BASES": BASES, "FORMS": FORMS, "SEVERITIES": SEVERITIES}
 TEMPLATES.tests["failure"] = lambda value: isinstance(value, Failure)

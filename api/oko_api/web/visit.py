@@ -16,8 +16,10 @@ from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.http.errors import Failure, failure_of
 from oko_api.operations.declaration import Count, Id, Offset, Serial, Time, Words
+from oko_api.operations.defects.defects import Form, Severity
 from oko_api.operations.judging.model_service import Choice
 from oko_api.operations.sessions.catalogue import filter_choices
+from oko_api.operations.tasks.tasks import Basis
 from oko_api.web.templating import TEMPLATES
 from oko_store.judging.judgments import Evidence
 
@@ -26,6 +28,7 @@ P = ParamSpec("P")
 
 PAGE_ROWS = 50
 FILTERS = ("product", "runtime", "model", "since", "until", "session")
+_OWN_FILTERS = ("search", "basis", "part_of", "title", "form", "severity", "noticed", "mended")
 
 
 class Query(BaseModel):
@@ -40,6 +43,13 @@ class Query(BaseModel):
     page: Annotated[int, Field(ge=1, le=10**7)] = 1
     search: Words | None = None
     show: Id | None = None
+    basis: Basis | None = None
+    part_of: Id | None = None
+    title: Words | None = None
+    form: Form | None = None
+    severity: Severity | None = None
+    noticed: bool | None = None
+    mended: bool | None = None
     first: Count = 1
     event: Serial | None = None
     start: Offset = 0
@@ -125,7 +135,7 @@ class Visit:
 
     @property
     def is_filtered(self) -> bool:
-        return any(name in self.given for name in (*FILTERS, "search"))
+        return any(name in self.given for name in (*FILTERS, *_OWN_FILTERS))
 
     def here(self, **changes: object) -> str:
         return address(self.path, **self.given | changes)

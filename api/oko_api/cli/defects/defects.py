@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from oko.labels import OPEN_DEFECT_STATES
+from oko.labels import FORMS, OPEN_DEFECT_STATES, SEVERITIES
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
+from oko_api import wording
 from oko_api.cli import options
 from oko_api.cli.fleet.starting import progress_bar
-from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list, table
-from oko_api.cli.reports.findings import print_quotes, print_tasks
-from oko_api.cli.values import Name, Text, Words
+from oko_api.cli.output import JsonGroup, cell, chosen_form, facts, say, show, show_list
+from oko_api.cli.reports.findings import (
+    defect_state,
+    print_defects,
+    print_minor_mended,
+    print_quotes,
+    print_tasks,
+)
+from oko_api.cli.values import Label, Name, Text, Words
 from oko_api.filters import Filters
 from oko_api.operations import defects as operations
 
@@ -36,19 +43,33 @@ def defects() -> None:
 @defects.command("list")
 @options.filters
 @click.option("--open", "only_open", is_flag=True, help="Only those not closed or dismissed.")
-@click.option("--all", "everything", is_flag=True, help="Also those a later judgment withdrew.")
+@click.option(
+    "--all", "everything", is_flag=True, help="Also the withdrawn, and mended minor ones."
+)
+@click.option("--form", "forms", multiple=True, type=Label(FORMS), help="Can be repeated.")
+@click.option(
+    "--severity", "severities", multiple=True, type=Label(SEVERITIES), help="Can be repeated."
+)
+@click.option("--noticed/--unnoticed", default=None, help="Whether you pointed it out.")
+@click.option("--mended/--unmended", default=None, help="Whether the agent has put it right.")
 @options.limit
 @options.list_formats
-def list_defects(filters: Filters, only_open: bool, everything: bool, limit: int | None) -> None:
-    """List defects, newest first."""
-    from oko_store.defects.defect_lists import Defect
+def list_defects(
+    filters: Filters, only_open: bool, everything: bool, limit: int | None, **only: Any
+) -> None:
+    """List defects, the unmended and serious first. JSON and CSV have all, newest first."""
+    from oko_store.defects.defect_lists import Defect, DefectFilter
 
     options.not_both(open=only_open, all=everything)
     states = (
         OPEN_DEFECT_STATES if only_open else operations.defects.DEFECT_STATES if everything else ()
     )
-    found = operations.defects.list_defects(Settings.read(), filters, states, limit)
-    show_list(found, Defect, _print_list)
+    asked = Settings.read(), filters, states, limit
+    if chosen_form() == "text":
+        wanted = DefectFilter(**only)
+        _print_list(operations.defects.rank_defects(*asked, wanted, everything=everything))
+    else:
+        show_list(operations.defects.list_defects(*asked, **only), Defect, print_defects)
 
 
 @defects.command("show")
@@ -58,23 +79,19 @@ def show_defect(defect: str) -> None:
     show(operations.defects.show_defect(Settings.read(), defect), _print_detail)
 
 
-def _print_list(found: list[Defect]) -> None:
-    table(
-        ("id", "state", "product", "time", "title, and its quote"),
-        ((d.id, _state(d), d.product, d.at, f'{d.title}: "{d.evidence[0].quote}"') for d in found),
-        empty="No defects are recorded. `oko status` shows how much has been judged.",
-    )
-
-
-def _state(defect: Defect) -> str:
-    return defect.state + (", awaiting a new judgment" if defect.pending else "")
+def _print_list(found: operations.defects.RankedDefects) -> None:
+    if not (found.defects or found.minor_mended):
+        say("No defects are recorded that match. `oko status` shows how much has been judged.")
+    print_defects(found.defects, most=None)
+    print_minor_mended(found.minor_mended)
 
 
 def _print_detail(defect: operations.defects.DefectDetail) -> None:
-    say(f"{defect.id}  {defect.title}", bold=True)
+    say(f"{defect.id}  {wording.defect_title(defect)}", bold=True)
     facts(
         {
-            "state": _state(defect),
+            "state": defect_state(defect),
+            "fault": ", ".join(wording.defect_traits(defect)) or None,
             "product": defect.product,
             "priority": defect.priority,
             "shape": f"{defect.shape} ({defect.shape_id})" if defect.shape else None,
@@ -94,7 +111,7 @@ def _print_detail(defect: operations.defects.DefectDetail) -> None:
             "judgments": ", ".join(map(str, defect.judgment_ids)),
         }
     )
-    print_quotes(defect.evidence)
+    print_quotes(wording.claims_first(defect.evidence))
     say()
     for change in defect.history:
         say(f"{cell(change.at)}  {change.change}: {cell(change.note)}", dim=True)

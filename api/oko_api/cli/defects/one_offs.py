@@ -12,7 +12,17 @@ from oko.text import counted
 from oko_api.cli import options
 from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.judging.coverage import print_unread, print_usage
-from oko_api.cli.output import JsonGroup, cell, chosen_form, note, say, show, table, write_document
+from oko_api.cli.output import (
+    JsonGroup,
+    cell,
+    chosen_form,
+    is_interactive,
+    note,
+    say,
+    show,
+    table,
+    write_document,
+)
 from oko_api.cli.reports.findings import print_one_offs
 from oko_api.cli.reports.run_report import print_intake
 from oko_api.cli.spreadsheet import as_csv
@@ -31,11 +41,13 @@ def index() -> None:
 @index.command()
 @options.filters
 @options.rejudge
+@options.yes
 @pass_flags
-def sync(filters: Filters, rejudge: bool, flags: PassFlags) -> None:
+def sync(filters: Filters, rejudge: bool, yes: bool, flags: PassFlags) -> None:
     """Index your transcripts, and have the model find the one-off repairs in what has changed."""
     request = operations.one_offs.sync_request(filters, rejudge=rejudge)
-    run_and_report(operations.one_offs.sync, request, _print_sync, flags)
+    asks = rejudge and not yes and is_interactive()
+    run_and_report(operations.one_offs.sync, request, _print_sync, flags, asks=asks)
 
 
 @click.group(cls=JsonGroup)

@@ -88,7 +88,7 @@ def _print_report(report: operations.reflection.ReflectionReport) -> None:
         say(f"{session.session_key}  {counted(session.sources, 'source')}")
     if report.defects:
         say(counted(len(report.defects), "new defect"), bold=True)
-        print_defects(report.defects)
+        print_defects(sorted(report.defects, key=lambda defect: defect.rank))
         say()
     sources = counted(report.sources, "source")
     say(f"{sources}: {report.judged:,} judged now, {report.pending:,} pending", bold=True)

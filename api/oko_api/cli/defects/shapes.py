@@ -74,8 +74,8 @@ def _print_list(found: list[ShapeEntry]) -> None:
 
 
 def _print_detail(shape: operations.shapes.ShapeDetail) -> None:
-    print_shapes([shape], quotes=0)
-    print_defects(shape.members, most=None)
+    print_shapes([shape], quoted=0)
+    print_defects(sorted(shape.members, key=lambda defect: defect.rank), most=None)
     for review in shape.reviews:
         say(
             f"\n  Review of {review.defect_id} at {review.repository}@{review.commit[:12]}",

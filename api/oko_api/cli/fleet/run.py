@@ -19,7 +19,7 @@ from oko_api.operations import fleet as operations
 @options.filters
 @click.option("--no-judge", is_flag=True, help="Index and queue only; ask no model.")
 @options.rejudge
-@click.option("--yes", is_flag=True, help="Ask no question on the terminal.")
+@options.yes
 @pass_flags
 def run(filters: Filters, no_judge: bool, rejudge: bool, yes: bool, flags: PassFlags) -> None:
     """Index your transcripts, judge what is new, and report the findings."""
@@ -27,12 +27,11 @@ def run(filters: Filters, no_judge: bool, rejudge: bool, yes: bool, flags: PassF
 
     options.not_both(no_judge=no_judge, rejudge=rejudge)
     request = operations.run.run_request(filters, judge=not no_judge, rejudge=rejudge)
-    asks_first = is_interactive() and not (yes or no_judge or flags.detach or flags.dry_run)
-    if asks_first:
+    spends = rejudge or not (no_judge or flags.detach)
+    asks = is_interactive() and spends and not (yes or flags.dry_run)
+    if asks:
         consent.offer_embedded_judge(Settings.read())
-    run_and_report(
-        consent.run_if_agreed if asks_first else operations.run.run, request, print_run, flags
-    )
+    run_and_report(operations.run.run, request, print_run, flags, asks=asks)
 
 
 @click.command(cls=JsonCommand)

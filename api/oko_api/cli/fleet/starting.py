@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, wraps
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 import click
 
@@ -21,6 +21,7 @@ from oko_api.operations import fleet as operations
 if TYPE_CHECKING:
     from oko_api.operations.fleet.starting import PassRequest
     from oko_api.operations.fleet.waiting import OnProgress, Progress
+    from oko_api.operations.sessions.indexing import IntakeReport
 
 
 class Report(Protocol):
@@ -62,16 +63,42 @@ def run_and_report(
     as_text: Callable[[ReportT], None],
     flags: PassFlags,
     refusal_prefix: str = "",
+    *,
+    asks: bool = False,
 ) -> None:
+    """Does what the flags say. The cost is told first if the pass rejudges, or if it `asks`."""
     from oko_api.operations.judging.estimate import estimate
 
     settings, request = Settings.read(), replace(request, max_tokens=flags.max_tokens)
+    if flags.dry_run:
+        report_on(estimate, request, print_estimate)
+        return
+    intake = _tell_cost(settings, request, asks=asks) if asks or request.rejudge else None
     if flags.detach:
         show(operations.starting.detach(settings, request), lambda started: say(started.pass_id))
-    elif flags.dry_run:
-        report_on(estimate, request, print_estimate)
-    else:
-        report_on(operation, request, as_text, refusal_prefix)
+        return
+
+    def carry_out(*given: Any) -> ReportT:
+        report: Any = operation(*given)
+        # The estimate did the indexing, so its account of that is the true one.
+        has_intake = intake and hasattr(report, "intake")
+        return cast("ReportT", replace(report, intake=intake) if has_intake else report)
+
+    report_on(carry_out, request, as_text, refusal_prefix)
+
+
+def _tell_cost(settings: Settings, request: PassRequest, *, asks: bool) -> IntakeReport | None:
+    """Returns the account of any indexing that the estimate did."""
+    from oko.model.declaration import chosen_service
+    from oko_api.cli.fleet import consent
+    from oko_api.operations.judging.estimate import estimate
+
+    if (service := chosen_service(settings)) is None:
+        return None
+    with progress_bar() as on_progress:
+        cost = estimate(settings, request, on_progress)
+    consent.tell_cost(service, request, cost, asks=asks)
+    return None if cost.refusal else cost.intake
 
 
 def report_on(

@@ -26,6 +26,9 @@ def print_coverage(coverage: operations.coverage.Coverage) -> None:
             judged = counted(question.judged, noun) if noun else f"{question.judged:,}"
             say(f"  {judged} {done}, {question.pending:,} pending")
             print_causes(question.causes)
+            if partly := sum(cause.count for cause in question.partly):
+                say(f"  {partly:,} of those only partly, since a finding was refused")
+                print_causes(question.partly)
 
 
 def print_causes(causes: list[operations.coverage.PendingCause]) -> None:

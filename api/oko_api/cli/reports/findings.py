@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING
 
 from oko.lake.naming import short_key
 from oko.text import counted, one_line
+from oko_api import wording
 from oko_api.cli.output import cell, place_of, say, table
 from oko_api.operations import defects as operations
 
@@ -19,42 +20,50 @@ if TYPE_CHECKING:
     from oko_store.tasks.task_lists import Task
 
 SHOWN = 10
+LISTS_UNPROVEN = "See `oko tasks list --basis unproven`."
+LISTS_MINOR_MENDED = "See `oko defects list --severity minor --mended`."
 
 _SPEAKERS = {"operator": "you", "gesture": "you", "agent": "agent", "tool": "tool"}
 
 
-def task_state(task: Task) -> str:
-    if task.pending_cause:
-        return f"{task.state}, {'no verdict yet' if task.message_id else 'pending'}"
-    return ", ".join(filter(None, (task.state, task.basis, "marked" * task.marked)))
+def print_owed(tasks: Sequence[Task]) -> None:
+    for product, own in wording.by_product(tasks).items():
+        waiting = sum(task.basis == "waiting" for task in own)
+        asked = f", {waiting:,} {wording.BASIS_WORDS['waiting']}" if waiting else ""
+        say(f"\n{cell(product)}: {counted(len(own), 'task')}{asked}", bold=True)
+        print_tasks(own, with_product=False)
 
 
-def print_tasks(tasks: Sequence[Task]) -> None:
+def print_unproven(count: int) -> None:
+    if count:
+        say(f"\nNot listed: {wording.unproven_count(count)}. {LISTS_UNPROVEN}")
+
+
+def print_tasks(tasks: Sequence[Task], *, with_product: bool = True) -> None:
     for task in tasks:
-        say(f"\n  {task.id}  {one_line(task.request, 160)}", bold=True)
-        say(
-            f"    {task_state(task)}: {cell(task.reason or task.pending_cause)}".removesuffix(": -")
-        )
-        for item in task.missing:
+        say(f"\n  {task.id}  {one_line(wording.task_title(task), 160)}", bold=True)
+        why = wording.task_reason(task) or task.pending_cause
+        say(f"    {wording.task_state(task)}" + (f": {cell(why)}" if why else ""))
+        for item in wording.task_missing(task):
             say(f"    missing: {cell(item)}")
-        if not (task.marked or task.pending_cause):
-            print_brief_quotes(task.evidence)
-        owner, judge = (
+        print_brief_quotes(wording.deciding_quotes(task)[:2])
+        print_about(
+            with_product and task.product,
+            place_of(task.session_key, task.ordinal),
+            task.at,
             task.owner and f"owned by {task.owner}",
             task.judged_by and f"judged by {task.judged_by}",
         )
-        _print_about(task.product, place_of(task.session_key, task.ordinal), task.at, owner, judge)
 
 
-def print_shapes(shapes: Sequence[ShapeEntry], quotes: int = 3) -> None:
+def print_shapes(shapes: Sequence[ShapeEntry], quoted: int = 2) -> None:
     for shape in shapes:
         say(f"\n  {shape.id}  {shape.name}", bold=True)
         instances = f"{shape.open_instances:,} open of {counted(shape.instances, 'instance')}"
         products = [each.product for each in shape.products]
         place = ", ".join(products) if shape.spans_products else shape.product
         say(f"    {instances}, in {counted(len(shape.sessions), 'session')} of {place}")
-        firsts = {cited.judgment_id: cited for cited in reversed(shape.evidence)}
-        print_brief_quotes([*reversed(firsts.values())][:quotes])
+        _print_against(wording.instance_quotes(shape.evidence, quoted))
         if shape.task and not shape.spans_products:
             say(f"    {_mechanism(shape)}")
         for each in shape.products:
@@ -63,7 +72,7 @@ def print_shapes(shapes: Sequence[ShapeEntry], quotes: int = 3) -> None:
                 own = f"{each.id}, {each.open_instances:,} open of {each.instances:,}"
                 task = f"; {_mechanism(each)}" if each.task else ""
                 say(f"    {where} {each.product}: {own}{task}")
-        _print_about(*shape.defects[:SHOWN], *shape.models)
+        print_about(*shape.defects[:SHOWN], *shape.models)
 
 
 def _mechanism(shape: ShapeEntry | ProductShape) -> str:
@@ -71,16 +80,33 @@ def _mechanism(shape: ShapeEntry | ProductShape) -> str:
     return f"{shape.task} is {shape.task_state}" + (f", {cell(owner)}" if owner else "")
 
 
-def print_defects(defects: Sequence[Defect], most: int | None = SHOWN) -> None:
+def print_defects(
+    defects: Sequence[Defect], most: int | None = SHOWN, new: Container[str] = ()
+) -> None:
     for defect in defects[:most]:
-        say(f"\n  {defect.id}  {defect.title}", bold=True)
-        print_brief_quotes(defect.evidence)
-        place = place_of(defect.session_key, defect.ordinal)
-        state = defect.state if defect.state != "open" else None
-        judge = f"judged by {defect.judged_by}"
-        _print_about(state, defect.label, defect.product, defect.model, place, defect.at, judge)
+        # A small judge's title would only repeat the quotes below.
+        title = "" if defect.small_local_judge else cell(defect.title)
+        say(f"\n  {defect.id}  {title}".rstrip(), bold=True)
+        state = defect_state(defect) if defect.state != "open" or defect.pending else None
+        if traits := [
+            *filter(None, ("new" * (defect.id in new), state, *wording.defect_traits(defect)))
+        ]:
+            say(f"    {', '.join(traits)}")
+        _print_against(wording.claim_and_proof(defect.evidence))
+        place, judge = place_of(defect.session_key, defect.ordinal), f"judged by {defect.judged_by}"
+        label = None if defect.form else defect.label
+        print_about(label, defect.product, defect.model, place, defect.at, judge)
     if most and len(defects) > most:
         say(f"\n  `oko defects list` shows the other {len(defects) - most}.")
+
+
+def defect_state(defect: Defect) -> str:
+    return defect.state + (", awaiting a new judgment" if defect.pending else "")
+
+
+def print_minor_mended(count: int) -> None:
+    if count:
+        say(f"\nNot listed: {wording.minor_mended_count(count)}. {LISTS_MINOR_MENDED}")
 
 
 def print_one_offs(report: operations.one_offs.OneOffReport, each: int | None) -> None:
@@ -98,7 +124,7 @@ def print_one_offs(report: operations.one_offs.OneOffReport, each: int | None) -
             say(f'    "{one_line(finding.quote, 200)}"  {cell(finding.summary)}')
             commit = "a commit followed" if finding.followed_by_commit else "no commit followed"
             place = short_key(finding.session_key)
-            _print_about(finding.outcome, commit, finding.product, place, finding.at)
+            print_about(finding.outcome, commit, finding.product, place, finding.at)
         if others := count.findings - len(own[:each]):
             say(f"    `oko oneoff list --all` shows the other {others:,}.", dim=True)
     if report.pending:
@@ -126,16 +152,29 @@ def _kind(message: Message) -> str | None:
 def print_quotes(evidence: Sequence[Evidence]) -> None:
     """Prints each quote whole, with its file and line."""
     for cited in evidence:
-        say(f"\n{cited.sender}  {cell(cited.at)}", bold=True)
+        role = f"  ({cited.role})" if cited.role else ""
+        say(f"\n{cited.sender}  {cell(cited.at)}{role}", bold=True)
         say(textwrap.indent(cited.quote, "  > ", lambda _: True))
         say(f"  {cell(cited.source['path'])}:{cited.source['line']}", dim=True)
 
 
 def print_brief_quotes(evidence: Sequence[Evidence]) -> None:
     for cited in evidence[:4]:
-        speaker = _SPEAKERS.get(cited.sender, cited.sender)
-        say(f'    {speaker + ":":6} "{one_line(cited.quote, 240)}"')
+        say(f"    {_quoted(cited)}")
 
 
-def _print_about(*parts: object) -> None:
+def _print_against(evidence: Sequence[Evidence]) -> None:
+    for cited in evidence:
+        say(f"    {wording.role_in_fault(cited)}  {_quoted(cited)}")
+
+
+def _quoted(cited: Evidence) -> str:
+    return f'{speaker_of(cited) + ":":6} "{one_line(cited.quote, 240)}"'
+
+
+def speaker_of(cited: Evidence) -> str:
+    return _SPEAKERS.get(cited.sender, cited.sender)
+
+
+def print_about(*parts: object) -> None:
     say("    " + ", ".join(cell(part) for part in parts if part), dim=True)

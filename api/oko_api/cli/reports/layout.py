@@ -5,17 +5,19 @@ from __future__ import annotations
 import html
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from oko.text import counted, one_line, printable
+from oko_api import wording
 from oko_api.cli.lessons.lessons import effect_lines
 from oko_api.cli.output import cell, place_of
-from oko_api.cli.reports.findings import task_state
+from oko_api.cli.reports.findings import LISTS_MINOR_MENDED, LISTS_UNPROVEN, speaker_of
 from oko_api.operations import judging as operations
 
 if TYPE_CHECKING:
     from oko_api.operations.reports.report import Report
+    from oko_store.defects.defect_lists import Defect
     from oko_store.judging.judgments import Evidence
     from oko_store.tasks.task_lists import Task
 
@@ -62,27 +64,52 @@ def sections_of(report: Report) -> list[Section]:
         return [_totals(report), Section("Nothing in this period", note=hint), *helped]
     mistakes = [
         [
-            f"{each.name} ({each.id}, {each.product})",
+            f"{each.name} ({each.id}, {', '.join(p.product for p in each.products)})"
+            if each.spans_products
+            else f"{each.name} ({each.id}, {each.product})",
             f"{counted(each.in_period, 'time')}; {each.in_period_before} in the period before",
-            *_quotes(each.evidence, "operator"),
+            *_against(wording.instance_quotes(each.evidence, 1)),
         ]
         for each in report.mistakes
     ]
-    in_shapes = {each.id for each in report.mistakes}
-    others = [
-        [f"{defect.title} ({defect.id}, {defect.product})", *_quotes(defect.evidence)]
-        for defect in report.defects
-        if defect.shape_id not in in_shapes and not defect.pending
-    ]
     return [
         _totals(report),
-        _listed("Left open", [*map(_task, report.left_open)]),
-        _listed("Finished", [*map(_task, report.finished)]),
+        *_left_open(report),
+        *_defects(report),
         _listed("What keeps going wrong", mistakes),
-        *([_listed("Other defects", others)] if others else []),
+        _listed("Finished", [*map(_finished, report.finished)]),
         *helped,
         _coverage(report.coverage),
     ]
+
+
+def _left_open(report: Report) -> list[Section]:
+    owed = [task for task in report.left_open if not wording.only_lacks_proof(task)]
+    sections = [
+        _listed(printable(f"Left open in {cell(product)}"), [*map(_owed, own)])
+        for product, own in wording.by_product(owed).items()
+    ] or [_listed("Left open", [])]
+    if unproven := len(report.left_open) - len(owed):
+        note = f"{wording.unproven_count(unproven)}. {LISTS_UNPROVEN}"
+        sections.append(Section("Without proof", note=note))
+    return sections
+
+
+def _defects(report: Report) -> list[Section]:
+    """Lists the unmended defects, and then the mended ones that no repeated mistake stands for."""
+    in_shapes = {p.id for each in report.mistakes for p in each.products}
+    judged = [defect for defect in report.defects if not defect.pending]
+    listed = [
+        defect
+        for defect in sorted(judged, key=lambda defect: defect.rank)
+        if not defect.is_minor_and_mended
+        and (defect.mended is False or defect.shape_id not in in_shapes)
+    ]
+    section = _listed("Defects", [*map(_defect, listed)])
+    if minor := sum(defect.is_minor_and_mended for defect in judged):
+        note = f"Not listed: {wording.minor_mended_count(minor)}. {LISTS_MINOR_MENDED}"
+        return [replace(section, note=f"{section.note if listed else ''} {note}".strip())]
+    return [section] if listed else []
 
 
 def as_text(report: Report) -> str:
@@ -109,7 +136,8 @@ def as_markdown(report: Report) -> str:
                 f"- {_escape_markdown(title)}",
                 *(f"  - {_escape_markdown(detail)}" for detail in details),
             ]
-        blocks += filter(None, (f"## {section.heading}", "\n".join(rows), section.note))
+        heading = f"## {_escape_markdown(section.heading)}"
+        blocks += filter(None, (heading, "\n".join(rows), section.note))
     return "\n\n".join(blocks) + "\n"
 
 
@@ -159,34 +187,56 @@ def _totals(report: Report) -> Section:
     return Section("Beside the period before", table=rows)
 
 
-def _task(task: Task) -> list[str]:
-    where = ", ".join(
-        filter(None, (task.id, task.product, place_of(task.session_key, task.ordinal)))
-    )
-    is_judged = not (task.marked or task.pending_cause or task.basis == "unproven")
+def _owed(task: Task) -> list[str]:
+    return _task(task, place_of(task.session_key, task.ordinal))
+
+
+def _finished(task: Task) -> list[str]:
+    return _task(task, task.product)
+
+
+def _task(task: Task, where: str | None) -> list[str]:
     return [
-        f'"{one_line(task.request, 200)}"',
-        f"{task_state(task)} ({where})",
-        *(f"missing: {item}" for item in task.missing[:3]),
-        *_quotes(task.evidence if is_judged else []),
+        wording.judges_title(task) or f'"{one_line(wording.asking_words(task), 200)}"',
+        f"{wording.task_state(task)} ({', '.join(filter(None, (task.id, where)))})",
+        *(f"missing: {item}" for item in wording.task_missing(task)[:3]),
+        *map(_quote, wording.deciding_quotes(task)[:1]),
     ]
 
 
-def _quotes(evidence: list[Evidence], sender: str | None = None) -> list[str]:
-    own = [cited for cited in evidence if sender in (None, cited.sender)] or evidence
-    return [f'{e.sender.replace("operator", "you")}: "{one_line(e.quote, 240)}"' for e in own[:2]]
+def _defect(defect: Defect) -> list[str]:
+    named = f"{defect.id}, {defect.product}"
+    return [
+        named if defect.small_local_judge else f"{defect.title} ({named})",
+        *filter(None, [", ".join(wording.defect_traits(defect))]),
+        *_against(wording.claim_and_proof(defect.evidence)),
+    ]
+
+
+def _against(evidence: list[Evidence]) -> list[str]:
+    return [f"{wording.role_in_fault(cited)}, {_quote(cited)}" for cited in evidence]
+
+
+def _quote(cited: Evidence) -> str:
+    return f'{speaker_of(cited)}: "{one_line(cited.quote, 240)}"'
 
 
 def _coverage(coverage: operations.coverage.Coverage) -> Section:
+    always = (
+        ("messages read", coverage.reading),
+        ("messages checked for defects", coverage.reflection),
+        ("tasks verified", coverage.verdict),
+    )
+    if_any = (
+        ("windows of sessions reviewed", coverage.review),
+        ("sessions followed up", coverage.followup),
+    )
     items = [
         [
             f"{own.judged:,} of {own.judged + own.pending:,} {what}",
             *(f"{each.count:,} pending: {each.cause}" for each in own.causes[:2]),
+            *(f"{each.count:,} only partly: {each.cause}" for each in own.partly[:2]),
         ]
-        for what, own in (
-            ("messages read", coverage.reading),
-            ("messages checked for defects", coverage.reflection),
-            ("tasks verified", coverage.verdict),
-        )
+        for what, own in (*always, *(each for each in if_any if each[1].judged or each[1].pending))
     ]
     return _listed("Coverage", items)

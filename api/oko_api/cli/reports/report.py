@@ -46,7 +46,7 @@ def report(since: datetime, product: str | None) -> None:
     help="The most that it may take.",
 )
 def brief(product: str | None, max_tokens: int) -> None:
-    """Print the standing corrections and open tasks, for an agent. With none, it prints nothing."""
+    """Print owed work, faults, preferences and corrections for an agent, or nothing if none."""
     if product is None:
         found = operations.brief.brief_for_checkout(Settings.read(), Path.cwd(), max_tokens)
     else:

@@ -12,9 +12,11 @@ from oko_api.cli.output import cell, say
 from oko_api.cli.reports.findings import (
     SHOWN,
     print_defects,
+    print_minor_mended,
     print_one_offs,
+    print_owed,
     print_shapes,
-    print_tasks,
+    print_unproven,
 )
 from oko_api.operations import fleet as operations
 
@@ -34,12 +36,12 @@ def print_run(report: operations.run.RunReport) -> None:
         print_intake_problems(report.intake)
         return
     _print_unfinished(report)
+    _print_defects(report)
     if report.shapes:
         say(counted(len(report.shapes), "repeated mistake"), bold=True)
         print_shapes(report.shapes[:SHOWN])
         rest = "`oko shapes list` shows the rest. " if report.shapes[SHOWN:] else ""
         say(f"\n  {rest}`oko lessons propose` drafts a rule against each.\n")
-    _print_defects(report)
     if report.one_offs.total:
         print_one_offs(report.one_offs, each=2)
         say()
@@ -52,6 +54,11 @@ def print_run(report: operations.run.RunReport) -> None:
     if report.usage:
         say(f"Asked {report.service}", bold=True)
         print_usage(report.usage)
+    if earlier := report.judged_before_reviews:
+        say(
+            f"\nJudged before Oko reviewed sessions whole: {counted(earlier, 'session')}. "
+            "`oko run --rejudge --dry-run` prices that review."
+        )
     facts = (report.unfinished, report.defects, report.one_offs.findings)
     if report.small_local_judge or any(fact.small_local_judge for own in facts for fact in own):
         say(
@@ -65,15 +72,16 @@ def _print_unfinished(report: operations.run.RunReport) -> None:
     if not tasks:
         return
     say(f"{counted(len(unfinished), 'unfinished task')}, of {tasks:,}", bold=True)
-    print_tasks(unfinished[:SHOWN])
+    print_owed(unfinished[:SHOWN])
     others = {
         "more unfinished": len(unfinished[SHOWN:]),
         "done": report.tasks["done"],
-        "with only the agent's word for it": report.unproven,
+        "dropped": report.tasks["dropped"],
         "with no verdict yet": report.tasks["ready"],
     }
     if rest := ", ".join(f"{count:,} {what}" for what, count in others.items() if count):
-        say(f"\n  Also {rest}. `oko tasks list --open` shows what is owed.")
+        say(f"\nAlso {rest}. `oko tasks list --open` shows what is owed.")
+    print_unproven(report.unproven)
     say()
 
 
@@ -81,7 +89,9 @@ def _print_defects(report: operations.run.RunReport) -> None:
     if report.defects:
         new = set(report.new_defects)
         say(f"{counted(len(report.defects), 'open defect')}, {len(new)} new", bold=True)
-        print_defects(sorted(report.defects, key=lambda defect: defect.id not in new))
+        listed = [defect for defect in report.defects if not defect.is_minor_and_mended]
+        print_defects(sorted(listed, key=lambda each: (each.rank, each.id not in new)), new=new)
+        print_minor_mended(len(report.defects) - len(listed))
     elif judged := report.coverage.reflection.judged:
         say(f"No defects in the {counted(judged, 'message')} judged.", bold=True)
     else:

@@ -18,7 +18,7 @@ from oko_api.cli.judging.coverage import (
     print_unread,
     print_usage,
 )
-from oko_api.cli.output import JsonCommand, cell, say, show, table
+from oko_api.cli.output import JsonCommand, cell, is_interactive, say, show, table
 from oko_api.cli.reports.findings import SHOWN, print_messages, print_tasks
 from oko_api.cli.values import Text
 from oko_api.filters import Filters, MessageName
@@ -109,11 +109,16 @@ def derive(filters: Filters, write: bool, flags: PassFlags) -> None:
 @click.argument("task", required=False, type=Text())
 @options.filters
 @options.rejudge
+@options.yes
 @pass_flags
-def verify(task: str | None, filters: Filters, rejudge: bool, flags: PassFlags) -> None:
-    """Have the model say whether each task without a current verdict was done."""
+def verify(task: str | None, filters: Filters, rejudge: bool, yes: bool, flags: PassFlags) -> None:
+    """Have the model say whether each task without a current verdict was done.
+
+    A named TASK is always asked about again.
+    """
     request = operations.verdicts.verify_request(Settings.read(), filters, task, rejudge=rejudge)
-    run_and_report(operations.verdicts.verify, request, _print_verified, flags)
+    asks = rejudge and not yes and is_interactive()
+    run_and_report(operations.verdicts.verify, request, _print_verified, flags, asks=asks)
 
 
 @click.command(cls=JsonCommand)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from oko.labels import OPEN_TASK_STATES, TASK_STATES
+from oko.labels import BASES, OPEN_TASK_STATES, TASK_STATES
 from oko.lake.naming import short_key
 from oko.settings import Settings
 from oko.text import one_line
+from oko_api import wording
 from oko_api.cli import options
 from oko_api.cli.judging.coverage import print_unread
 from oko_api.cli.output import (
@@ -24,9 +25,9 @@ from oko_api.cli.output import (
     show_list,
     table,
 )
-from oko_api.cli.reports.findings import print_quotes, print_tasks, task_state
+from oko_api.cli.reports.findings import print_owed, print_quotes, print_tasks, print_unproven
 from oko_api.cli.tasks import judging
-from oko_api.cli.values import FOLDER, Text, Words
+from oko_api.cli.values import FOLDER, Label, Text, Words
 from oko_api.filters import Filters, MessageName
 from oko_api.operations import tasks as operations
 
@@ -36,13 +37,6 @@ if TYPE_CHECKING:
 _task_argument = click.argument("task", type=Text())
 
 
-class _State(click.Choice[str]):
-    """`not-done` is easier to type, and `not_done` is what JSON shows."""
-
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        return super().convert(value.replace("_", "-"), param, ctx).replace("-", "_")
-
-
 @click.group(commands=judging.COMMANDS, cls=JsonGroup)
 def tasks() -> None:
     """What you asked for, and whether it was done."""
@@ -50,27 +44,42 @@ def tasks() -> None:
 
 @tasks.command("list")
 @options.filters
-@click.option("--open", "only_open", is_flag=True, help="What is still owed, with what is missing.")
+@click.option("--open", "only_open", is_flag=True, help="What is still owed, by product.")
 @click.option(
     "--state",
     "states",
     multiple=True,
-    type=_State([state.replace("_", "-") for state in TASK_STATES]),
+    type=Label(TASK_STATES),
     help="Only these; can be repeated.",
 )
+@click.option(
+    "--basis",
+    "bases",
+    multiple=True,
+    type=Label(BASES),
+    help="Only those not done for this reason; can be repeated.",
+)
+@click.option("--part-of", type=Text(), metavar="TASK", help="Only those folded into this task.")
+@click.option("--title", type=Words(), metavar="WORDS", help="Only titles with all these words.")
 @options.limit
 @options.list_formats
 def list_tasks(
-    filters: Filters, only_open: bool, states: tuple[str, ...], limit: int | None
+    filters: Filters, only_open: bool, states: tuple[str, ...], limit: int | None, **only: Any
 ) -> None:
     """List tasks, newest first."""
     from oko_store.tasks.task_lists import Task
 
     options.not_both(open=only_open, state=states)
+    is_text = chosen_form() == "text"
+    if only_open and is_text:
+        _print_owed(operations.tasks.list_owed(Settings.read(), filters, limit, **only))
+        return
     wanted = OPEN_TASK_STATES if only_open else states
-    found = operations.tasks.list_tasks(Settings.read(), filters, wanted, limit)
-    show_list(found.tasks, Task, _print_owed if only_open else _print_list)
-    print_unread(found.coverage, say if chosen_form() == "text" else note)
+    found = operations.tasks.list_tasks(
+        Settings.read(), filters, wanted, limit, with_parts=not is_text, **only
+    )
+    show_list(found.tasks, Task, _print_list)
+    print_unread(found.coverage, say if is_text else note)
 
 
 @tasks.command("show")
@@ -82,14 +91,14 @@ def show_task(task: str) -> None:
 
 @tasks.command()
 @_task_argument
-@click.argument("state", type=_State(["done", "not-done", "dropped", "ready"]))
+@click.argument("state", type=Label(["done", "not-done", "dropped", "ready"]))
 @click.option("--reason", type=Text(), help="Why.")
 @click.option("--missing", multiple=True, type=Text(), help="What is owed; can be repeated.")
 @options.by
 def mark(task: str, state: str, reason: str | None, missing: tuple[str, ...], by: str) -> None:
     """Record your own word on a task. It outranks the model's, until you mark it `ready`."""
     marked = operations.tasks.mark_task(Settings.read(), task, state, reason, missing, by)
-    show(marked, lambda _: say(f"{marked.id} is {task_state(marked)}"))
+    show(marked, lambda _: say(f"{marked.id} is {wording.task_state(marked)}"))
 
 
 @tasks.command()
@@ -123,26 +132,39 @@ def _print_link(made: operations.tasks.Link) -> None:
 def _print_list(found: list[Task]) -> None:
     table(
         ("id", "state", "product", "time", "request"),
-        ((task.id, task_state(task), task.product, task.at, task.request) for task in found),
+        ((t.id, wording.task_state(t), t.product, t.at, _title_and_why(t)) for t in found),
         empty="No such tasks are recorded. `oko tasks control` brings the ledger up to date.",
     )
 
 
-def _print_owed(found: list[Task]) -> None:
-    if not found:
+def _title_and_why(task: Task) -> str:
+    """Returns the title, with the operator's words if a judge took them as dropping the task."""
+    title = wording.task_title(task)
+    for cited in wording.deciding_quotes(task) if task.state == "dropped" else ():
+        if cited.sender == "operator":
+            return f'{one_line(title, 60)}; you: "{cited.quote}"'
+    return title
+
+
+def _print_owed(owed: operations.tasks.OwedWork) -> None:
+    if not (owed.tasks or owed.unproven):
         say("No recorded task is open. `oko tasks control` brings the ledger up to date.")
-    print_tasks(
-        sorted(found, key=lambda task: (task.state != "not_done", task.basis == "unproven"))
-    )
+    elif not owed.tasks:
+        say("No task is known to be unfinished.")
+    print_owed(owed.tasks)
+    print_unproven(owed.unproven)
+    print_unread(owed.coverage)
 
 
 def _print_detail(task: operations.tasks.TaskDetail) -> None:
-    say(f"{task.id}  {one_line(task.request, 200)}", bold=True)
+    say(f"{task.id}  {one_line(wording.task_title(task), 200)}", bold=True)
+    if task.part_of:
+        say(f"This continues a request, whose verdict it shows: `oko tasks show {task.part_of}`")
     facts(
         {
-            "state": task_state(task),
-            "reason": task.reason,
-            "missing": "; ".join(task.missing) or None,
+            "state": wording.task_state(task),
+            "reason": wording.task_reason(task),
+            "missing": "; ".join(wording.task_missing(task)) or None,
             "pending because": task.pending_cause,
             "product": task.product,
             "owner": task.owner,
@@ -166,7 +188,8 @@ def _print_detail(task: operations.tasks.TaskDetail) -> None:
     for finding in task.one_offs:
         say(f"One-off repair, {finding.category}: {cell(finding.quote)}")
     for change in task.history:
-        say(f"{cell(change.at)}  {change.state}, by {change.by}: {cell(change.reason)}", dim=True)
+        reason = cell(wording.change_reason(task, change))
+        say(f"{cell(change.at)}  {change.state}, by {change.by}: {reason}", dim=True)
     print_unread(task.coverage)
 
 

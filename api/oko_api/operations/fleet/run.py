@@ -25,6 +25,7 @@ from oko_store.fleet.jobs import INTAKE
 from oko_store.fleet.passes import EndedJob
 from oko_store.judging import calls
 from oko_store.judging.calls import Usage
+from oko_store.reports import earlier_sessions
 from oko_store.tasks import task_lists
 from oko_store.tasks.task_lists import Task
 
@@ -35,7 +36,7 @@ class RunReport:
     service: str | None
     since: datetime | None
     unfinished: list[Task]
-    """The tasks in scope that were contradicted, interrupted, or marked as not done."""
+    """The tasks in scope that are not done, except those that only lack proof."""
     unproven: int
     tasks: dict[str, int]
     shapes: list[ShapeEntry]
@@ -56,6 +57,8 @@ class RunReport:
     """The jobs that failed, each named in its cause. Unread files are under `intake`."""
     complete: bool
     refusal: str | None
+    judged_before_reviews: int
+    """The sessions in scope with turns that only `--rejudge` will review."""
 
 
 @operation("run")
@@ -117,4 +120,5 @@ def run_report(connection: Connection, ended: EndedPass) -> RunReport:
         failures=[job for job in passes.failed_jobs(connection, work.id) if job.kind != INTAKE],
         complete=work.state == "done" and not (pending or intake.unread or refusal),
         refusal=refusal,
+        judged_before_reviews=earlier_sessions.count(connection, work.scope),
     )

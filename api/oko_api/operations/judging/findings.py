@@ -7,9 +7,11 @@ from oko.model.declaration import SMALL_LOCAL_ORIGINS
 from oko.one_offs import Policy
 from oko.refusals import NotFound
 from oko.settings import Settings
+from oko_api import wording
 from oko_api.operations.connection import registers
 from oko_api.operations.declaration import Id, Offset, Serial, operation
 from oko_api.operations.lessons.lessons import lesson_named
+from oko_api.operations.lessons.preferences import preference_named
 from oko_api.operations.naming import defect_named, number_in, shape_named, task_named
 from oko_api.operations.sessions.catalogue import Passage, passage_around
 from oko_store.database import Connection
@@ -28,7 +30,7 @@ _INSTANCES_OF_SHAPE = 10
 class Finding:
     id: str
     kind: str
-    """`task`, `defect`, `shape`, `lesson`, `oneoff` or `message` (or an observation)."""
+    """`task`, `defect`, `shape`, `lesson`, `preference`, `oneoff` or `message`."""
     title: str
     state: str
     evidence: list[Evidence]
@@ -40,6 +42,9 @@ class Finding:
     event_id: int | None = None
     """What it is about, for one that has no quote yet."""
     message: Message | None = None
+    heading: str | None = None
+    """What a page shows, where that is not `title`."""
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ class QuotedFinding:
 def show_evidence(
     settings: Settings, id: Id, event: Serial | None = None, start: Offset = 0
 ) -> QuotedFinding:
-    """A task, defect, shape, one-off repair or message, with the transcript around a quote.
+    """A finding or a message, with the transcript around a quote.
 
     The quote is the one at `event` and `start`, or else the first.
     """
@@ -84,6 +89,8 @@ def _task(connection: Connection, settings: Settings, name: str) -> Finding:
         task.missing,
         task.pending_cause,
         subjects.event_of(connection, task.message_id or task.id),
+        heading=wording.task_title(task),
+        notes=[wording.STALE] * task.stale + [f"part of {task.part_of}"] * bool(task.part_of),
     )
 
 
@@ -98,6 +105,8 @@ def _defect(connection: Connection, _settings: Settings, name: str) -> Finding:
         defect.judged_by,
         defect.small_local_judge,
         pending_cause="its evidence has changed since it was judged" if defect.pending else None,
+        heading=wording.defect_title(defect),
+        notes=wording.defect_traits(defect),
     )
 
 
@@ -117,6 +126,14 @@ def _lesson(connection: Connection, _settings: Settings, name: str) -> Finding:
     lesson = lesson_named(connection, name)
     judge = lesson.judged_by, lesson.small_local_judge
     return Finding(lesson.id, "lesson", lesson.rule, lesson.state, lesson.evidence, *judge)
+
+
+def _preference(connection: Connection, _settings: Settings, name: str) -> Finding:
+    found = preference_named(connection, name)
+    judge = found.judged_by, found.small_local_judge
+    return Finding(
+        found.id, "preference", found.quote, found.state, found.evidence, *judge, found.rule
+    )
 
 
 def _one_off(connection: Connection, settings: Settings, name: str) -> Finding:
@@ -160,5 +177,6 @@ _FINDERS: dict[str, Callable[[Connection, Settings, str], Finding]] = {
     "defect": _defect,
     "shape": _shape,
     "lesson": _lesson,
+    "preference": _preference,
     "oneoff": _one_off,
 }

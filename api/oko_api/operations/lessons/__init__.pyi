@@ -1,1 +1,1 @@
-from . import approvals, drafting, lessons
+from . import approvals, drafting, lessons, preferences

@@ -1,7 +1,7 @@
 """What the next agent should know, within a budget. It asks no model."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated
@@ -14,12 +14,14 @@ from oko.model.exchange import estimate_tokens
 from oko.settings import Settings
 from oko.text import counted, one_line
 from oko_actors.registers.executors import product_at
+from oko_api import wording
 from oko_api.operations.connection import product_named, registers
 from oko_api.operations.declaration import Id, operation
 from oko_store.database import Connection
 from oko_store.defects import defect_lists, shapes
+from oko_store.defects.defect_lists import Defect, DefectFilter
 from oko_store.judging.judgments import Evidence
-from oko_store.lessons import lessons
+from oko_store.lessons import lessons, preferences
 from oko_store.scope import Scope
 from oko_store.sessions import products
 from oko_store.tasks import task_lists
@@ -27,6 +29,14 @@ from oko_store.tasks.task_lists import Task
 
 _TOKENS_OF_SHORTEST = 20
 _QUOTE_CHARACTERS = 240
+_HEADINGS = ("Open tasks", "Faults not mended", "Standing preferences", "Standing corrections")
+# The reader is an agent, so "your answer" would mislead it.
+_STATES = wording.BASIS_WORDS | {
+    "waiting": "waiting for the operator's answer",
+    "unlanded": "not committed, pushed or installed",
+    "ready": "no verdict yet",
+    "not_done": "not done",
+}
 
 
 @dataclass(frozen=True)
@@ -39,41 +49,52 @@ class Entry:
 
     def lines(self) -> str:
         quoted = (f'  The operator: "{quote}"' for quote in self.quotes)
-        missing = (f"  Missing: {item}" for item in self.missing)
+        missing = (f'  Found missing: "{item}"' for item in self.missing)
         return "\n".join([f"- {self.id}: {self.text}", *quoted, *missing])
 
 
 @dataclass(frozen=True)
 class Brief:
     product: str
-    corrections: list[Entry]
-    tasks: list[Entry]
-    is_cut: bool
-    text: str
+    corrections: list[Entry] = field(default_factory=list)
+    tasks: list[Entry] = field(default_factory=list)
+    is_cut: bool = False
+    text: str = ""
     """Empty if there is nothing to say."""
-    tokens: int
+    tokens: int = 0
+    preferences: list[Entry] = field(default_factory=list)
+    faults: list[Entry] = field(default_factory=list)
+    """The unmended defects that the operator did not point out."""
+    unproven: int = 0
+    """The tasks that only lack proof, and so are not listed."""
 
 
 @operation("brief")
 def brief(
     settings: Settings, product: Id, max_tokens: Annotated[int, Field(ge=100, le=100_000)] = 1500
 ) -> Brief:
-    """A product's standing corrections and open tasks, within a budget."""
+    """A product's owed work, unmended faults, preferences and corrections, within a budget."""
     with registers(settings) as connection:
         product = product_named(connection, product)[1]
         scope, most = Scope(product=product), max_tokens // _TOKENS_OF_SHORTEST + 1
-        offered = [*_corrections(connection, scope, most)], [*_tasks(connection, scope, most)]
-    kept: tuple[list[Entry], list[Entry]] = [], []
-    # In turns, so that neither list crowds the other out.
-    for pair in zip_longest(*offered):
-        for own, entry in zip(kept, pair, strict=True):
+        offered = [
+            [*read(connection, scope, most)]
+            for read in (_tasks, _faults, _preferences, _corrections)
+        ]
+        unproven = task_lists.count_by_outcome(connection, scope)[UNPROVEN]
+    kept: list[list[Entry]] = [[] for _ in offered]
+    # In turns, so that no list crowds the others out.
+    for turn in zip_longest(*offered):
+        for own, entry in zip(kept, turn, strict=True):
             if entry:
                 own.append(entry)
-                if estimate_tokens(_text(product, *kept, is_cut=True)) > max_tokens:
+                if estimate_tokens(_text(product, kept, unproven, is_cut=True)) > max_tokens:
                     own.pop()
     is_cut = kept != offered
-    text = _text(product, *kept, is_cut=is_cut) if any(offered) else ""
-    return Brief(product, *kept, is_cut, text, estimate_tokens(text) if text else 0)
+    text = _text(product, kept, unproven, is_cut=is_cut) if any(offered) or unproven else ""
+    tasks, faults, stated, corrections = kept
+    tokens = estimate_tokens(text) if text else 0
+    return Brief(product, corrections, tasks, is_cut, text, tokens, stated, faults, unproven)
 
 
 def brief_for_checkout(settings: Settings, directory: Path, max_tokens: int) -> Brief:
@@ -81,15 +102,19 @@ def brief_for_checkout(settings: Settings, directory: Path, max_tokens: int) -> 
     with registers(settings) as connection:
         product = product_at(connection, settings, str(directory))
         if products.find(connection, product) is None:
-            return Brief(product, [], [], False, "", 0)
+            return Brief(product)
     return brief(settings, product, max_tokens)
 
 
-def _text(product: str, corrections: list[Entry], tasks: list[Entry], *, is_cut: bool) -> str:
+def _text(product: str, lists: list[list[Entry]], unproven: int, *, is_cut: bool) -> str:
     parts = [f"Oko's record of earlier sessions in {_line(product, 60)}. It is no new request."]
-    for heading, entries in (("Standing corrections", corrections), ("Open tasks", tasks)):
+    for heading, entries in zip(_HEADINGS, lists, strict=True):
         if entries:
             parts.append("\n".join([f"{heading}:", *(entry.lines() for entry in entries)]))
+    if unproven:
+        parts.append(
+            f"{counted(unproven, 'task')} without proof: `oko tasks list --basis unproven`."
+        )
     if is_cut:
         parts.append("More: `oko tasks list --open`, `oko defects list --open`.")
     return "\n\n".join(parts)
@@ -108,27 +133,58 @@ def _corrections(connection: Connection, scope: Scope, most: int) -> Iterator[En
             yield Entry(
                 shape.id, f"{mask(shape.name)} ({counted(shape.instances, 'time')})", quotes, []
             )
-    for defect in defect_lists.newest_first(connection, scope, OPEN_DEFECT_STATES, limit=most):
+    for defect in defect_lists.ranked(connection, scope, OPEN_DEFECT_STATES, 2 * most):
         is_told = defect.shape_id is not None and defect.shape_id in told
-        if not (is_told or defect.pending) and (quotes := _operator_quotes(defect.evidence)):
-            yield Entry(defect.id, _line(defect.title, 160), quotes, [])
+        is_correction = defect.noticed is not False and _operator_quotes(defect.evidence)
+        if is_correction and not (is_told or defect.pending):
+            yield _defect_entry(defect)
+
+
+def _faults(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
+    only = DefectFilter(severities=("serious", "real"), noticed=False, mended=False)
+    for defect in defect_lists.ranked(connection, scope, ["open"], most, only):
+        if not defect.pending:
+            yield _defect_entry(defect)
+
+
+def _defect_entry(defect: Defect) -> Entry:
+    found = f'reported as "{_line(defect.title, 160)}"'
+    if defect.small_local_judge:
+        claims = (cited.quote for cited in defect.evidence if cited.sender == "agent")
+        claim = next(claims, None)
+        found = f'the agent was faulted for "{_line(claim, 160)}"' if claim else "a fault was found"
+    return Entry(defect.id, found, _operator_quotes(defect.evidence), [])
+
+
+def _preferences(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
+    """Yields the operator's words alone, since nobody has approved the judge's rule."""
+    for each in preferences.newest_first(connection, scope, most):
+        said = f"said {each.at.date()}" if each.at else "said earlier"
+        yield Entry(each.id, said, _operator_quotes(each.evidence), [])
 
 
 def _tasks(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
-    """Yields the open tasks: the unfinished first, and those that only lack proof last."""
-    for states in ([UNFINISHED], ["ready", "claimed"], [UNPROVEN]):
+    """Yields the unfinished tasks, and then those that are claimed or have no verdict."""
+    for states in ([UNFINISHED], ["ready", "claimed"]):
         for task in task_lists.newest_first(connection, scope, states, most):
             if task.message_id:
-                missing = [_line(item, 160) for item in task.missing[:3]]
-                request = _line(task.request, _QUOTE_CHARACTERS)
-                yield Entry(task.id, _state_line(task), [request], missing)
+                missing = [_line(item, 160) for item in wording.task_missing(task)[:3]]
+                quotes = [_line(wording.asking_words(task), _QUOTE_CHARACTERS)]
+                if task.small_local_judge:
+                    quotes += _operator_quotes(wording.deciding_quotes(task))[:1]
+                yield Entry(task.id, _state_line(task), [*dict.fromkeys(quotes)], missing)
 
 
 def _state_line(task: Task) -> str:
-    state = {"ready": "no verdict yet", "not_done": "not done"}.get(task.state, task.state)
-    return ", ".join(
-        filter(None, (state, task.basis, f"asked {task.at.date()}" if task.at else None))
+    state = _STATES.get(task.basis or task.state, task.state)
+    if title := wording.judges_title(task):
+        state = f'"{_line(title, 160)}" was found {state}'
+    others = (
+        "claimed" if task.state == "claimed" and task.basis else None,
+        wording.STALE * task.stale,
+        f"asked {task.at.date()}" if task.at else None,
     )
+    return ", ".join(filter(None, (state, *others)))
 
 
 def _operator_quotes(evidence: list[Evidence]) -> list[str]:

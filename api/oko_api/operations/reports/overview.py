@@ -26,6 +26,7 @@ from oko_store.tasks.task_lists import Task
 T = TypeVar("T")
 
 _SHOWN = 4
+_OWED_SHOWN = 8
 _MOST_WEEKS = 16
 
 
@@ -44,6 +45,9 @@ class Overview:
     effects: list[Effect]
     """The latest."""
     pending_approvals: int
+    ranked_defects: list[Defect]
+    """The open ones that most need the operator."""
+    minor_mended: int
 
 
 @operation("overview")
@@ -59,13 +63,20 @@ def overview(settings: Settings, filters: TotalFilters) -> Overview:
 
     with ThreadPoolExecutor() as pool:
         tasks, mistakes = pool.submit(read, _tasks), pool.submit(read, _mistakes)
-        chart = pool.submit(read, _chart)
+        chart, ranked = pool.submit(read, _chart), pool.submit(read, _ranked)
         coverage, remedies = read(lambda *given: (coverage_of(*given), _remedies(*given)))
-        return Overview(coverage, *tasks.result(), *mistakes.result(), *chart.result(), *remedies)
+        return Overview(
+            coverage,
+            *tasks.result(),
+            *mistakes.result(),
+            *chart.result(),
+            *remedies,
+            *ranked.result(),
+        )
 
 
 def _tasks(connection: Connection, scope: Scope) -> tuple[dict[str, int], list[Task]]:
-    unfinished = task_lists.newest_first(connection, scope, [UNFINISHED], _SHOWN)
+    unfinished = task_lists.newest_first(connection, scope, [UNFINISHED], _OWED_SHOWN)
     return dict(task_lists.count_by_outcome(connection, scope)), unfinished
 
 
@@ -75,6 +86,13 @@ def _mistakes(connection: Connection, scope: Scope) -> tuple[list[ShapeEntry], l
     if room <= 0:
         return repeated, []
     return repeated, defect_lists.newest_first(connection, scope, OPEN_DEFECT_STATES, limit=room)
+
+
+def _ranked(connection: Connection, scope: Scope) -> tuple[list[Defect], int]:
+    return (
+        defect_lists.ranked(connection, scope, OPEN_DEFECT_STATES, _SHOWN),
+        defect_lists.count_minor_mended(connection, scope, OPEN_DEFECT_STATES),
+    )
 
 
 def _chart(connection: Connection, scope: Scope) -> tuple[list[datetime], list[WeekRate]]:

@@ -76,9 +76,13 @@ def report(settings: Settings, since: Time | None = None, product: Id | None = N
         coverage = coverage_of(connection, scope)
         counts, counts_before = (rates.by_shape(connection, each) for each in (scope, earlier))
         mistakes = [
-            Mistake(**vars(s), in_period=counts[s.id], in_period_before=counts_before[s.id])
+            Mistake(
+                **vars(s),
+                in_period=sum(counts[p.id] for p in s.products),
+                in_period_before=sum(counts_before[p.id] for p in s.products),
+            )
             for s in shapes.ranked(connection, scope)
-            if s.repeated and counts[s.id]
+            if s.repeated and any(counts[p.id] for p in s.products)
         ]
 
         def requests(*states: str) -> list[Task]:

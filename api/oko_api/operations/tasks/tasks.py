@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from oko.labels import UNFINISHED, UNPROVEN
+from oko.labels import BASES, UNFINISHED, UNPROVEN
 from oko.masking import mask
 from oko.one_offs import Policy
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_actors.registers.ledger import derive
 from oko_actors.registers.mechanisms import refresh_mechanism
-from oko_api.filters import MessageName
+from oko_api.filters import Filters, MessageName
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import (
     Count,
@@ -31,17 +31,24 @@ from oko_store.sessions import turns
 from oko_store.tasks import ledger, owners, task_lists, verdicts
 from oko_store.tasks.audit import ReadingCoverage, unread_in
 from oko_store.tasks.ledger import NewMark
-from oko_store.tasks.task_lists import Task, TaskChange, TaskMessage
+from oko_store.tasks.task_lists import Task, TaskChange, TaskFilter, TaskMessage
 
 _ListedState = Annotated[
     str, one_of("ready", "claimed", "done", "not_done", UNFINISHED, UNPROVEN, "dropped")
 ]
+Basis = Annotated[str, one_of(*BASES)]
 
 
 @dataclass(frozen=True)
 class TaskList:
     tasks: list[Task]
     coverage: ReadingCoverage
+
+
+@dataclass(frozen=True)
+class OwedWork(TaskList):
+    unproven: int
+    """The open tasks that only lack proof, and so are not listed."""
 
 
 @dataclass(frozen=True)
@@ -71,12 +78,49 @@ def list_tasks(
     filters: ListFilters,
     states: tuple[_ListedState, ...] = (),
     limit: Count | None = None,
+    bases: tuple[Basis, ...] = (),
+    part_of: Id | None = None,
+    title: Words | None = None,
+    with_parts: Local[bool] = True,
 ) -> TaskList:
-    """List tasks, newest first, with the messages that are still unread."""
+    """List tasks, newest first, with the messages that are still unread.
+
+    A folded task is listed under `part_of`, or if no state, basis or title is asked for.
+    """
     with registers(settings) as connection:
-        scope = scope_of(connection, filters)
-        found = task_lists.newest_first(connection, scope, states, limit, with_parts=not states)
+        scope, only = scope_of(connection, filters), _filter(connection, bases, part_of, title)
+        with_parts = with_parts and not (states or bases or title)
+        found = task_lists.newest_first(
+            connection, scope, states, limit, with_parts=with_parts, only=only
+        )
         return TaskList(found, unread_in(connection, scope))
+
+
+def list_owed(
+    settings: Settings,
+    filters: Filters,
+    limit: int | None,
+    bases: tuple[str, ...] = (),
+    part_of: str | None = None,
+    title: str | None = None,
+) -> OwedWork:
+    """Lists the open tasks. Those that only lack proof are counted, unless they are asked for."""
+    states = [UNFINISHED, "ready", "claimed", *([UNPROVEN] if bases or part_of else [])]
+    with registers(settings) as connection:
+        scope, only = scope_of(connection, filters), _filter(connection, bases, part_of, title)
+        found = task_lists.newest_first(connection, scope, states, limit, only=only)
+        is_listed = UNPROVEN in states
+        unproven = (
+            0 if is_listed else task_lists.count_by_outcome(connection, scope, only)[UNPROVEN]
+        )
+        return OwedWork(found, unread_in(connection, scope), unproven)
+
+
+def _filter(
+    connection: Connection, bases: tuple[str, ...], part_of: str | None, title: str | None
+) -> TaskFilter:
+    whole = None if part_of is None else task_named(connection, part_of).id
+    return TaskFilter(bases, whole, title or "")
 
 
 @operation("tasks.show")

@@ -47,7 +47,7 @@ class ControlReport(VerifyReport):
 def verify_request(
     settings: Settings, filters: PassFilters, id: Id | None = None, rejudge: bool = False
 ) -> PassRequest:
-    """Judge one task, or each that has no current verdict."""
+    """Judge one task again, or each that has no current verdict."""
     message_id = None
     if id is not None:
         with registers(settings) as connection:

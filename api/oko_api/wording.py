@@ -1,0 +1,133 @@
+"""What the commands, the brief and the pages show of a task or a defect.
+
+A small local judge writes poor sentences, so its quotes stand in for them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from oko.labels import UNPROVEN
+from oko.text import counted, one_line
+
+if TYPE_CHECKING:
+    from oko_store.defects.defect_lists import Defect
+    from oko_store.judging.judgments import Evidence
+    from oko_store.tasks.task_lists import Task, TaskChange
+
+BASIS_WORDS = {
+    "contradicted": "not done",
+    "interrupted": "interrupted",
+    "waiting": "waiting for your answer",
+    "unlanded": "never landed",
+    UNPROVEN: "without proof",
+}
+STALE = "stale, to be judged again"
+
+_QUOTE_IN_TITLE = 70
+
+
+def asking_words(task: Task) -> str:
+    """Returns the part of the message that asked for this, or else all of it."""
+    asked = (cited.quote for cited in task.evidence if cited.role == "asked" and not task.part_of)
+    return next(asked, task.request)
+
+
+def judges_title(task: Task) -> str | None:
+    return None if task.small_local_judge or task.part_of else task.title
+
+
+def task_title(task: Task) -> str:
+    return judges_title(task) or asking_words(task)
+
+
+def task_state(task: Task) -> str:
+    if task.pending_cause and not task.stale:
+        return f"{task.state}, {'no verdict yet' if task.message_id else 'pending'}"
+    basis = BASIS_WORDS.get(task.basis or "")
+    state = basis or "not done" if task.state == "not_done" else task.state
+    claimed = basis if task.state == "claimed" else None
+    return ", ".join(filter(None, (state, claimed, "marked" * task.marked, STALE * task.stale)))
+
+
+def task_reason(task: Task) -> str | None:
+    return None if task.small_local_judge else task.reason
+
+
+def task_missing(task: Task) -> list[str]:
+    return [] if task.small_local_judge else task.missing
+
+
+def change_reason(task: Task, change: TaskChange) -> str | None:
+    return None if task.small_local_judge and change.by == task.judged_by else change.reason
+
+
+def deciding_quotes(task: Task) -> list[Evidence]:
+    """Returns what the verdict rests on. There is none for a mark, or before a verdict."""
+    if task.marked or (task.pending_cause and not task.stale):
+        return []
+    return [cited for cited in task.evidence if cited.role != "asked"] or task.evidence
+
+
+def only_lacks_proof(task: Task) -> bool:
+    return task.state == "not_done" and task.basis == UNPROVEN
+
+
+def unproven_count(count: int) -> str:
+    return f"{counted(count, 'task')} with only the agent's word for it"
+
+
+def by_product(tasks: Iterable[Task]) -> dict[str, list[Task]]:
+    """Groups tasks. In each product, what waits for the operator is first and the unjudged last."""
+    groups: dict[str, list[Task]] = {}
+    for task in tasks:
+        groups.setdefault(task.product or "no product", []).append(task)
+    return {
+        product: sorted(own, key=lambda task: (task.basis != "waiting", task.state != "not_done"))
+        for product, own in groups.items()
+    }
+
+
+def claim_and_proof(evidence: Sequence[Evidence], proofs: int = 2) -> list[Evidence]:
+    """Returns the agent's claim or act, and then the lines that show it wrong."""
+    claims = [cited for cited in evidence if role_in_fault(cited) == "claim"]
+    against = [cited for cited in evidence if role_in_fault(cited) != "claim"]
+    return claims[:1] + sorted(against, key=lambda cited: cited.sender == "agent")[:proofs]
+
+
+def claims_first(evidence: Sequence[Evidence]) -> list[Evidence]:
+    return sorted(evidence, key=lambda cited: role_in_fault(cited) != "claim")
+
+
+def instance_quotes(evidence: Sequence[Evidence], instances: int) -> list[Evidence]:
+    """Returns a claim and its proof for each of a shape's first instances."""
+    judgments = [*dict.fromkeys(cited.judgment_id for cited in evidence)][:instances]
+    each = ([cited for cited in evidence if cited.judgment_id == j] for j in judgments)
+    return [cited for own in each for cited in claim_and_proof(own, 1)]
+
+
+def role_in_fault(cited: Evidence) -> str:
+    return cited.role or ("claim" if cited.sender == "agent" else "proof")
+
+
+def defect_title(defect: Defect) -> str:
+    if not defect.small_local_judge:
+        return defect.title
+    quotes = claim_and_proof(defect.evidence, 1)
+    return ", but ".join(f'"{one_line(cited.quote, _QUOTE_IN_TITLE)}"' for cited in quotes)
+
+
+def defect_traits(defect: Defect) -> list[str]:
+    """Returns its severity, its form, and whether it was noticed and mended, where known."""
+    traits = (
+        defect.severity,
+        defect.form and defect.form.replace("_", " "),
+        {True: "you noticed", False: "unnoticed", None: None}[defect.noticed],
+        {True: "mended", False: "not mended", None: None}[defect.mended],
+    )
+    return [*filter(None, traits)]
+
+
+def minor_mended_count(count: int) -> str:
+    return f"{counted(count, 'minor defect')} that {'was' if count == 1 else 'were'} mended"
