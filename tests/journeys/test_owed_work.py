@@ -120,7 +120,7 @@ def test_defects_are_ranked_with_each_claim_beside_its_proof(oko, report, served
     assert "A small slip" in served.get("/defects?severity=minor&mended=true").text
     assert sorted(titles(oko, "defects")) == sorted(FAULTS)
     brief = oko("brief", "--product", "shop").stdout
-    assert 'reported as "A false pass"' in brief
+    assert 'Oko found "A false pass"' in brief
     assert "Result" not in brief
 
 

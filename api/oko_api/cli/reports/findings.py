@@ -27,11 +27,18 @@ _SPEAKERS = {"operator": "you", "gesture": "you", "agent": "agent", "tool": "too
 
 
 def print_owed(tasks: Sequence[Task]) -> None:
-    for product, own in wording.by_product(tasks).items():
+    """Prints the requests by product, and then a line for each mechanism task."""
+    for product, own in wording.by_product(task for task in tasks if task.message_id).items():
         waiting = sum(task.basis == "waiting" for task in own)
         asked = f", {waiting:,} {wording.BASIS_WORDS['waiting']}" if waiting else ""
         say(f"\n{cell(product)}: {counted(len(own), 'task')}{asked}", bold=True)
         print_tasks(own, with_product=False)
+    if mechanisms := [task for task in tasks if not task.message_id]:
+        say(f"\n{counted(len(mechanisms), 'mechanism task')}", bold=True)
+        for task in mechanisms:
+            state = f"{cell(task.product)}, {wording.task_state(task)}"
+            say(f"  {task.id}  {one_line(task.request, 160)} ({state})")
+        say("  `oko tasks show TASK` says what each is missing.", dim=True)
 
 
 def print_unproven(count: int) -> None:

@@ -148,12 +148,14 @@ def _faults(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
 
 
 def _defect_entry(defect: Defect) -> Entry:
-    found = f'reported as "{_line(defect.title, 160)}"'
+    quotes = _operator_quotes(defect.evidence)
     if defect.small_local_judge:
-        claims = (cited.quote for cited in defect.evidence if cited.sender == "agent")
-        claim = next(claims, None)
+        claim = next((cited.quote for cited in defect.evidence if cited.sender == "agent"), None)
         found = f'the agent was faulted for "{_line(claim, 160)}"' if claim else "a fault was found"
-    return Entry(defect.id, found, _operator_quotes(defect.evidence), [])
+        return Entry(defect.id, found, quotes, [])
+    # An operator who missed the fault may have said the opposite of a correction.
+    said = [] if defect.noticed is False else quotes
+    return Entry(defect.id, f'Oko found "{_line(defect.title, 160)}"', said, [])
 
 
 def _preferences(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
@@ -178,7 +180,7 @@ def _tasks(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
 def _state_line(task: Task) -> str:
     state = _STATES.get(task.basis or task.state, task.state)
     if title := wording.judges_title(task):
-        state = f'"{_line(title, 160)}" was found {state}'
+        state = f'"{_line(title, 160)}" was judged {state}'
     others = (
         "claimed" if task.state == "claimed" and task.basis else None,
         wording.STALE * task.stale,
