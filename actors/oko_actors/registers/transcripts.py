@@ -15,7 +15,7 @@ from oko_actors.engine.stage import ChangedSession, Stage
 from oko_actors.registers.defects import withdraw_evidence
 from oko_actors.registers.events import Merged, Read, merge
 from oko_store.database import Connection
-from oko_store.judging import subjects
+from oko_store.judging import subjects, windows
 from oko_store.sessions import (
     corrections,
     forgetting,
@@ -99,6 +99,7 @@ def _follow(
             changed |= message_owners.assign(connection, other)
         if read.is_correcting:
             kept.enter_context(subjects.keeping_judgments(connection, [*changed]))
+            windows.keep_answers(connection, [*changed])
         for each in changed:
             start = merged.first_position if changed == {session_id} else 0
             found = turns.of_session(connection, each, start)

@@ -64,12 +64,20 @@ _ROUTINE_CAUSES = """(
         SELECT stages, not_asked, ended_at FROM passes WHERE routine = name AND ended_at IS NOT NULL
         ORDER BY number DESC LIMIT 1) last, unnest(stages) stage WHERE not_asked IS NOT NULL)
 """
+_IS_ACTIVE = f"'its session was active in the last {QUIET_MINUTES} minutes'"
+# By session: what holds up its review, for which its calm messages wait.
+_REVIEW_CAUSES = f"""(
+    SELECT jsonb_object_agg(session_id, coalesce(pending_cause, {_IS_ACTIVE}) ORDER BY id DESC)
+    FROM subjects WHERE question = 'review' AND judgment_id IS NULL AND NOT retired
+      AND (pending_cause IS NOT NULL OR closes_at > now()))
+"""
 PENDING_CAUSE = f"""
     CASE WHEN q.judgment_id IS NOT NULL THEN NULL
          WHEN q.waits_for IS NOT NULL THEN q.waits_for
          WHEN q.pending_cause IS NOT NULL THEN q.pending_cause
-         WHEN q.closes_at > now()
-             THEN 'its session was active in the last {QUIET_MINUTES} minutes'
+         WHEN q.closes_at > now() THEN {_IS_ACTIVE}
+         WHEN q.question = 'reflection' AND {_REVIEW_CAUSES} ? q.session_id::text
+             THEN {_REVIEW_CAUSES} ->> q.session_id::text
          ELSE coalesce({_ROUTINE_CAUSES} ->> q.question, 'not asked yet') END
 """
 

@@ -19,6 +19,12 @@ IS_UNREVIEWED = (
     "NOT w.retired AND (w.judgment_id IS NULL OR w.judgment_id <> coalesce(w.settled_id, 0))"
 )
 """A condition on `WINDOWS w`."""
+_FINGERPRINT = """(
+    SELECT concat_ws(' ', count(*), sum(e.id), count(m.id))
+    FROM current_events e LEFT JOIN messages m ON m.event_id = e.id
+    WHERE e.session_id = w.session_id AND NOT e.sidechain
+      AND e.position > w.after AND e.position <= w.through)
+"""
 
 
 @dataclass(frozen=True)
@@ -78,13 +84,11 @@ def judged_through(connection: Connection, session_id: int) -> int:
 
 def store(connection: Connection, session_id: int, cuts: Sequence[Cut]) -> None:
     """Records the session's windows. One whose events have changed becomes pending."""
-    query = """
-        SELECT (SELECT concat_ws(' ', count(*), sum(e.id), count(m.id))
-                FROM current_events e LEFT JOIN messages m ON m.event_id = e.id
-                WHERE e.session_id = z.session_id AND NOT e.sidechain AND e.position <= z.position
-                  AND e.position > coalesce(lag, 0))
-        FROM (SELECT session_id, position, number, lag(position) OVER (ORDER BY number)
-              FROM unnest(%s::bigint[]) WITH ORDINALITY cut (id, number) JOIN events USING (id)) z
+    query = f"""
+        SELECT {_FINGERPRINT} FROM (
+            SELECT session_id, number, position AS through,
+                   lag(position, 1, 0) OVER (ORDER BY number) AS after
+            FROM unnest(%s::bigint[]) WITH ORDINALITY cut (id, number) JOIN events USING (id)) w
         ORDER BY number
     """
     ends = [cut.last_event for cut in cuts]
@@ -108,6 +112,21 @@ def store(connection: Connection, session_id: int, cuts: Sequence[Cut]) -> None:
         WHERE session_id = %s AND question = %s AND about IS NOT NULL AND key <> ALL(%s::text[])
     """
     connection.execute(query, (session_id, REVIEW, [each.key for each in new]))
+
+
+def keep_answers(connection: Connection, session_ids: list[int]) -> None:
+    """Lets the answered windows stand as their events now are, unless one has gained a message."""
+    query = f"""
+        UPDATE subjects q SET fingerprint = now.fingerprint FROM (
+            SELECT id, {_FINGERPRINT} AS fingerprint FROM {WINDOWS} w
+            WHERE session_id = ANY(%s::bigint[]) AND judgment_id IS NOT NULL) now
+        WHERE q.id = now.id AND {_messages_in("now")} <= {_messages_in("q")}
+    """
+    connection.execute(query, (session_ids,))
+
+
+def _messages_in(window: str) -> str:
+    return f"split_part({window}.fingerprint, ' ', -1)::int"
 
 
 def mark_reviewed(connection: Connection, window_id: int) -> None:

@@ -52,6 +52,15 @@ def refresh(connection: Connection, session_id: int) -> None:
     """
     if lost := column(connection, query, (session_id,)):  # with a session that was forgotten
         choose(connection, lost)
+    query = f"""
+        SELECT t.id FROM subjects r JOIN links l ON l.message_id = r.message_id
+        JOIN tasks t ON t.id = l.task_id JOIN subjects q ON q.key = t.key
+        WHERE r.session_id = %s AND r.question = 'reading' AND r.outcome = 'correction'
+          AND q.question = '{VERDICT}' AND q.judgment_id < r.judgment_id AND NOT q.stale
+    """
+    # A linked message that was read as a complaint only after the task's verdict.
+    if contested := column(connection, query, (session_id,)):
+        mark_stale(connection, contested)
 
 
 def choose(connection: Connection, subject_ids: list[int]) -> None:
