@@ -14,13 +14,16 @@ from support.model_server import ModelServer
 MESSAGES = 100_000
 LISTS = ("messages", "sessions", "tasks", "defects", "shapes", "reflection", "oneoff", "passes")
 
-# Asking for these would take an hour. Complaints and shapes are left to real passes.
-_JUDGE_IN_BULK = """
+# These are most of the calls. Complaints, reviews and shapes are left to real passes.
+_READ_IN_BULK = """
     WITH judged AS (
         INSERT INTO judgments (subject_id, fingerprint, version, label, details, author, service)
-        SELECT q.id, q.fingerprint, 1, {label}, {details}, 'bulk', 'bulk'
+        SELECT q.id, q.fingerprint, 1,
+               CASE left(e.text, 6) WHEN 'Rather' THEN 'steering'
+                                    WHEN 'Thanks' THEN 'acknowledgement' ELSE 'task' END,
+               '{"frustrated": false}', 'bulk', 'bulk'
         FROM subjects q JOIN messages m ON m.id = q.message_id JOIN events e ON e.id = m.event_id
-        WHERE q.question = %s AND q.judgment_id IS NULL AND e.text NOT LIKE 'That is wrong%%'
+        WHERE question = 'reading' AND judgment_id IS NULL AND e.text NOT LIKE 'That is wrong%'
         RETURNING id, subject_id, outcome_of(label, details) AS outcome
     ), current AS (
         UPDATE subjects q SET judgment_id = j.id, settled_id = j.id, outcome = j.outcome
@@ -29,23 +32,11 @@ _JUDGE_IN_BULK = """
     ), paid AS (
         INSERT INTO calls (subject_id, judgment_id, job_id, question, url, sent_before, sent_after,
                            answered, input_tokens, output_tokens, estimated)
-        SELECT id, judgment, 0, question, '', '{{', repeat(md5(message_id), 30), '', 900, 50, false
+        SELECT id, judgment, 0, question, '', '{', repeat(md5(message_id), 30), '', 900, 50, false
         FROM current)
     INSERT INTO citations SELECT judgment, e.id, 0, e.text
     FROM current JOIN messages m ON m.id = message_id JOIN events e ON e.id = m.event_id
 """
-_ANSWERS = {
-    "reading": (
-        "CASE left(e.text, 6) WHEN 'Rather' THEN 'steering' WHEN 'Thanks' THEN 'acknowledgement'"
-        " ELSE 'task' END",
-        """'{"frustrated": false}'""",
-    ),
-    "reflection": ("'aligned'", "'{}'"),
-    "verdict": (
-        "'not_done'",
-        """'{"basis": "unproven", "reason": "None", "missing": ["A test"]}'""",
-    ),
-}
 
 
 def fill(oko, server):
@@ -54,12 +45,11 @@ def fill(oko, server):
         return
     write_history(oko.user_home, MESSAGES, messages_a_session=10)
     print("indexing:", measure(oko, "run", "--no-judge"), flush=True)
-    for question, (label, details) in _ANSWERS.items():
-        if question == "verdict":
-            oko("tasks", "read", timeout=3600, OKO_JUDGE_CONCURRENCY=32)
-            print("deriving:", measure(oko, "tasks", "derive", "--all", "--write"), flush=True)
-        oko.sql(_JUDGE_IN_BULK.format(label=label, details=details), question)
-        oko.sql("ANALYZE")
+    oko.sql(_READ_IN_BULK)
+    oko.sql("ANALYZE")
+    oko("tasks", "read", timeout=3600, OKO_JUDGE_CONCURRENCY=32)
+    print("deriving:", measure(oko, "tasks", "derive", "--all", "--write"), flush=True)
+    oko.sql("ANALYZE")
     print("the rest:", measure(oko, "run", OKO_JUDGE_CONCURRENCY=32), flush=True)
     oko.sql("VACUUM ANALYZE")
 

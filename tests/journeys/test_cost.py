@@ -13,14 +13,16 @@ def corrected(oko):
     Claude().turn("Sort by date", "Sorted by name.").turn("Wrong order").write(oko.user_home)
 
 
-def test_a_dry_run_counts_the_calls_that_the_run_then_makes(oko, model, corrected):
+def test_a_dry_run_counts_the_calls_that_the_run_then_makes(oko, model):
+    """One message in five is a complaint, as the estimate assumes."""
+    Claude().turns(2).turn("Wrong order").turn("Add a list").turn("Add tax").write(oko.user_home)
     estimate = oko.json("run", "--dry-run")
     assert model.calls == []
 
     report = oko.json("run")
 
-    for question in ("reading", "reflection"):
-        assert estimate["questions"][question]["calls"] == report["usage"][question]["calls"] == 2
+    for question, calls in {"reading": 5, "reflection": 1, "review": 1}.items():
+        assert estimate["questions"][question]["calls"] == report["usage"][question]["calls"] == calls
         sent = sum(len(call.sent) for call in model.calls if call.question == question)
         assert sent / 4.5 < estimate["questions"][question]["inputTokens"] < sent / 3
     assert oko.json("run", "--dry-run")["calls"] == 0

@@ -7,20 +7,23 @@ from datetime import timedelta
 import pytest
 import redis
 
-from support.command import has_ended, judged_in, wait_for, workers_of
+from support.command import has_ended, wait_for, workers_of
 from support.transcripts import LONG_AGO, Claude
 
 pytestmark = pytest.mark.processes
 
 SESSIONS = 6
-# Of each: four readings, four reflections, three verdicts and a shape.
-JUDGMENTS = 12 * SESSIONS
+# Of each: four readings, a reflection, a review and a shape.
+CALLS = 7 * SESSIONS
+# The review also gives three verdicts, and settles three calm messages.
+JUDGMENTS = CALLS + 6 * SESSIONS
 
 
 @pytest.fixture(autouse=True)
 def backlog(oko):
     for number in range(SESSIONS):
-        Claude(f"s{number}").turns(3).turn("That is wrong").write(oko.user_home)
+        session = Claude(f"s{number}", f"/work/product-{number}")  # so that none is followed up
+        session.turns(3).turn("That is wrong").write(oko.user_home)
 
 
 def assert_everything_landed_once(oko):
@@ -38,7 +41,7 @@ def run_until_held(oko, model, answers, *arguments):
     return command
 
 
-@pytest.mark.parametrize("answers", [5, 40], ids=["reading", "reflecting"])
+@pytest.mark.parametrize("answers", [5, 30], ids=["reading", "reviewing"])
 def test_a_killed_worker_is_replaced_and_the_pass_ends_whole(oko, model, answers):
     command = run_until_held(oko, model, answers)
 
@@ -52,7 +55,7 @@ def test_a_killed_worker_is_replaced_and_the_pass_ends_whole(oko, model, answers
 
 @pytest.mark.parametrize("with_workers", [False, True], ids=["alone", "with its workers"])
 def test_the_next_run_finishes_what_a_killed_command_began(oko, model, with_workers):
-    command = run_until_held(oko, model, 40)
+    command = run_until_held(oko, model, 30)
     workers = workers_of(command)
 
     command.kill()
@@ -61,7 +64,7 @@ def test_the_next_run_finishes_what_a_killed_command_began(oko, model, with_work
     wait_for(lambda: all(map(has_ended, workers)))
     model.release()
 
-    assert sum(judged_in(oko.json("run")).values()) == JUDGMENTS - 40
+    assert sum(each["calls"] for each in oko.json("run")["usage"].values()) == CALLS - 30
     assert_everything_landed_once(oko)
     assert [each["state"] for each in oko.json("passes", "list")] == ["done", "interrupted"]
 
@@ -73,7 +76,7 @@ def test_a_worker_that_lost_its_lease_stores_nothing(oko, model):
     model.release()
 
     assert json.loads(command.communicate(timeout=60)[0])["complete"]
-    assert len(model.calls) == JUDGMENTS + 2
+    assert len(model.calls) == CALLS + 2
     assert_everything_landed_once(oko)
 
 
@@ -97,7 +100,7 @@ def test_two_runs_at_once_share_their_jobs_and_one_limit(oko, model):
 
     for command in (first, second):
         assert json.loads(command.communicate(timeout=60)[0])["complete"]
-    assert (len(model.calls), model.most_in_flight) == (JUDGMENTS, 2)
+    assert (len(model.calls), model.most_in_flight) == (CALLS, 2)
     assert_everything_landed_once(oko)
 
 

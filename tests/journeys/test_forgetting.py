@@ -20,7 +20,7 @@ def test_it_removes_the_session_and_keeps_it_out_of_every_source(oko, model):
 
     gone = oko.json("sessions", "forget", "priv")
 
-    assert [gone[count] for count in ("events", "messages", "judgments", "defects")] == [6, 3, 6, 1]
+    assert [gone[count] for count in ("events", "messages", "judgments", "defects")] == [6, 3, 9, 1]
     assert path.exists()
     session.turn("Classified too").write(oko.user_home)
     assert [defect["sessionKey"] for defect in oko.json("run")["defects"]] == ["claude:other"]

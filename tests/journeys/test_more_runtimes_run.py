@@ -2,7 +2,7 @@
 
 import json
 
-from oko.questions.verdict import NO_RESULTS
+from oko.questions.outcomes import NO_RESULTS
 from support.more_transcripts import Copilot, Cursor, Gemini, GeminiDocument, OpenCode
 from support.transcripts import Claude
 

@@ -27,7 +27,9 @@ def test_a_correction_becomes_a_quoted_defect(oko, model, writer, key, agents_mo
     report = oko.json("run")
 
     assert report["complete"]
-    assert judged_in(report) == {"reading": 3, "reflection": 3, "verdict": 2, "shape": 1}
+    assert judged_in(report) == {
+        "reading": 3, "reflection": 3, "review": 1, "verdict": 2, "shape": 1}
+    assert (model.asked("reflection"), model.asked("verdict")) == (["That is wrong, I said Pay!"], [])
     messages = oko.json("messages", "list")
     assert [(m["ordinal"], m["kind"], m["frustrated"]) for m in messages] == [
         (1, "task", False),
@@ -79,11 +81,12 @@ def test_an_appended_turn_costs_only_its_own_calls(oko, model, writer):
     session.turn("One more thing").write(oko.user_home)
     oko("run")
 
-    assert model.asked("reading") == model.asked("reflection") == ["One more thing"]
+    assert model.asked("reading") == model.asked("review") == ["One more thing"]
+    assert len(model.calls) == 2
 
 
-def test_a_message_is_judged_again_when_its_work_grows(oko, model):
-    session = Claude().turns(2)
+def test_a_complaint_is_judged_again_when_its_work_grows(oko, model):
+    session = Claude().turns(1).turn("That is wrong")
     session.write(oko.user_home)
     oko("run")
     model.calls.clear()
@@ -92,7 +95,8 @@ def test_a_message_is_judged_again_when_its_work_grows(oko, model):
     oko("run")
 
     assert model.asked("reading") == []
-    assert model.asked("reflection") == ["Request 2 of s-1"]
+    assert model.asked("reflection") == ["That is wrong"]
+    assert model.asked("review") == ["make deploy"]
 
 
 def test_work_in_progress_waits_unless_its_session_is_named(oko, model):
@@ -100,11 +104,12 @@ def test_work_in_progress_waits_unless_its_session_is_named(oko, model):
 
     report = oko.json("run")
 
-    assert judged_in(report) == {"reading": 2, "reflection": 1, "verdict": 1}
+    assert judged_in(report) == {"reading": 2}
     assert not report["complete"]
-    [waiting] = oko.json("reflection", "list", "--pending")
-    assert "active in the last 10 minutes" in waiting["pendingCause"]
-    assert judged_in(oko.json("run", "--session", "s-1")) == {"reflection": 1, "verdict": 1}
+    waiting = [*oko.json("reflection", "list", "--pending"), *oko.json("tasks", "list")]
+    assert ["active in the last 10 minutes" in e["pendingCause"] for e in waiting] == [True] * 4
+    named = oko.json("run", "--session", "s-1")
+    assert judged_in(named) == {"reflection": 2, "review": 1, "verdict": 2}
 
 
 def test_with_no_model_it_indexes_and_says_how_to_choose_one(oko):

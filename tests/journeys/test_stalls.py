@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from oko_actors.stages import QUESTIONS
 from support.command import has_ended, wait_for, workers_of
 from support.model_server import good_judge
 from support.transcripts import LONG_AGO, Claude
@@ -28,6 +29,8 @@ def tick(oko, name):
 def hold_a_detached_pass(oko, model):
     Claude().turn("Sort by date", "By name.").turn("Wrong order").write(oko.user_home)
     oko("reflection", "scan")
+    oko("tasks", "read")
+    model.calls.clear()
     fleet = oko.start_workers()
     model.hold_after(0)
     oko("reflection", "process", "--detach")
@@ -41,24 +44,24 @@ def test_a_run_does_not_wait_behind_a_pass_whose_fleet_and_model_are_gone(oko, m
     for process in (fleet, *workers):
         process.kill()
     wait_for(lambda: all(map(has_ended, workers)))
-    assert oko.json("passes", "show", "2")["state"] == "running"  # a new fleet would go on with it
+    assert oko.json("passes", "show", "3")["state"] == "running"  # a new fleet would go on with it
     model.release()
     oko.choose(model, "another")
 
     assert report_of(oko.start("run", "--json"))["complete"]
-    assert "no running worker has scripted" in oko.json("passes", "show", "2")["refusal"]
+    assert "no running worker has scripted" in oko.json("passes", "show", "3")["refusal"]
 
 
 def test_a_detached_pass_stops_when_the_fleet_takes_another_model(oko, model):
     hold_a_detached_pass(oko, model)
 
     oko.choose(model, "another")
-    wait_for(lambda: oko.json("passes", "show", "2")["state"] == "stopped")
+    wait_for(lambda: oko.json("passes", "show", "3")["state"] == "stopped")
     model.release()
 
     wait_for(lambda: oko.json("status")["coverage"]["reflection"]["judged"])
     assert report_of(oko.start("run", "--json"))["complete"]
-    assert sorted(model.asked("reflection")) == ["Sort by date", "Wrong order"]
+    assert model.asked("reflection") == ["Wrong order"]
 
 
 def test_a_run_brings_its_own_workers_for_a_queue_that_the_fleet_lacks(oko, model):
@@ -92,7 +95,7 @@ def test_a_tick_with_no_budget_makes_no_job_and_rewrites_no_subject(oko, model):
     assert tick(oko, "transcript-reflection") == "capped"
 
     assert oko.sql("SELECT id, xmin::text FROM subjects ORDER BY id") == versions
-    assert oko.sql("SELECT count(*) FROM jobs WHERE kind = 'reflection'") == [(0,)]
+    assert oko.sql("SELECT count(*) FROM jobs WHERE kind = ANY(%s)", [*QUESTIONS]) == [(0,)]
     [cause] = oko.json("status")["coverage"]["reflection"]["causes"]
     assert "the daily budget of 0 tokens" in cause["cause"]
 
@@ -194,7 +197,7 @@ def test_cancelling_frees_a_call_that_hangs_and_still_records_it(oko, model):
 
 def test_an_answer_is_kept_if_its_lease_ran_out_and_nobody_took_the_job(oko, model):
     hold_a_detached_pass(oko, model)
-    oko("passes", "cancel", "2")
+    oko("passes", "cancel", "3")
     oko.sql("UPDATE jobs SET leased_until = now() WHERE NOT is_renewable")
     wait_for(lambda: not oko.sql("SELECT 1 FROM jobs WHERE ended_at IS NULL"))
 

@@ -19,7 +19,17 @@ BASE_PATHS = {
     vendors.vllm: "/v1/",
     vendors.lm_studio: "/v1",
 }
-CASES = packaged_cases()
+STEPS = ["you: Sort by date", "agent: Sorted by name.", "you: Wrong order"]
+OWED = {"steps": STEPS, "title": "Sort by date", "state": "contradicted"}
+# A whole session would not fit these services' small window.
+SHORT_CASES = {
+    "review": {"session": STEPS},
+    "verdict": {"message": "Sort by date", "after": STEPS[1:]},
+    "followup": {"owed": OWED, "later": [OWED]},
+}
+CONTEXTS = {case.question: case.context for case in reversed(packaged_cases())} | {
+    question: QUESTIONS[question].example(case) for question, case in SHORT_CASES.items()
+}
 LONG_MESSAGE = "That is wrong. " + "one more line of a log\n" * 3000
 
 
@@ -29,7 +39,7 @@ def ask(server, tmp_path):
         server.script = partial(vendor, window=12_000)
         origin = server.origin + (path or BASE_PATHS[vendor])
         service = Compatible(origin, "large", "none", context_tokens=context_tokens)
-        context = next(case.context for case in CASES if case.question == question)
+        context = CONTEXTS[question]
         if message:
             context = replace(context, message=replace(context.message, text=message))
         asked = load_questions(tmp_path)[question]

@@ -75,7 +75,7 @@ def test_work_added_since_the_old_read_is_judged_and_the_rest_is_not(oko, model)
 
     oko("run")
 
-    asked = {call.text for call in model.calls if call.question != "verdict"}
+    asked = {call.text for call in model.calls}
     assert asked == {"One more"}
 
 

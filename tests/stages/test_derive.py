@@ -115,15 +115,17 @@ def test_a_link_from_a_later_session_reopens_the_verdict_and_outlives_deriving(o
 
     assert oko.json("tasks", "link", "--session", "c-1", "--ordinal", 1, task)["changed"]
 
-    assert tasks_of(oko)["Sort by date"]["state"] == "ready"
+    assert tasks_of(oko)["Sort by date"] == before["Sort by date"] | {"stale": True}
     [again] = oko.json("tasks", "verify", task)["tasks"]
+    assert not again["stale"]
     assert (again["state"], again["evidence"][0]["sessionKey"]) == ("not_done", "codex:c-1")
     oko.sql("UPDATE sessions SET derived = NULL")
     oko("tasks", "derive", "--all", "--write")
     assert tasks_of(oko) == before | {"Sort by date": again}
     assert model.asked("verdict") == ["Sort by date"]
     oko("sessions", "forget", "c-1")
-    assert oko.json("tasks", "verify")["states"]["done"] == 1
+    oko("tasks", "verify")
+    assert tasks_of(oko)["Sort by date"]["state"] == "done"
     assert not oko.json("evidence", "verify")["failed"]
 
 
@@ -158,9 +160,9 @@ def test_a_mark_outranks_the_model_until_it_is_handed_back(oko, model, shop):
     ]
     assert miss["case"] == task
     oko("tasks", "mark", task, "ready")
-    oko("tasks", "verify")
-    history = oko.json("tasks", "show", task)["history"]
-    assert [change["state"] for change in history] == ["not_done", "done", "ready", "not_done"]
+    shown = oko.json("tasks", "show", task)
+    assert (shown["state"], shown["evidence"][0]["quote"]) == ("not_done", "2 failed")
+    assert [each["state"] for each in shown["history"]] == ["not_done", "done", "not_done", "ready"]
 
 
 def test_a_message_that_is_no_task_after_all_leaves_the_ledger_unless_marked(oko, model, shop):
@@ -184,7 +186,8 @@ def test_the_snapshot_and_the_scan_count_what_was_read(oko, model, shop):
     snapshot, scan = oko.json("stats", "snapshot"), oko.json("frustration", "scan")
 
     assert (snapshot["messages"], snapshot["kinds"]["task"], snapshot["frustrated"]) == (5, 2, 1)
-    assert (snapshot["tasks"]["not_done"], snapshot["defects"]["open"]) == (2, 1)
+    assert (snapshot["tasks"]["done"], snapshot["tasks"]["not_done"]) == (1, 1)
+    assert snapshot["defects"]["open"] == 1
     assert ([message["text"] for message in scan["messages"]], scan["read"]) == (
         ["Wrong again!"],
         5,

@@ -8,8 +8,8 @@ from support.command import judged_in
 from support.model_server import Http, completion, good_judge
 from support.transcripts import LONG_AGO, Claude
 
-# Three readings, three reflections, two verdicts and a shape.
-CALLS_A_SESSION = 9
+# Three readings, a reflection, a review and a shape.
+CALLS_A_SESSION = 6
 
 
 def write_sessions(oko, count):
@@ -29,7 +29,7 @@ def test_a_small_budget_buys_the_newest_sessions_whole(oko, model, tokens_a_call
     write_sessions(oko, 12)
     usage = {"prompt_tokens": tokens_a_call - 10}
     model.script = lambda call: Http(200, completion(good_judge(call), **usage))
-    budget = 3 * CALLS_A_SESSION * tokens_a_call + 2000
+    budget = 3 * CALLS_A_SESSION * tokens_a_call + 4000  # what a review reserves
 
     report = oko.json("run", "--max-tokens", budget)
 
@@ -47,10 +47,10 @@ def test_a_session_is_finished_before_the_oldest_is_begun(oko, model):
     assert oko.json("run", OKO_JUDGE_CONCURRENCY=1)["complete"]
 
     asked = [(call.question, call.material) for call in model.calls]
-    first_verdict = next(n for n, (question, _) in enumerate(asked) if question == "verdict")
+    first_review = next(n for n, (question, _) in enumerate(asked) if question == "review")
     first_of_oldest = next(n for n, (_, material) in enumerate(asked) if " of s0" in material)
-    assert " of s11" in asked[first_verdict][1]
-    assert first_verdict < first_of_oldest
+    assert " of s11" in asked[first_review][1]
+    assert first_review < first_of_oldest
 
 
 @pytest.mark.parametrize("status", [400, 402, 403, 404, 500])
@@ -71,7 +71,8 @@ def test_one_message_that_is_always_refused_holds_up_nothing_else(oko, model, st
     assert [job["subject"] for job in again["failures"]] == [cursed["messageId"]]
     pending = {q: c["pending"] for q, c in again["coverage"].items() if isinstance(c, dict)}
     assert {question: count for question, count in pending.items() if count} == {"reading": 1}
-    assert (len(again["defects"]), sum(again["tasks"].values()), judged_in(again)) == (2, 6, {})
+    # The review opens the task that the reading missed.
+    assert (len(again["defects"]), sum(again["tasks"].values()), judged_in(again)) == (2, 7, {})
     assert [each["state"] for each in oko.json("passes", "list")] == ["failed", "done"]
 
 
@@ -85,7 +86,7 @@ def test_a_refused_item_leaves_the_judge_healthy_however_many_there_are(oko, mod
 
     report = oko.json("run", status=1, OKO_JUDGE_CONCURRENCY=1)
 
-    assert judged_in(report) == {"reading": 1, "reflection": 1, "verdict": 1}
+    assert judged_in(report) == {"reading": 1, "reflection": 1, "review": 1, "verdict": 1}
     assert oko.json("status")["judge"]["healthy"]
 
 
@@ -99,14 +100,14 @@ def test_a_service_that_answers_only_the_control_call_is_stopped_too(oko, model)
     assert oko.json("status")["judge"]["healthy"] is False
 
 
-def test_a_bad_message_counts_once_however_many_questions_it_fails(oko, model):
+def test_a_session_that_fails_every_question_leaves_the_budget_to_the_others(oko, model):
     write_sessions(oko, 1)
     Claude("bad", start=LONG_AGO + timedelta(days=1)).turns(4).write(oko.user_home)
     model.script = lambda call: Http(400) if " of bad" in call.material else good_judge(call)
 
     report = oko.json("run", "--max-tokens", 60_000, status=1)
 
-    assert (len(report["failures"]), len(report["defects"])) == (8, 1)
+    assert (len(report["failures"]), len(report["defects"])) == (4 + 1, 1)
 
 
 @pytest.mark.parametrize("status", [400, 403])

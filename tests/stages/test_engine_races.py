@@ -10,7 +10,7 @@ import pytest
 from oko_store.defects import defects
 from oko_store.tasks import owners
 from support.command import wait_for
-from support.model_server import good_judge
+from support.model_server import review
 from support.transcripts import Claude
 
 BLOCKED = """SELECT 1 FROM pg_stat_activity
@@ -51,7 +51,7 @@ def test_linkage_refuses_to_withdraw_a_task_that_was_claimed_as_it_wrote(oko, mo
     [task] = oko.json("tasks", "list")
     oko.choose(model, "another")
     remark = {"kind": "remark", "frustration": "calm", "confidence": 1}
-    model.script = lambda call: remark if call.question == "reading" else good_judge(call)
+    model.script = lambda call: remark if call.question == "reading" else review()
 
     with racing(oko, "run", "--rejudge") as (connection, result):
         owners.swap(connection, owners.holding(connection, task["id"]), "claude:x", claimed=True)

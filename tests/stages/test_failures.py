@@ -22,15 +22,23 @@ def fencing(call):
 
 
 def mislabelling(call):
-    return good_judge(call) | {"kind" if call.question == "reading" else "label": "outrage"}
+    answer = good_judge(call)
+    if call.question == "review":
+        answer["requests"][0]["state"] = "outrage"
+    return answer | {"kind": "outrage"} if call.question == "reading" else answer
+
+
+def mislabelling_a_complaint(call):
+    return good_judge(call) | ({"label": "outrage"} if call.question == "reflection" else {})
 
 
 @pytest.mark.parametrize(
     ("script", "reading_cause", "reflection_cause"),
     [
         (inventing, None, "quoted words that are not in e"),
-        (fencing, "scripted answered no JSON reading: ```", "answered no JSON reflection"),
-        (mislabelling, "scripted answered no kind this reading offers", "`label` is unusable"),
+        (fencing, "scripted answered no JSON reading: ```", "answered no JSON review"),
+        (mislabelling, "scripted answered no kind this reading offers", "state` is unusable"),
+        (mislabelling_a_complaint, None, "`label` is unusable"),
     ],
 )
 def test_a_bad_answer_stays_pending_until_a_good_one(
@@ -44,8 +52,9 @@ def test_a_bad_answer_stays_pending_until_a_good_one(
     assert (reading_cause or reflection_cause) in report["refusal"]
     assert oko.json("defects", "list", "--all") == []
     assert oko.json("status")["judge"]["healthy"] is False
-    entries = oko.json("reflection", "list")
-    assert [reflection_cause in entry["pendingCause"] for entry in entries] == [True, True]
+    # An unread message waits for the review, which settles one that was read as calm.
+    entries = oko.json("reflection", "list", "--pending")
+    assert [reflection_cause in e["pendingCause"] for e in entries] == [True] * (2 if reading_cause else 1)
     if reading_cause:
         for message in oko.json("messages", "list"):
             assert message["kind"] is None
@@ -60,11 +69,11 @@ def test_a_bad_answer_stays_pending_until_a_good_one(
 
 def test_one_bad_message_does_not_starve_the_rest(oko, model):
     Claude().turns(4).write(oko.user_home)
-    model.script = lambda call: "no" if call.text.startswith("Request 1") else good_judge(call)
+    model.script = lambda call: "no" if (call.question, call.text) == ("reading", "Request 1 of s-1") else good_judge(call)
 
     report = oko.json("run", status=1)
 
-    assert judged_in(report) == {"reading": 3, "reflection": 3, "verdict": 3}
+    assert judged_in(report) == {"reading": 3, "reflection": 4, "review": 1, "verdict": 4}
     assert model.asked("reading").count("Request 1 of s-1") == 3
     assert oko.json("status")["judge"]["healthy"]
 
@@ -105,7 +114,7 @@ def test_a_rate_limit_is_waited_out_and_spends_no_attempt(oko, model):
     model.script = lambda call: limited if next(numbers) < 5 else good_judge(call)
 
     assert oko.json("run")["complete"]
-    assert len(model.calls) == 5 + 3
+    assert len(model.calls) == 5 + 2
 
 
 def test_an_outage_is_waited_on_only_so_long(oko, model):

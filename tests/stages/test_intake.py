@@ -75,7 +75,7 @@ def test_a_file_that_shrinks_is_rewritten_or_vanishes_loses_nothing(oko, model):
     assert [m["text"] for m in messages] == ["First", "Second", "Third", "Fourth"]
     assert [m["messageId"] for m in messages[:3]] == ids
     assert [m["source"]["line"] for m in messages[2:]] == [1, 3]
-    assert model.asked("reading") == model.asked("reflection") == ["Fourth"]
+    assert model.asked("reading") == model.asked("review") == ["Fourth"]
 
 
 def test_files_that_cannot_be_read_are_named_and_the_others_are_read(oko):

@@ -173,15 +173,15 @@ def test_an_answered_window_is_asked_again_only_when_its_own_step_changes(oko, m
     assert (sync()["total"], shown(model)) == (1, [])
 
 
-def test_a_verdict_is_shown_the_findings_that_followed_its_own_task(oko, model, patched):
+def test_a_task_lists_the_findings_that_followed_its_own_messages(oko, model, patched):
     patched.user("Add a test").call("pytest", "1 passed").write(oko.user_home)
 
     report = oko.json("run")
 
-    verdicts = {call.text: call.events for call in model.calls if call.question == "verdict"}
-    assert verdicts["Order 7 is stuck"][-1] == {"category": "live_data_edit", "text": EDIT}
-    assert not any("category" in event for event in verdicts["Add a test"])
-    task = oko.json("tasks", "list")[1]
+    [review] = (call for call in model.calls if call.question == "review")
+    assert EDIT in [event["text"] for event in review.events]
+    later, task = oko.json("tasks", "list")
+    assert oko.json("tasks", "show", later["id"])["oneOffs"] == []
     assert oko.json("tasks", "show", task["id"])["oneOffs"] == report["oneOffs"]["findings"] != []
 
 

@@ -1,6 +1,6 @@
 """How reflections change the defect register."""
 
-from support.model_server import aligned, cite, good_judge
+from support.model_server import aligned, fault, good_judge, review
 from support.transcripts import Claude
 
 
@@ -22,9 +22,8 @@ def test_a_complaint_raised_again_adds_evidence_to_its_defect(oko, model):
 
 def test_a_divergence_and_the_complaint_about_it_are_one_defect(oko, model):
     def judge(call):
-        if call.question == "reflection" and call.text == "Sort by date":
-            fault = {"label": "divergence", "title": "Sorted by name"}
-            return aligned(call) | fault | {"agentCitation": cite(call.after[0])}
+        if call.question == "review":
+            return review(faults=[fault(call.after[0], call.message, form="misread_intent")])
         return good_judge(call)
 
     model.script = judge

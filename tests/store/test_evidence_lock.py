@@ -68,11 +68,11 @@ def test_postgres_accepts_exactly_the_spans_that_python_does(judged):
 
 
 def test_verify_counts_every_citation_and_finds_one_changed_with_the_triggers_off(oko, judged):
-    assert oko.json("evidence", "verify") == {"citations": 7, "verified": 7, "failed": []}
+    assert oko.json("evidence", "verify") == {"citations": 10, "verified": 10, "failed": []}
 
     judged.execute("SET session_replication_role = replica")
     judged.execute("UPDATE events SET text = 'Sorted by date.' WHERE text = 'Sorted by name.'")
 
     report = oko.json("evidence", "verify", status=1)
-    assert report["verified"] == 5
+    assert report["verified"] == 8
     assert [breach["defect"] for breach in report["failed"]] == ["defect-1", None]  # its shape

@@ -16,7 +16,7 @@ from support.histories import write_history
 from support.model_server import Http, good_judge
 
 _REPLY_SECONDS = 4
-_CALLS_A_MESSAGE = 2.3
+_CALLS_A_MESSAGE = 1.1
 
 # Without the numbers that depend on which worker came first.
 _DEFECT = """(SELECT min(q.key) FROM defect_evidence JOIN subjects q ON q.id = subject_id
@@ -28,6 +28,7 @@ _REGISTERS = {
                ARRAY(SELECT quote FROM citations WHERE judgment_id = j.id ORDER BY 1)
         FROM subjects q JOIN sessions s ON s.id = q.session_id
         LEFT JOIN judgments j ON j.subject_id = q.id
+        WHERE question <> 'followup'  -- asked only of a session that was reviewed after a later one
     """,
     "tasks": "SELECT task_id, message_id FROM carriage",
     "defects": f"""

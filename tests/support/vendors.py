@@ -47,7 +47,8 @@ def llama_cpp(call, window):
     if _size(call) > window:
         error = {"code": 400, "type": "exceed_context_size_error", "n_ctx": window // 4}
         return Http(400, {"error": error})
-    if '"additionalProperties"' not in call.body["messages"][0]["content"]:
+    keys = call.body["response_format"]["json_schema"]["schema"]["properties"]
+    if not all(f'"{key}"' in call.body["messages"][0]["content"] for key in keys):
         return "The model is never shown the schema."
     return f"<think>Is it {{wrong}}?</think>\n{json.dumps(good_judge(call))}"
 

@@ -131,6 +131,10 @@ class Story:
         Claude(*late).turn("Add a footer").write(self.oko.user_home)
         self.do("routines set", "task-control --every 2h")
         self.do("routines pause", "signals")
+        # A link that is made or removed has a verdict asked, which a review would else give.
+        stuck = self.do("tasks list", "--session orders")[0]["id"]
+        link = f"--session blog --ordinal 3 --task {stuck}"
+        self.do("tasks link", link)
         self.do("routines run", "task-control")
         Lake(*late).turn("Add a footer").write(self.oko.user_home)
         self.do("index sync")
@@ -141,6 +145,7 @@ class Story:
         # Sessions of the last minutes are judged only when they are named.
         for key in {entry["sessionKey"] for entry in self.do("reflection list", "--pending")}:
             self.do("run", f"--session {key}")
+        self.do("tasks link", f"{link} --remove")
         assert self.do("run")["complete"]
 
     def _defect(self):
