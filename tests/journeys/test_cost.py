@@ -22,7 +22,9 @@ def test_a_dry_run_counts_the_calls_that_the_run_then_makes(oko, model):
     report = oko.json("run")
 
     for question, calls in {"reading": 5, "reflection": 1, "review": 1}.items():
-        assert estimate["questions"][question]["calls"] == report["usage"][question]["calls"] == calls
+        assert (
+            estimate["questions"][question]["calls"] == report["usage"][question]["calls"] == calls
+        )
         sent = sum(len(call.sent) for call in model.calls if call.question == question)
         assert sent / 4.5 < estimate["questions"][question]["inputTokens"] < sent / 3
     assert oko.json("run", "--dry-run")["calls"] == 0

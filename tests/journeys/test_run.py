@@ -28,8 +28,16 @@ def test_a_correction_becomes_a_quoted_defect(oko, model, writer, key, agents_mo
 
     assert report["complete"]
     assert judged_in(report) == {
-        "reading": 3, "reflection": 3, "review": 1, "verdict": 2, "shape": 1}
-    assert (model.asked("reflection"), model.asked("verdict")) == (["That is wrong, I said Pay!"], [])
+        "reading": 3,
+        "reflection": 3,
+        "review": 1,
+        "verdict": 2,
+        "shape": 1,
+    }
+    assert (model.asked("reflection"), model.asked("verdict")) == (
+        ["That is wrong, I said Pay!"],
+        [],
+    )
     messages = oko.json("messages", "list")
     assert [(m["ordinal"], m["kind"], m["frustrated"]) for m in messages] == [
         (1, "task", False),

@@ -54,7 +54,9 @@ def test_a_bad_answer_stays_pending_until_a_good_one(
     assert oko.json("status")["judge"]["healthy"] is False
     # An unread message waits for the review, which settles one that was read as calm.
     entries = oko.json("reflection", "list", "--pending")
-    assert [reflection_cause in e["pendingCause"] for e in entries] == [True] * (2 if reading_cause else 1)
+    assert [reflection_cause in e["pendingCause"] for e in entries] == [True] * (
+        2 if reading_cause else 1
+    )
     if reading_cause:
         for message in oko.json("messages", "list"):
             assert message["kind"] is None
@@ -69,7 +71,9 @@ def test_a_bad_answer_stays_pending_until_a_good_one(
 
 def test_one_bad_message_does_not_starve_the_rest(oko, model):
     Claude().turns(4).write(oko.user_home)
-    model.script = lambda call: "no" if (call.question, call.text) == ("reading", "Request 1 of s-1") else good_judge(call)
+    model.script = lambda call: (
+        "no" if (call.question, call.text) == ("reading", "Request 1 of s-1") else good_judge(call)
+    )
 
     report = oko.json("run", status=1)
 

@@ -131,7 +131,8 @@ def test_a_run_finishes_what_it_left_and_asks_nothing_twice(oko, model, release)
 
     assert (report["complete"], report["refusal"]) == (True, None)
     assert sorted(model.asked("reading")) == unanswered
-    asked = [(call.question, call.text) for call in model.calls]
+    # A follow-up names a request, and then what it lacks.
+    asked = [(call.question, call.text.partition(" Missing: ")[0]) for call in model.calls]
     assert {text for _, text in asked} == set(unanswered)
     assert len(asked) == len(set(asked))
     assert oko.texts() == [message["text"] for message in reads["messages list"]]
