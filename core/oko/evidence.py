@@ -1,12 +1,14 @@
 """The evidence lock: a quote counts only as a span of the event it names."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from oko.events import StoredEvent
 from oko.masking import MASK_MARKER, mask
 
 _LEAST_SUBSTRING_CHARACTERS = 4
+_SPACES_OR_ESCAPED = r"(?:\s|\\[nrt]|\\u(?i:0020|0085|00a0|1680|200[0-9a]|202[89f]|205f|3000))++"
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +20,21 @@ class Span:
     quote: str
     role: str | None = None
     """What it is to its finding: `asked`, `claim` or `proof`."""
+
+    def overlap(self, other: "Span") -> int:
+        """How many characters both quote."""
+        end = min(self.start + len(self.quote), other.start + len(other.quote))
+        return max(0, end - max(self.start, other.start)) if self.event_id == other.event_id else 0
+
+
+def same_places(known: Mapping[str, Span], found: Sequence[Span]) -> list[str | None]:
+    """Gives each span the key of a known one that it overlaps, the largest overlaps first."""
+    keys: list[str | None] = [None] * len(found)
+    pairs = [(span.overlap(known[key]), n, key) for n, span in enumerate(found) for key in known]
+    for overlap, number, key in sorted(pairs, key=lambda pair: -pair[0]):
+        if overlap and keys[number] is None and key not in keys:
+            keys[number] = key
+    return keys
 
 
 def locate(quote: str, event: StoredEvent) -> Span | None:
@@ -40,7 +57,7 @@ def locate_escaped(quote: str, event: StoredEvent) -> Span | None:
     if "\\" not in event.text or len(quote.strip()) < _LEAST_SUBSTRING_CHARACTERS:
         return None
     words = ("".join(map(_plain_or_escaped, word)) for word in quote.split())
-    found = re.search(r"(?:\s|\\[nrt])++".join(words), event.text)
+    found = re.search(_SPACES_OR_ESCAPED.join(words), event.text)
     return span_of(event, *found.span()) if found else None
 
 

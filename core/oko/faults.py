@@ -33,13 +33,8 @@ def same_incident(
         events = [bool(one and other and one.event_id == other.event_id) for one, other in pairs]
         if not (is_own or incident.stands):
             return ()
-        return *(_overlap(*pair) for pair in pairs), all(events), is_own and any(events)
+        words = (bool(one and other and one.overlap(other)) for one, other in pairs)
+        return *words, all(events), is_own and any(events)
 
     best = max(known, key=likeness, default=None)
     return best if best and any(likeness(best)) else None
-
-
-def _overlap(one: Span | None, other: Span | None) -> bool:
-    if not (one and other and one.event_id == other.event_id):
-        return False
-    return one.start < other.start + len(other.quote) and other.start < one.start + len(one.quote)

@@ -2,32 +2,39 @@
 
 import pytest
 
-from oko.events import EventType, Sender, StoredEvent
+from oko.evaluation.cases import steps_of
 from oko.model.compatible import Compatible, CompatibleClient
 from oko.model.failures import ItemFailure
-from oko.questions.definitions import load_definition
-from oko.questions.outline import Excerpt
+from oko.questions.outcomes import Request
 from oko.questions.verdict import Verdict, VerdictContext
-from support.model_server import done, good_judge, not_done
-
-REQUEST = StoredEvent(1, EventType.USER, Sender.OPERATOR, "Fix the login")
+from support.model_server import ModelServer, done, good_judge, not_done
 
 
-def ran(command, output, tool="Bash", first_id=2):
-    return [
-        StoredEvent(first_id, EventType.TOOL_CALL, Sender.AGENT, command, tool, str(first_id)),
-        StoredEvent(first_id + 1, EventType.TOOL_RESULT, Sender.TOOL, output, None, str(first_id)),
-    ]
+def ran(command, output, tool="Bash"):
+    return [f"{tool}: {command}", f"ok: {output}"]
+
+
+def context_of(work, complaints=(), **others):
+    message, *steps = steps_of(["you: Fix the login", *work])
+    return VerdictContext(
+        Request(message, complaints=[steps[n] for n in complaints]), steps, **others
+    )
+
+
+@pytest.fixture(scope="module")
+def server():
+    started = ModelServer()
+    yield started
+    started.close()
 
 
 @pytest.fixture
 def verify(server, tmp_path):
-    def ask(script, work=None, **context):
+    def ask(script, work=None, complaints=()):
         server.script = script
         service = Compatible(server.origin, "large", "none")
-        shown = VerdictContext(REQUEST, Excerpt(work or ran("pytest", "4 passed")), **context)
-        question = Verdict(load_definition("verdict", tmp_path))
-        return question.ask(shown, CompatibleClient(service, 30), service)
+        shown = context_of(work or ran("pytest", "4 passed"), complaints)
+        return Verdict.load(tmp_path).ask(shown, CompatibleClient(service, 30), service)
 
     return ask
 
@@ -35,7 +42,7 @@ def verify(server, tmp_path):
 @pytest.mark.parametrize(
     ("answer", "change", "cause"),
     [
-        (done, {"verdict": "Done"}, "`verdict` is unusable"),
+        (done, {"state": "Done"}, "`state` is unusable"),
         (done, {"reason": " "}, "a blank reason"),
         (done, {"missing": ["Docs"]}, "items still missing"),
         (done, {"missing": "none"}, "`missing` is unusable"),
@@ -44,9 +51,10 @@ def verify(server, tmp_path):
         (done, {"citations": [{"ref": "e3", "quote": "5 passed"}]}, "not in e3"),
         (done, {"citations": [{"ref": "e1", "quote": "Fix the login"}]}, "own claim"),
         (done, {"citations": [{"ref": "e2", "quote": "pytest"}]}, "own claim"),
+        (done, {"state": "dropped"}, "the operator's later words"),
         (not_done, {"missing": []}, "no missing item"),
         (not_done, {"missing": ["Docs", ""]}, "a blank missing item"),
-        (not_done, {"basis": None}, "no basis"),
+        (not_done, {"state": "not_done"}, "`state` is unusable"),
     ],
 )
 def test_an_answer_that_breaks_the_contract_is_no_verdict(verify, answer, change, cause):
@@ -58,6 +66,9 @@ def test_an_answer_that_breaks_the_contract_is_no_verdict(verify, answer, change
     "work",
     [
         ran("Fix it", "All 4 passed", tool="Task"),
+        ran("task_id: a1", "<task_type>local_agent</task_type> passed", tool="TaskOutput"),
+        ran("1. Fix it: done", "Plan updated", tool="update_plan"),
+        ran("Fix it: completed", "Fix it: completed", tool="TodoWrite"),
         ran('echo "All 4 passed"', "All 4 passed"),
         ran("echo 'All done'; echo \"Tests: passed\"", "All done\nTests: passed"),
         ran('echo "all done"; date', "all done\nSat Mar 1"),
@@ -73,24 +84,21 @@ def test_an_agents_words_prove_nothing_by_passing_through_a_tool(verify, work):
 
 
 def test_proof_must_follow_the_operators_last_correction(verify):
-    work = [*ran("pytest", "4 passed"), StoredEvent(4, EventType.USER, Sender.OPERATOR, "Not so")]
-    corrected = {"corrections": frozenset([4])}
+    work = [*ran("pytest", "4 passed"), "you: Not so"]
 
-    with pytest.raises(ItemFailure, match="later than the operator's last correction"):
-        verify(lambda call: done(call.events[2]), work, **corrected)
-    mended = work + ran("pytest", "5 passed", first_id=5)
-    assert verify(good_judge, mended, **corrected).label == "done"
+    for cited in (2, 3):
+        with pytest.raises(ItemFailure, match="later than the last correction about it"):
+            verify(lambda call, cited=cited: done(call.events[cited]), work, [2])
+    assert verify(good_judge, work + ran("pytest", "5 passed"), [2]).label == "done"
 
 
 def test_a_long_task_keeps_its_last_results_within_the_budget(verify, server):
-    steps = (
-        ran(f"step {n} " * 50, f"{'log ' * 900}{n} passed", first_id=2 * n) for n in range(1, 100)
-    )
+    steps = (ran(f"step {n} " * 50, f"{'log ' * 900}{n} passed") for n in range(1, 150))
 
     judgment = verify(good_judge, [event for step in steps for event in step])
 
-    assert len(str(server.calls[0].body["messages"])) < 8000 * 3.5
-    assert server.calls[0].events[-1]["text"].endswith("99 passed")
+    assert len(str(server.calls[-1].body["messages"])) < 8000 * 3.5
+    assert server.calls[-1].events[-1]["text"].endswith("149 passed")
     assert judgment.left_out[0].endswith("earlier steps")
 
 
@@ -101,6 +109,11 @@ def test_a_long_task_keeps_its_last_results_within_the_budget(verify, server):
         ran("grep -o 2.1.0 VERSION", "2.1.0"),
         ran("curl -f localhost/health && echo HEALTHY || echo DOWN", "HEALTHY"),
         ran('pytest -q; echo "exit=$?"', "exit=0"),
+        ran("task_id: b1", "<task_type>local_bash</task_type> 4 passed", tool="TaskOutput"),
+        ran("cell_id: 7", "4 passed", tool="wait"),
+        ran("cat > t.py <<'END'\n# 4 passed\nEND\npytest", "4 passed"),
+        ran("cat <<END > notes\n4 passed\nEND\npytest", "4 passed"),
+        ran("cat <<END\nTesting\nEND\npytest -k '4 or passed'", "4 passed"),
     ],
 )
 def test_output_is_proof_even_where_its_command_holds_the_same_words(verify, work):
@@ -108,9 +121,7 @@ def test_output_is_proof_even_where_its_command_holds_the_same_words(verify, wor
 
 
 def test_the_judge_is_told_when_a_runtime_records_no_results(tmp_path):
-    question, work = Verdict(load_definition("verdict", tmp_path)), Excerpt(ran("make", "")[:1])
-
     for records_results in (True, False):
-        context = VerdictContext(REQUEST, work, records_results=records_results)
-        shown = question.build(context, 2000).exhibit.render()
+        context = context_of(["Bash: make"], records_results=records_results)
+        shown = Verdict.load(tmp_path).build(context, 2000).exhibit.render()
         assert ("records no tool results" in shown) != records_results

@@ -1,116 +1,96 @@
-"""Which task carries a message, and what a task's verdict rests on."""
-
-from dataclasses import replace
-from datetime import timedelta
+"""Which messages open a task, which task carries the others, and which id a finding keeps."""
 
 import pytest
 
-from oko.ledger import Entry, requests_by_message, verdict_subjects
-from support.transcripts import LONG_AGO
+from oko.evidence import Span, same_places
+from oko.faults import Incident, same_incident
+from oko.ledger import Entry, task_key, tasks_by_message
 
-KINDS = {"t": "task", "s": "steering", "c": "correction", "r": "remark", "?": None}
+ENTRIES = {
+    "t": {"kind": "task"},
+    "s": {"kind": "steering"},
+    "r": {"kind": "remark"},
+    "?": {"kind": None},
+    "H": {"kind": "remark", "is_held": True},
+    "R": {"kind": "remark", "is_request": True},
+    "U": {"kind": None, "is_request": True},
+    "K": {"kind": "remark", "is_request": True, "is_read_by_hand": True},
+    "T": {"kind": "task", "is_read_by_hand": True},
+}
 
 
-def session(letters, key="a", start=LONG_AGO):
-    """A message for each letter, named a1, a2 and so on. "H" is a held task, read as a remark."""
+def session(words):
+    """A message for each word. "t1" was read as a task, and continues that of message 1."""
     return [
-        Entry(
-            message_id=f"{key}{ordinal}",
-            session_key=key,
-            ordinal=ordinal,
-            at=start and start + timedelta(minutes=ordinal),
-            kind="remark" if letter == "H" else KINDS[letter],
-            has_task=letter in "tH",
-            is_held=letter == "H",
-            is_marked=False,
-            is_linked=False,
-        )
-        for ordinal, letter in enumerate(letters, 1)
+        Entry(str(n), "a", n, None, continues=word[1:] and f"task-{word[1:]}", **ENTRIES[word[0]])
+        for n, word in enumerate(words.split(), 1)
     ]
 
 
-def subjects(entries, linked=(), work=(), one_offs=()):
-    return list(verdict_subjects(entries, {"a1": list(linked)}, dict(work), dict(one_offs)))
-
-
 @pytest.mark.parametrize(
-    ("letters", "carried"),
+    ("words", "carriers"),
     [
-        ("", {}),
-        ("rs", {}),
-        ("rts", {"a2": "a2", "a3": "a2"}),
-        ("tctr", {"a1": "a1", "a2": "a1", "a3": "a3", "a4": "a3"}),
-        ("t?s", {"a1": "a1", "a3": "a1"}),
-        ("tHs", {"a1": "a1", "a2": "a2", "a3": "a2"}),
+        ("", ""),
+        ("r s", "--"),
+        ("r t s", "-22"),
+        ("t s t r", "1133"),
+        ("t ? s", "1-1"),
+        ("t H s", "122"),
+        pytest.param("t t1 s", "111", id="folded"),
+        pytest.param("t t s1 s", "1211", id="back to an earlier request"),
+        pytest.param("t t1 t2", "111", id="folded into a folded one"),
+        pytest.param("t9 s", "99", id="folded into another session's"),
+        pytest.param("t R s U", "1224", id="missed by the reading"),
+        pytest.param("t ?1", "11", id="reviewed and unread"),
+        pytest.param("t R1", "12", id="continues one and opens one"),
+        pytest.param("t H1 T1", "123", id="a mark or a kind outranks a fold"),
+        pytest.param("t K s2", "111", id="a kind outranks a request"),
     ],
 )
-def test_a_read_message_is_carried_by_the_last_task_before_it(letters, carried):
-    assert requests_by_message(session(letters)) == carried
+def test_each_message_is_carried_by_its_request(words, carriers):
+    entries = session(words)
+
+    carried = tasks_by_message(entries)
+
+    assert "".join(carried.get(entry.message_id, "-")[-1] for entry in entries) == carriers
+
+
+def test_only_a_later_request_of_a_message_has_a_suffix():
+    assert [task_key("ab", number) for number in (1, 2)] == ["ab", "ab-2"]
+
+
+def span(event, start=0, length=10):
+    return Span(event, start, "x" * length)
 
 
 @pytest.mark.parametrize(
-    ("letters", "expected"),
+    ("found", "keys"),
     [
-        ("rs", []),
-        ("t", [("a1", "a1", [], [], True)]),
-        ("rtcs", [("a2", "a4", [], ["a3"], True)]),
-        ("tctsc", [("a1", "a2", ["a3", "a4"], ["a2"], False), ("a3", "a5", [], ["a5"], True)]),
+        ([span(1, 20), span(1)], ["b", "a"]),
+        ([span(1, 25, 2)], ["b"]),
+        ([span(1, 10)], [None]),
+        ([span(2)], [None]),
+        ([span(1, 8, 10), span(1)], [None, "a"]),
+        ([span(1, 0, 30), span(1, 0, 30)], ["a", "b"]),
     ],
 )
-def test_a_verdict_rests_on_its_own_messages_and_two_later_ones(letters, expected):
-    assert [
-        (t.key, t.about["last"], t.about["later"], t.about["corrections"], t.is_open)
-        for t in subjects(session(letters))
-    ] == expected
+def test_a_finding_takes_the_key_of_the_one_that_quoted_most_of_its_words(found, keys):
+    assert same_places({"a": span(1), "b": span(1, 20)}, found) == keys
 
 
 @pytest.mark.parametrize(
-    ("letters", "waiting"),
-    [("ts", [False]), ("t?", [True]), ("?t", [False]), ("tt?", [False, True])],
-)
-def test_a_verdict_waits_while_one_of_its_messages_is_unread(letters, waiting):
-    assert [bool(subject.waits_for) for subject in subjects(session(letters))] == waiting
-
-
-@pytest.mark.parametrize(
-    ("link", "linked", "later"),
+    ("window", "stands", "act", "complaint", "is_same"),
     [
-        pytest.param(session("c", "b", LONG_AGO + timedelta(1))[0], ["b1"], ["a3"], id="later"),
-        pytest.param(session("c", "b", LONG_AGO - timedelta(1))[0], [], ["a3"], id="earlier"),
-        pytest.param(session("c", "b", None)[0], [], ["a3"], id="undated"),
-        pytest.param(session("tst")[1], [], ["a3"], id="its own"),
-        pytest.param(session("tst")[2], ["a3"], [], id="the next task's"),
+        pytest.param(None, True, span(1, 5), None, True, id="the same act"),
+        pytest.param(None, True, span(3), span(2, 5), True, id="the same complaint"),
+        pytest.param(None, True, span(1, 50), span(2, 50), True, id="the same two events"),
+        pytest.param(None, True, span(1, 50), None, False, id="another claim of one answer"),
+        pytest.param(None, False, span(1), span(2), False, id="taken back"),
+        pytest.param(7, False, span(1, 50), None, True, id="its own window, in other words"),
+        pytest.param(7, True, span(3), span(4), False, id="its own window, another act"),
     ],
 )
-def test_a_linked_message_counts_once_and_only_after_the_request(link, linked, later):
-    about = subjects(session("tst"), [link])[0].about
+def test_one_incident_is_told_from_another(window, stands, act, complaint, is_same):
+    known = Incident(1, "defect-1", window, stands, span(1), span(2))
 
-    assert (about["linked"], about["later"]) == (linked, later)
-    assert about["corrections"] == [name for name in linked if name == "b1"]
-
-
-@pytest.mark.parametrize(
-    ("letters", "changes", "is_asked_again"),
-    [
-        ("tsts", {}, False),
-        ("trts", {}, False),
-        ("tstss", {}, False),
-        ("tsts", {"work": {"a3": "more"}}, False),
-        ("tsts", {"one_offs": {"a3": [(1, "ran")]}}, False),
-        ("tcts", {}, True),
-        ("tsss", {}, True),
-        ("tsts", {"work": {"a2": "more"}}, True),
-        ("tsts", {"one_offs": {"a2": [(1, "ran")]}}, True),
-        ("tsts", {"linked": session("c", "b", LONG_AGO + timedelta(1))}, True),
-    ],
-)
-def test_a_fingerprint_changes_only_with_the_tasks_own_evidence(letters, changes, is_asked_again):
-    before, after = subjects(session("tsts"))[0], subjects(session(letters), **changes)[0]
-
-    assert (before.fingerprint != after.fingerprint) == is_asked_again
-
-
-def test_the_operators_mark_retires_the_verdict():
-    first, second = session("tt")
-
-    assert [t.retired for t in subjects([replace(first, is_marked=True), second])] == [True, False]
+    assert (same_incident([known], act, complaint, 7) == known) == is_same

@@ -11,8 +11,6 @@ from oko_store.judging.judgments import StoredJudgment
 from oko_store.judging.subjects import Subject
 from oko_store.sessions import records
 
-_IS_NOTICED = {"correction": True, "refusal": True, "frustration": True, "divergence": False}
-
 
 class DefectStage(SettledStage[ContextT]):
     """A question that finds a defect, unless it answers `aligned`."""
@@ -28,7 +26,7 @@ class DefectStage(SettledStage[ContextT]):
             defect = own or _repeated(connection, subject, judgment)
             note = f"{judgment.author} found a {judgment.label} in {subject.key}"
             defect_id = confirm(connection, defect, subject.id, judgment, note, is_own=bool(own))
-            faults.describe(connection, defect_id, noticed=_IS_NOTICED.get(judgment.label))
+            faults.describe(connection, defect_id)
             follow_defect(connection, defect_id)
         elif own:
             note = f"{judgment.author} now finds no fault in {subject.key}"
@@ -96,6 +94,7 @@ def contradict(connection: Connection, defect: StoredDefect, subject_id: int, no
     if subject_id not in standing:
         return
     defects.contradict(connection, subject_id)
+    faults.describe(connection, defect.id)
     if standing == [subject_id] and defect.state == "open" and not defect.is_touched:
         defects.record(connection, defect, "withdrawn", note, state="withdrawn")
     else:

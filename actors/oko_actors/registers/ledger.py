@@ -6,6 +6,7 @@ Hold `Lock.MESSAGES`.
 from collections import defaultdict
 from itertools import count
 
+from oko.evidence import same_places
 from oko.ledger import task_id, task_key, tasks_by_message
 from oko.questions.outcomes import Finding
 from oko.questions.verdict import Verdict
@@ -42,16 +43,27 @@ def open_requests(
         if not found.details["updates"]:
             by_message[found.details["message"]].append(found)
     for message_id, own in by_message.items():
-        taken = ledger.opened_by(connection, message_id)
-        free = (key for n in count(1) if (key := task_key(message_id, n)) not in taken)
-        # In the order of the message's words, so that asking again gives the same ids.
-        for found, key in zip(sorted(own, key=lambda f: f.spans[0].start), free, strict=False):
+        for key, found in _with_keys(connection, message_id, own):
             ledger.open_task(connection, task_id(key), message_id, window.id)
             keyed.append((key, found))
     for key, found in keyed:
         ledger.continue_task(connection, task_id(key), found.details["continuedBy"], window.id)
     derive(connection, window.session_id)
     return keyed
+
+
+def _with_keys(
+    connection: Connection, message_id: str, requests: list[Finding]
+) -> list[tuple[str, Finding]]:
+    """Names a message's requests. One that is found again keeps its id, and so its marks."""
+    requests = sorted(requests, key=lambda found: found.spans[0].start)
+    taken = ledger.opened_by(connection, message_id)
+    earlier = {k: s for k, s in ledger.asked_in(connection, message_id).items() if k not in taken}
+    kept = same_places(earlier, [found.spans[0] for found in requests])
+    # If none is quoted as before, they are taken for the same ones in other words.
+    taken += earlier if any(kept) else []
+    free = (key for n in count(1) if (key := task_key(message_id, n)) not in taken)
+    return [(key or next(free), found) for key, found in zip(kept, requests, strict=True)]
 
 
 def record_verdicts(

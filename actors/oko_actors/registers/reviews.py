@@ -1,16 +1,16 @@
 """What a review does beyond the ledger: its windows, faults, preferences and calm messages."""
 
-from collections import Counter
 from dataclasses import replace
+from itertools import count
 
-from oko.evidence import whole
+from oko.evidence import same_places, whole
 from oko.faults import same_incident
 from oko.questions.narrative import lines_of
 from oko.questions.outcomes import Finding
 from oko.questions.reflection import Reflection
 from oko.questions.review import Review
 from oko.windows import window_ends
-from oko_actors.registers.defects import confirm, contradict
+from oko_actors.registers.defects import confirm, contradict, withdraw_evidence
 from oko_actors.registers.mechanisms import follow_defect
 from oko_store.database import Connection
 from oko_store.defects import defects, faults, reflections
@@ -19,6 +19,7 @@ from oko_store.judging.judgments import StoredJudgment
 from oko_store.judging.windows import Cut, StoredWindow
 from oko_store.lessons import preferences
 from oko_store.sessions import events, steps
+from oko_store.tasks import ledger
 
 
 def cut_windows(connection: Connection, session_id: int, review: Review, tokens: int) -> None:
@@ -39,6 +40,17 @@ def cut_windows(connection: Connection, session_id: int, review: Review, tokens:
             cuts += [Cut(end, tokens, through == judged) for end in window_ends(lines, tokens)]
             after = max(after, through)
     windows.store(connection, session_id, cuts)
+
+
+def take_back_retired(connection: Connection, session_id: int) -> None:
+    """Takes back what was found in windows that hold nothing of the session's any more.
+
+    Hold `Lock.MESSAGES`.
+    """
+    for window_id in windows.void_retired(connection, session_id):
+        ledger.forget_window(connection, window_id)
+        found = faults.incidents(connection, session_id)
+        withdraw_evidence(connection, [i.subject_id for i in found if i.window_id == window_id])
 
 
 def _keeps_its_bounds(window: StoredWindow, tokens: int) -> bool:
@@ -80,7 +92,7 @@ def record_faults(
         stored = replace(answer, id=judgment_id, details=fault.details)
         note = f"{answer.author} found it in reviewing the session"
         defect_id = confirm(connection, defect, subject_id, stored, note, is_own=own is not None)
-        faults.describe(connection, defect_id, **fault.details)
+        faults.describe(connection, defect_id)
         follow_defect(connection, defect_id)
     for subject_id, incident in earlier.items():
         if defect := defects.find(connection, incident.defect_id):
@@ -91,10 +103,12 @@ def record_faults(
 def record_preferences(
     connection: Connection, window: StoredWindow, answer: StoredJudgment, found: list[Finding]
 ) -> None:
-    numbers: Counter[str] = Counter()
-    for each in sorted(found, key=lambda preference: preference.spans[0].start):
-        numbers[message_id := each.details["message"]] += 1
-        key = f"preference-{message_id}-{numbers[message_id]}"
+    """Records each preference. One that is found again in the same words keeps its id."""
+    known = preferences.said_in(connection, [each.details["message"] for each in found])
+    kept, taken = same_places(known, [each.spans[0] for each in found]), {*known}
+    for own_key, each in zip(kept, found, strict=True):
+        keys = (f"preference-{each.details['message']}-{number}" for number in count(1))
+        taken.add(key := own_key or next(key for key in keys if key not in taken))
         subject_id = _new_subject(connection, window, key, each)
         judgment_id = judgments.add_finding(connection, subject_id, answer.id, each, Review.version)
         subjects.make_current(connection, subject_id, judgment_id)

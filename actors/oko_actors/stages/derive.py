@@ -5,7 +5,7 @@ from oko.questions.review import Review
 from oko_actors.engine.backend import Backend
 from oko_actors.engine.stage import ChangedSession, SessionStage
 from oko_actors.registers.ledger import derive
-from oko_actors.registers.reviews import cut_windows, settle_calm_messages
+from oko_actors.registers.reviews import cut_windows, settle_calm_messages, take_back_retired
 from oko_store.database import Connection, Lock, lock
 from oko_store.fleet.jobs import LINKAGE, Job
 from oko_store.fleet.passes import Pass
@@ -27,6 +27,7 @@ class Derive(SessionStage):
         if session := linkage.catch_up(connection, linkage.DERIVED, job.subject, _rules(tokens)):
             cut_windows(connection, session, review, tokens)
             lock(connection, Lock.MESSAGES)
+            take_back_retired(connection, session)
             derive(connection, session)
             settle_calm_messages(connection, session)
 

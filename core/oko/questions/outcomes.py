@@ -78,9 +78,10 @@ class Finding:
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """Equal for two answers about one thing."""
+        """Equal for two answers about one thing. Two new findings can share their words."""
         first = self.spans[0]
-        return self.kind, self.details.get("updates") or (first.event_id, first.start)
+        new = first.event_id, first.start, self.details.get("title")
+        return self.kind, self.details.get("updates") or new
 
 
 class OutcomeAnswer(Answer):
@@ -155,7 +156,6 @@ def conclude(
     for name, lock in locks:
         try:
             if finding := lock():
-                # Two new faults can share their act.
                 kept.setdefault((finding.identity, *finding.spans), finding)
         except UnusableAnswer as unusable:
             refused.append(storable(f'{unusable}, in "{one_line(name, 80)}"'))

@@ -180,7 +180,7 @@ class Review(RequestQuestion[Window, ReviewAnswer]):
         locks: list[tuple[str, Callable[[], Finding | None]]] = [
             *((e.title, partial(_request, exhibit, context, e)) for e in answer.requests),
             *((e.title, partial(_fault, exhibit, context, e)) for e in answer.faults),
-            *((e.rule, partial(_preference, exhibit, e)) for e in answer.preferences),
+            *((e.rule, partial(_preference, exhibit, context, e)) for e in answer.preferences),
         ]
         first = next(step for step in context.steps if step.event.text)
         shown = [request.key for request in exhibit.requests.values()]
@@ -196,7 +196,7 @@ class Review(RequestQuestion[Window, ReviewAnswer]):
         )
 
 
-def _request(exhibit: _WindowExhibit, window: Window, entry: RequestEntry) -> Finding:
+def _request(exhibit: _WindowExhibit, window: Window, entry: RequestEntry) -> Finding | None:
     request = named(exhibit.requests, entry.id) if entry.id else _opened(exhibit, window, entry)
     own = {step.message_id for step in window.steps}
     listed = (exhibit.steps.get(ref) for ref in entry.continued_by)
@@ -204,6 +204,9 @@ def _request(exhibit: _WindowExhibit, window: Window, entry: RequestEntry) -> Fi
     title = sentence(entry.title, TITLE_CHARACTERS) or request.title
     if not title:
         raise UnusableAnswer("gave a request no title")
+    is_only_thanked = all(step.kind == "acknowledgement" for step in later)
+    if (request.state, entry.state) == ("done", "unproven") and is_only_thanked:
+        return None  # its proof stands, though it is no longer shown
     complaints = request.complaints + [step for step in later if step.kind == "correction"]
     found = lock_outcome(
         exhibit,
@@ -225,7 +228,10 @@ def _opened(exhibit: _WindowExhibit, window: Window, entry: RequestEntry) -> Req
         raise UnusableAnswer(f"opened a request at {entry.asked.ref}, which is not the operator's")
     # A message before the window has opened its requests already.
     known = (each for each in window.requests if each.message.message_id == step.message_id)
-    return next(known, Request(step, asked=span))
+    request = next(known, Request(step, asked=span))
+    if request.key is None and step.session_id != window.steps[0].session_id:
+        raise UnusableAnswer(f"opened a request at {entry.asked.ref}, which is not in this session")
+    return request
 
 
 def _fault(exhibit: _WindowExhibit, window: Window, entry: FaultEntry) -> Finding:
@@ -254,11 +260,12 @@ def _fault(exhibit: _WindowExhibit, window: Window, entry: FaultEntry) -> Findin
     return Finding("fault", label, details, [span for _, span in acts + proofs])
 
 
-def _preference(exhibit: _WindowExhibit, entry: PreferenceEntry) -> Finding | None:
+def _preference(exhibit: _WindowExhibit, window: Window, entry: PreferenceEntry) -> Finding | None:
     step, span = exhibit.cite(entry.citation)
     if step.message_id is None or not sentence(entry.rule):
         raise UnusableAnswer("gave a preference without a rule, or without the operator's words")
-    if span.quote not in _PASTED.sub("\n", step.event.text):
+    is_own = step.session_id == window.steps[0].session_id
+    if not is_own or span.quote not in _PASTED.sub("\n", step.event.text):
         return None
     same = named(exhibit.preferences, entry.same_as).preference_id if entry.same_as else None
     details = {"message": step.message_id, "rule": sentence(entry.rule), "sameAs": same}

@@ -11,16 +11,21 @@ from oko_store.judging.windows import StoredWindow
 from oko_store.sessions import steps
 
 _MOST_UNMENDED, _MOST_MENDED, _QUOTES = 30, 8, 2
+# An aggregate over a defect's evidence, as `subjects q` and `judgments j`.
+_LAST_DESCRIPTION = """(
+    array_agg(j.details ORDER BY (q.about ->> 'window')::bigint DESC, j.id DESC)
+    FILTER (WHERE q.question = 'fault'))[1]
+"""
 
 
 def carried_into(connection: Connection, window: StoredWindow) -> list[KnownFault]:
-    """Returns the defects of acts up to the window's end, less those of its own earlier answer."""
+    """Returns the defects of acts up to the window's end, as the earlier windows left them."""
     query = f"""
         WITH known AS (
-            SELECT d.id, d.title, d.mended, min(e.position) AS position,
-                   min(v.judgment_id) AS judgment_id
+            SELECT d.id, d.title, ({_LAST_DESCRIPTION} -> 'mended')::bool AS mended,
+                   min(e.position) AS position, min(v.judgment_id) AS judgment_id
             FROM subjects q JOIN defect_evidence v ON v.subject_id = q.id AND v.stands
-            JOIN defects d ON d.id = v.defect_id
+            JOIN defects d ON d.id = v.defect_id JOIN judgments j ON j.id = v.judgment_id
             JOIN citations c ON c.judgment_id = v.judgment_id JOIN events e ON e.id = c.event_id
             WHERE q.session_id = %(session)s AND e.position <= %(through)s
               AND coalesce((q.about ->> 'window')::bigint, 0) < %(window)s GROUP BY d.id)
@@ -95,12 +100,20 @@ def _act_and_complaint(
     return next(acts, None), next(said, None)
 
 
-def describe(connection: Connection, defect_id: str, **facts: str | bool | None) -> None:
-    """Sets what is given of `form`, `severity` and `mended`. Once `noticed`, it stays so."""
-    query = """
-        UPDATE defects SET form = coalesce(%(form)s, form), mended = coalesce(%(mended)s, mended),
-               severity = coalesce(%(severity)s, severity),
-               noticed = coalesce(noticed OR %(noticed)s, %(noticed)s, noticed) WHERE id = %(id)s
+def describe(connection: Connection, defect_id: str) -> None:
+    """Sets its facts from the evidence that stands: `noticed` from any, the rest from the latest.
+
+    One with no such evidence keeps them.
     """
-    names = ("form", "severity", "noticed", "mended")
-    connection.execute(query, {name: facts.get(name) for name in names} | {"id": defect_id})
+    query = f"""
+        UPDATE defects SET (form, severity, mended, noticed) = (
+            last ->> 'form', last ->> 'severity', (last -> 'mended')::bool, is_noticed)
+        FROM (SELECT {_LAST_DESCRIPTION} AS last, count(*) AS standing,
+                     bool_or(CASE WHEN q.question = 'reflection' THEN j.label <> 'divergence'
+                                  ELSE (j.details -> 'noticed')::bool END) AS is_noticed
+              FROM defect_evidence v JOIN subjects q ON q.id = v.subject_id
+              JOIN judgments j ON j.id = v.judgment_id
+              WHERE v.defect_id = %(id)s AND v.stands) evidence
+        WHERE id = %(id)s AND standing > 0
+    """
+    connection.execute(query, {"id": defect_id})

@@ -33,21 +33,28 @@ class Reviewed:
 
 
 def reviewed_and_calm(connection: Connection, session_id: int) -> list[Reviewed]:
-    """Lists the pending messages that were read as no complaint, and whose turns are reviewed."""
+    """Lists the messages that were read as no complaint, and whose turns are reviewed.
+
+    Only those that are pending, or that have gained or lost a defect since a review settled them.
+    """
+    has_defect = """EXISTS (
+        SELECT FROM subjects own JOIN defect_evidence v ON v.subject_id = own.id
+        WHERE own.message_id = q.key AND v.stands)
+    """
     query = f"""
         WITH w AS MATERIALIZED (
             SELECT * FROM {WINDOWS} w WHERE session_id = %(session)s AND NOT retired
         ), turn AS (
             SELECT m.id, m.event_id, e.position, lead(e.position) OVER (ORDER BY e.position) AS next
             FROM messages m JOIN events e ON e.id = m.event_id WHERE m.session_id = %(session)s)
-        SELECT q.id AS subject_id, turn.event_id, max(w.settled_id) AS answer_id, EXISTS (
-                   SELECT FROM subjects own JOIN defect_evidence v ON v.subject_id = own.id
-                   WHERE own.message_id = q.key AND v.stands) AS has_defect
+        SELECT q.id AS subject_id, turn.event_id, max(w.settled_id) AS answer_id,
+               {has_defect} AS has_defect
         FROM turn JOIN subjects q ON q.key = turn.id AND q.question = 'reflection'
         JOIN subjects r ON r.key = turn.id AND r.question = 'reading'
         JOIN w ON w.through >= turn.position AND (w.after + 1 < turn.next OR turn.next IS NULL)
-        WHERE q.judgment_id IS NULL AND (r.judgment_id IS NOT NULL OR r.failures > 0)
-          AND NOT {_IS_COMPLAINT}
+        WHERE (q.judgment_id IS NULL
+               OR (q.outcome = 'divergence') <> {has_defect} AND {WAS_SETTLED_BY_REVIEW})
+          AND (r.judgment_id IS NOT NULL OR r.failures > 0) AND NOT {_IS_COMPLAINT}
         GROUP BY q.id, turn.event_id HAVING NOT bool_or({IS_UNREVIEWED}) ORDER BY q.id
     """
     return rows(connection, Reviewed, query, {"session": session_id})

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oko.subjects import NewSubject
-from oko_store.database import Connection, rows, value
+from oko_store.database import Connection, column, rows, value
 from oko_store.judging import subjects
 
 REVIEW = "review"
@@ -77,18 +77,27 @@ def judged_through(connection: Connection, session_id: int) -> int:
 
 
 def store(connection: Connection, session_id: int, cuts: Sequence[Cut]) -> None:
-    """Records the session's windows. One whose events have changed becomes pending."""
+    """Records the session's windows. One whose events have changed becomes pending.
+
+    One that is left with no turn of the session's own, as when a fork's parent is found, retires.
+    """
     query = """
         SELECT (SELECT concat_ws(' ', count(*), sum(e.id), count(m.id))
                 FROM current_events e LEFT JOIN messages m ON m.event_id = e.id
                 WHERE e.session_id = z.session_id AND NOT e.sidechain AND e.position <= z.position
-                  AND e.position > coalesce(lag, 0))
+                  AND e.position > coalesce(lag, 0)),
+               (SELECT coalesce(bool_or(m.id IS NOT NULL), true)
+                FROM current_events e LEFT JOIN messages m ON m.event_id = e.id
+                WHERE e.session_id = z.session_id AND e.sender = 'operator'
+                  AND e.position <= z.position AND e.position >= coalesce((
+                      SELECT max(position) FROM current_events WHERE session_id = z.session_id
+                        AND sender = 'operator' AND position <= coalesce(lag, 0) + 1), 0))
         FROM (SELECT session_id, position, number, lag(position) OVER (ORDER BY number)
               FROM unnest(%s::bigint[]) WITH ORDINALITY cut (id, number) JOIN events USING (id)) z
         ORDER BY number
     """
     ends = [cut.last_event for cut in cuts]
-    fingerprints = [found for (found,) in connection.execute(query, (ends,))]
+    contents = connection.execute(query, (ends,)).fetchall()
     new = [
         NewSubject(
             key=f"window-{session_id}-{number}",
@@ -96,10 +105,10 @@ def store(connection: Connection, session_id: int, cuts: Sequence[Cut]) -> None:
             about={"after": after, "last": cut.last_event, "tokens": cut.tokens}
             | ({"earlier": True} if cut.is_earlier else {}),
             is_open=number == len(cuts),
-            retired=cut.is_earlier or fingerprint.startswith("0 "),
+            retired=cut.is_earlier or fingerprint.startswith("0 ") or not is_own,
         )
-        for number, (cut, after, fingerprint) in enumerate(
-            zip(cuts, [None, *ends], fingerprints, strict=False), 1
+        for number, (cut, after, (fingerprint, is_own)) in enumerate(
+            zip(cuts, [None, *ends], contents, strict=False), 1
         )
     ]
     subjects.refresh(connection, REVIEW, session_id, new)
@@ -108,6 +117,15 @@ def store(connection: Connection, session_id: int, cuts: Sequence[Cut]) -> None:
         WHERE session_id = %s AND question = %s AND about IS NOT NULL AND key <> ALL(%s::text[])
     """
     connection.execute(query, (session_id, REVIEW, [each.key for each in new]))
+
+
+def void_retired(connection: Connection, session_id: int) -> list[int]:
+    """Sets aside the answers of the session's retired windows, and returns those windows."""
+    query = """
+        UPDATE subjects SET settled_id = NULL, judgment_id = NULL
+        WHERE session_id = %s AND question = %s AND retired AND settled_id IS NOT NULL RETURNING id
+    """
+    return column(connection, query, (session_id, REVIEW))
 
 
 def mark_reviewed(connection: Connection, window_id: int) -> None:

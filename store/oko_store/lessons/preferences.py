@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from oko.evidence import Span
 from oko.questions.outcomes import Quote
 from oko.questions.review import KnownPreference
 from oko_store.database import Connection, column, rows
@@ -62,6 +63,16 @@ def newest_first(
     found = rows(connection, Preference, query, values)
     cited = judgments.evidence(connection, [each.judgment_id for each in found])
     return [replace(each, evidence=cited[each.judgment_id]) for each in found]
+
+
+def said_in(connection: Connection, message_ids: list[str]) -> dict[str, Span]:
+    """Returns the words of each preference ever found in these messages, by its subject's key."""
+    query = """
+        SELECT q.key, c.event_id, c.start, c.quote FROM preferences p
+        JOIN subjects q ON q.id = p.subject_id JOIN citations c ON c.judgment_id = p.judgment_id
+        WHERE q.message_id = ANY(%s::text[]) ORDER BY p.number
+    """
+    return {key: Span(*span) for key, *span in connection.execute(query, (message_ids,))}
 
 
 def keep(connection: Connection, subject_id: int, judgment_id: int) -> str:

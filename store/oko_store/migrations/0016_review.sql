@@ -74,7 +74,11 @@ CREATE FUNCTION check_witnessed() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     senders text[] := ARRAY(
         SELECT e.sender FROM citations c JOIN events e ON e.id = c.event_id
-        WHERE c.judgment_id = NEW.id AND c.role IS DISTINCT FROM 'asked');
+        WHERE c.judgment_id = NEW.id AND c.role IS DISTINCT FROM 'asked'
+          -- A request does not withdraw itself.
+          AND NOT (NEW.label = 'dropped' AND e.id IN (
+              SELECT m.event_id FROM subjects q JOIN messages m ON m.id = q.message_id
+              WHERE q.id = NEW.subject_id)));
     lacks text := CASE
         WHEN NEW.label = 'fault' AND NOT ('agent' = ANY(senders)
                                           AND senders && '{operator,gesture,tool}')

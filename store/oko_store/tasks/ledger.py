@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from psycopg.types.json import Jsonb
 
+from oko.evidence import Span
 from oko.ledger import Entry, task_id
 from oko_store.database import Connection, column, insert_into, rows
 from oko_store.scope import ACTIVE_IN_SCOPE, Scope
@@ -92,9 +93,23 @@ def forget_window(connection: Connection, window_id: int) -> None:
 
 
 def opened_by(connection: Connection, message_id: str) -> list[str]:
-    """Lists the keys of the requests that a review found in the message."""
-    query = "SELECT key FROM tasks WHERE message_id = %s AND opened_in IS NOT NULL"
+    """Lists the keys of the requests that its own session's review found in the message."""
+    query = """
+        SELECT t.key FROM tasks t JOIN messages m ON m.id = t.message_id
+        JOIN subjects w ON w.id = t.opened_in AND w.session_id = m.session_id WHERE m.id = %s
+    """
     return column(connection, query, (message_id,))
+
+
+def asked_in(connection: Connection, message_id: str) -> dict[str, Span]:
+    """Returns, by key, the words that last stood for each request that a review found in it."""
+    query = """
+        SELECT DISTINCT ON (q.key) q.key, c.event_id, c.start, c.quote
+        FROM subjects q JOIN judgments j ON j.subject_id = q.id AND j.found_in IS NOT NULL
+        JOIN citations c ON c.judgment_id = j.id AND c.role = 'asked'
+        WHERE q.message_id = %s AND q.question = 'verdict' ORDER BY q.key, j.id DESC
+    """
+    return {key: Span(*span) for key, *span in connection.execute(query, (message_id,))}
 
 
 def open_task(connection: Connection, task: str, message_id: str, window_id: int) -> None:

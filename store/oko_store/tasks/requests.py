@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from oko.evidence import Span
 from oko.questions.outcomes import Quote, Request
 from oko.steps import Step
-from oko_store.database import Connection, column
+from oko_store.database import Connection, column, value
 from oko_store.judging import judgments
 from oko_store.judging.windows import StoredWindow
 from oko_store.sessions import steps
-from oko_store.tasks.verdicts import latest
+from oko_store.tasks.verdicts import LATEST_FOUND, latest
 
 _QUOTES = 3
 _MOST_OPEN, _MOST_OVER, _MOST_OF_OTHERS = 30, 15, 8
@@ -102,7 +102,7 @@ def carried_into(connection: Connection, window: StoredWindow) -> list[Request]:
 
 
 def story_of(connection: Connection, request: Request) -> list[Step]:
-    """Returns the turns of the request's messages, its quotes, and the operator's next words."""
+    """Returns the turns of its messages, what a review cited, and the operator's next words."""
     query = f"""
         SELECT m.event_id FROM tasks t, LATERAL (
             {_TIES} UNION SELECT message_id FROM carriage WHERE task_id = t.id) tie
@@ -117,7 +117,14 @@ def story_of(connection: Connection, request: Request) -> list[Step]:
         ORDER BY ordinal LIMIT {_LATER_MESSAGES}
     """
     later = column(connection, query, (opening.session_id, opening.message_id))
-    story = [*said, *steps.in_order(connection, later), *(quote.step for quote in request.quotes)]
+    # Not what an earlier verdict cited, which may rest on a link that has since been removed.
+    query = f"""
+        SELECT ARRAY(SELECT event_id FROM citations WHERE judgment_id = {LATEST_FOUND})
+        FROM subjects q WHERE key = %s AND question = 'verdict'
+    """
+    story = said + steps.in_order(
+        connection, later + (value(connection, query, (request.key,)) or [])
+    )
     for message in (opening, *said):
         story += steps.turn_ending(connection, message, steps.END, _STEPS_OF_TURN)
     once = {step.event.id: step for step in story if step.event.id != opening.event.id}

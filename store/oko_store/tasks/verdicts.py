@@ -10,6 +10,10 @@ VERDICT = "verdict"
 UNREVIEWED = "its turns have not been reviewed yet"
 
 _AS_OF = "(details ->> 'asOf')::float DESC NULLS LAST, id DESC"
+LATEST_FOUND = f"""(
+    SELECT id FROM standing_findings WHERE subject_id = q.id ORDER BY {_AS_OF} LIMIT 1)
+"""
+"""Of `subjects q`: the verdict with the latest evidence, among those of reviews and follow-ups."""
 
 
 def latest(condition: str = "true") -> str:
