@@ -54,9 +54,10 @@ def test_its_findings_stand_as_a_session_grows_and_rejudging_copies_none(upgrade
         for record in later.turn("Add a basket").records[100:]:
             transcript.write(json.dumps(record) + "\n")
     run(oko, model)
-    assert [call.question for call in model.calls] == ["reading", "review"]
+    assert model.asked("verdict") == model.asked("oneoff") == []
     assert model.asked("review") == ["Add a basket"]
-    assert shown(model.calls[-1], "Order 7 is stuck") in model.calls[-1].before
+    [grown] = calls_of(model, "review")
+    assert shown(grown, "Order 7 is stuck") in grown.before
 
     def finds_each_complaint(call):
         events = [call.message, *call.after]

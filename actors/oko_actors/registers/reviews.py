@@ -67,15 +67,21 @@ def record_faults(
     known = faults.incidents(connection, window.session_id)
     earlier = {each.subject_id: each for each in known if each.window_id == window.id}
     named = {fault.details["updates"] for fault in found}
+    free = [each for each in known if each.defect_id not in named]
     for number, fault in enumerate(found):
         defect_id = fault.details["updates"]
         if defect_id is None:
             quoted = faults.act_and_complaint(
                 connection, fault.spans, is_noticed=fault.details["noticed"]
             )
-            free = [each for each in known if each.defect_id not in named]
             same = same_incident(free, *quoted, window.id)
-            named.add(defect_id := same.defect_id if same else None)
+            defect_id = same.defect_id if same else None
+            # An incident is one fault's, but a defect that was repeated has several.
+            free = [
+                each
+                for each in free
+                if each.defect_id != defect_id or not same_incident([each], *quoted, window.id)
+            ]
         defect = defects.find(connection, defect_id)
         if defect is None and fault.details["updates"]:
             continue  # it was forgotten meanwhile

@@ -9,12 +9,12 @@ from oko_store.database import Connection
 from oko_store.judging import subjects
 from oko_store.judging.subjects import Asking
 from oko_store.sessions import sessions
-from oko_store.tasks import requests
+from oko_store.tasks import requests, verdicts
 
 
 class VerdictStage(QuestionStage[VerdictContext]):
     question, title, counted_as = Verdict, "Verifying tasks", ("task", "verified")
-    asking = Asking(again="q.stale", when_named="true")
+    asking = Asking(only=verdicts.IS_NOT_FOR_REVIEW, again="q.stale", when_named="true")
 
     def load(self, connection: Connection, key: str) -> VerdictContext:
         subject = subjects.find(connection, self.name, key)

@@ -14,6 +14,13 @@ LATEST_FOUND = f"""(
     SELECT id FROM standing_findings WHERE subject_id = q.id ORDER BY {_AS_OF} LIMIT 1)
 """
 """Of `subjects q`: the verdict with the latest evidence, among those of reviews and follow-ups."""
+IS_NOT_FOR_REVIEW = """
+    q.judgment_id IS NULL OR q.stale OR NOT EXISTS (
+        SELECT FROM subjects w LEFT JOIN judgments answer ON answer.id = w.judgment_id
+        WHERE w.session_id = q.session_id AND w.question = 'review'
+          AND (w.about ? 'earlier' OR NOT w.retired AND answer.asked <> %(model)s))
+"""
+"""Of `subjects q`: `--rejudge` has no window left to ask about that would replace its verdict."""
 
 
 def latest(condition: str = "true") -> str:
