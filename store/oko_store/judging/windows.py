@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oko.subjects import NewSubject
-from oko_store.database import Connection, rows, value
+from oko_store.database import Connection, column, rows, value
 from oko_store.judging import subjects
 
 REVIEW = "review"
@@ -83,16 +83,25 @@ def judged_through(connection: Connection, session_id: int) -> int:
 
 
 def store(connection: Connection, session_id: int, cuts: Sequence[Cut]) -> None:
-    """Records the session's windows. One whose events have changed becomes pending."""
+    """Records the session's windows. One whose events have changed becomes pending.
+
+    One that is left with no turn of the session's own, as when a fork's parent is found, retires.
+    """
     query = f"""
-        SELECT {_FINGERPRINT} FROM (
-            SELECT session_id, number, position AS through,
-                   lag(position, 1, 0) OVER (ORDER BY number) AS after
-            FROM unnest(%s::bigint[]) WITH ORDINALITY cut (id, number) JOIN events USING (id)) w
+        SELECT {_FINGERPRINT}, (
+            SELECT coalesce(bool_or(m.id IS NOT NULL), true)
+            FROM current_events e LEFT JOIN messages m ON m.event_id = e.id
+            WHERE e.session_id = w.session_id AND e.sender = 'operator'
+              AND e.position <= w.through AND e.position >= coalesce((
+                  SELECT max(position) FROM current_events WHERE session_id = w.session_id
+                    AND sender = 'operator' AND position <= w.after + 1), 0))
+        FROM (SELECT session_id, number, position AS through,
+                     lag(position, 1, 0) OVER (ORDER BY number) AS after
+              FROM unnest(%s::bigint[]) WITH ORDINALITY cut (id, number) JOIN events USING (id)) w
         ORDER BY number
     """
     ends = [cut.last_event for cut in cuts]
-    fingerprints = [found for (found,) in connection.execute(query, (ends,))]
+    contents = connection.execute(query, (ends,)).fetchall()
     new = [
         NewSubject(
             key=f"window-{session_id}-{number}",
@@ -100,10 +109,10 @@ def store(connection: Connection, session_id: int, cuts: Sequence[Cut]) -> None:
             about={"after": after, "last": cut.last_event, "tokens": cut.tokens}
             | ({"earlier": True} if cut.is_earlier else {}),
             is_open=number == len(cuts),
-            retired=cut.is_earlier or fingerprint.startswith("0 "),
+            retired=cut.is_earlier or fingerprint.startswith("0 ") or not is_own,
         )
-        for number, (cut, after, fingerprint) in enumerate(
-            zip(cuts, [None, *ends], fingerprints, strict=False), 1
+        for number, (cut, after, (fingerprint, is_own)) in enumerate(
+            zip(cuts, [None, *ends], contents, strict=False), 1
         )
     ]
     subjects.refresh(connection, REVIEW, session_id, new)
@@ -127,6 +136,15 @@ def keep_answers(connection: Connection, session_ids: list[int]) -> None:
 
 def _messages_in(window: str) -> str:
     return f"split_part({window}.fingerprint, ' ', -1)::int"
+
+
+def void_retired(connection: Connection, session_id: int) -> list[int]:
+    """Sets aside the answers of the session's retired windows, and returns those windows."""
+    query = """
+        UPDATE subjects SET settled_id = NULL, judgment_id = NULL
+        WHERE session_id = %s AND question = %s AND retired AND settled_id IS NOT NULL RETURNING id
+    """
+    return column(connection, query, (session_id, REVIEW))
 
 
 def mark_reviewed(connection: Connection, window_id: int) -> None:
