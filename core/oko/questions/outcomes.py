@@ -110,11 +110,11 @@ class StepExhibit(Exhibit):
             self.narrate([Line(quote.step, text, tags)])
 
     def introduce(self, request: Request, /, **tags: str) -> None:
-        """Shows a request. One that is over is only named."""
-        owed = f" Missing: {'; '.join(request.missing)}" if request.missing else ""
+        """Shows a request. One that owes nothing is only named."""
+        is_open = request.state not in ("done", "dropped", "unproven")
+        owed = f" Missing: {'; '.join(request.missing)}" if is_open and request.missing else ""
         state = {"state": request.state} if request.state else {}
         self.show(one_line((request.title or "") + owed, _SENTENCE_CHARACTERS), **tags, **state)
-        is_open = request.state not in ("done", "dropped")
         if is_open or not request.title:
             self.recall([Quote(request.message, request.asking.quote)])
         if is_open:

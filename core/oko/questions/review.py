@@ -12,7 +12,7 @@ from oko.labels import FaultForm, Severity
 from oko.model.exchange import estimate_tokens
 from oko.model.failures import UnusableAnswer
 from oko.model.services import Service
-from oko.questions.narrative import within
+from oko.questions.narrative import lines_of, within
 from oko.questions.outcomes import (
     FEW,
     NO_RESULTS,
@@ -39,9 +39,9 @@ from oko.text import counted
 
 _WITNESSES = (Sender.OPERATOR, Sender.GESTURE, Sender.TOOL)
 _PASTED = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|<(pasted[\w-]*).*?</\1", re.DOTALL | re.M)
-# What is carried takes at most one part in this many.
-_CARRIED_SHARE = 5
-_TOKENS_AN_ENTRY = 150
+# What is carried takes about one part in this many, and this many tokens beside a short window.
+_CARRIED_SHARE, _LEAST_CARRIED = 5, 500
+_FEWEST_CARRIED = 2
 
 
 @dataclass(frozen=True)
@@ -136,10 +136,16 @@ class Review(RequestQuestion[Window, ReviewAnswer]):
         return max(200, free - free // _CARRIED_SHARE)
 
     def build(self, context: Window, tokens: int) -> Prompt:
-        most = tokens // _TOKENS_AN_ENTRY
-        exhibit = self._carry(context, tokens, most)
-        while most and estimate_tokens(exhibit.render()) > tokens // _CARRIED_SHARE:
-            exhibit = self._carry(context, tokens, most := most * 2 // 3)
+        # A session that is judged turn by turn pays for what is carried each time.
+        size = sum(line.tokens for line in lines_of(context.steps, self.agent_tools))
+        share = min(tokens, _LEAST_CARRIED * _CARRIED_SHARE + size) // _CARRIED_SHARE
+        most = max(map(len, (context.requests, context.faults, context.preferences)))
+        exhibit = self._carry(context, most)
+        while most > _FEWEST_CARRIED and estimate_tokens(exhibit.render()) > share:
+            exhibit = self._carry(context, most := max(_FEWEST_CARRIED, most * 3 // 4))
+        if context.before:
+            exhibit.say("\nThe end of the previous part:")
+            exhibit.narrate(within(context.before, self.agent_tools, min(600, share // 2))[0])
         room = tokens - estimate_tokens(exhibit.render())
         lines, dropped = within(context.steps, self.agent_tools, room)
         exhibit.say("\nThe part to judge:")
@@ -151,12 +157,12 @@ class Review(RequestQuestion[Window, ReviewAnswer]):
         exhibit.say("\nThe session ends here." if context.is_last else "\nMore parts follow.")
         return Prompt(exhibit, forms=[_grammar(exhibit, context)])
 
-    def _carry(self, window: Window, tokens: int, most: int) -> _WindowExhibit:
+    def _carry(self, window: Window, most: int) -> _WindowExhibit:
         exhibit = _WindowExhibit(
             agent_tools=self.agent_tools,
             requests=with_ids("r", window.requests[:most]),
             faults=with_ids("f", window.faults[:most]),
-            preferences=with_ids("p", window.preferences[: most // 2]),
+            preferences=with_ids("p", window.preferences[:most]),
         )
         if exhibit.requests or exhibit.faults or exhibit.preferences:
             exhibit.say("Already recorded:")
@@ -169,9 +175,6 @@ class Review(RequestQuestion[Window, ReviewAnswer]):
             exhibit.recall(fault.quotes)
         for name, preference in exhibit.preferences.items():
             exhibit.show(preference.quote.text, preference=name)
-        if window.before:
-            exhibit.say("\nThe end of the previous part:")
-            exhibit.narrate(within(window.before, self.agent_tools, min(600, tokens // 10))[0])
         return exhibit
 
     def lock(self, answer: ReviewAnswer, context: Window, prompt: Prompt) -> Conclusion:
@@ -254,7 +257,8 @@ def _fault(exhibit: _WindowExhibit, window: Window, entry: FaultEntry) -> Findin
         "updates": known.defect_id if known else None,
         "message": window.message_at((acts + proofs)[0][0]),
         "title": sentence(entry.title, TITLE_CHARACTERS),
-        **entry.model_dump(include={"form", "severity", "noticed", "mended"}),
+        "noticed": entry.noticed and bool(senders & {Sender.OPERATOR, Sender.GESTURE}),
+        **entry.model_dump(include={"form", "severity", "mended"}),
     }
     label = "fault_update" if known else "fault"
     return Finding("fault", label, details, [span for _, span in acts + proofs])

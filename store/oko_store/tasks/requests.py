@@ -11,8 +11,8 @@ from oko_store.judging.windows import StoredWindow
 from oko_store.sessions import steps
 from oko_store.tasks.verdicts import LATEST_FOUND, latest
 
-_QUOTES = 3
-_MOST_OPEN, _MOST_OVER, _MOST_OF_OTHERS = 30, 15, 8
+_QUOTES = 2
+_MOST_CARRIED, _MOST_OF_OTHERS, _LATEST = 40, 8, 2
 _STEPS_OF_TURN, _LATER_MESSAGES = 150, 20
 
 # Where no review has said what a task's messages are, they are those that it carries.
@@ -59,9 +59,10 @@ def load(connection: Connection, verdicts: Sequence[tuple[str, int | None]]) -> 
 
 
 def carried_into(connection: Connection, window: StoredWindow) -> list[Request]:
-    """Returns the session's earlier requests, and its product's open ones, most needed first.
+    """Returns the session's earlier requests, and its product's open ones.
 
-    Each is as it stood before this window and the later ones were reviewed.
+    The latest come first, and then what is owed. Each is as it stood before this window and the
+    later ones were reviewed.
     """
     before = "NOT (window_session_id = %(session)s AND window_id >= %(window)s)"
     query = f"""
@@ -83,18 +84,19 @@ def carried_into(connection: Connection, window: StoredWindow) -> list[Request]:
             WHERE j.window_id = %(window)s AND q.session_id <> %(session)s
         ), request AS (
             SELECT t.key, j.id, m.session_id = %(session)s AS is_own, m.dated, m.ordinal,
-                   coalesce(k.state, j.label, '') IN ('done', 'dropped') AS is_over
+                   coalesce(k.state, j.label, '') IN ('done', 'dropped') AS is_over,
+                   coalesce(k.state, outcome_of(j.label, j.details), '')
+                       IN ('not_done', 'unfinished') AS is_owed
             FROM candidate JOIN messages m USING (id) JOIN tasks t ON t.message_id = m.id
             JOIN subjects q ON q.key = t.key AND q.question = 'verdict'
             LEFT JOIN judgments j ON j.id = {latest(before)}
             LEFT JOIN standing_marks k ON k.task_id = t.id
             WHERE NOT t.withdrawn AND t.part_of IS NULL)
         SELECT key, id FROM (
-            SELECT *, row_number() OVER (PARTITION BY is_own, is_over
-                                         ORDER BY dated DESC, ordinal DESC, key) AS place
-            FROM request WHERE is_own OR NOT is_over) ranked
-        WHERE place <= CASE WHEN is_over THEN {_MOST_OVER} ELSE {_MOST_OPEN} END
-        ORDER BY is_over, NOT is_own, place
+            SELECT *, row_number() OVER (PARTITION BY is_own ORDER BY dated DESC, ordinal DESC, key)
+                      AS place FROM request WHERE is_own OR NOT is_over) ranked
+        ORDER BY NOT (is_own AND place <= {_LATEST}), NOT is_owed, NOT is_own, place
+        LIMIT {_MOST_CARRIED}
     """
     values = {"session": window.session_id, "window": window.id}
     values |= {"after": window.after, "last": window.last_event}
