@@ -85,4 +85,4 @@ class Examination:
             finally:
                 with self._counting:
                     self.calls.setdefault(case.question, []).extend(client.calls)
-        return Outcome(case, question.findings(judgment.label, judgment.details) - case.unlabelled)
+        return Outcome(case, case.scored(question.findings(judgment.label, judgment.details)))

@@ -1,6 +1,6 @@
 """Reads each session in order, a window at a time, for its requests, faults and preferences."""
 
-from oko.evaluation.cases import steps_of
+from oko.evaluation.cases import session_of
 from oko.events import EventType, Sender
 from oko.fields import Record
 from oko.questions.outcomes import Finding
@@ -44,7 +44,7 @@ class ReviewStage(SettledStage[Window]):
         )
 
     def example(self, case: Record) -> Window:
-        return Window(steps_of(case["session"]))
+        return Window(session_of(case))
 
     def settle(self, connection: Connection, subject: Subject, judgment: StoredJudgment) -> None:
         window = windows.find(connection, subject.key)

@@ -1,6 +1,6 @@
 """Asks about one task: one that no review has spoken of, or that the operator has changed."""
 
-from oko.evaluation.cases import steps_of
+from oko.evaluation.cases import split_at_message
 from oko.fields import Record
 from oko.questions.outcomes import Request
 from oko.questions.verdict import Verdict, VerdictContext
@@ -26,7 +26,7 @@ class VerdictStage(QuestionStage[VerdictContext]):
         )
 
     def example(self, case: Record) -> VerdictContext:
-        message, *later = steps_of([f"you: {case['message']}", *case.get("after", [])])
+        _, message, later = split_at_message(case)
         return VerdictContext(Request(message), later)
 
 

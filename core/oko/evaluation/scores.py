@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from oko.evaluation.cases import Case
+from oko.evaluation.cases import Case, kind_of
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Miss:
 
 @dataclass(frozen=True)
 class QuestionScore(Score):
-    """A question's score over all of its labels, and for each one."""
+    """A question's score over all of its labels, and for each kind of them."""
 
     cases: int
     refused: int
@@ -54,7 +54,10 @@ def _of_question(outcomes: list[Outcome]) -> QuestionScore:
         cases=len(outcomes),
         refused=refused,
         refused_share=round(refused / len(outcomes), 3),
-        labels={label: _score(outcomes, {label}) for label in sorted(labels)},
+        labels={
+            kind: _score(outcomes, {label for label in labels if kind_of(label) == kind})
+            for kind in sorted(set(map(kind_of, labels)))
+        },
         misses=[
             Miss(o.case.id, sorted(o.case.expected), sorted(o.given), o.refusal)
             for o in outcomes

@@ -7,6 +7,7 @@ from oko.evidence import opening
 from oko.fields import Record
 from oko.model.failures import UnusableAnswer
 from oko.questions.outcomes import (
+    MOST_REQUESTS,
     Finding,
     OutcomeAnswer,
     Quote,
@@ -74,10 +75,14 @@ class FollowUp(RequestQuestion[Sequel, FollowUpAnswer]):
             exhibit.omit(counted(len(context.later) - most, "later request"))
         for name, preference in later.items():
             exhibit.show(preference.quote.text, preference=name)
-        updates = [{**form, "id": {"enum": [*owed]}} for form in outcome_forms(exhibit) if owed]
+        updates = [
+            {**form, "id": {"enum": [name]}}
+            for name, request in owed.items()
+            for form in outcome_forms(exhibit, request, elsewhere=True)
+        ]
         pair: Form = {"id": {"enum": [*earlier]}, "laterId": {"enum": [*later]}}
         form = {
-            "requests": entries(RequestUpdate, updates, len(owed)),
+            "requests": entries(RequestUpdate, updates, min(MOST_REQUESTS, len(owed))),
             "preferences": entries(Replacement, [pair] if earlier and later else [], len(earlier)),
         }
         return Prompt(exhibit, forms=[form])

@@ -17,7 +17,7 @@ from oko.questions.definitions import load_definition
 from oko.questions.exhibit import Exhibit
 from oko.questions.narrative import Line, tags_of
 from oko.questions.question import AnswerT, Conclusion, ContextT, Judgment, Question
-from oko.questions.schema import PHRASE, Answer, Citation, Form, strict_schema, with_forms
+from oko.questions.schema import PHRASE, SHORT_PHRASE, Answer, Citation, Form, citation_of, strict_schema, with_forms
 from oko.steps import Step
 from oko.text import one_line, storable
 
@@ -25,8 +25,9 @@ State = Literal["done", "dropped", Basis]
 KnownT = TypeVar("KnownT")
 
 NO_RESULTS = "This runtime records no tool results, so only the operator's words can prove a task."
-FEW: Schema = {"minItems": 1, "maxItems": 3}
 
+# As many as a small judge has room for in one reply.
+MOST_REQUESTS = 3
 TITLE_CHARACTERS = 160
 _SENTENCE_CHARACTERS = 600
 _QUOTE_CHARACTERS = 240
@@ -204,14 +205,48 @@ def lock_outcome(
     return Finding("request", label, details, [request.asking, *(span for _, span in cited)])
 
 
-def outcome_forms(exhibit: StepExhibit) -> list[Form]:
-    """The outcomes that a grammar allows: none that the lock would refuse on any quote."""
-    finished = {"citations": FEW, "reason": PHRASE, "missing": {"maxItems": 0}}
-    owed = finished | {"missing": FEW | {"items": {"type": "string", **PHRASE}}}
-    forms: list[Form] = [owed | {"state": {"enum": [*BASES]}}]
-    if len(exhibit.refs(lambda step: step.can_prove(exhibit.agent_tools))) > 1:
-        forms.insert(0, finished | {"state": {"enum": ["done"]}})
-    return forms
+def outcome_forms(
+    exhibit: StepExhibit, request: Request, *, elsewhere: bool = False
+) -> list[Form]:
+    """The outcomes that a grammar allows for a request, each with only the refs that can show it.
+
+    With `elsewhere`, those are of other sessions than the request's.
+    """
+    message = request.message
+
+    def later(is_wanted: Callable[[Step], object]) -> list[str]:
+        return exhibit.refs(
+            lambda step: (
+                step.follows(message)
+                and not (elsewhere and step.session_id == message.session_id)
+                and is_wanted(step)
+            )
+        )
+
+    over, owed = {"maxItems": 0}, few(SHORT_PHRASE)
+    since = later(lambda step: True)
+    options = [
+        (["done"], later(lambda step: _can_prove(exhibit, step, request)), over),
+        (["dropped"], later(lambda step: step.event.sender is Sender.OPERATOR), over),
+        ([*BASES], since, owed),
+    ]
+    if not (since or elsewhere):
+        options.append((["interrupted"], [*exhibit.steps], owed))
+    return [
+        {
+            "citations": few(citation_of(refs)),
+            "reason": PHRASE,
+            "state": {"enum": states},
+            "missing": missing,
+        }
+        for states, refs, missing in options
+        if refs
+    ]
+
+
+def few(item: Schema) -> Schema:
+    """The grammar of a list of one or two."""
+    return {"minItems": 1, "maxItems": 2, "items": item}
 
 
 def entries(model: type[Answer], forms: Sequence[Form], most: int) -> Schema:

@@ -14,7 +14,7 @@ from oko.model.failures import UnusableAnswer
 from oko.model.services import Service
 from oko.questions.narrative import within
 from oko.questions.outcomes import (
-    FEW,
+    MOST_REQUESTS,
     NO_RESULTS,
     TITLE_CHARACTERS,
     Finding,
@@ -26,6 +26,7 @@ from oko.questions.outcomes import (
     StepExhibit,
     conclude,
     entries,
+    few,
     lock_outcome,
     named,
     outcome_forms,
@@ -33,7 +34,7 @@ from oko.questions.outcomes import (
     with_ids,
 )
 from oko.questions.question import Conclusion, Prompt
-from oko.questions.schema import NULL, PHRASE, Answer, Citation, Form, citation_of
+from oko.questions.schema import NULL, PHRASE, SHORT_PHRASE, Answer, Citation, Form, citation_of
 from oko.steps import Step
 from oko.text import counted
 
@@ -223,9 +224,13 @@ def _opened(exhibit: _WindowExhibit, window: Window, entry: RequestEntry) -> Req
     step, span = exhibit.cite(entry.asked)
     if step.message_id is None:
         raise UnusableAnswer(f"opened a request at {entry.asked.ref}, which is not the operator's")
-    # A message before the window has opened its requests already.
-    known = (each for each in window.requests if each.message.message_id == step.message_id)
-    return next(known, Request(step, asked=span))
+    return _known_or(window, Request(step, asked=span))
+
+
+def _known_or(window: Window, new: Request) -> Request:
+    """A message before the window has opened its requests already."""
+    message_id = new.message.message_id
+    return next((each for each in window.requests if each.message.message_id == message_id), new)
 
 
 def _fault(exhibit: _WindowExhibit, window: Window, entry: FaultEntry) -> Finding:
@@ -268,20 +273,59 @@ def _preference(exhibit: _WindowExhibit, entry: PreferenceEntry) -> Finding | No
 def _grammar(exhibit: _WindowExhibit, window: Window) -> Form:
     """Keeps a small judge to short lists, and to refs that can stand where it puts them."""
     said = exhibit.refs(lambda step: step.message_id and not window.steps[0].follows(step))
-    acts = exhibit.refs(lambda step: step.event.sender is Sender.AGENT)
-    proofs = exhibit.refs(lambda step: step.event.sender in _WITNESSES)
-    origins: list[Form] = [{"id": NULL, "asked": citation_of(said)}] if said else []
-    origins += [{"id": {"enum": [*exhibit.requests]}, "asked": NULL}] if exhibit.requests else []
-    continued = {"maxItems": len(said), "items": {"enum": said or [""]}}
-    requests = [
-        {**origin, **outcome, "title": PHRASE, "continuedBy": continued}
-        for origin in origins
-        for outcome in outcome_forms(exhibit)
+    origins: list[tuple[Form, Request]] = [
+        ({"id": NULL, "asked": citation_of([ref])}, _known_or(window, Request(exhibit.steps[ref])))
+        for ref in said
     ]
-    fault = {"id": NULL, "act": citation_of(acts), "proof": FEW | {"items": citation_of(proofs)}}
-    preference = {"citation": citation_of(said), "rule": PHRASE, "sameAs": NULL}
+    origins += [({"id": {"enum": [k]}, "asked": NULL}, r) for k, r in exhibit.requests.items()]
+    requests = [
+        {**origin, **form, "title": SHORT_PHRASE}
+        for origin, request in origins
+        for form in _request_forms(exhibit, request, said)
+    ]
+    preferences: list[Form] = [
+        {"citation": citation_of(said), "rule": PHRASE, "sameAs": same}
+        for same in [NULL, *({"enum": [name]} for name in exhibit.preferences)]
+        if said
+    ]
     return {
-        "requests": entries(RequestEntry, requests, min(3, len(said) + 1)),
-        "faults": entries(FaultEntry, [fault | {"title": PHRASE}] if acts and proofs else [], 1),
-        "preferences": entries(PreferenceEntry, [preference] if said else [], 1),
+        "requests": entries(RequestEntry, requests, min(MOST_REQUESTS, len(origins))),
+        "faults": entries(FaultEntry, _fault_forms(exhibit), 1),
+        "preferences": entries(PreferenceEntry, preferences, 1),
     }
+
+
+def _request_forms(exhibit: _WindowExhibit, request: Request, said: list[str]) -> list[Form]:
+    """A complaint may continue a request only where the proof of `done` comes after it."""
+    later = [ref for ref in said if exhibit.steps[ref].follows(request.message)]
+    calm = [ref for ref in later if exhibit.steps[ref].kind != "correction"]
+    complaints = [exhibit.steps[ref] for ref in later if ref not in calm]
+    strict = outcome_forms(exhibit, replace(request, complaints=request.complaints + complaints))
+    lenient = [form for form in outcome_forms(exhibit, request) if form not in strict]
+    return [
+        {**form, "continuedBy": {"maxItems": len(refs), "items": {"enum": refs or [""]}}}
+        for forms, refs in ((strict, later), (lenient, calm))
+        for form in forms
+    ]
+
+
+def _fault_forms(exhibit: _WindowExhibit) -> list[Form]:
+    """A fault can be `noticed` only on the operator's own words or gesture."""
+    acts = exhibit.refs(lambda step: step.event.sender is Sender.AGENT)
+    origins: list[Form] = [{"id": NULL, "act": citation_of(acts)}] if acts else []
+    origins += [{"id": {"enum": [*exhibit.faults]}, "act": NULL}] if exhibit.faults else []
+    proofs = {
+        False: exhibit.refs(lambda step: step.event.sender in _WITNESSES),
+        True: exhibit.refs(lambda step: step.event.sender in (Sender.OPERATOR, Sender.GESTURE)),
+    }
+    return [
+        {
+            **origin,
+            "proof": few(citation_of(refs)),
+            "title": SHORT_PHRASE,
+            "noticed": {"enum": [is_noticed]},
+        }
+        for origin in origins
+        for is_noticed, refs in proofs.items()
+        if refs
+    ]

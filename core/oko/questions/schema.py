@@ -16,9 +16,17 @@ Offers = Mapping[tuple[str, ...], Sequence[str]]
 Form = Mapping[str, Schema]
 """What one label implies for other fields. Anything but `NULL` needs a value."""
 
+
+def phrase(most_words: int) -> Schema:
+    """Three words or more that begin as a sentence does, and not as a label or a ref."""
+    # llama.cpp writes what a pattern matches into the JSON unescaped.
+    unsafe = r'\x00-\x20"\\'
+    first, other = f"[^a-z0-9{unsafe}][^_{unsafe}]{{0,20}}", f"[^{unsafe}]+"
+    return {"type": "string", "pattern": f"^{first}( {other}){{2,{most_words - 1}}}$"}
+
+
 GIVEN: Schema = {}
-PHRASE: Schema = {"pattern": r'^[^a-z0-9 "\\\n][^ "\\\n_]{0,20}( [^ "\\\n]+){2,40}$'}
-"""Three words or more that begin as a sentence does, and not as a label or a ref."""
+PHRASE, SHORT_PHRASE = phrase(30), phrase(14)
 NULL: Schema = {"type": "null"}
 
 

@@ -15,7 +15,7 @@ from oko.questions.outcomes import (
     sentence,
 )
 from oko.questions.question import Conclusion, Prompt
-from oko.questions.schema import PHRASE
+from oko.questions.schema import SHORT_PHRASE
 from oko.steps import Step
 from oko.text import counted
 
@@ -52,7 +52,8 @@ class Verdict(RequestQuestion[VerdictContext, VerdictAnswer]):
         exhibit.narrate(lines)
         if not context.records_results:
             exhibit.say(f"\n{NO_RESULTS} A call with no result may have worked or failed.")
-        return Prompt(exhibit, forms=[{**form, "title": PHRASE} for form in outcome_forms(exhibit)])
+        forms = [{**form, "title": SHORT_PHRASE} for form in outcome_forms(exhibit, request)]
+        return Prompt(exhibit, forms=forms)
 
     def lock(self, answer: VerdictAnswer, context: VerdictContext, prompt: Prompt) -> Conclusion:
         assert isinstance(prompt.exhibit, StepExhibit)
