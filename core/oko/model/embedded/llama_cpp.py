@@ -62,7 +62,9 @@ def add_vector_instructions(settings: Settings, say: Callable[[str], None]) -> N
     log_path = private_folder(folder) / "build.log"
     with FileLock(folder / "lock"), tempfile.TemporaryDirectory(dir=folder) as scratch:
         try:
-            _compile(Path(scratch), log_path).rename(folder / VECTOR_LIBRARY)
+            # Whoever held the lock may have compiled it.
+            if not (folder / VECTOR_LIBRARY).exists():
+                _compile(Path(scratch), log_path).rename(folder / VECTOR_LIBRARY)
         except (subprocess.CalledProcessError, OSError):
             say(f"That failed (see {log_path}), {slower}.")
 
