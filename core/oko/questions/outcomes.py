@@ -17,7 +17,16 @@ from oko.questions.definitions import load_definition
 from oko.questions.exhibit import Exhibit
 from oko.questions.narrative import Line, tags_of
 from oko.questions.question import AnswerT, Conclusion, ContextT, Judgment, Question
-from oko.questions.schema import PHRASE, SHORT_PHRASE, Answer, Citation, Form, citation_of, strict_schema, with_forms
+from oko.questions.schema import (
+    PHRASE,
+    SHORT_PHRASE,
+    Answer,
+    Citation,
+    Form,
+    citation_of,
+    strict_schema,
+    with_forms,
+)
 from oko.steps import Step
 from oko.text import one_line, storable
 
@@ -205,9 +214,7 @@ def lock_outcome(
     return Finding("request", label, details, [request.asking, *(span for _, span in cited)])
 
 
-def outcome_forms(
-    exhibit: StepExhibit, request: Request, *, elsewhere: bool = False
-) -> list[Form]:
+def outcome_forms(exhibit: StepExhibit, request: Request, *, elsewhere: bool = False) -> list[Form]:
     """The outcomes that a grammar allows for a request, each with only the refs that can show it.
 
     With `elsewhere`, those are of other sessions than the request's.

@@ -17,16 +17,19 @@ Form = Mapping[str, Schema]
 """What one label implies for other fields. Anything but `NULL` needs a value."""
 
 
-def phrase(most_words: int) -> Schema:
-    """Three words or more that begin as a sentence does, and not as a label or a ref."""
+def _phrase(characters: int) -> Schema:
+    """Three words or more that begin as a sentence does, and not as a label or a ref.
+
+    It ends this many characters into its third word at the latest, since a small model can run on.
+    """
     # llama.cpp writes what a pattern matches into the JSON unescaped.
-    unsafe = r'\x00-\x20"\\'
-    first, other = f"[^a-z0-9{unsafe}][^_{unsafe}]{{0,20}}", f"[^{unsafe}]+"
-    return {"type": "string", "pattern": f"^{first}( {other}){{2,{most_words - 1}}}$"}
+    unsafe = r'\x00-\x1f"\\'
+    opening = f"[^a-z0-9 {unsafe}][^_ {unsafe}]{{0,20}} [^ {unsafe}]{{1,40}} [^ {unsafe}]"
+    return {"type": "string", "pattern": f"^{opening}[^{unsafe}]{{0,{characters}}}$"}
 
 
 GIVEN: Schema = {}
-PHRASE, SHORT_PHRASE = phrase(30), phrase(14)
+PHRASE, SHORT_PHRASE = _phrase(160), _phrase(70)
 NULL: Schema = {"type": "null"}
 
 

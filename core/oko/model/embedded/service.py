@@ -36,8 +36,8 @@ CONTEXT_TOKENS = 8192
 
 _KEY = "LLAMA_API_KEY"
 _START_SECONDS = 300
-# A review that fills every list of its grammar takes about this many.
-_MOST_REPLY_TOKENS = 1500
+# Room for a review that fills every list of its grammar.
+_MOST_REPLY_TOKENS = 2000
 # A full window takes minutes to read on two cores.
 _LEAST_REPLY_SECONDS = 1800
 
