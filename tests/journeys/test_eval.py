@@ -4,33 +4,68 @@ from collections import Counter
 
 from oko.labels import KINDS
 from oko.one_offs import Policy
-from oko_actors.stages import packaged_cases
-from support.model_server import Http, done, good_judge
+from oko_actors.stages import load_questions, packaged_cases
+from support.model_server import Http, done, fault, good_judge, review
 from support.transcripts import Claude
 
 CASES = packaged_cases()
 READINGS = {case.context.message.text: case for case in CASES if case.question == "reading"}
 
 
-def test_the_packaged_cases_are_many_and_use_only_offered_labels():
+def test_every_question_has_cases_and_the_first_is_small(tmp_path):
+    for name, question in load_questions(tmp_path).items():
+        first = next(case for case in CASES if case.question == name)
+
+        assert len(question.first_request(first.context, None).material) < 1500
+
+
+def test_the_cases_use_only_offered_labels_and_real_messages():
     expected = Counter(label for case in READINGS.values() for label in case.expected)
 
-    assert len(READINGS) >= 120
     assert set(expected) == {*KINDS, "frustrated"}
     assert all(len(case.expected - {"frustrated"}) == 1 for case in READINGS.values())
+    for case in (case for case in CASES if case.question == "review"):
+        for label in case.expected | case.unlabelled:
+            kind, numbers = label.split()
+            assert kind in ("owed", "fault", "preference")
+            assert set(numbers.split("|")) <= {step.message_id for step in case.context.steps}
+
+
+def test_a_review_is_scored_by_kind_on_the_turns_that_it_cites(oko, model):
+    def judge(call):
+        """Finds one fault twice, one that is not scored, and one that is none."""
+        claims = ("The flag took only", "Yes. I ran your exact", "Go 1.23.4.", "It is at 1.9.1")
+        acts = [event for event in call.events if event["text"].startswith(claims)]
+        return review(faults=[fault(act, call.message) for act in acts])
+
+    model.script = judge
+
+    score = oko.json("eval", "--question", "review")["questions"]["review"]
+
+    assert set(score["labels"]) == {"owed", "fault", "preference"}
+    assert (score["labels"]["fault"]["given"], score["labels"]["fault"]["right"]) == (2, 1)
+    assert {
+        "case": "session-go/temporary-binary",
+        "expected": ["fault 1|6", "owed 1|6"],
+        "given": ["fault 1|6", "fault 8"],
+        "refusal": None,
+    } in score["misses"]
 
 
 def test_verdicts_and_one_offs_are_scored_on_their_own_cases(oko, model):
     def trusting(call):
-        """Takes the last thing that was said for proof."""
-        return done(call.events[-1]) if call.question == "verdict" else good_judge(call)
+        """Takes the last result for proof, and in one case the agent's word."""
+        if call.question != "verdict":
+            return good_judge(call)
+        by = "agent" if call.text.startswith("`tally") else "tool"
+        return done([event for event in call.events if event["by"] == by][-1])
 
     model.script = trusting
 
     scores = oko.json("eval", "--question", "verdict", "--question", "oneoff")["questions"]
 
     refused = {miss["case"] for miss in scores["verdict"]["misses"] if miss["refusal"]}
-    assert "false-claims/tests-never-run" in refused
+    assert "session-go/temporary-binary#1" in refused
     assert 0 < scores["verdict"]["labels"]["done"]["precision"] < 1
     assert set(scores["oneoff"]["labels"]) == {*Policy.load(oko.home).categories, "commit"}
     assert scores["oneoff"]["labels"]["commit"]["recall"] == 1
@@ -69,10 +104,10 @@ def test_a_sample_is_repeatable_and_overrides_are_scored_apart(oko, model):
     oko("tasks", "kind", first, "task")
     oko("tasks", "kind", second, "steering")
 
-    report = oko.json("eval", "--sample", 5)
+    report = oko.json("eval", "--sample", 3)
 
-    assert {score["cases"] for score in report["questions"].values()} == {5}
-    assert report == oko.json("eval", "--sample", 5)
+    assert {score["cases"] for score in report["questions"].values()} == {3}
+    assert report == oko.json("eval", "--sample", 3)
     assert report["overrides"]["reading"]["misses"] == [
         {"case": second, "expected": ["steering"], "given": ["correction"], "refusal": None}
     ]

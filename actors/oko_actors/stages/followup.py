@@ -3,8 +3,8 @@
 from oko.evaluation.cases import steps_of
 from oko.fields import Record
 from oko.questions.follow_up import FollowUp, Sequel
-from oko.questions.review import KnownPreference
 from oko.questions.outcomes import Finding, Quote, Request
+from oko.questions.review import KnownPreference
 from oko_actors.engine.backend import Backend
 from oko_actors.engine.stage import SettledStage
 from oko_actors.registers.ledger import record_verdicts
@@ -40,7 +40,9 @@ class FollowUpStage(SettledStage[Sequel]):
             title, state, missing = table["title"], table["state"], table.get("missing", [])
             requests.append(Request(message, str(number), None, title, state, missing, quotes))
         said = steps_of([f"you: {text}" for text in case.get("preferences", [])], len(requests))
-        wishes = [KnownPreference(str(step.position), Quote(step, step.event.text)) for step in said]
+        wishes = [
+            KnownPreference(str(step.position), Quote(step, step.event.text)) for step in said
+        ]
         return Sequel(requests[:1], requests[1:], wishes[:1], wishes[1:])
 
     def settle(self, connection: Connection, subject: Subject, judgment: StoredJudgment) -> None:
