@@ -140,7 +140,7 @@ class Review(RequestQuestion[Window, ReviewAnswer]):
         # A session that is judged turn by turn pays for what is carried each time.
         size = sum(line.tokens for line in lines_of(context.steps, self.agent_tools))
         share = min(tokens, _LEAST_CARRIED * _CARRIED_SHARE + size) // _CARRIED_SHARE
-        most = max(map(len, (context.requests, context.faults, context.preferences)))
+        most = max(len(context.requests), len(context.faults), len(context.preferences))
         exhibit = self._carry(context, most)
         while most > _FEWEST_CARRIED and estimate_tokens(exhibit.render()) > share:
             exhibit = self._carry(context, most := max(_FEWEST_CARRIED, most * 3 // 4))
