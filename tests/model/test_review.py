@@ -7,7 +7,7 @@ import pytest
 from oko.evaluation.cases import steps_of
 from oko.model.compatible import Compatible, CompatibleClient
 from oko.questions.outcomes import Finding, Quote, Request
-from oko.questions.review import Review, Window
+from oko.questions.review import KnownFault, Review, Window
 from support.model_server import ModelServer, cite, done, fault, not_done, request, review
 from support.reviewing import quoting
 
@@ -144,3 +144,38 @@ def test_another_sessions_words_open_nothing_here(ask):
 
     assert found == []
     assert "in this session" in refusal
+
+
+def test_a_judge_that_repeats_its_answer_in_other_words_adds_nothing(ask):
+    def first(e):
+        return review(faults=[fault(e[3], e[4]), fault(e[1], quoting(e[2], "4 failed"), title="B")])
+
+    def second(e):
+        return review(faults=[fault(e[3], e[4], title="Reworded"), fault(e[1], e[2], title="B")])
+
+    found, refused = ask(first, second)
+
+    assert ([each.details["title"] for each in found], refused) == (
+        ["Claimed what was not so", "B"],
+        [],
+    )
+
+
+@pytest.mark.parametrize(("proof", "is_mended"), [(3, False), (2, True)])
+def test_the_agents_word_mends_no_fault(ask, proof, is_mended):
+    window = Window(steps_of(SESSION), faults=[KnownFault("defect-1", "Broke it", False, [])])
+
+    [found], _ = ask(
+        lambda e: review(faults=[fault(None, e[proof], id="f1", mended=True)]), window=window
+    )
+
+    assert found.details["mended"] is is_mended
+
+
+def test_a_fault_in_words_carried_from_another_session_is_not_recorded_again(ask):
+    asked, _, result, claim, _ = steps_of(SESSION)
+    quotes = [Quote(step, step.event.text) for step in (result, claim)]
+    carried = Request(asked, "key", None, "Fix the login", "contradicted", ["It"], quotes)
+    window = Window(steps_of(["you: Add a page"], 1), requests=[carried])
+
+    assert ask(lambda e: review(faults=[fault(e[2], e[1])]), window=window) == ([], [])

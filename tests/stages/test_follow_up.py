@@ -68,3 +68,25 @@ def test_forgetting_the_earlier_session_leaves_the_later_one_sound(oko, model, o
     assert [(t["id"], t["state"]) for t in oko.json("tasks", "list")] == [(later["id"], "done")]
     assert oko.sql("SELECT id FROM stated_preferences") == stated != []
     assert oko.json("evidence", "verify")["failed"] == []
+
+
+def test_an_old_request_is_carried_into_a_session_that_asks_for_its_like(oko, model):
+    def about_aardvarks(call):
+        known = [e for e in call.before if "request" in e and "Aardvark" in e["text"]]
+        proof = shown(call, "Zebra passed")
+        answer = good_review(call)
+        answer["requests"] += [request(each["request"], done(proof)) for each in known if proof]
+        return answer
+
+    model.script = answering(review=about_aardvarks)
+    on_day(1).user("Export Aardvark").call("make", "failed", failed=True).write(oko.user_home)
+    busy = on_day(2)
+    for number in range(9):
+        busy.user(f"Add thing {number}").call("make", "failed", failed=True)
+    busy.write(oko.user_home)
+    run(oko, model)
+
+    on_day(3).user("Finish Aardvark").call("make", "Zebra passed").write(oko.user_home)
+    run(oko, model)
+
+    assert tasks(oko)["Export Aardvark"]["state"] == "done"

@@ -58,3 +58,11 @@ def test_an_id_and_a_dismissal_stay_with_their_words(oko, model):
 
     assert finds("Keep answers short") == {"Keep answers short": (short, "standing")}
     assert finds("Never use tabs") == {"Never use tabs": (tabs, "dismissed")}
+
+
+def test_rejudging_asks_no_follow_up_about_findings_that_it_replaced(oko, model):
+    for day, said in ((2, "Never use spaces"), (1, "Never use tabs")):
+        on_day(day).turn(said).write(oko.user_home)
+    run(oko, model)
+
+    assert rejudge(oko, model)["usage"]["followup"]["calls"] == 1

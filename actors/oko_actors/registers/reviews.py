@@ -22,8 +22,8 @@ from oko_store.sessions import events, steps
 from oko_store.tasks import ledger
 
 
-def cut_windows(connection: Connection, session_id: int, review: Review, tokens: int) -> None:
-    """Cuts what follows the session's last answered window. The others keep their bounds."""
+def cut_windows(connection: Connection, session_id: int, review: Review, tokens: int) -> list[Cut]:
+    """Returns the cuts after the session's last answered window. The others keep their bounds."""
     stored = windows.of_session(connection, session_id)
     while stored and not _keeps_its_bounds(stored[-1], tokens):
         stored.pop()
@@ -39,7 +39,7 @@ def cut_windows(connection: Connection, session_id: int, review: Review, tokens:
             )
             cuts += [Cut(end, tokens, through == judged) for end in window_ends(lines, tokens)]
             after = max(after, through)
-    windows.store(connection, session_id, cuts)
+    return cuts
 
 
 def take_back_retired(connection: Connection, session_id: int) -> None:

@@ -10,6 +10,7 @@ from oko_store.database import Connection, Lock, lock
 from oko_store.fleet.jobs import LINKAGE, Job
 from oko_store.fleet.passes import Pass
 from oko_store.fleet.planning import Wanted
+from oko_store.judging import windows
 from oko_store.tasks import linkage
 
 
@@ -20,19 +21,20 @@ class Derive(SessionStage):
         linkage.fall_behind(connection, linkage.DERIVED, session.id)
 
     def wanted(self, backend: Backend, work: Pass, *, is_last_round: bool) -> Wanted:
-        return linkage.DERIVED.behind(work.scope, _rules(_windows(backend)[1]))
+        return linkage.DERIVED.behind(work.scope, _rules(_review_and_size(backend)[1]))
 
     def apply(self, connection: Connection, backend: Backend, job: Job) -> None:
-        review, tokens = _windows(backend)
+        review, tokens = _review_and_size(backend)
         if session := linkage.catch_up(connection, linkage.DERIVED, job.subject, _rules(tokens)):
-            cut_windows(connection, session, review, tokens)
+            cuts = cut_windows(connection, session, review, tokens)
             lock(connection, Lock.MESSAGES)
+            windows.store(connection, session, cuts)
             take_back_retired(connection, session)
             derive(connection, session)
             settle_calm_messages(connection, session)
 
 
-def _windows(backend: Backend) -> tuple[Review, int]:
+def _review_and_size(backend: Backend) -> tuple[Review, int]:
     """Returns the review, and the size of window that the chosen judge can read."""
     review = Review.load(backend.settings.home)
     return review, review.window_tokens(chosen_service(backend.settings))

@@ -12,13 +12,15 @@ from oko_store.database import Connection
 from oko_store.fleet.passes import Pass
 from oko_store.judging import judgments, subjects
 from oko_store.judging.judgments import StoredJudgment
-from oko_store.judging.subjects import Subject
+from oko_store.judging.subjects import Asking, Subject
 from oko_store.lessons import preferences
 from oko_store.tasks import follow_ups
 
 
 class FollowUpStage(SettledStage[Sequel]):
     question, title, counted_as = FollowUp, "Following up", ("session", "followed up")
+    # Rejudging gives new findings, and those get follow-ups of their own.
+    asking = Asking(only="q.judgment_id IS NULL")
 
     def plan_sessions(
         self, connection: Connection, backend: Backend, work: Pass, sessions: list[int] | None

@@ -39,7 +39,7 @@ NO_RESULTS = "This runtime records no tool results, so only the operator's words
 MOST_REQUESTS = 3
 TITLE_CHARACTERS = 160
 _SENTENCE_CHARACTERS = 600
-_QUOTE_CHARACTERS = 240
+_QUOTE_CHARACTERS, _NAME_CHARACTERS = 240, 80
 _BARE_REF = re.compile(r"e\d+")
 
 
@@ -92,6 +92,10 @@ class Finding:
         first = self.spans[0]
         new = first.event_id, first.start, self.details.get("title")
         return self.kind, self.details.get("updates") or new
+
+    def is_named_in(self, refusal: Conclusion) -> bool:
+        name = self.details.get("title") or self.details.get("rule") or ""
+        return f'in "{one_line(name, _NAME_CHARACTERS)}"' in refusal.complaint
 
 
 class OutcomeAnswer(Answer):
@@ -152,7 +156,14 @@ class RequestQuestion(Question[ContextT, AnswerT]):
     def join(self, first: Judgment, second: Judgment) -> Judgment:
         kept = Finding.all_in(first.details)
         known = {finding.identity for finding in kept}
-        kept += [each for each in Finding.all_in(second.details) if each.identity not in known]
+        # A judge that repeats its whole answer may reword a title, but keeps to its events.
+        quoted = {(finding.kind, finding.spans[0].event_id) for finding in kept}
+        kept += [
+            each
+            for each in Finding.all_in(second.details)
+            if each.identity not in known
+            and ((each.kind, each.spans[0].event_id) not in quoted or each.is_named_in(first))
+        ]
         details = second.details | {"findings": [*map(asdict, kept)]}
         return replace(second, details=details, spans=first.spans + second.spans)
 
@@ -168,8 +179,11 @@ def conclude(
             if finding := lock():
                 kept.setdefault((finding.identity, *finding.spans), finding)
         except UnusableAnswer as unusable:
-            refused.append(storable(f'{unusable}, in "{one_line(name, 80)}"'))
-    again = "Its other entries are stored. Answer only these again, or leave out what is not so."
+            refused.append(storable(f'{unusable}, in "{one_line(name, _NAME_CHARACTERS)}"'))
+    again = (
+        "Its other entries are stored. Answer only these again, under the same titles, "
+        "or leave out what is not so."
+    )
     return Conclusion(
         "partly_reviewed" if refused else "reviewed",
         {"findings": [*map(asdict, kept.values())], "refused": refused, **details},

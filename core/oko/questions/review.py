@@ -242,7 +242,7 @@ def _known_or(window: Window, new: Request) -> Request:
     return next((each for each in window.requests if each.message.message_id == message_id), new)
 
 
-def _fault(exhibit: _WindowExhibit, window: Window, entry: FaultEntry) -> Finding:
+def _fault(exhibit: _WindowExhibit, window: Window, entry: FaultEntry) -> Finding | None:
     known = named(exhibit.faults, entry.id) if entry.id else None
     acts = [exhibit.cite(entry.act, "claim")] if entry.act else []
     proofs = [exhibit.cite(citation, "proof") for citation in entry.proof]
@@ -258,12 +258,20 @@ def _fault(exhibit: _WindowExhibit, window: Window, entry: FaultEntry) -> Findin
     }
     if rule := next((rule for rule, is_broken in rules.items() if is_broken), None):
         raise UnusableAnswer(f"reported a fault {rule}")
+    if not known and acts[0][0].session_id != window.steps[0].session_id:
+        return None  # it was carried from another session, whose own review has seen it
+    # The agent's word that it has put something right is one more claim.
+    is_witnessed = any(
+        step.can_prove(exhibit.agent_tools) and not window.steps[0].follows(step)
+        for step, _ in proofs
+    )
     details = {
         "updates": known.defect_id if known else None,
         "message": window.message_at((acts + proofs)[0][0]),
         "title": sentence(entry.title, TITLE_CHARACTERS),
         "noticed": entry.noticed and any(all(s.follows(act) for act, _ in acts) for s in said),
-        **entry.model_dump(include={"form", "severity", "mended"}),
+        "mended": entry.mended and (is_witnessed or bool(known and known.is_mended)),
+        **entry.model_dump(include={"form", "severity"}),
     }
     label = "fault_update" if known else "fault"
     return Finding("fault", label, details, [span for _, span in acts + proofs])

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from oko.evidence import Span
 from oko.questions.outcomes import Quote, Request
 from oko.steps import Step
-from oko_store.database import Connection, column, value
+from oko_store.database import Connection, any_word_of, column, value
 from oko_store.judging import judgments
 from oko_store.judging.windows import StoredWindow
 from oko_store.sessions import steps
 from oko_store.tasks.verdicts import LATEST_FOUND, latest
 
 _QUOTES = 2
-_MOST_CARRIED, _MOST_OF_OTHERS, _LATEST = 40, 8, 2
+_MOST_CARRIED, _LATEST = 40, 2
+# Of the last sessions' open requests: the newest, and those most like what is now being asked.
+_EARLIER_SESSIONS, _MOST_OF_OTHERS, _MOST_ALIKE = 200, 8, 4
 _STEPS_OF_TURN, _LATER_MESSAGES = 150, 20
 
 # Where no review has said what a task's messages are, they are those that it carries.
@@ -66,24 +68,35 @@ def carried_into(connection: Connection, window: StoredWindow) -> list[Request]:
     """
     before = "NOT (window_session_id = %(session)s AND window_id >= %(window)s)"
     query = f"""
-        WITH candidate AS (
+        WITH said AS MATERIALIZED (
+            SELECT {any_word_of("string_agg(left(text, 200), ' ')")} AS words FROM current_events
+            WHERE session_id = %(session)s AND sender = 'operator'
+              AND position > %(after)s AND position <= %(through)s
+        ), left_open AS (
+            SELECT m.id, m.at, q.outcome = 'unproven' AS is_unproven,
+                   coalesce(ts_rank(to_tsvector('english', j.details ->> 'title'), words), 0)
+                       AS likeness
+            FROM said, (
+                SELECT s.id FROM sessions own JOIN sessions s USING (product_id)
+                WHERE own.id = %(session)s AND s.id <> own.id AND s.first_at <= own.active_at
+                ORDER BY s.active_at DESC LIMIT {_EARLIER_SESSIONS}) s
+            JOIN subjects q ON q.session_id = s.id AND q.question = 'verdict'
+            JOIN messages m ON m.id = q.message_id LEFT JOIN judgments j ON j.id = q.judgment_id
+            LEFT JOIN standing_marks k ON k.task_id = 'task-' || q.key
+            WHERE m.at < (SELECT at FROM events WHERE id = %(last)s)
+              AND (k.state = 'not_done' OR NOT q.retired AND j.label = 'not_done')
+        ), candidate AS (
             SELECT m.id FROM messages m JOIN events e ON e.id = m.event_id
             WHERE m.session_id = %(session)s AND e.position <= %(after)s
-            UNION (
-                SELECT m.id FROM sessions own JOIN sessions s USING (product_id)
-                JOIN subjects q ON q.session_id = s.id AND q.question = 'verdict'
-                JOIN messages m ON m.id = q.message_id LEFT JOIN tasks t ON t.key = q.key
-                LEFT JOIN standing_marks k ON k.task_id = t.id
-                WHERE own.id = %(session)s AND s.id <> own.id
-                  AND m.at < (SELECT at FROM events WHERE id = %(last)s)
-                  AND (k.state = 'not_done' OR NOT q.retired AND q.judgment_id IS NOT NULL
-                       AND q.outcome IN ('unfinished', 'unproven'))
-                ORDER BY q.outcome = 'unproven', m.at DESC LIMIT {_MOST_OF_OTHERS})
+            UNION (SELECT id FROM left_open ORDER BY is_unproven, at DESC LIMIT {_MOST_OF_OTHERS})
+            UNION (SELECT id FROM left_open WHERE likeness > 0
+                   ORDER BY likeness DESC, at DESC LIMIT {_MOST_ALIKE})
             UNION SELECT q.message_id FROM standing_findings j
             JOIN subjects q ON q.id = j.subject_id
             WHERE j.window_id = %(window)s AND q.session_id <> %(session)s
         ), request AS (
             SELECT t.key, j.id, m.session_id = %(session)s AS is_own, m.dated, m.ordinal,
+                   (SELECT max(likeness) FROM left_open WHERE id = m.id) AS likeness,
                    coalesce(k.state, j.label, '') IN ('done', 'dropped') AS is_over,
                    coalesce(k.state, outcome_of(j.label, j.details), '')
                        IN ('not_done', 'unfinished') AS is_owed
@@ -95,11 +108,12 @@ def carried_into(connection: Connection, window: StoredWindow) -> list[Request]:
         SELECT key, id FROM (
             SELECT *, row_number() OVER (PARTITION BY is_own ORDER BY dated DESC, ordinal DESC, key)
                       AS place FROM request WHERE is_own OR NOT is_over) ranked
-        ORDER BY NOT (is_own AND place <= {_LATEST}), NOT is_owed, NOT is_own, place
+        ORDER BY NOT (is_own AND place <= {_LATEST}), NOT is_owed, NOT is_own,
+                 likeness DESC NULLS LAST, place
         LIMIT {_MOST_CARRIED}
     """
     values = {"session": window.session_id, "window": window.id}
-    values |= {"after": window.after, "last": window.last_event}
+    values |= {"after": window.after, "through": window.through, "last": window.last_event}
     return load(connection, connection.execute(query, values).fetchall())
 
 

@@ -128,7 +128,11 @@ def _corrections(connection: Connection, scope: Scope, most: int) -> Iterator[En
             told.add(lesson.shape_id)
             yield Entry(lesson.id, mask(lesson.rule), _operator_quotes(lesson.evidence), [])
     for shape in shapes.ranked(connection, scope, limit=most, only_repeated=True):
-        if shape.id not in told and (quotes := _operator_quotes(shape.evidence)):
+        # An operator who missed a fault may have said the opposite of a correction.
+        noticed = DefectFilter(noticed=True)
+        own = defect_lists.newest_first(connection, scope, None, shape.id, 2, noticed)
+        quotes = _operator_quotes([cited for defect in own for cited in defect.evidence])
+        if shape.id not in told and quotes:
             told.add(shape.id)
             yield Entry(
                 shape.id, f"{mask(shape.name)} ({counted(shape.instances, 'time')})", quotes, []
