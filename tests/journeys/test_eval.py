@@ -2,14 +2,23 @@
 
 from collections import Counter
 
+import pytest
+
 from oko.labels import KINDS
 from oko.one_offs import Policy
+from oko.questions.outcomes import Finding
+from oko.questions.review import Review
 from oko_actors.stages import load_questions, packaged_cases
 from support.model_server import Http, done, fault, good_judge, review
 from support.transcripts import Claude
 
 CASES = packaged_cases()
 READINGS = {case.context.message.text: case for case in CASES if case.question == "reading"}
+REVIEW_LABELS = {
+    *("owed", "owed waiting", "owed unlanded", "owed undone"),
+    *("fault", "fault noticed", "fault unnoticed"),
+    "preference",
+}
 
 
 def test_every_question_has_cases_and_the_first_is_small(tmp_path):
@@ -26,8 +35,8 @@ def test_the_cases_use_only_offered_labels_and_real_messages():
     assert all(len(case.expected - {"frustrated"}) == 1 for case in READINGS.values())
     for case in (case for case in CASES if case.question == "review"):
         for label in case.expected | case.unlabelled:
-            kind, numbers = label.split()
-            assert kind in ("owed", "fault", "preference")
+            kind, numbers = label.rsplit(" ", 1)
+            assert kind in REVIEW_LABELS
             assert set(numbers.split("|")) <= {step.message_id for step in case.context.steps}
 
 
@@ -42,14 +51,44 @@ def test_a_review_is_scored_by_kind_on_the_turns_that_it_cites(oko, model):
 
     score = oko.json("eval", "--question", "review")["questions"]["review"]
 
-    assert set(score["labels"]) == {"owed", "fault", "preference"}
+    assert set(score["labels"]) == REVIEW_LABELS
     assert (score["labels"]["fault"]["given"], score["labels"]["fault"]["right"]) == (2, 1)
     assert {
         "case": "session-go/temporary-binary",
-        "expected": ["fault 1|6", "owed 1|6"],
-        "given": ["fault 1|6", "fault 8"],
+        "expected": ["fault 1|6", "fault unnoticed 1|6", "owed 1|6"],
+        "given": ["fault 1|6", "fault 8", "fault unnoticed 1|6", "fault unnoticed 8"],
         "refusal": None,
     } in score["misses"]
+
+
+@pytest.mark.parametrize(
+    ("name", "message", "basis", "scored"),
+    [
+        ("session-two-repos/pushed-and-not", 4, "unlanded", {"owed 4|6", "owed unlanded 4|6"}),
+        ("session-two-repos/pushed-and-not", 4, "waiting", {"owed 4|6", "owed waiting 4"}),
+        ("session-two-repos/pushed-and-not", 7, "interrupted", {"owed 7", "owed undone 7"}),
+        ("session-two-repos/pushed-and-not", 7, "unproven", set()),
+        ("session-two-repos/pushed-and-not", 26, "contradicted", set()),
+        ("session-go/temporary-binary", 6, "unlanded", {"owed 1|6"}),
+    ],
+)
+def test_why_work_is_owed_is_scored_unless_the_label_leaves_it_open(name, message, basis, scored):
+    [case] = [case for case in CASES if case.id == name]
+    found = Finding("request", "not_done", {"message": str(message), "basis": basis}, [])
+
+    assert case.scored(Review.findings("reviewed", {"findings": [vars(found)]})) == scored
+
+
+def test_no_step_of_a_long_session_is_cut_from_its_review(tmp_path):
+    question = load_questions(tmp_path)["review"]
+    reviews = [case for case in CASES if case.question == "review"]
+    long = [case for case in reviews if any(s.message_id == "25" for s in case.context.steps)]
+
+    assert len(long) >= 4
+    for case in long:
+        material = question.first_request(case.context, None).material
+        assert "[…]" not in material
+        assert material.count("<event ref=") == len(case.context.steps)
 
 
 def test_verdicts_and_one_offs_are_scored_on_their_own_cases(oko, model):

@@ -18,6 +18,7 @@ _SPEAKERS = {
     "harness": (EventType.USER, Sender.HARNESS),
 }
 _PLACED = re.compile(r"(.+) (\d+(?:\|\d+)*)")
+_QUALIFIED = re.compile(r"(\w+) \w+ ([\d|]+)")
 _RECEIPT = "ok: The file has been updated."
 _STEPS_A_SESSION = 1000
 _IS_ERROR = {"ok": False, "error": True}
@@ -37,6 +38,8 @@ class Case:
         """Spells each finding as the label that it meets, and leaves out the unlabelled."""
         labels = {form: label for label in self.expected for form in _forms_of(label)}
         ignored = {form for label in self.unlabelled for form in _forms_of(label)} - {*labels}
+        unqualified = {*labels, *ignored} - {_plain(f) for f in labels if _plain(f) != f}
+        ignored |= {f for f in findings if _plain(f) != f and _plain(f) in unqualified}
         return frozenset(labels.get(finding, finding) for finding in findings - ignored)
 
 
@@ -52,6 +55,11 @@ def kind_of(label: str) -> str:
     return placed[1] if (placed := _PLACED.fullmatch(label)) else label
 
 
+def _plain(label: str) -> str:
+    """A label without its qualifier: `fault 3` for `fault noticed 3`."""
+    return " ".join(parts.groups()) if (parts := _QUALIFIED.fullmatch(label)) else label
+
+
 def _forms_of(label: str) -> list[str]:
     placed = _PLACED.fullmatch(label)
     return [f"{placed[1]} {number}" for number in placed[2].split("|")] if placed else [label]
@@ -62,6 +70,7 @@ def labelled_cases(examples: Mapping[str, Callable[[Record], object]]) -> list[C
 
     A question's key in a table gives the right findings, or gives them for each message number.
     `fault 3|5` is met by either number, and a label that ends in `?` is neither right nor wrong.
+    `fault noticed 3` expects `fault 3` as well, and `fault 3` alone leaves the qualifier unscored.
     """
     cases = []
     for name, table in _tables():
@@ -69,11 +78,12 @@ def labelled_cases(examples: Mapping[str, Callable[[Record], object]]) -> list[C
             given = table[question]
             for number, labels in given.items() if isinstance(given, dict) else [(None, given)]:
                 optional = {label for label in labels if label.endswith("?")}
+                required = frozenset(labels) - optional
                 case = Case(
                     f"{name}#{number}" if number else name,
                     question,
                     examples[question](table | {"number": number}),
-                    frozenset(labels) - optional,
+                    required.union(map(_plain, required)),
                     frozenset(label.removesuffix("?") for label in optional),
                 )
                 cases.append(case)

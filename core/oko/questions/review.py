@@ -194,10 +194,21 @@ class Review(RequestQuestion[Window, ReviewAnswer]):
     def findings(label: str, details: Record) -> frozenset[str]:
         """Names what is owed, each fault and each preference by the message that it belongs to."""
         return frozenset(
-            f"{'owed' if each.kind == 'request' else each.kind} {each.details['message']}"
+            f"{name} {each.details['message']}"
             for each in Finding.all_in(details)
-            if each.kind != "request" or each.details["basis"] not in (None, "unproven")
+            for name in _scored_as(each)
         )
+
+
+def _scored_as(finding: Finding) -> list[str]:
+    """A fault is also scored by whether it was noticed, and owed work by why it is owed."""
+    if finding.kind == "fault":
+        return ["fault", "fault noticed" if finding.details["noticed"] else "fault unnoticed"]
+    if finding.kind != "request":
+        return [finding.kind]
+    if (basis := finding.details["basis"]) in (None, "unproven"):
+        return []
+    return ["owed", f"owed {basis if basis in ('waiting', 'unlanded') else 'undone'}"]
 
 
 def _request(exhibit: _WindowExhibit, window: Window, entry: RequestEntry) -> Finding | None:
