@@ -59,6 +59,9 @@ def recorded_reads(release):
     # A detector's name starts with the question's version, and only the rest must hold.
     one_offs = reads["oneoff list --all"]
     one_offs["detector"] = re.sub(r"^\d+", str(ONE_OFF_VERSION), one_offs["detector"])
+    # The brief's text is prose for an agent. The entries beside it must hold.
+    brief = reads["brief --product shop"]
+    del brief["text"], brief["tokens"]
     return reads
 
 

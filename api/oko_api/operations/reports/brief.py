@@ -46,11 +46,13 @@ class Entry:
     quotes: list[str]
     """Only the operator's words: a tool's output must not reach the next agent as an order."""
     missing: list[str]
+    worded: str | None = None
+    """What the brief prints in place of `text`, whose form scripts depend on."""
 
     def lines(self) -> str:
         quoted = (f'  The operator: "{quote}"' for quote in self.quotes)
         missing = (f'  Found missing: "{item}"' for item in self.missing)
-        return "\n".join([f"- {self.id}: {self.text}", *quoted, *missing])
+        return "\n".join([f"- {self.id}: {self.worded or self.text}", *quoted, *missing])
 
 
 @dataclass(frozen=True)
@@ -128,11 +130,7 @@ def _corrections(connection: Connection, scope: Scope, most: int) -> Iterator[En
             told.add(lesson.shape_id)
             yield Entry(lesson.id, mask(lesson.rule), _operator_quotes(lesson.evidence), [])
     for shape in shapes.ranked(connection, scope, limit=most, only_repeated=True):
-        # An operator who missed a fault may have said the opposite of a correction.
-        noticed = DefectFilter(noticed=True)
-        own = defect_lists.newest_first(connection, scope, None, shape.id, 2, noticed)
-        quotes = _operator_quotes([cited for defect in own for cited in defect.evidence])
-        if shape.id not in told and quotes:
+        if shape.id not in told and (quotes := _complaints(connection, scope, shape)):
             told.add(shape.id)
             yield Entry(
                 shape.id, f"{mask(shape.name)} ({counted(shape.instances, 'time')})", quotes, []
@@ -142,6 +140,18 @@ def _corrections(connection: Connection, scope: Scope, most: int) -> Iterator[En
         is_correction = defect.noticed is not False and _operator_quotes(defect.evidence)
         if is_correction and not (is_told or defect.pending):
             yield _defect_entry(defect)
+
+
+def _complaints(connection: Connection, scope: Scope, shape: shapes.ShapeEntry) -> list[str]:
+    def instances(*, noticed: bool, limit: int) -> list[Defect]:
+        only = DefectFilter(noticed=noticed)
+        return defect_lists.newest_first(connection, scope, None, shape.id, limit, only)
+
+    # An operator who missed a fault may have said the opposite of a correction.
+    if instances(noticed=False, limit=1):
+        heard = instances(noticed=True, limit=2)
+        return _operator_quotes([cited for defect in heard for cited in defect.evidence])
+    return _operator_quotes(shape.evidence)
 
 
 def _faults(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
@@ -159,7 +169,8 @@ def _defect_entry(defect: Defect) -> Entry:
         return Entry(defect.id, found, quotes, [])
     # An operator who missed the fault may have said the opposite of a correction.
     said = [] if defect.noticed is False else quotes
-    return Entry(defect.id, f'Oko found "{_line(defect.title, 160)}"', said, [])
+    title = _line(defect.title, 160)
+    return Entry(defect.id, title, said, [], f'Oko found "{title}"')
 
 
 def _preferences(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
@@ -178,17 +189,26 @@ def _tasks(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
                 quotes = [_line(wording.asking_words(task), _QUOTE_CHARACTERS)]
                 if task.small_local_judge:
                     quotes += _operator_quotes(wording.deciding_quotes(task))[:1]
-                yield Entry(task.id, _state_line(task), [*dict.fromkeys(quotes)], missing)
+                quotes = [*dict.fromkeys(quotes)]
+                yield Entry(task.id, _state_line(task), quotes, missing, _worded_state(task))
 
 
 def _state_line(task: Task) -> str:
+    return ", ".join(filter(None, (_STATES.get(task.state, task.state), task.basis, _asked(task))))
+
+
+def _asked(task: Task) -> str | None:
+    return f"asked {task.at.date()}" if task.at else None
+
+
+def _worded_state(task: Task) -> str:
     state = _STATES.get(task.basis or task.state, task.state)
     if title := wording.judges_title(task):
         state = f'"{_line(title, 160)}" was judged {state}'
     others = (
         "claimed" if task.state == "claimed" and task.basis else None,
         wording.STALE * task.stale,
-        f"asked {task.at.date()}" if task.at else None,
+        _asked(task),
     )
     return ", ".join(filter(None, (state, *others)))
 
