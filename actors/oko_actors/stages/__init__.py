@@ -3,6 +3,7 @@
 A module here is one stage. It has the stage's name, and holds it as `STAGE`.
 """
 
+from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
@@ -65,5 +66,5 @@ def load_questions(home: Path) -> dict[str, Question[Any, Any]]:
     return {name: stage.question.load(home) for name, stage in QUESTIONS.items()}
 
 
-def packaged_cases() -> list[Case]:
-    return labelled_cases({name: stage.example for name, stage in QUESTIONS.items()})
+def packaged_cases(questions: Iterable[str] = QUESTIONS) -> list[Case]:
+    return labelled_cases({name: QUESTIONS[name].example for name in questions})

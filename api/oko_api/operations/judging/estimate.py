@@ -87,11 +87,12 @@ def _add_expected(
         complaints = unread[_MESSAGES_A_COMPLAINT // 2 :: _MESSAGES_A_COMPLAINT]
         asked[Reflection.name] += [partial(load, connection, each) for each in complaints]
     if Shape.name in asked and Review.name in asked:
-        example = next(case.context for case in packaged_cases() if case.question == Shape.name)
         unreviewed = windows.count_messages(
             connection, _would_ask(connection, new_pass, Review.name)
         )
-        asked[Shape.name] += [lambda: example] * (unreviewed // _MESSAGES_A_DEFECT)
+        if expected := unreviewed // _MESSAGES_A_DEFECT:
+            example = packaged_cases([Shape.name])[0].context
+            asked[Shape.name] += [lambda: example] * expected
 
 
 def _would_ask(connection: Connection, new_pass: NewPass, question: str) -> list[str]:
