@@ -54,6 +54,11 @@ def template(servers):
     url = servers["postgres"].replace("/postgres?", "/migrated?")
     with psycopg.connect(url, autocommit=True) as connection:
         migrate(connection)
+        # Or each copy would check and rewrite the catalogue's new rows as it first reads them.
+        catalogue = """SELECT string_agg(relname, ', ') FROM pg_class WHERE relkind = 'r'
+                       AND relnamespace = 'pg_catalog'::regnamespace AND NOT relisshared"""
+        [tables] = connection.execute(catalogue).fetchone()
+        connection.execute(f"VACUUM (FREEZE, ANALYZE) {tables}")
     return "migrated"
 
 

@@ -12,6 +12,8 @@ import oko_api
 from oko.documents import json_model
 from oko.model import transport
 from oko.questions.schema import Answer, strict_schema
+from oko_api import serving
+from oko_api.web.templating import TEMPLATES
 
 # A child imports the main script anew, and that is usually pytest's. Oko imports the others late.
 _MODULES = ("support.warm", "pytest", "httpx", "httpcore", "h11", "importlib.readers")
@@ -30,5 +32,10 @@ for _record in filter(dataclasses.is_dataclass, _classes):
 for _answer in Answer.__subclasses__():
     strict_schema(_answer)
 transport._ssl_context()
+# Neither depends on a setting, and together they are most of a server's start.
+_routes = serving.api_routes()
+serving.api_routes = lambda: _routes
+for _name in TEMPLATES.list_templates():
+    TEMPLATES.get_template(_name)
 gc.freeze()
 gc.enable()
