@@ -5,7 +5,6 @@ import signal
 import stat
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -137,7 +136,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_document(o
     def fuzz(*selection):
         result = subprocess.run(
             [
-                Path(sys.executable).with_name("schemathesis"),
+                *(sys.executable, "-m", "schemathesis.cli"),
                 *("run", f"{served.origin}/openapi.json", *selection),
                 *("--header", f"Authorization: Bearer {served.token}"),
                 *("--checks", "not_a_server_error,response_schema_conformance"),

@@ -32,6 +32,7 @@ def running_server(oko):
     return server
 
 
+@pytest.mark.slow
 def test_it_serves_for_as_long_as_it_is_needed(oko, model_file):
     Claude().turn("Sort by date", "Sorted by name.").turn("Wrong order").write(oko.user_home)
     assert oko.json("model-service", "local", "--model", model_file)["provider"] == "embedded"

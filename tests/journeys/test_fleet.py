@@ -54,6 +54,7 @@ def test_a_killed_worker_is_replaced_and_the_pass_ends_whole(oko, model, answers
 
 
 @pytest.mark.parametrize("with_workers", [False, True], ids=["alone", "with its workers"])
+@pytest.mark.slow
 def test_the_next_run_finishes_what_a_killed_command_began(oko, model, with_workers):
     command = run_until_held(oko, model, 30)
     workers = workers_of(command)
@@ -80,6 +81,7 @@ def test_a_worker_that_lost_its_lease_stores_nothing(oko, model):
     assert_everything_landed_once(oko)
 
 
+@pytest.mark.slow
 def test_losing_everything_in_redis_loses_no_work(oko, model):
     command = run_until_held(oko, model, 5)
 
@@ -92,6 +94,7 @@ def test_losing_everything_in_redis_loses_no_work(oko, model):
     assert_everything_landed_once(oko)
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_share_their_jobs_and_one_limit(oko, model):
     first = run_until_held(oko, model, 0)
     second = oko.start("run", "--json", OKO_JUDGE_CONCURRENCY=2)
@@ -128,6 +131,7 @@ def test_an_interrupted_command_ends_its_pass_and_its_workers(oko, model):
     assert oko.json("passes", "show", "1")["state"] == "cancelled"
 
 
+@pytest.mark.slow
 def test_standing_workers_take_a_detached_pass_and_replace_their_dead(oko, model):
     oko.is_warm = False  # so that the workers are launched as they are for a user
     assert "oko workers run" in oko("run", "--detach", status=1).stderr
@@ -148,6 +152,7 @@ def test_standing_workers_take_a_detached_pass_and_replace_their_dead(oko, model
     assert oko.json("status")["workers"] == []
 
 
+@pytest.mark.slow
 def test_standing_workers_take_up_what_no_judge_queued(oko, model):
     oko("run", "--no-judge")
 

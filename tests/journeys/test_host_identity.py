@@ -63,6 +63,7 @@ def test_a_home_that_cannot_be_written_has_the_current_name(host_on, tmp_path):
     assert host_on(b"1", "laptop", tmp_path / "file" / "oko") == "laptop"
 
 
+@pytest.mark.slow
 def test_a_renamed_machine_reads_nothing_again_even_from_a_restored_backup(standalone):
     oko = standalone()
     Claude().turn("Sort by date").write(oko.user_home)

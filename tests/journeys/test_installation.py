@@ -3,8 +3,8 @@
 import shutil
 import subprocess
 import sys
-import sysconfig
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -45,7 +45,7 @@ def test_it_runs_beside_another_projects_api_and_store(oko, model, checkout, tmp
     run(sys.executable, "-m", "venv", "--without-pip", prefix)
     # The dependencies are borrowed by path, which leaves out the checkout's editable install.
     [packages] = prefix.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "borrowed.pth").write_text(str(Path(pytest.__file__).parents[1]))
     pip = (prefix / "bin" / "python", "-m", "pip", "install", "--ignore-installed")
     run(*pip, "--no-deps", "--no-index", "--no-build-isolation", source(checkout))
     shutil.rmtree(checkout)

@@ -64,7 +64,7 @@ def test_from_the_overview_to_a_quote_the_next_one_and_a_dismissal(oko, model, p
     expect(page.locator(".facts")).to_contain_text(re.compile("claude:long #62.*claude-test", re.S))
 
     page.get_by_role("link", name="Defects", exact=True).click()
-    page.locator(".quote").first.click()
+    page.locator(".quote.operator").first.click()
     expect(quote).to_have_text("the total")
     page.keyboard.press("j")
     expect(quote).to_have_text("The total is wrong again")

@@ -54,6 +54,7 @@ def test_every_routine_runs_unaided_and_missed_ticks_are_one(oko, model):
     assert oko.sql("SELECT count(*) FROM passes") == [(len(names),)]
 
 
+@pytest.mark.slow
 def test_two_fleets_fire_each_tick_once(oko):
     oko("routines", "set", "prune", "--every", "2s")
     for host in ("one", "two"):
@@ -65,6 +66,7 @@ def test_two_fleets_fire_each_tick_once(oko):
     assert all((b - a).total_seconds() >= 2 for (a,), (b,) in pairwise(ticks))
 
 
+@pytest.mark.slow
 def test_runs_never_overlap_and_each_keeps_its_stage_and_failure(oko, model):
     Claude().turn("Sort by date").write(oko.user_home)
     model.script = lambda call: Http(401)
@@ -85,6 +87,7 @@ def test_runs_never_overlap_and_each_keeps_its_stage_and_failure(oko, model):
     assert "task-control failed" in oko("doctor", status=1).stdout
 
 
+@pytest.mark.slow
 def test_the_daily_budget_bounds_ticks_and_not_a_persons_run(oko, model):
     Claude().turns(40).write(oko.user_home)
     oko("routines", "set", "--daily-tokens", 2500)
@@ -100,6 +103,7 @@ def test_the_daily_budget_bounds_ticks_and_not_a_persons_run(oko, model):
     assert routine(oko, "prune")["limits"]["spentToday"] == spent
 
 
+@pytest.mark.slow
 def test_each_host_reads_its_own_files_and_checks_its_own_processes(oko, model, workshop):
     """The judging host has no transcript, and the laptop has no model."""
     oko.environment["OKO_HOST"] = "laptop"
@@ -123,6 +127,7 @@ def test_each_host_reads_its_own_files_and_checks_its_own_processes(oko, model, 
     assert len(oko.json("workers", "check")) == 1
 
 
+@pytest.mark.slow
 def test_a_run_does_not_wait_for_a_host_that_has_gone(oko):
     oko.start_workers()
     oko.sql(
@@ -168,6 +173,7 @@ def test_logs_are_json_and_hold_no_transcript_text(oko, model):
     assert "Confidential" not in log
 
 
+@pytest.mark.slow
 def test_ticks_leave_alone_for_a_while_what_the_model_could_not_answer(oko, model):
     Claude().turn("Add the export").write(oko.user_home)
     model.script = lambda call: "No JSON"
@@ -179,9 +185,10 @@ def test_ticks_leave_alone_for_a_while_what_the_model_could_not_answer(oko, mode
         return wait_for(lambda: (runs := oko.sql(ended)[0][0]) >= count and runs)
 
     runs = runs_after(3)
-    assert len(model.calls) == 3
+    tries = ["reading"] * 3 + ["review"] * 3
+    assert [call.question for call in model.calls] == tries
     oko.sql(
         "UPDATE subjects SET failed_at = failed_at - interval '2 hours', changed_at = '2000-1-1'"
     )
     runs_after(runs + 3)
-    assert len(model.calls) == 6
+    assert sorted(call.question for call in model.calls) == sorted(tries * 2)

@@ -45,6 +45,7 @@ def test_they_start_on_first_use_and_keep_their_data_when_stopped(standalone, na
     assert oko.texts() == ["Keep me"]
 
 
+@pytest.mark.slow
 def test_they_come_back_after_a_reboot_that_reused_their_ids(standalone):
     oko = standalone()
     index_one(oko)
@@ -66,6 +67,7 @@ def test_they_come_back_after_a_reboot_that_reused_their_ids(standalone):
     assert oko.texts() == ["Keep me"]
 
 
+@pytest.mark.slow
 def test_a_pass_outlives_the_killing_of_both(standalone, server):
     oko = standalone()
     Claude().turns(12).write(oko.user_home)
@@ -79,9 +81,11 @@ def test_a_pass_outlives_the_killing_of_both(standalone, server):
     server.release()
 
     assert command.wait(90) == 0, command.communicate()
-    assert oko.sql("SELECT count(*), count(DISTINCT subject_id) FROM judgments") == [(36, 36)]
+    # A reading, a reflection and a verdict for each message, and the session's review.
+    assert oko.sql("SELECT count(*), count(DISTINCT subject_id) FROM judgments") == [(37, 37)]
 
 
+@pytest.mark.slow
 def test_first_commands_that_start_together_share_one_of_each(standalone):
     oko = standalone()
     Claude().turn("Keep me").write(oko.user_home)

@@ -52,6 +52,7 @@ def test_a_run_does_not_wait_behind_a_pass_whose_fleet_and_model_are_gone(oko, m
     assert "no running worker has scripted" in oko.json("passes", "show", "3")["refusal"]
 
 
+@pytest.mark.slow
 def test_a_detached_pass_stops_when_the_fleet_takes_another_model(oko, model):
     hold_a_detached_pass(oko, model)
 
@@ -94,16 +95,22 @@ def test_a_tick_with_no_budget_makes_no_job_and_rewrites_no_subject(oko, model):
 
     assert tick(oko, "transcript-reflection") == "capped"
 
-    assert oko.sql("SELECT id, xmin::text FROM subjects ORDER BY id") == versions
+    *earlier, (window, _) = now = oko.sql("SELECT id, xmin::text FROM subjects ORDER BY id")
+    assert earlier == versions
+    # Cutting the session into windows asks no model, and is done once.
+    assert oko.sql("SELECT question FROM subjects WHERE id = %s", window) == [("review",)]
+    assert tick(oko, "transcript-reflection") == "capped"
+    assert oko.sql("SELECT id, xmin::text FROM subjects ORDER BY id") == now
     assert oko.sql("SELECT count(*) FROM jobs WHERE kind = ANY(%s)", [*QUESTIONS]) == [(0,)]
     [cause] = oko.json("status")["coverage"]["reflection"]["causes"]
     assert "the daily budget of 0 tokens" in cause["cause"]
 
 
+@pytest.mark.slow
 def test_old_history_leaves_tokens_for_the_work_that_comes_later_that_day(oko, model):
-    Claude("old").turns(60).write(oko.user_home)
+    Claude("old").turns(110).write(oko.user_home)
     Claude("yesterday", start=LONG_AGO + timedelta(days=98)).turns(1).write(oko.user_home)
-    oko("routines", "set", "--daily-tokens", 6000)
+    oko("routines", "set", "--daily-tokens", 12_000)  # half of it holds a review's reservation
     oko.start_workers()
     assert tick(oko, "task-control") == "capped"
 
@@ -154,6 +161,7 @@ def test_a_run_stops_and_reports_if_a_declaration_breaks_under_it(oko, model, br
     assert report["usage"]["reading"]["calls"] == 1
 
 
+@pytest.mark.slow
 def test_a_command_that_ends_does_not_drop_its_neighbours_calls(oko, model):
     Claude("a").turns(1).write(oko.user_home)
     Claude("b").turns(6).write(oko.user_home)

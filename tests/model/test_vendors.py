@@ -20,11 +20,12 @@ BASE_PATHS = {
     vendors.lm_studio: "/v1",
 }
 STEPS = ["you: Sort by date", "agent: Sorted by name.", "you: Wrong order"]
+SESSION = "you 1: Sort by date\nagent: Sorted by name.\nyou 2: Wrong order"
 OWED = {"steps": STEPS, "title": "Sort by date", "state": "contradicted"}
 # A whole session would not fit these services' small window.
 SHORT_CASES = {
-    "review": {"session": STEPS},
-    "verdict": {"message": "Sort by date", "after": STEPS[1:]},
+    "review": {"session": SESSION},
+    "verdict": {"session": SESSION, "number": "1"},
     "followup": {"owed": OWED, "later": [OWED]},
 }
 CONTEXTS = {case.question: case.context for case in reversed(packaged_cases())} | {

@@ -85,7 +85,8 @@ def test_control_reads_derives_and_verifies_and_the_open_list_says_what_is_owed(
         ["The rest"],
     )
     assert 'missing: The rest\n    tool:  "1 failed"' in oko("tasks", "list", "--open").stdout
-    assert oko("run").stdout.startswith(f"1 unfinished task, of 2\n\n  {owed['id']}  Add an export")
+    opening = f"1 unfinished task, of 2\n\nshop: 1 task\n\n  {owed['id']}  Add an export"
+    assert oko("run").stdout.startswith(opening)
 
 
 def test_a_refused_control_pass_is_kept_and_every_reader_names_the_refusal(oko, model, shop):

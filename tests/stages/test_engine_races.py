@@ -10,7 +10,7 @@ import pytest
 from oko_store.defects import defects
 from oko_store.tasks import owners
 from support.command import wait_for
-from support.model_server import review
+from support.model_server import good_judge, review
 from support.transcripts import Claude
 
 BLOCKED = """SELECT 1 FROM pg_stat_activity
@@ -18,13 +18,13 @@ BLOCKED = """SELECT 1 FROM pg_stat_activity
 
 
 @contextmanager
-def racing(oko, *command):
+def racing(oko, *command, status=1):
     """Runs the command until it waits on what the block wrote, and only then commits that."""
     result = {}
     with ThreadPoolExecutor() as pool:
         with oko.database() as connection, connection.transaction():
             yield connection, result
-            running = pool.submit(oko, *command, status=1)
+            running = pool.submit(oko, *command, status=status)
             wait_for(lambda: oko.sql(BLOCKED) or running.done())
         result["stderr"] = running.result().stderr
 
@@ -45,19 +45,36 @@ def test_settlement_refuses_a_defect_that_was_claimed_as_it_wrote(oko, model):
     assert (defect["owner"], len(defect["judgmentIds"]), model.calls) == ("claude:x", 2, [])
 
 
-def test_linkage_refuses_to_withdraw_a_task_that_was_claimed_as_it_wrote(oko, model):
+def task_that_the_next_judge_denies(oko, model):
     Claude().turn("Sort by date").write(oko.user_home)
     oko("run")
     [task] = oko.json("tasks", "list")
     oko.choose(model, "another")
     remark = {"kind": "remark", "frustration": "calm", "confidence": 1}
-    model.script = lambda call: remark if call.question == "reading" else review()
+    denials = {"reading": remark, "review": review()}
+    model.script = lambda call: denials.get(call.question) or good_judge(call)
+    return task
+
+
+def test_linkage_refuses_to_withdraw_a_task_that_was_claimed_as_it_wrote(oko, model):
+    # The task rests on its reading alone, so it is linkage that withdraws it.
+    model.script = lambda call: review() if call.question == "review" else good_judge(call)
+    task = task_that_the_next_judge_denies(oko, model)
 
     with racing(oko, "run", "--rejudge") as (connection, result):
         owners.swap(connection, owners.holding(connection, task["id"]), "claude:x", claimed=True)
 
     assert f"the owner of {task['id']} changed concurrently" in result["stderr"]
     oko("tasks", "derive", "--all", "--write")
+    assert [each["owner"] for each in oko.json("tasks", "list")] == ["claude:x"]
+
+
+def test_a_review_keeps_a_task_that_was_claimed_as_it_settled(oko, model):
+    task = task_that_the_next_judge_denies(oko, model)
+
+    with racing(oko, "run", "--rejudge", status=0) as (connection, _):
+        owners.swap(connection, owners.holding(connection, task["id"]), "claude:x", claimed=True)
+
     assert [each["owner"] for each in oko.json("tasks", "list")] == ["claude:x"]
 
 

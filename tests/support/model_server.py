@@ -83,7 +83,10 @@ def _events(material):
 
 
 def cite(event):
-    return {"ref": event["ref"], "quote": event["text"].strip().partition("\n")[0][:60].strip("…")}
+    """Quotes its first line, or the first that is more than a bracket, which the lock refuses."""
+    lines = [line[:60].strip("…") for line in event["text"].strip().split("\n")]
+    quote = next((line for line in lines if len(line.strip()) > 1), lines[0])
+    return {"ref": event["ref"], "quote": quote}
 
 
 def aligned(call):
