@@ -90,6 +90,13 @@ def test_owed_work_is_listed_by_title_and_what_lacks_proof_is_counted(oko, repor
     assert 'Titled Cache; you: "Rather not"' in oko("tasks", "list").stdout
 
 
+def test_a_limit_a_filter_or_a_period_gives_no_false_all_clear(oko, report):
+    assert "More are open" in oko("tasks", "list", "--open", "--limit", 1).stdout
+    assert "More are open" not in oko("tasks", "list", "--open", "--limit", 9).stdout
+    assert "matches these filters" in oko("tasks", "list", "--open", "--title", "zebra").stdout
+    assert "Still owed from before\n  2 tasks" in oko("report", "--since", "1m").stdout
+
+
 def test_a_folded_task_points_to_its_request_and_a_stale_verdict_says_so(oko, served):
     [part] = [task for task in oko.json("tasks", "list") if task["partOf"]]
     whole = part["partOf"]

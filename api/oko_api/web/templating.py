@@ -25,7 +25,7 @@ _TONES = {
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 # Only colours: whatever else a terminal would act on stays visible.
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_SPEAKERS = {"operator": "You", "gesture": "You"}
+_SPEAKERS = {"operator": "You", "gesture": "Event"}
 
 
 def _shown(value: object) -> object:

@@ -155,17 +155,18 @@ def _mechanism_matches(only: TaskFilter) -> str:
     return _has_words(_MECHANISM_TITLE) if only.title.split() else "true"
 
 
-def _page(outcomes: list[str], only: TaskFilter) -> str:
+def _page(outcomes: list[str], only: TaskFilter, first: str) -> str:
     is_wanted = _HAS_RARE_OUTCOME if _RARE.issuperset(outcomes) else _HAS_OUTCOME
     return f"""
-        (SELECT t.id, m.dated, m.session_id, m.ordinal, {_claimed_or(DECIDED)} AS outcome
+        (SELECT t.id, m.dated, m.session_id, m.ordinal, {_claimed_or(DECIDED)} AS outcome,
+                false AS is_mechanism
          FROM {_TASKS} AND m.id IS NOT NULL AND {_IS_NAMED} AND {is_wanted}
            AND (t.part_of IS NULL OR %(with_parts)s) AND {_request_matches(only)}
          ORDER BY dated DESC, session_id, ordinal DESC, t.id LIMIT %(limit)s::bigint + %(skip)s)
-        UNION ALL SELECT t.id, k.opened_at, NULL, NULL, {_claimed_or("k.state")}
+        UNION ALL SELECT t.id, k.opened_at, NULL, NULL, {_claimed_or("k.state")}, true
         FROM {_MECHANISMS} AND {_IS_NAMED} AND {_claimed_or("k.state")} = ANY(%(outcomes)s)
           AND {_mechanism_matches(only)}
-        ORDER BY dated DESC, session_id, ordinal DESC, id {PAGE}
+        ORDER BY {first} dated DESC, session_id, ordinal DESC, id {PAGE}
     """
 
 
@@ -216,6 +217,7 @@ def newest_first(
     *,
     with_parts: bool = False,
     only: TaskFilter = ANY_TASK,
+    mechanisms_last: bool = False,
 ) -> list[Task]:
     """Lists tasks. `states` can also name a half of `not_done`: `UNFINISHED` or `UNPROVEN`.
 
@@ -223,6 +225,7 @@ def newest_first(
     """
     outcomes = [*(states or TASK_STATES)]
     outcomes += [UNFINISHED, UNPROVEN] if "not_done" in outcomes else []
+    first = "is_mechanism," if mechanisms_last else ""
     query = f"""
         SELECT t.id, t.message_id, t.owner, t.part_of, kind, session_key, own.ordinal, at, request,
                title, basis, reason, missing, judged_by, marked, stale, small_local_judge,
@@ -230,9 +233,9 @@ def newest_first(
                CASE WHEN outcome IN ('{UNFINISHED}', '{UNPROVEN}') THEN 'not_done' ELSE outcome
                END AS state, ARRAY[]::text[] AS evidence,
                (SELECT name FROM products WHERE id = product_id) AS product
-        FROM ({_page(outcomes, only)}) page JOIN tasks t USING (id),
+        FROM ({_page(outcomes, only, first)}) page JOIN tasks t USING (id),
              LATERAL ({_OF_REQUEST} UNION ALL {_OF_MECHANISM}) own
-        ORDER BY dated DESC, session_id, page.ordinal DESC, id
+        ORDER BY {first} dated DESC, session_id, page.ordinal DESC, id
     """
     values = scope.values(outcomes=outcomes, limit=limit, id=task_id, **only.values())
     with_parts = with_parts or bool(task_id or only.part_of)

@@ -23,7 +23,7 @@ SHOWN = 10
 LISTS_UNPROVEN = "See `oko tasks list --basis unproven`."
 LISTS_MINOR_MENDED = "See `oko defects list --severity minor --mended`."
 
-_SPEAKERS = {"operator": "you", "gesture": "you", "agent": "agent", "tool": "tool"}
+_SPEAKERS = {"operator": "you", "gesture": "event", "agent": "agent", "tool": "tool"}
 
 
 def print_owed(tasks: Sequence[Task]) -> None:
@@ -79,7 +79,10 @@ def print_shapes(shapes: Sequence[ShapeEntry], quoted: int = 2) -> None:
                 own = f"{each.id}, {each.open_instances:,} open of {each.instances:,}"
                 task = f"; {_mechanism(each)}" if each.task else ""
                 say(f"    {where} {each.product}: {own}{task}")
-        print_about(*shape.defects[:SHOWN], *shape.models)
+        others = len(shape.defects) - SHOWN
+        print_about(*shape.defects[:SHOWN], others > 0 and f"and {others:,} more")
+        if shape.models:
+            print_about(*shape.models)
 
 
 def _mechanism(shape: ShapeEntry | ProductShape) -> str:

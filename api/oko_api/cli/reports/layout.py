@@ -61,7 +61,12 @@ def sections_of(report: Report) -> list[Section]:
     helped = [_listed("Did it help?", effects)] if effects else []
     if not report.period.messages and not report.defects:
         hint = "`oko run` indexes what is new, and --since looks further back."
-        return [_totals(report), Section("Nothing in this period", note=hint), *helped]
+        return [
+            _totals(report),
+            Section("Nothing in this period", note=hint),
+            *_older(report),
+            *helped,
+        ]
     mistakes = [
         [
             f"{each.name} ({each.id}, {', '.join(p.product for p in each.products)})"
@@ -75,6 +80,7 @@ def sections_of(report: Report) -> list[Section]:
     return [
         _totals(report),
         *_left_open(report),
+        *_older(report),
         *_defects(report),
         _listed("What keeps going wrong", mistakes),
         _listed("Finished", [*map(_finished, report.finished)]),
@@ -93,6 +99,11 @@ def _left_open(report: Report) -> list[Section]:
         note = f"{wording.unproven_count(unproven)}. {LISTS_UNPROVEN}"
         sections.append(Section("Without proof", note=note))
     return sections
+
+
+def _older(report: Report) -> list[Section]:
+    note = f"{counted(report.owed_from_before, 'task')}. See `oko tasks list --open`."
+    return [Section("Still owed from before", note=note)] if report.owed_from_before else []
 
 
 def _defects(report: Report) -> list[Section]:

@@ -72,7 +72,8 @@ def list_tasks(
     options.not_both(open=only_open, state=states)
     is_text = chosen_form() == "text"
     if only_open and is_text:
-        _print_owed(operations.tasks.list_owed(Settings.read(), filters, limit, **only))
+        owed = operations.tasks.list_owed(Settings.read(), filters, limit and limit + 1, **only)
+        _print_owed(owed, limit, is_narrowed=filters != Filters() or any(only.values()))
         return
     wanted = OPEN_TASK_STATES if only_open else states
     found = operations.tasks.list_tasks(
@@ -146,12 +147,16 @@ def _title_and_why(task: Task) -> str:
     return title
 
 
-def _print_owed(owed: operations.tasks.OwedWork) -> None:
-    if not (owed.tasks or owed.unproven):
+def _print_owed(owed: operations.tasks.OwedWork, limit: int | None, *, is_narrowed: bool) -> None:
+    if not owed.tasks and is_narrowed:
+        say("No unfinished task matches these filters.")
+    elif not (owed.tasks or owed.unproven):
         say("No recorded task is open. `oko tasks control` brings the ledger up to date.")
     elif not owed.tasks:
         say("No task is known to be unfinished.")
-    print_owed(owed.tasks)
+    print_owed(owed.tasks[:limit])
+    if limit and len(owed.tasks) > limit:
+        say(f"\nMore are open than --limit {limit} shows.")
     print_unproven(owed.unproven)
     print_unread(owed.coverage)
 

@@ -61,6 +61,8 @@ class Report:
     defects: list[Defect]
     effects: list[Effect]
     coverage: Coverage
+    owed_from_before: int
+    """The unfinished tasks that were asked for before the period."""
 
 
 @operation("report")
@@ -100,6 +102,9 @@ def report(settings: Settings, since: Time | None = None, product: Id | None = N
             defects=defect_lists.newest_first(connection, scope, ["open", "repaired", "closed"]),
             effects=effects_in(connection, scope),
             coverage=coverage,
+            owed_from_before=task_lists.count_by_outcome(
+                connection, Scope(product=product, until=since)
+            )[UNFINISHED],
         )
 
 

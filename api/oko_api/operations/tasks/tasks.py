@@ -108,7 +108,9 @@ def list_owed(
     states = [UNFINISHED, "ready", "claimed", *([UNPROVEN] if bases or part_of else [])]
     with registers(settings) as connection:
         scope, only = scope_of(connection, filters), _filter(connection, bases, part_of, title)
-        found = task_lists.newest_first(connection, scope, states, limit, only=only)
+        found = task_lists.newest_first(
+            connection, scope, states, limit, only=only, mechanisms_last=True
+        )
         is_listed = UNPROVEN in states
         unproven = (
             0 if is_listed else task_lists.count_by_outcome(connection, scope, only)[UNPROVEN]
