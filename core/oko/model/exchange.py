@@ -64,7 +64,12 @@ class Call:
     status: int | None = None
     answered: str = ""
     input_tokens: int | None = None
+    """With those that were read from a cache, or written to one."""
     output_tokens: int | None = None
+    """With the reasoning."""
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
 
     @property
     def is_estimated(self) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 from oko.fields import Record
 from oko.model.exchange import ModelClient
@@ -11,6 +11,9 @@ from oko.model.gateway import GatewayReport
 from oko.settings import Settings
 
 LEAST_CONTEXT_TOKENS = 3072
+
+Billing = Literal["metered", "plan", "free"]
+"""How calls are paid for: by the token, out of a subscription's allowance, or not at all."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Service(ABC):
     """`oko run` on a terminal asks before a run larger than this."""
     picks_quotes: ClassVar[bool] = False
     """Its grammar lists the passages that it may quote. Hosted services limit a schema's size."""
+    takes_batches: ClassVar[bool] = False
+    """Its calls are few and slow, so one asks about several subjects."""
     is_small_local: ClassVar[bool] = False
     """Reports warn that a small model on this machine gave these judgments."""
 
@@ -46,6 +51,15 @@ class Service(ABC):
     def with_model(self, model: str) -> Self:
         """Returns the same service with another model, or refuses if it has no other."""
         return replace(self, model=model)
+
+    @property
+    def billing(self) -> Billing:
+        return "metered"
+
+    @property
+    def vendor(self) -> str | None:
+        """Whose price list applies, as in `anthropic`, where the address does not tell."""
+        return None
 
     @property
     def url(self) -> str | None:

@@ -26,7 +26,7 @@ from oko.model.embedded.llama_cpp import VECTOR_LIBRARY, server_program, vector_
 from oko.model.exchange import Call, ModelClient, Reply, Request
 from oko.model.failures import ModelFailure, ServiceFailure
 from oko.model.gateway import GatewayReport
-from oko.model.services import DeclaredService
+from oko.model.services import Billing, DeclaredService
 from oko.model.transport import Transport
 from oko.processes import Process
 from oko.refusals import Refusal
@@ -64,6 +64,10 @@ class Embedded(DeclaredService):
 
     def declaration(self) -> Record:
         return {"file": str(self.file), "source": self.source}
+
+    @property
+    def billing(self) -> Billing:
+        return "free"
 
     def client(self, settings: Settings) -> ModelClient:
         return _EmbeddedClient(settings, self)
