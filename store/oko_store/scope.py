@@ -48,6 +48,11 @@ BY_SMALL_LOCAL_JUDGE = f"coalesce(j.service = ANY(ARRAY{SMALL_LOCAL_ORIGINS}), f
 """A condition on `judgments j`."""
 
 
+def may_be_sent(session_id: str) -> str:
+    """A condition that whatever gathers text for a model must put on the text's session."""
+    return f"{session_id} NOT IN (SELECT id FROM withheld_sessions)"
+
+
 def in_period(time: str) -> str:
     return f"""
         (%(since)s::timestamptz IS NULL OR {time} >= %(since)s)

@@ -2,13 +2,8 @@
 
 from support.command import wait_for
 from support.model_server import good_judge
+from support.stored import everything_stored
 from support.transcripts import Claude, Lake
-
-
-def everything_stored(oko):
-    with oko.database() as connection:
-        tables = connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
-        return str([connection.execute(f"TABLE {name}").fetchall() for [name] in tables.fetchall()])
 
 
 def test_it_removes_the_session_and_keeps_it_out_of_every_source(oko, model):

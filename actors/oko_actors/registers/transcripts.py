@@ -40,7 +40,7 @@ def store(
     key = transcript.session_key
     source_id = sources.claim(connection, settings.host, str(file.path), file.origin)
     last = sources.last_read(connection, source_id)
-    is_plain = file.has_lines and file.path.suffix != ".zst" and file.path.is_file()
+    is_plain = file.is_plain
     if last.is_outdated and is_plain and last.size < file.size:
         # Corrections keep their judgments and new work does not, so they are read apart.
         before = replace(file, size=last.size, stamp=f"{READER_VERSION}:{last.size}")

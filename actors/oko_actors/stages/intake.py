@@ -6,6 +6,7 @@ from oko.lake.discovery import Discovery, discover, source_file
 from oko.refusals import Refusal
 from oko_actors.engine.backend import Backend
 from oko_actors.engine.stage import Stage, intake_route
+from oko_actors.registers.exclusions import leave_out
 from oko_actors.registers.transcripts import store
 from oko_store.database import Connection, Database, Lock, commit_lazily, lock
 from oko_store.fleet import jobs, passes, planning, workers
@@ -82,6 +83,9 @@ def _read(backend: Backend, job: Job) -> None:
     def read(connection: Connection) -> None:
         commit_lazily(connection)  # whatever a crash loses of this is read again
         file = source_file(path, reader)
+        if leave_out(connection, backend.settings, file):
+            jobs.end(connection, job, {"events": 0, "excluded": True})
+            return
         result = store(connection, backend.settings, backend.stages, file, file.open())
         now = source_file(path, reader)
         # A live session may never hold still. What was read of a file that only grew is sound,

@@ -9,7 +9,7 @@ from oko_store.database import Connection
 from oko_store.defects import defects, shapes
 from oko_store.judging.judgments import StoredJudgment
 from oko_store.judging.subjects import Asking, Subject
-from oko_store.sessions import events
+from oko_store.sessions import events, exclusions
 
 
 class ShapeStage(SettledStage[ShapeContext]):
@@ -20,6 +20,8 @@ class ShapeStage(SettledStage[ShapeContext]):
 
     def load(self, connection: Connection, key: str) -> ShapeContext:
         title, quotes = defects.title(connection, key), defects.quotes(connection, key, 4)
+        withheld = exclusions.withheld_events(connection, [event_id for event_id, _ in quotes])
+        quotes = [(event_id, quote) for event_id, quote in quotes if event_id not in withheld]
         cited = events.by_id(connection, [event_id for event_id, _ in quotes])
         words = " ".join([title, *(quote for _, quote in quotes)])
         return ShapeContext(

@@ -38,7 +38,10 @@ GROUPS = {
     },
     "Sources": {
         "messages": ("sessions.catalogue:messages", "What you typed"),
-        "products": ("sessions.products:products", "Which folder is which product"),
+        "products": (
+            "sessions.products:products",
+            "Which folder is which product, and which to keep out",
+        ),
         "lake": ("sessions.lake:lake", "Where transcripts are read from"),
         "index": ("defects.one_offs:index", "Index, and find one-off repairs"),
     },

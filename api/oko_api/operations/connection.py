@@ -14,7 +14,7 @@ from oko_api.filters import Filters
 from oko_store.database import Connection, Lock, connect, lock
 from oko_store.migrate import migrate
 from oko_store.scope import Scope
-from oko_store.sessions import forgetting, messages, products, sessions
+from oko_store.sessions import exclusions, forgetting, messages, products, sessions
 from oko_workers.services.embedded import Services
 
 P = ParamSpec("P")
@@ -80,8 +80,15 @@ def stored_session(connection: Connection, name: str) -> str:
 
 
 def session_among(connection: Connection, name: str, unindexed: Iterable[str]) -> str:
-    forgotten = forgetting.keys(connection)
-    key = session_named(name, {*unindexed, *forgotten, *sessions.keys_like(connection, name)})
+    """An excluded session that is not stored is found only among `unindexed`."""
+    forgotten, unindexed = forgetting.keys(connection), set(unindexed)
+    stored, left_out = (
+        sessions.keys_like(connection, name),
+        exclusions.keys_left_out(connection, name),
+    )
+    key = session_named(name, {*unindexed, *forgotten, *left_out, *stored})
+    if key in left_out and key not in unindexed and (rule := exclusions.covering(connection, key)):
+        raise Refusal(exclusions.why_left_out(key, rule))
     if key in forgotten:
         raise Refusal(f"{key} was forgotten; `oko sessions forget --undo {key}` lets it back in")
     return key

@@ -18,6 +18,13 @@ class Checkpoint(msgspec.Struct):
     repeats: Repeats
 
 
+def directories_in(checkpoint: bytes | None) -> list[str]:
+    """Lists where the session worked, up to the checkpoint."""
+    if checkpoint is None:
+        return []
+    return [*msgspec.json.decode(checkpoint)["progress"]["directories"]]
+
+
 def checksums(path: Path, sizes: list[int]) -> dict[int, bytes]:
     """Hashes the file's first bytes, for each of these sizes, in one pass."""
     found, running = {}, xxhash.xxh3_128()

@@ -108,6 +108,11 @@ class SourceFile:
         """Whether its events' lines are a file's, and not places in a document or a database."""
         return self.reader not in _DATABASE_READERS and self.path.suffix != ".json"
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a file of lines that can be read from an offset."""
+        return self.has_lines and self.path.suffix != ".zst" and self.path.is_file()
+
     def open(self) -> Transcript:
         return (LakeExport if self.reader == LAKE else NATIVE_READERS[self.reader])(self.path)
 

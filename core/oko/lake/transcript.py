@@ -45,6 +45,7 @@ class Transcript(ABC):
         self.path = path
         self.tally = Tally()
         self.directories: Counter[str] = Counter()
+        self._subagent_directories: set[str] = set()
         self.remote: str | None = None
         self.forgotten: Container[str] = ()
         """Sessions whose events are to be left out, where this file also holds theirs."""
@@ -127,6 +128,18 @@ class Transcript(ABC):
     def worked_in(self, directory: object) -> None:
         if name := name_of(directory):
             self.directories[name] += 1
+
+    def subagent_worked_in(self, directory: object) -> None:
+        """Notes a directory that has no say in the session's product."""
+        if name := name_of(directory):
+            self._subagent_directories.add(name)
+
+    def every_directory(self) -> list[str]:
+        return [*self.directories, *sorted(self._subagent_directories)]
+
+    def parent_file(self) -> Path | None:
+        """Where the session's own file would be, if this is a subagent's."""
+        return None
 
 
 class NativeTranscript(Transcript):

@@ -11,6 +11,12 @@ from oko_store.judging import subjects
 
 _RECENT = 8
 
+MAY_BE_SENT = """d.id NOT IN (
+    SELECT v.defect_id FROM withheld_sessions w JOIN subjects shown ON shown.session_id = w.id
+    JOIN defect_evidence v ON v.subject_id = shown.id)
+"""
+"""A condition on `defects d`, whose title and shape can repeat an excluded session's words."""
+
 
 class DefectChanged(Refusal):
     """Another writer got there first, and what it wrote stands."""
@@ -136,6 +142,12 @@ def quotes(connection: Connection, defect_id: str, limit: int) -> list[tuple[int
     return connection.execute(query, (defect_id, limit)).fetchall()
 
 
+def may_be_sent(connection: Connection, defect_ids: list[str]) -> list[str]:
+    query = f"SELECT id FROM defects d WHERE id = ANY(%s::text[]) AND {MAY_BE_SENT}"
+    allowed = set(column(connection, query, (defect_ids,)))
+    return [defect_id for defect_id in defect_ids if defect_id in allowed]
+
+
 def title(connection: Connection, defect_id: str) -> str:
     return str(value(connection, "SELECT title FROM defects WHERE id = %s", (defect_id,)))
 
@@ -145,7 +157,7 @@ def open_and_like(connection: Connection, event_id: int) -> dict[str, str]:
     query = f"""
         SELECT d.id, d.title FROM events e JOIN sessions s ON s.id = e.session_id
         JOIN defects d ON d.product_id = s.product_id AND d.state IN ('open', 'repaired')
-        WHERE e.id = %s AND d.signal IS NULL
+        WHERE e.id = %s AND d.signal IS NULL AND {MAY_BE_SENT}
         ORDER BY ts_rank(to_tsvector('english', d.title), {any_word_of("e.text")}) DESC,
                  d.number DESC LIMIT {_RECENT}
     """

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from oko.mechanisms import Instance, ShapeProgress
 from oko_store.database import Connection, any_word_of, column, rows, value
+from oko_store.defects.defects import MAY_BE_SENT
 from oko_store.judging import judgments
 from oko_store.judging.judgments import Evidence
 from oko_store.scope import PAGE, Scope, fault_in_scope, quoted_model
@@ -86,7 +87,7 @@ def likeliest(connection: Connection, defect_id: str, words: str, limit: int) ->
                    max(ts_rank(h.words, (SELECT {any_word_of("%(words)s")}))) AS likeness,
                    count(d.id) AS uses
             FROM shapes h LEFT JOIN defects d ON d.shape_id = h.id
-            WHERE h.merged_into IS NULL GROUP BY h.spelling
+            WHERE h.merged_into IS NULL AND (d.id IS NULL OR {MAY_BE_SENT}) GROUP BY h.spelling
             HAVING bool_or(d.id IS DISTINCT FROM %(defect)s) OR NOT EXISTS (
                 SELECT FROM subjects
                 WHERE question = 'shape' AND key = %(defect)s AND judgment_id IS NOT NULL)

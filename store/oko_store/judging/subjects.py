@@ -11,7 +11,7 @@ from oko.subjects import NewSubject
 from oko_store.database import Connection, as_columns, first_row, rows, value
 from oko_store.fleet.passes import NewPass, Pass
 from oko_store.fleet.planning import IN_SESSIONS, Wanted
-from oko_store.scope import MESSAGE_IN_SCOPE, Scope
+from oko_store.scope import MESSAGE_IN_SCOPE, Scope, may_be_sent
 
 QUIET_MINUTES = 10
 OF_EACH_MESSAGE = ("reading", "reflection")
@@ -33,6 +33,7 @@ _ANY_IN_SCOPE = f"""
     LEFT JOIN messages m ON m.id = q.message_id WHERE {MESSAGE_IN_SCOPE}
 """
 IN_SCOPE = f"{_ANY_IN_SCOPE} AND NOT q.retired"
+_MAY_BE_SENT = may_be_sent("q.session_id")
 # A subject that no answer could prove is asked only once, and then keeps its cause.
 _IS_CLOSED = """
     q.waits_for IS NULL AND (q.closes_at IS NULL OR q.closes_at <= now() OR %(named)s)
@@ -73,6 +74,7 @@ _REVIEW_CAUSES = f"""(
 """
 PENDING_CAUSE = f"""
     CASE WHEN q.judgment_id IS NOT NULL THEN NULL
+         WHEN NOT {_MAY_BE_SENT} THEN 'its folder or product is excluded'
          WHEN q.waits_for IS NOT NULL THEN q.waits_for
          WHEN q.pending_cause IS NOT NULL THEN q.pending_cause
          WHEN q.closes_at > now() THEN {_IS_ACTIVE}
@@ -141,7 +143,7 @@ def to_ask(
     query = f"""
         SELECT q.key AS subject, {_JOB_INPUT} AS input, {asking.lane} AS lane, q.session_id
         FROM {_ANY_IN_SCOPE} AND {IN_SESSIONS} AND q.question = %(question)s AND {_IS_CLOSED}
-          AND ({pending}) AND {due}
+          AND ({pending}) AND {due} AND {_MAY_BE_SENT}
         ORDER BY q.failures, m.at NULLS LAST, s.key, m.ordinal, q.id LIMIT %(limit)s
     """
     values = work.scope.values(question=question, version=version, model=work.model)
@@ -232,8 +234,10 @@ def find(
 
 
 def find_many(connection: Connection, keys: list[str]) -> dict[tuple[str, str], Subject]:
-    """By question and key."""
-    query = f"SELECT question, {_COLUMNS} FROM subjects WHERE key = ANY(%s::text[])"
+    """By question and key, less any whose session was excluded after its job was made."""
+    query = f"""
+        SELECT question, {_COLUMNS} FROM subjects q WHERE key = ANY(%s::text[]) AND {_MAY_BE_SENT}
+    """
     return {
         (row[0], row[2]): Subject(*row[1:]) for row in connection.execute(query, (keys,)).fetchall()
     }

@@ -10,7 +10,7 @@ from oko_store.database import Connection, column, rows
 from oko_store.judging import judgments
 from oko_store.judging.judgments import Evidence
 from oko_store.judging.windows import StoredWindow
-from oko_store.scope import BY_SMALL_LOCAL_JUDGE, MESSAGE_IN_SCOPE, PAGE, Scope
+from oko_store.scope import BY_SMALL_LOCAL_JUDGE, MESSAGE_IN_SCOPE, PAGE, Scope, may_be_sent
 from oko_store.sessions import steps
 
 _MOST_SHOWN = 10
@@ -120,8 +120,9 @@ def later_than(connection: Connection, preference_ids: list[str]) -> list[str]:
 
 
 def as_known(connection: Connection, preference_ids: list[str]) -> list[KnownPreference]:
-    query = """
+    query = f"""
         SELECT p.id, c.event_id, c.quote FROM preferences p JOIN citations c USING (judgment_id)
+        JOIN subjects q ON q.id = p.subject_id AND {may_be_sent("q.session_id")}
         WHERE p.id = ANY(%(ids)s::text[]) ORDER BY array_position(%(ids)s::text[], p.id)
     """
     found = connection.execute(query, {"ids": preference_ids}).fetchall()

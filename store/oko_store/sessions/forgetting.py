@@ -34,6 +34,7 @@ _BLANK_CALLS = f"""
         SELECT q.id FROM sessions own JOIN sessions s USING (product_id)
         JOIN subjects q ON q.session_id = s.id AND q.question IN ('review', 'verdict', 'followup')
         WHERE own.id = %(session)s UNION ALL {_LINKED})
+      AND (sent_before, sent_after, answered) IS DISTINCT FROM ('', '', '')
 """
 _REDERIVE = f"""
     UPDATE sessions SET derived = NULL WHERE id IN (
@@ -91,8 +92,12 @@ def forget(connection: Connection, session_key: str) -> Forgotten:
     return Forgotten(session_key, events, messages, judgments, defects, copies_in)
 
 
+def drop_tombstones(connection: Connection, session_keys: list[str]) -> None:
+    connection.execute("DELETE FROM forgotten_sessions WHERE key = ANY(%s)", (session_keys,))
+
+
 def allow_again(connection: Connection, session_key: str) -> None:
-    connection.execute("DELETE FROM forgotten_sessions WHERE key = %s", (session_key,))
+    drop_tombstones(connection, [session_key])
     connection.execute("UPDATE sources SET stamp = NULL WHERE session_id IS NULL")
 
 

@@ -7,7 +7,7 @@ from oko.subjects import NewSubject
 from oko_store.database import Connection, any_word_of, column
 from oko_store.judging import subjects
 from oko_store.lessons import preferences
-from oko_store.scope import ACTIVE_IN_SCOPE, Scope
+from oko_store.scope import ACTIVE_IN_SCOPE, Scope, may_be_sent
 from oko_store.tasks import requests
 
 _LATER_SESSIONS = 10
@@ -16,7 +16,7 @@ _FINDINGS_A_CALL = 12
 # The verdicts, in the next few sessions of the product, that are later than `judgments j`.
 _LATER = f"""
     (SELECT id FROM sessions next
-     WHERE product_id = s.product_id AND id <> s.id
+     WHERE product_id = s.product_id AND id <> s.id AND {may_be_sent("id")}
        AND active_at > to_timestamp((j.details ->> 'asOf')::float)
      ORDER BY active_at LIMIT {_LATER_SESSIONS}) next
     JOIN subjects v ON v.session_id = next.id AND v.question = 'verdict' AND NOT v.retired

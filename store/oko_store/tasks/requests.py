@@ -8,7 +8,8 @@ from oko.steps import Step
 from oko_store.database import Connection, any_word_of, column, value
 from oko_store.judging import judgments
 from oko_store.judging.windows import StoredWindow
-from oko_store.sessions import steps
+from oko_store.scope import may_be_sent
+from oko_store.sessions import exclusions, steps
 from oko_store.tasks.verdicts import LATEST_FOUND, latest
 
 _QUOTES = 2
@@ -34,15 +35,25 @@ def load(connection: Connection, verdicts: Sequence[tuple[str, int | None]]) -> 
                    SELECT said.event_id FROM ({_TIES}) tie
                    JOIN messages said ON said.id = tie.message_id
                    JOIN subjects r ON r.key = said.id AND r.question = 'reading'
-                   WHERE r.outcome = 'correction' AND said.id <> m.id)
+                   WHERE r.outcome = 'correction' AND said.id <> m.id
+                     AND {may_be_sent("said.session_id")})
         FROM unnest(%s::text[], %s::bigint[]) WITH ORDINALITY given (key, judgment_id, number)
         JOIN tasks t USING (key) JOIN messages m ON m.id = t.message_id
         LEFT JOIN judgments j ON j.id = given.judgment_id
-        LEFT JOIN standing_marks k ON k.task_id = t.id ORDER BY number
+        LEFT JOIN standing_marks k ON k.task_id = t.id
+        WHERE {may_be_sent("m.session_id")} ORDER BY number
     """
     values = [key for key, _ in verdicts], [judgment for _, judgment in verdicts]
     found = connection.execute(query, values).fetchall()
     cited = judgments.evidence(connection, [row[2] for row in found if row[2]])
+    # A verdict can rest on another session's words, and is then not shown at all.
+    withheld = exclusions.withheld_events(
+        connection, [q.event_id for own in cited.values() for q in own]
+    )
+    hidden = {j for j, own in cited.items() if any(q.event_id in withheld for q in own)}
+    found = [
+        (*row[:2], None, None, None, [], row[-1]) if row[2] in hidden else row for row in found
+    ]
     named = [event for row in found for event in (row[1], *row[-1])]
     loaded = steps.by_id(connection, named + [q.event_id for own in cited.values() for q in own])
 
@@ -143,7 +154,8 @@ def story_of(connection: Connection, request: Request) -> list[Step]:
     )
     for message in (opening, *said):
         story += steps.turn_ending(connection, message, steps.END, _STEPS_OF_TURN)
-    once = {step.event.id: step for step in story if step.event.id != opening.event.id}
+    left_out = exclusions.withheld_events(connection, [step.event.id for step in story])
+    once = {s.event.id: s for s in story if s.event.id not in (opening.event.id, *left_out)}
     return sorted(
         once.values(),
         key=lambda s: (

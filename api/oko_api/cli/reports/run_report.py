@@ -103,6 +103,8 @@ def _print_defects(report: operations.run.RunReport) -> None:
 
 def print_intake(intake: IntakeReport) -> None:
     say(f"  {counted(intake.files, 'file')}: {intake.read:,} read, {intake.unchanged:,} unchanged")
+    if intake.excluded:
+        say(f"  {intake.excluded:,} of those read are excluded, and were not stored")
     print_intake_problems(intake)
 
 

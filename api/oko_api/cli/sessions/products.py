@@ -9,6 +9,7 @@ import click
 
 from oko.settings import Settings
 from oko_api.cli.output import JsonGroup, show, table
+from oko_api.cli.sessions.exclusions import exclude
 from oko_api.cli.values import Name, Words
 from oko_api.operations import sessions as operations
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from oko_store.sessions.products import ProductEntry
 
 
-@click.group(cls=JsonGroup)
+@click.group(cls=JsonGroup, commands=[exclude])
 def products() -> None:
     """What the sessions work on."""
 

@@ -64,6 +64,11 @@ def review_shape(
         revision = revision_named(connection, settings, revision_name)
         if defect.state in ("withdrawn", "dismissed"):
             raise Refusal(f"{defect.id} is {defect.state}; `oko defects reopen` it first")
+        if not (reviewer or defects.may_be_sent(connection, [defect.id])):
+            raise Refusal(
+                f"{defect.id} is of an excluded folder or product, so no model is shown its "
+                "repair; name what it replaced with --construct"
+            )
         with connection.transaction():
             subject = _ask_about_diff(connection, defect, revision, reviewer)
         if defect.shape_id is None:

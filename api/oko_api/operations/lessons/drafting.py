@@ -22,7 +22,7 @@ from oko_api.operations.lessons.approvals import approval_named
 from oko_api.operations.lessons.lessons import Lesson, with_effect
 from oko_api.operations.naming import shape_named
 from oko_store.database import Connection
-from oko_store.defects import shapes
+from oko_store.defects import defects, shapes
 from oko_store.defects.shapes import ShapeEntry
 from oko_store.judging import calls, subjects
 from oko_store.judging.calls import Usage
@@ -134,7 +134,9 @@ def _ask_about(
     is_named: bool,
 ) -> str | None:
     """Queues the question about one shape, or returns why it gets no lesson."""
-    incidents = lessons.incidents_of(connection, shape.defects)[: question.MOST_INCIDENTS]
+    if not (shown := defects.may_be_sent(connection, shape.defects)):
+        return "its folder or product is excluded"
+    incidents = lessons.incidents_of(connection, shown)[: question.MOST_INCIDENTS]
     earlier = lessons.newest_first(connection, Scope(), named=shape.id)
     if not shape.repeated:
         return "it has been seen in only one session"

@@ -1,1 +1,1 @@
-from . import adoption, catalogue, products
+from . import adoption, catalogue, exclusions, products

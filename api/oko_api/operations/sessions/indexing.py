@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from oko.lake.discovery import Discovery, SourceFile, Unread, discover, discover
 from oko.lake.timeline import LAKE
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
+from oko_actors.registers.exclusions import leave_out, refuse_excluded
 from oko_actors.registers.transcripts import store
 from oko_actors.stages import STAGES
 from oko_actors.stages.intake import changed_files
@@ -53,6 +55,8 @@ class IntakeReport:
     unread: list[Unread]
     warnings: list[ReadWarning]
     superseded: list[EditedSession]
+    excluded: int
+    """How many of the files read were left out, as being of an excluded folder or product."""
 
 
 def plan_intake(
@@ -96,6 +100,7 @@ def intake_report(
         + [Unread(path, f"{path} was not read before the pass ended") for path in skipped],
         warnings=read_warnings(connection, settings.host, set(paths).__contains__),
         superseded=[EditedSession(key, events) for key, events in sorted(edited.items())],
+        excluded=sum("excluded" in job.result for job in done if job.result),
     )
 
 
@@ -111,7 +116,10 @@ def find_session(database: Database, settings: Settings, name: str) -> tuple[str
         if archived is None:
             raise
         _store(database, settings, archived)
-        return archived.session_key, Discovery(found.roots)
+        key = archived.session_key
+        database.run(lambda connection: refuse_excluded(connection, settings, key))
+        return key, Discovery(found.roots)
+    database.run(lambda connection: refuse_excluded(connection, settings, key))
     own = Discovery(found.roots, [file for file in found.files if keys[file] == key])
     if lake and all(file.origin != LAKE for file in own.files):
         try:
@@ -131,4 +139,9 @@ def _archived(lake: LakeCommand, name: str) -> ArchivedSession | None:
 
 def _store(database: Database, settings: Settings, archived: ArchivedSession) -> None:
     file = SourceFile(archived.path, LAKE, stamp="", size=0, modified=time.time())
-    database.run(lambda connection: store(connection, settings, STAGES, file, archived))
+
+    def keep(connection: Connection) -> None:
+        if not leave_out(connection, settings, file, deepcopy(archived)):
+            store(connection, settings, STAGES, file, archived)
+
+    database.run(keep)

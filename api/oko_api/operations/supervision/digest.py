@@ -17,6 +17,7 @@ from oko.settings import Settings
 from oko.supervision import Supervision
 from oko.text import counted
 from oko.times import rfc3339
+from oko_actors.registers.exclusions import refuse_excluded
 from oko_api.operations.connection import registers, session_among
 from oko_api.operations.declaration import Id, Local, Time, operation
 from oko_api.operations.supervision.harness import Gap, gaps_of
@@ -167,7 +168,9 @@ def _activity(
     # A send whose turn lies before the lead-in must not claim a later turn with the same words.
     sent = sends.awaited_in(connection, key, unless_seen_before=since)
     events = attributed(tail.events(), sent, None)
-    return tail, digester.digest(events)
+    activity = digester.digest(events)
+    refuse_excluded(connection, settings, key, tail.transcript)
+    return tail, activity
 
 
 def _changed_files(

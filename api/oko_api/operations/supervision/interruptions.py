@@ -15,6 +15,7 @@ from oko.masking import mask
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.terminal import pane_of
+from oko_actors.registers.exclusions import covering_live
 from oko_api.operations.connection import registers
 from oko_api.operations.declaration import Id, Local, Name, Words, operation
 from oko_api.operations.supervision.roles import session_or_terminal
@@ -36,7 +37,7 @@ def interrupt_session(
     """Press Escape in a session's recorded pane."""
     with registers(settings) as connection:
         role = _role_named(connection, settings, id)
-        entry = _entry(settings, role, "interrupted", by, reason)
+        entry = _entry(connection, settings, role, "interrupted", by, reason)
         pane_of(role, settings.host, socket).press("Escape")
         oversight.keep(connection, entry)
         return entry
@@ -49,7 +50,8 @@ def end_session(
     """End a session's recorded process."""
     with registers(settings) as connection:
         role = _role_named(connection, settings, id)
-        entry, processes = _entry(settings, role, "ended", by, reason), _processes(settings, role)
+        entry = _entry(connection, settings, role, "ended", by, reason)
+        processes = _processes(settings, role)
         with connection.transaction():  # not kept if the signal is refused
             oversight.keep(connection, entry)
             _end(processes)
@@ -63,11 +65,15 @@ def _role_named(connection: Connection, settings: Settings, name: str) -> Role:
     raise Refusal(f"{key} has no recorded pane or process; `oko sessions role adopt` records them")
 
 
-def _entry(settings: Settings, role: Role, how: str, by: str, reason: str | None) -> Interruption:
+def _entry(
+    connection: Connection, settings: Settings, role: Role, how: str, by: str, reason: str | None
+) -> Interruption:
     """Describes the interruption, with what the session is doing if its transcript can be read."""
     entry = Interruption(datetime.now(UTC), role.session, by, how, reason and mask(reason))
     with suppress(OSError, Refusal):
-        if doing := current_activity(own_file(settings, entry.session).open()):
+        transcript = own_file(settings, entry.session).open()
+        doing = current_activity(transcript)
+        if doing and not covering_live(connection, settings, entry.session, transcript):
             return replace(
                 entry, **vars(doing), seconds=round((entry.at - doing.since).total_seconds(), 3)
             )

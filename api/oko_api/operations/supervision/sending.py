@@ -14,6 +14,7 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.terminal import Pane, pane_of
 from oko.text import one_line, printable
+from oko_actors.registers.exclusions import refuse_excluded
 from oko_api.operations.connection import changing, registers
 from oko_api.operations.declaration import Id, Local, Time, Words, one_of, operation
 from oko_api.operations.defects.defects import DefectDetail, detail_of, require_open, require_owner
@@ -73,6 +74,7 @@ def record_send(
         )
     tree = roles.at(connection)
     key = session_or_terminal(connection, settings, name)
+    refuse_excluded(connection, settings, key)  # a send is stored
     sender = message.sender and session_or_role(connection, settings, message.sender)
     defect = detail_of(connection, message.defect) if message.defect else None
     if defect:

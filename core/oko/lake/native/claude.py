@@ -108,13 +108,18 @@ class ClaudeTranscript(NativeTranscript):
                 first = first or session_id
         return first or name_of(self.path.stem) or ""
 
+    def parent_file(self) -> Path | None:
+        if not self.is_subagent:
+            return None
+        own = next((f for f in self.path.parents if f.name == self.session_id), self.path)
+        return own.parent / f"{self.session_id}.jsonl"
+
     def read(self, line: int, record: Record) -> Iterator[Event]:
         kind = text_of(record.get("type"))
         if kind in _BOOKKEEPING:
             return
         base = self._base(line, record)
-        if not base.sidechain:
-            self.worked_in(record.get("cwd"))
+        (self.subagent_worked_in if base.sidechain else self.worked_in)(record.get("cwd"))
         if kind == "user":
             yield from self._queue.deliver(self._user(base, record))
         elif kind == "assistant":

@@ -61,8 +61,7 @@ class PiTranscript(NativeTranscript):
         self._began = recorded_time(self._header.get("timestamp"))
         self.state = State(model=name_of(self._header.get("modelId")))
         self.is_subagent = bool(self._parent) or path.parent.name == "subagent-artifacts"
-        if not self.is_subagent:
-            self.worked_in(self._header.get("cwd"))
+        (self.subagent_worked_in if self.is_subagent else self.worked_in)(self._header.get("cwd"))
 
     @classmethod
     def roots(cls, settings: Settings) -> list[Path]:
@@ -75,6 +74,10 @@ class PiTranscript(NativeTranscript):
         in_name = _SESSION_NAME.fullmatch(self.path.stem)
         own = name_of(self._header.get("id")) or name_of(in_name[1] if in_name else self.path.stem)
         return self._parent or own or ""
+
+    def parent_file(self) -> Path | None:
+        own = (f for f in self.path.parents if self._parent and f.name.endswith(self._parent))
+        return next((folder.with_name(f"{folder.name}.jsonl") for folder in own), None)
 
     def read(self, line: int, record: Record) -> Iterator[Event]:
         kind = text_of(record.get("type"))
