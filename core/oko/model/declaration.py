@@ -5,6 +5,8 @@ from pathlib import Path
 
 from oko.fields import Record, fields_of, text_of
 from oko.files import write_private
+from oko.model.agents.claude import Claude
+from oko.model.agents.codex import Codex
 from oko.model.brama import brama_at
 from oko.model.compatible import Compatible
 from oko.model.embedded.service import Embedded
@@ -12,7 +14,7 @@ from oko.model.services import LEAST_CONTEXT_TOKENS, DeclaredService, Service
 from oko.refusals import Refusal
 from oko.settings import Settings
 
-KINDS: dict[str, type[DeclaredService]] = {kind.provider: kind for kind in (Compatible, Embedded)}
+KINDS: dict[str, type[DeclaredService]] = {kind.provider: kind for kind in (Compatible, Embedded, Claude, Codex)}
 SMALL_LOCAL_ORIGINS = [provider for provider, kind in KINDS.items() if kind.is_small_local]
 """What a judgment holds as its service, if a small local model gave it."""
 

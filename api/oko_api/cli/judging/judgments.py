@@ -57,7 +57,8 @@ def _print(shown: operations.judgments.JudgmentsAndCalls) -> None:
 def _print_call(call: StoredCall) -> None:
     about = "about " * call.estimated
     outcome = f"judgment {call.judgment_id}" if call.judgment_id else "no judgment"
-    say(f"\nPOST {call.url}, {cell(call.at)}, for {outcome}", bold=True)
+    is_http = "://" in call.url
+    say(f"\n{'POST' if is_http else 'Ran'} {call.url}, {cell(call.at)}, for {outcome}", bold=True)
     body = json.loads(call.sent)
     for message in body.pop("messages", None) or [{"role": "state", "content": body.pop("state")}]:
         say(f"--- {message['role']}", dim=True)
@@ -65,7 +66,7 @@ def _print_call(call: StoredCall) -> None:
     say("--- the rest of the request", dim=True)
     say(json.dumps(body, ensure_ascii=False))
     tokens = f"{about}{call.input_tokens:,} tokens in, {call.output_tokens:,} out"
-    say(f"--- answered with HTTP {cell(call.status)}, {tokens}", dim=True)
+    say(f"--- answered{f' with HTTP {cell(call.status)}' * is_http}, {tokens}", dim=True)
     say(call.answered)
 
 

@@ -9,6 +9,7 @@ from oko.model.services import LEAST_CONTEXT_TOKENS
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli import options
+from oko_api.cli.judging.agent_judge import use_agent
 from oko_api.cli.output import JsonGroup, facts, note, show
 from oko_api.cli.values import Count
 from oko_api.operations import judging as operations
@@ -28,6 +29,9 @@ _context_option = click.option(
 @click.group("model-service", cls=JsonGroup)
 def model_service() -> None:
     """Choose the model that judges."""
+
+
+model_service.add_command(use_agent)
 
 
 @model_service.command("set")
