@@ -10,6 +10,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -53,6 +54,7 @@ class Sandbox:
         self.bin, self._script, self._wire = folder / "bin", folder / "script", folder / "wire"
         self.bin.mkdir(parents=True)
         (self.bin / "node").symlink_to(_tool("node"))
+        self._sockets = tempfile.TemporaryDirectory(prefix="oko-")
         self.script({})
         serve = [sys.executable, "-m", "support.judging_mock", MOCK]
         serve += ["--script", self._script, "--log", self._wire]
@@ -77,7 +79,9 @@ class Sandbox:
         """Puts the program's launcher in `bin`, and returns it."""
         command = shlex.join([*self._enter, str(pinned(name))])
         if name == "claude":
-            line = f'ANTHROPIC_BASE_URL={ORIGIN} exec {command} "$@"'
+            # Each run opens a socket, which must not lie among those of the user's own sessions.
+            own = f"XDG_RUNTIME_DIR={self._sockets.name} CLAUDE_CODE_TMPDIR={self._sockets.name}"
+            line = f'{own} ANTHROPIC_BASE_URL={ORIGIN} exec {command} "$@"'
         else:  # it takes the address from no variable, and a subcommand's `-c` hides earlier ones
             line = f'exec {command} "$@" -c openai_base_url={ORIGIN}/v1'
         launcher = self.bin / name
@@ -106,3 +110,4 @@ class Sandbox:
     def close(self):
         self._mock.kill()
         self._mock.wait(30)
+        self._sockets.cleanup()

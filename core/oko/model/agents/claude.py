@@ -39,6 +39,8 @@ class Claude(AgentProgram):
         # Without this, an `@path` in the prompt sends that file, even with no tools.
         "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        # It would write each whole prompt to the cache, at twice the price, and none comes again.
+        "DISABLE_PROMPT_CACHING": "1",
         # Oko waits and asks again itself, within the fleet's limits.
         "CLAUDE_CODE_MAX_RETRIES": "0",
         "MAX_STRUCTURED_OUTPUT_RETRIES": "1",
@@ -66,11 +68,11 @@ class Claude(AgentProgram):
         if not (result := last.get("result")):
             raise self.broken(ran)
         call.answered = json.dumps(result, ensure_ascii=False)
-        _count_tokens(call, fields_of(result.get("usage")))
+        _count_tokens(call, fields_of(result.get("modelUsage")))
         if result.get("is_error"):  # its `subtype` is "success" even then
             raise self._failure(result, last.get("rate_limit_event", {}), request, call)
         call.status = HTTPStatus.OK
-        model = name_of(next(iter(fields_of(result.get("modelUsage"))), None)) or self.model
+        model = name_of(fields_of(last.get("assistant", {}).get("message")).get("model")) or self.model
         answer = result.get("structured_output")
         text = text_of(result.get("result"))
         text = text if answer is None else json.dumps(answer, ensure_ascii=False)
@@ -92,9 +94,14 @@ class Claude(AgentProgram):
         return self.failure_of(call.status, said, request.question)
 
 
-def _count_tokens(call: Call, usage: Record) -> None:
-    call.cache_read_tokens = count_of(usage.get("cache_read_input_tokens")) or 0
-    call.cache_write_tokens = count_of(usage.get("cache_creation_input_tokens")) or 0
-    call.output_tokens = count_of(usage.get("output_tokens"))
-    if (uncached := count_of(usage.get("input_tokens"))) is not None:
-        call.input_tokens = uncached + call.cache_read_tokens + call.cache_write_tokens
+def _count_tokens(call: Call, by_model: Record) -> None:
+    """Sums the counts of each model. The result's own `usage` leaves out a refused answer."""
+
+    def total(name: str) -> int:
+        return sum(count_of(fields_of(usage).get(name)) or 0 for usage in by_model.values())
+
+    if by_model:
+        call.cache_read_tokens = total("cacheReadInputTokens")
+        call.cache_write_tokens = total("cacheCreationInputTokens")
+        call.input_tokens = total("inputTokens") + call.cache_read_tokens + call.cache_write_tokens
+        call.output_tokens, call.reasoning_tokens = total("outputTokens"), total("thinkingTokens")

@@ -30,6 +30,7 @@ _SETTINGS = (
     *("analytics.enabled=false", "agents.enabled=false"),
     *("include_permissions_instructions=false", "include_environment_context=false"),
     *("skills.include_instructions=false", "skills.bundled.enabled=false"),
+    "model_reasoning_effort=medium",  # its strongest models default to low
     "tools.experimental_request_user_input.enabled=false",
     # Not `--disable`, which refuses a feature that a later version has dropped.
     *(f"features.{feature}=false" for feature in _FEATURES_OFF),
@@ -104,6 +105,7 @@ class Codex(AgentProgram):
         call.input_tokens = count_of(usage.get("input_tokens"))
         call.output_tokens = count_of(usage.get("output_tokens"))
         call.cache_read_tokens = count_of(usage.get("cached_input_tokens")) or 0
+        call.cache_write_tokens = count_of(usage.get("cache_write_input_tokens")) or 0
         call.reasoning_tokens = count_of(usage.get("reasoning_output_tokens")) or 0
         if used := items.keys() & _TOOL_ITEMS:
             raise ServiceFailure(
@@ -122,6 +124,8 @@ class Codex(AgentProgram):
             return LimitReached(one_line(said, 400), _reset_in(said))
         if call.status is None and _OUTAGE.search(said):
             return Wait(f"codex refused the {request.question}: {one_line(said, 400)}")
+        # It passes a 400 on without its status. With one, a control call says whose fault it is.
+        call.status = call.status or HTTPStatus.BAD_REQUEST
         return self.failure_of(call.status, said, request.question)
 
     def _entry(self, settings: Settings, model: str | None) -> Record:
