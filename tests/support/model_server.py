@@ -244,6 +244,7 @@ def good_lesson(call):
 
 
 _GOOD_ANSWERS = {
+    "probe": lambda _: {"ready": True},
     "lesson": good_lesson,
     "instruction": good_instruction,
     "verdict": good_verdict,
@@ -286,8 +287,10 @@ def good_judge(call):
 def completion(content, finish_reason="stop", **usage):
     text = content if isinstance(content, str) else json.dumps(content)
     choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
-    counts = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
-    return {"choices": [choice], "usage": counts | usage}
+    counts = {"prompt_tokens": 100, "completion_tokens": 10} | usage
+    given = (counts["prompt_tokens"], counts["completion_tokens"])
+    total = sum(count for count in given if isinstance(count, int))
+    return {"choices": [choice], "usage": {"total_tokens": total} | counts}
 
 
 class ModelServer(ThreadingHTTPServer):

@@ -65,7 +65,8 @@ class LimitedClient:
             return self._ask_until_answered(request)
         except ServiceFailure as failure:
             # No connection, or a refused key, has nothing to do with what was sent.
-            if self._status in (None, HTTPStatus.UNAUTHORIZED) or not self._answers_control():
+            is_certain = failure.is_certain or self._status in (None, HTTPStatus.UNAUTHORIZED)
+            if is_certain or not self._answers_control():
                 raise
             raise RefusedItem(str(failure)) from None
 

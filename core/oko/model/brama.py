@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import json
+import re
 import time
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,6 +15,7 @@ from oko.model.failures import ItemFailure, ModelFailure, ServiceFailure, TooLon
 from oko.model.gateway import CHECK_SECONDS, GatewayReport, check_bearer, fetch
 from oko.model.origins import check_origin, is_one_word
 from oko.model.services import Service
+from oko.model.sorting import account_advice
 from oko.model.transport import Response, Transport
 from oko.refusals import Refusal
 from oko.settings import Settings
@@ -23,6 +25,7 @@ DECISION_ALIAS = "decision-model"
 
 _READINESS = ("ready", "reason", "degraded", "operator_action_required", "model")
 _OLDER_STATE_BYTES = 131_072
+_PROVIDER_REFUSES = re.compile(r"\b40[1-4]\b|unauthori[sz]ed|forbidden", re.IGNORECASE)
 _UPGRADE = "upgrade Brama, or choose another service with `oko model-service set`"
 _GUIDANCE = {
     "unauthenticated": "check BRAMA_TOKEN, OKO_MODEL_AGENT_AUTH_SECRET and this machine's clock",
@@ -73,7 +76,12 @@ def brama_at(settings: Settings, router: str | None = None) -> Brama | None:
     origin = (setting("BRAMA_URL") if router is None else router).rstrip("/")
     if not origin and router is None:
         return None
-    check_origin(origin, "BRAMA_URL" if router is None else "--router")
+    check_origin(
+        origin,
+        "BRAMA_URL" if router is None else "--router",
+        allows_http=setting("OKO_BRAMA_ALLOW_HTTP") == "1",
+        allowed_by="OKO_BRAMA_ALLOW_HTTP=1",
+    )
     agent_id = setting("OKO_MODEL_AGENT_ID", "oko")
     for name, value in (("BRAMA_TOKEN", setting("BRAMA_TOKEN")), ("OKO_MODEL_AGENT_ID", agent_id)):
         if not is_one_word(value):
@@ -110,6 +118,7 @@ class BramaClient:
         chance = fields_of(fields_of(response.fields.get("answers")).get("ready")).get("noul")
         if not (isinstance(chance, int | float) and type(chance) is not bool and 0 <= chance <= 1):
             raise chat.no_probe_answer(self._service.name, response.text)
+        chat.probe(self, self._service.name)
 
     def _decide(self, request: Request, choices: dict[str, Choice]) -> Reply:
         """Asks for typed decisions, and returns them as a chat answer for the same validation."""
@@ -167,6 +176,12 @@ def _failure_of(origin: str, sent: Record, asked: str, response: Response) -> Mo
         return Wait(cause)
     if _is_too_long(sent, status, code, message):
         return TooLong(cause)
+    # The provider's own 401 and 403 arrive under this code. The message can hold a model's words,
+    # so a control call decides.
+    if code == "provider_failure" and (
+        _PROVIDER_REFUSES.search(message) or account_advice(message)
+    ):
+        return ServiceFailure(f"{cause}; Brama's operator must check the route's key and model")
     if code in ("provider_failure", "decision_contract_violated"):
         return ItemFailure(cause)
     return ServiceFailure(f"{cause}; {_GUIDANCE[code]}" if code in _GUIDANCE else cause)

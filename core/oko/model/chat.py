@@ -1,17 +1,32 @@
 """The chat-completions wire format, as far as every service agrees on it."""
 
+import json
 import re
 
 from oko.fields import Record, decoded_object, fields_of, text_of
-from oko.model.exchange import Request
+from oko.model.exchange import ModelClient, Request
 from oko.model.failures import ItemFailure, ModelFailure, ServiceFailure, TooLong
 from oko.model.transport import Response
 from oko.text import one_line
 
 PATH = "/v1/chat/completions"
-PROBE = Request("probe", "", "Reply with the single word: ready")
+_READY = {
+    "type": "object",
+    "properties": {"ready": {"type": "boolean"}},
+    "required": ["ready"],
+    "additionalProperties": False,
+}
+PROBE = Request(
+    "probe",
+    f"Answer in JSON, to this schema: {json.dumps(_READY, separators=(',', ':'))}",
+    "Are you ready?",
+    _READY,
+    reply_tokens=10,
+)
 TOO_LONG = re.compile(
-    r"context[ _](?:length|size|window)|request too large|prompt is too long", re.IGNORECASE
+    r"context[ _](?:length|size|window)|request too large|prompt is too long"
+    r"|input token count.{0,20} exceeds",
+    re.IGNORECASE,
 )
 
 _THINKING = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
@@ -58,6 +73,22 @@ def text_in(response: Response, request: Request, origin: str, model: str) -> st
         return reasoning
     # It also answers nothing when the prompt is too long.
     raise TooLong(f"{model} answered no JSON {asked}: the reply is empty")
+
+
+def probe(client: ModelClient, name: str) -> None:
+    """Makes one small call that is bound to a schema, and checks the answer as a question would."""
+    try:
+        text = client.ask(PROBE).text.strip()
+    except ItemFailure:
+        if client.calls[-1].status != 200:
+            raise
+        raise no_probe_answer(name, client.calls[-1].answered) from None
+    if not isinstance((decoded_object(text) or {}).get("ready"), bool):
+        fault = "put its answer in a code fence" if text.startswith("```") else "ignores the schema"
+        raise ServiceFailure(
+            f"{no_probe_answer(name, text)}; it {fault}, so choose a model that keeps to a JSON "
+            "schema with `oko model-service set`"
+        )
 
 
 def no_probe_answer(name: str, response: str) -> ModelFailure:

@@ -8,11 +8,13 @@ from oko.files import write_private
 from oko.model.brama import brama_at
 from oko.model.compatible import Compatible
 from oko.model.embedded.service import Embedded
+from oko.model.named import NAMED_KINDS
 from oko.model.services import LEAST_CONTEXT_TOKENS, DeclaredService, Service
 from oko.refusals import Refusal
 from oko.settings import Settings
 
 KINDS: dict[str, type[DeclaredService]] = {kind.provider: kind for kind in (Compatible, Embedded)}
+KINDS |= NAMED_KINDS
 SMALL_LOCAL_ORIGINS = [provider for provider, kind in KINDS.items() if kind.is_small_local]
 """What a judgment holds as its service, if a small local model gave it."""
 

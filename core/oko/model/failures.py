@@ -34,6 +34,11 @@ class Unprovable(ItemFailure):
 class ServiceFailure(ModelFailure):
     """Credentials, quota or no connection: every item would meet it, so the pass stops."""
 
+    def __init__(self, cause: str, *, is_certain: bool = False) -> None:
+        super().__init__(cause)
+        self.is_certain = is_certain
+        """The service named the key, the credit or the model, so no control call is needed."""
+
 
 class UnusableAnswer(Exception):
     """What is wrong with an answer, worded to complete the sentence `<model> ...`."""

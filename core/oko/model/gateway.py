@@ -26,6 +26,10 @@ class GatewayReport:
     readiness: Record | None = None
     """Brama's own observation."""
     gateway_failure: GatewayFailure | None = None
+    model_refusal: str | None = None
+    """Why the service's own list rules the model out."""
+    model_ends_on: str | None = None
+    """The day on which the service means to shut the model down."""
 
 
 def check_bearer(transport: Transport, credentials: dict[str, str]) -> GatewayReport:

@@ -14,11 +14,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from oko.fields import Record, decoded_object, fields_of
 from oko.model.exchange import Call, Reply
 from oko.model.failures import ItemFailure, ServiceFailure, TimedOut, Wait
 from oko.model.origins import api_url, is_loopback
+from oko.model.usage import record_usage
 from oko.text import one_line, storable
 
 if TYPE_CHECKING:
@@ -55,22 +57,21 @@ class Transport:
     reply_seconds: float
     sign: Callable[[bytes], dict[str, str]] = lambda body: {}
     """Further headers for exactly these bytes."""
+    url_of: Callable[[str, str], str] = api_url
     calls: list[Call] = field(default_factory=list)
 
     def post(self, path: str, body: Record) -> Response:
         """Sends the body, and adds the exchange and its token counts to `calls`."""
-        call = Call(api_url(self.origin, path), json.dumps(body, ensure_ascii=False))
+        call = Call(self.url_of(self.origin, path), json.dumps(body, ensure_ascii=False))
         self.calls.append(call)
         response = self._send("POST", call.url, call.sent.encode())
         call.status, call.answered = response.status, response.text
-        usage = fields_of(response.fields.get("usage"))
-        call.input_tokens = _count(usage.get("prompt_tokens", usage.get("input_tokens")))
-        call.output_tokens = _count(usage.get("completion_tokens", usage.get("output_tokens")))
+        record_usage(call, fields_of(response.fields.get("usage")))
         return response
 
     def get(self, path: str) -> Response:
         """Sends a GET. A long body, such as a list of models, is cut and not refused."""
-        return self._send("GET", api_url(self.origin, path), b"")
+        return self._send("GET", self.url_of(self.origin, path), b"")
 
     def reply(self, text: str, model: str) -> Reply:
         """Returns the text as a reply, with the last call's token counts."""
@@ -94,9 +95,10 @@ class Transport:
         }
         timeout = httpx.Timeout(self.reply_seconds, connect=_CONNECT_SECONDS)
         deadline = time.monotonic() + self.reply_seconds
+        is_local = is_loopback(self.origin) or urlsplit(self.origin).scheme == "http"
         try:
             with (
-                _client(is_loopback(self.origin)) as client,
+                _client(is_local) as client,
                 client.stream(
                     method, url, content=content, headers=headers, timeout=timeout
                 ) as response,
@@ -117,8 +119,7 @@ class Transport:
         if len(body) > MAX_REPLY_BYTES and method == "POST":
             raise ItemFailure(f"{self.origin} sent a reply longer than {MAX_REPLY_BYTES >> 20} MiB")
         text = self.redact(body.decode("utf-8", "replace"))
-        fields = decoded_object(text.lstrip()) or {}
-        return Response(response.status_code, response.headers, text, fields)
+        return Response(response.status_code, response.headers, text, _object_in(text))
 
 
 def _read(response: httpx.Response, deadline: float) -> bytearray:
@@ -132,8 +133,12 @@ def _read(response: httpx.Response, deadline: float) -> bytearray:
     return body
 
 
-def _count(value: object) -> int | None:
-    return value if type(value) is int and 0 <= value < 2**31 else None
+def _object_in(text: str) -> Record:
+    """Returns the body's JSON object. Gemini wraps an error in an array."""
+    body = text.strip()
+    if body.startswith("["):
+        body = body[1:].removesuffix("]").strip()
+    return decoded_object(body) or {}
 
 
 @cache
@@ -162,7 +167,7 @@ def _client(is_local: bool) -> Iterator[httpx.Client]:
     try:
         client = _idle_clients[is_local].pop()
     except IndexError:
-        # A proxy from the environment must not see plain HTTP meant for this machine.
+        # A proxy from the environment must not see plain HTTP meant for this machine or network.
         client = httpx.Client(verify=_ssl_context(), trust_env=not is_local)
     try:
         yield client

@@ -1,18 +1,27 @@
 """`oko model-service`."""
 
+from __future__ import annotations
+
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
-from oko.fields import fields_of
+from oko.fields import Record, decoded_object, fields_of
+from oko.model.providers import EFFORTS, PROVIDERS
 from oko.model.services import LEAST_CONTEXT_TOKENS
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli import options
-from oko_api.cli.output import JsonGroup, facts, note, show
+from oko_api.cli.output import JsonGroup, facts, is_interactive, note, show
 from oko_api.cli.values import Count
 from oko_api.operations import judging as operations
 
+if TYPE_CHECKING:
+    from oko.model.keyed import KeyedService
+    from oko_api.operations.judging.model_service import Choice
+
+_MOST_OFFERED = 20
 _MOST_KEY_BYTES = 16_384
 # Linux drops whatever is typed on one line beyond this.
 _TERMINAL_LINE_BYTES = 4095
@@ -31,21 +40,62 @@ def model_service() -> None:
 
 
 @model_service.command("set")
-@click.option("--origin", required=True, metavar="URL", help="HTTPS, or HTTP on loopback.")
-@click.option("--model", required=True, metavar="NAME", help="The model to ask there.")
+@click.option("--provider", type=click.Choice(list(PROVIDERS)), help="A service that Oko knows.")
+@click.option(
+    "--origin", metavar="URL", help="HTTPS, or HTTP on loopback. It replaces a provider's address."
+)
+@click.option("--resource", metavar="NAME", help="Azure's resource, which begins its address.")
+@click.option("--model", metavar="NAME", help="Without it, the service's current ones are offered.")
 @_context_option
+@click.option("--reasoning", type=click.Choice(EFFORTS), help="How hard the model should think.")
+@click.option("--extra", metavar="JSON", help="An object of further fields for each request.")
+@click.option(
+    "--allow-http", is_flag=True, help="Permit plain HTTP to a host on a private network."
+)
 @options.json_or_plain
-def set_service(origin: str, model: str, context_tokens: int | None) -> None:
-    """Use an OpenAI-compatible service. Its API key is read from standard input.
+def set_service(
+    provider: str | None,
+    origin: str | None,
+    resource: str | None,
+    model: str | None,
+    context_tokens: int | None,
+    reasoning: str | None,
+    extra: str | None,
+    allow_http: bool,
+) -> None:
+    """Use a provider, or any OpenAI-compatible service. Its API key is read from standard input.
+
+    Saving calls no model. On a terminal, Oko then offers one small call as a test.
 
     \b
-    printf '%s' "$KEY" | oko model-service set --origin https://api.openai.com --model gpt-5
+    oko model-service set --provider anthropic
+    printf '%s' "$KEY" | oko model-service set --origin https://models.example --model large
     """
-    key = _read_key()
-    choice = operations.model_service.set_service(
-        Settings.read(), origin, model, key, context_tokens
-    )
-    show(choice, _print)
+    if provider is None and origin is None:
+        raise click.UsageError(f"give --provider ({', '.join(PROVIDERS)}), or --origin")
+    settings, fields = Settings.read(), _extra_fields(extra)
+    service = _reach(provider, origin, None, resource, allow_http=allow_http)
+    service = operations.model_service.tuned(service, context_tokens, reasoning, fields)
+    show(_save(settings, service, model), _print)
+    _offer_probe(settings)
+
+
+def choose_provider(
+    settings: Settings,
+    provider: str,
+    *,
+    key: str | None,
+    model: str | None,
+    origin: str | None = None,
+) -> Choice:
+    """Asks for what is missing, saves the provider, and on a terminal offers to probe it.
+
+    Off a terminal, a missing key is read from standard input, and a missing model is refused.
+    """
+    service = operations.model_service.tuned(_reach(provider, origin, key))
+    choice = _save(settings, service, model)
+    _offer_probe(settings)
+    return choice
 
 
 @model_service.command("local")
@@ -73,6 +123,74 @@ def show_service() -> None:
 def clear_service() -> None:
     """Remove the declared service."""
     show(operations.model_service.clear_service(Settings.read()), _print)
+
+
+def _extra_fields(given: str | None) -> Record:
+    if (fields := decoded_object((given or "{}").strip())) is None:
+        raise click.BadParameter(
+            """give a JSON object, such as '{"service_tier": "flex"}'""", param_hint="--extra"
+        )
+    return fields
+
+
+def _reach(
+    provider: str | None,
+    origin: str | None,
+    key: str | None,
+    resource: str | None = None,
+    *,
+    allow_http: bool = False,
+) -> KeyedService:
+    known = PROVIDERS[provider] if provider else None
+    if known and known.needs_resource and origin is None and not resource and is_interactive():
+        resource = click.prompt(f"Your resource's name, as in {known.origin}", err=True).strip()
+    if key is None and (known is None or known.key_variables):
+        key = _read_key()
+    return operations.model_service.reach(
+        provider, origin, key, resource=resource, allow_http=allow_http
+    )
+
+
+def _save(settings: Settings, service: KeyedService, model: str | None) -> Choice:
+    name = _pick_model(service) if model is None else model
+    choice = operations.model_service.set_service(settings, service, name)
+    if (window := service.context_tokens) and window == service.habits.context_tokens:
+        note(
+            f"Prompts are fitted to {window:,} tokens, {service.habits.title}'s least window. "
+            "If yours is larger, say so with --context-tokens."
+        )
+    return choice
+
+
+def _pick_model(service: KeyedService) -> str:
+    if service.habits.needs_resource and is_interactive():
+        return str(click.prompt("Your deployment's name", err=True))
+    models = operations.model_service.offered_models(service).models
+    shown, more = models[:_MOST_OFFERED], len(models[_MOST_OFFERED:])
+    if not is_interactive():
+        names = ", ".join(each.name for each in shown) + (f", and {more} more" if more else "")
+        raise Refusal(f"no model is named; give --model one of those at {service.origin}: {names}")
+    note(f"Current models at {service.origin}:")
+    for number, each in enumerate(shown, 1):
+        note(f"{number:3}  {each.name}" + (f" (until {each.ends_on})" if each.ends_on else ""))
+    if more:
+        note(f"     and {more} more, which you can give by name")
+    answers = {each.name: each.name for each in models}
+    answers |= {str(number): each.name for number, each in enumerate(shown, 1)}
+    while (typed := click.prompt("Model, by number or name", err=True).strip()) not in answers:
+        note(f"That is not in the list. Give a number from 1 to {len(shown)}.")
+    return answers[typed]
+
+
+def _offer_probe(settings: Settings) -> None:
+    if not (is_interactive() and click.confirm("Test it with one small call?", True, err=True)):
+        return
+    seen = operations.gateway.probe(settings)
+    if not seen.healthy:
+        raise Refusal(f"the choice is saved, and its test failed: {seen.failure}")
+    note(f"{seen.service} answered.")
+    if seen.unrecorded:
+        raise Refusal(seen.unrecorded)
 
 
 def _read_key() -> str:
