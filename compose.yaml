@@ -9,6 +9,13 @@ x-oko: &oko
   user: "${OKO_UID:?set OKO_UID to the output of id -u}"
   volumes:
     - "${OKO_DECLARATIONS:?set OKO_DECLARATIONS to the folder of judge-provider.json}:/declared:ro"
+    # Reworded questions. The default is a folder that exists and holds none.
+    - "${OKO_DEFINITIONS:-$OKO_DECLARATIONS}:/oko/definitions:ro"
+  # OKO_HOME. Docker would otherwise make it for the mount above, and only root could write there.
+  tmpfs:
+    - "/oko:uid=${OKO_UID},mode=700"
+  extra_hosts:
+    - "host.docker.internal:host-gateway"
   depends_on:
     postgres: {condition: service_healthy}
     redis: {condition: service_healthy}
@@ -16,12 +23,20 @@ x-oko: &oko
 x-settings: &settings
   OKO_DATABASE_URL: "postgresql://oko:${OKO_POSTGRES_PASSWORD:?set OKO_POSTGRES_PASSWORD}@postgres/oko"
   OKO_REDIS_URL: "redis://:${OKO_REDIS_PASSWORD:?set OKO_REDIS_PASSWORD}@redis/0"
+  OKO_HOME: /oko
   OKO_JUDGE_PROVIDER_PATH: /declared/judge-provider.json
   OKO_JUDGE_CONCURRENCY:
   OKO_JUDGE_RPM:
   OKO_JUDGE_TPM:
+  OKO_JUDGE_TIMEOUT:
+  OKO_JUDGE_WAIT:
   BRAMA_URL:
   BRAMA_TOKEN:
+  OKO_BRAMA_CHAT_ALIAS:
+  OKO_BRAMA_DECISION_ALIAS:
+  OKO_BRAMA_ALLOW_HTTP:
+  OKO_MODEL_AGENT_ID:
+  OKO_MODEL_AGENT_AUTH_SECRET:
 
 services:
   postgres:

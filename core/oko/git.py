@@ -55,7 +55,8 @@ class Checkout:
 
     def blame(self, commit: str, path: str, line: int) -> str:
         """The commit that last changed that line."""
-        lines = ("--porcelain", "--no-textconv", "-L", f"{line},{line}")
+        # With `blame.ignoreRevsFile` set and that file absent, git would refuse.
+        lines = ("--porcelain", "--no-textconv", "--no-ignore-revs-file", "-L", f"{line},{line}")
         return self.git("blame", *lines, commit, "--", path).partition(" ")[0]
 
     def _names(self, *arguments: str) -> list[str]:

@@ -151,5 +151,6 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_document(o
         assert result.returncode == 0, result.stdout[-6000:] + served.log.read_text()[-3000:]
 
     # Last and alone, so that no other operation reaches an origin that it made up.
-    fuzz("--exclude-operation-id", "tasks.judge_provider")
+    # Listing models is left out altogether, since it would ask a real provider.
+    fuzz("--exclude-operation-id-regex", r"^tasks\.judge_(provider|models)$")
     fuzz("--include-operation-id", "tasks.judge_provider")

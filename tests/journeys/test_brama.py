@@ -62,9 +62,14 @@ def test_check_asks_no_model_and_tells_its_failures_apart(oko, gateway):
     assert not any(call.sent for call in gateway.calls)
 
 
-def test_the_probe_is_a_typed_decision(oko, gateway):
+def test_the_probe_asks_each_alias_that_it_names(oko, gateway):
     assert oko.json("tasks", "judge", "--probe")["healthy"]
-    assert [call.path for call in gateway.calls] == ["/v1/decisions"]
+    assert [call.body["model"] for call in gateway.calls] == ["decision-model", "best"]
+
+    working, forbidden = gateway.script, brama.error(403, "forbidden")
+    gateway.script = lambda call: forbidden if call.body["model"] == "best" else working(call)
+
+    assert "best refused the probe" in oko.json("tasks", "judge", "--probe", status=1)["refusal"]
 
     gateway.script = lambda call: brama.Http(200, {"answers": {}})
 

@@ -49,6 +49,7 @@ def test_the_signature_matches_bramas_vector(monkeypatch):
         (error(502, "provider_quota_exhausted"), ServiceFailure),
         (error(502, "provider_failure"), ItemFailure),
         (error(502, "provider_failure", message="maximum context length is 4096"), TooLong),
+        (error(502, "provider_failure", message="provider answered 401"), ServiceFailure),
         (error(502, "decision_contract_violated"), ItemFailure),
         (error(503, "dependency_unavailable", True), Wait),
         (error(503, "alias_unserviceable"), ServiceFailure),

@@ -13,6 +13,7 @@ from support.model_server import Http, completion
 KEY = "key/with+signs-0123456789"
 QUOTAS = ("insufficient_quota", "credit_balance_exhausted", "project_spend_limit_exceeded")
 UNTIL_2100 = 4102444800 - time.time()
+ECHOED = "response_format is not supported, and insufficient_quota"
 UNFINISHED = ("length", "content_filter", "error")
 
 
@@ -28,15 +29,20 @@ def ask(server, reply, path="", seconds=30):
 
 @pytest.mark.parametrize(
     ("given", "asked"),
-    [("", ""), ("/v1", ""), ("/api/v1", "/api"), ("/v1/chat/completions", "")],
+    [
+        *((given, "/v1") for given in ("", "/v1", "/v1/chat/completions")),
+        *((given, "/api/v1") for given in ("/api", "/api/v1")),
+        *((versioned, versioned) for versioned in ("/v1beta/openai", "/api/paas/v4")),
+    ],
 )
 def test_it_posts_a_strict_schema_to_the_chat_route(server, given, asked):
     reply = ask(server, "{}", given)
 
     [call] = server.calls
     assert (reply.text, reply.model, reply.input_tokens) == ("{}", "large", 100)
-    assert call.path == f"{asked}/v1/chat/completions"
+    assert call.path == f"{asked}/chat/completions"
     assert call.headers["authorization"] == f"Bearer {KEY}"
+    assert set(call.body) == {"model", "messages", "response_format"}
     assert call.body["response_format"]["json_schema"]["strict"] is True
 
 
@@ -65,6 +71,11 @@ def test_it_posts_a_strict_schema_to_the_chat_route(server, given, asked):
         (error(500, type="exceed_context_size_error"), TooLong),
         (Http(200, completion("")), TooLong),
         (Http(400, "bad request"), ItemFailure),
+        (error(400, message="Grammar compilation rate limit exceeded"), Wait),
+        (error(529, type="overloaded_error"), Wait),
+        (error(400, code="json_validate_failed", failed_generation=ECHOED), ItemFailure),
+        (Http(429, [{"error": {"details": [{"quotaId": "RequestsPerMinute"}]}}]), Wait),
+        (error(400, message="The input token count (9) exceeds the maximum"), TooLong),
         (error(403, code=403, message="Your input was flagged by moderation"), ItemFailure),
         (Http(200, {"choices": [{"message": {"content": None, "refusal": "No."}}]}), ItemFailure),
         *((Http(200, completion("{}", ending)), ItemFailure) for ending in UNFINISHED),
@@ -98,6 +109,13 @@ def test_the_wait_that_a_service_asks_for_is_kept(server, headers, seconds):
     assert raised.value.seconds == seconds
 
 
+def test_a_delay_in_the_body_is_kept(server):
+    with pytest.raises(Wait) as raised:
+        ask(server, Http(429, [{"error": {"details": [{"retryDelay": "41s"}]}}]))
+
+    assert raised.value.seconds == 41
+
+
 def test_a_reply_that_never_ends_is_given_up(server):
     keep_alives = (time.sleep(0.05) or b" " for _ in count())
 
@@ -111,5 +129,5 @@ def test_a_missing_usage_is_no_count_of_zero(server):
 
 @pytest.mark.parametrize("echo", [KEY, KEY.replace("/", "\\/"), KEY.replace("/", "%2F")])
 def test_an_echoed_key_is_blanked(server, echo):
-    with pytest.raises(ServiceFailure, match=r"Incorrect key \[key\]\.$"):
+    with pytest.raises(ServiceFailure, match=r"Incorrect key \[key\]\.; the key is not accepted"):
         ask(server, Http(401, f"Incorrect key {echo}."))

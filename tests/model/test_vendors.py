@@ -1,4 +1,4 @@
-"""Every question, against each compatible service's own rules."""
+"""Every question, against the rules of each server that people run themselves."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,30 +8,16 @@ import pytest
 from oko.model.compatible import Compatible, CompatibleClient
 from oko.model.exchange import Request
 from oko.model.failures import ServiceFailure, TooLong
-from oko_actors.stages import QUESTIONS, load_questions, packaged_cases
+from oko_actors.stages import QUESTIONS, load_questions
 from support import vendors
+from support.contexts import CONTEXTS, LONG_MESSAGE
 
 BASE_PATHS = {
-    vendors.openai: "/v1",
-    vendors.openrouter: "/api/v1",
     vendors.ollama: "",
     vendors.llama_cpp: "",
     vendors.vllm: "/v1/",
     vendors.lm_studio: "/v1",
 }
-STEPS = ["you: Sort by date", "agent: Sorted by name.", "you: Wrong order"]
-SESSION = "you 1: Sort by date\nagent: Sorted by name.\nyou 2: Wrong order"
-OWED = {"steps": STEPS, "title": "Sort by date", "state": "contradicted"}
-# A whole session would not fit these services' small window.
-SHORT_CASES = {
-    "review": {"session": SESSION},
-    "verdict": {"session": SESSION, "number": "1"},
-    "followup": {"owed": OWED, "later": [OWED]},
-}
-CONTEXTS = {case.question: case.context for case in reversed(packaged_cases())} | {
-    question: QUESTIONS[question].example(case) for question, case in SHORT_CASES.items()
-}
-LONG_MESSAGE = "That is wrong. " + "one more line of a log\n" * 3000
 
 
 @pytest.fixture
@@ -78,7 +64,6 @@ def test_a_silent_cut_is_named(server):
         client.ask(Request("prompt", "", LONG_MESSAGE))
 
 
-@pytest.mark.parametrize("vendor", [vendors.openai, vendors.openrouter, vendors.lm_studio])
-def test_a_wrong_base_path_is_the_services_failure(ask, vendor):
+def test_a_wrong_base_path_is_the_services_failure(ask):
     with pytest.raises(ServiceFailure):
-        ask(vendor, "reading", path="/elsewhere")
+        ask(vendors.lm_studio, "reading", path="/elsewhere")

@@ -16,6 +16,7 @@ _SUBJECT = re.compile(
     r" to (?:read|judge):$",
     re.MULTILINE,
 )
+_JSON_OBJECT = {"type": "json_object"}
 _KIND_BY_OPENING = {
     "Hello": "remark",
     "Thanks": "acknowledgement",
@@ -48,7 +49,16 @@ class Call:
     def question(self):
         if "questions" in self.body:
             return "reading" if "kind" in self.body["questions"] else "prompt"
+        if form := self.body.get("output_config", {}).get("format"):
+            return _question_asked_with(json.dumps(form["schema"], separators=(",", ":")))
+        if self.body.get("response_format") == _JSON_OBJECT:
+            return _question_asked_with(self.instructions)
         return self.body.get("response_format", {}).get("json_schema", {}).get("name", "prompt")
+
+    @property
+    def instructions(self):
+        said = self.body.get("system") or self.body["messages"][0]["content"]
+        return said if isinstance(said, str) else "".join(block["text"] for block in said)
 
     @property
     def material(self):
@@ -73,6 +83,19 @@ class Call:
     @property
     def text(self):
         return self.message["text"]
+
+
+def _question_asked_with(text):
+    """Names the question whose schema is in the text, for a schema that travels with no name."""
+    from oko.model.chat import PROBE
+    from oko.questions.schema import strict_schema
+    from oko_actors.stages import QUESTIONS
+
+    schemas = {name: strict_schema(each.question.answer_model) for name, each in QUESTIONS.items()}
+    for name, schema in (schemas | {"probe": PROBE.schema}).items():
+        if json.dumps(schema, separators=(",", ":")) in text:
+            return name
+    return "prompt"
 
 
 def _events(material):

@@ -1,41 +1,14 @@
-"""Scripts that are as strict as the compatible services, and have their habits.
+"""Scripts that are as strict as the servers that people run themselves, and have their habits.
 
 Each takes a window, in characters, past which it treats a prompt as the real one does.
 """
 
 import json
-import re
 
 from support.model_server import Http, completion, good_judge
 
 _CHAT = "/v1/chat/completions"
 _KEYWORDS = {"type", "properties", "required", "additionalProperties", "items", "enum", "anyOf"}
-
-
-def openai(call, window):
-    if call.path != _CHAT:
-        return Http(404, {"error": {"message": "Invalid URL", "code": None}})
-    for unknown in set(call.body) - {"model", "messages", "response_format"}:
-        return Http(400, {"error": {"param": unknown, "code": "unsupported_parameter"}})
-    form = call.body["response_format"]["json_schema"]
-    is_named = re.fullmatch(r"[\w-]{1,64}", form["name"])
-    if not (is_named and form["schema"]["type"] == "object" and is_strict(form["schema"])):
-        return Http(400, {"error": {"message": "Invalid schema", "param": "response_format"}})
-    if _size(call) > window:
-        return Http(400, {"error": {"message": "Too much", "code": "context_length_exceeded"}})
-    return _answer(call, refusal=None)
-
-
-def openrouter(call, window):
-    if call.path != f"/api{_CHAT}":
-        return Http(200, "<!DOCTYPE html>")
-    if not call.body.get("provider", {}).get("require_parameters"):
-        return "Sure! This provider ignores schemas."
-    compresses = {"id": "context-compression", "enabled": False} not in call.body.get("plugins", [])
-    if _size(call) > window and not compresses:
-        message = "This endpoint's maximum context length is 8192 tokens."
-        return Http(400, {"error": {"code": 400, "message": message, "metadata": {}}})
-    return _answer(call, reasoning="Let me see.")
 
 
 def ollama(call, window):

@@ -27,6 +27,10 @@ class _Form:
     needs_confirming: bool = False
     after_pass: str | None = None
     """Where a pass's page leads on to, if not back to the form."""
+    followed_by: str | None = None
+    """The operation that a button named `_follow` runs once this one has succeeded."""
+    borrows_form: bool = False
+    """Its button stands in another operation's form, whose other fields it ignores."""
 
 
 def _link_notice(link: Link) -> str:
@@ -48,7 +52,13 @@ _FORMS = {
     "tasks.link": _Form(_link_notice),
     "tasks.kind": _Form("The message now reads as {0.kind}.".format),
     "tasks.judge_provider": _Form(
-        "Oko now asks {0.model} ({0.provider}). No model was called.".format, needs_confirming=True
+        "Oko now asks {0.model} ({0.provider}). No model was called.".format,
+        needs_confirming=True,
+        followed_by="tasks.judge_probe",
+    ),
+    "tasks.judge_models": _Form(
+        "Choose one of the models at {0.origin}, and give the key again to save it.".format,
+        borrows_form=True,
     ),
     "tasks.judge_probe": _Form("{0.service} answered.".format),
     "gateway.check": _Form(),
@@ -74,6 +84,10 @@ async def submit(request: Request, name: str) -> Response:
     if name not in _FORMS:
         raise HTTPException(HTTPStatus.NOT_FOUND, "no page has such a form")
     result = await run_in_threadpool(visit.read, _call, visit, all_operations()[name], form)
+    following = _FORMS[name].followed_by
+    if following and form.get("_follow") and not isinstance(result, Failure):
+        name = following
+        result = await run_in_threadpool(visit.read, _call, visit, all_operations()[name], {})
     back = own_address(form.get("_back", ""))
     if isinstance(result, Detached):
         back = _FORMS[name].after_pass or back
@@ -97,7 +111,10 @@ def _call(visit: Visit, called: Operation, form: Mapping[str, str]) -> object:
     if _FORMS[called.name].needs_confirming and not form.get("_confirmed"):
         raise Refusal("nothing was changed; tick the box that confirms it")
     given: dict[str, object] = {k: v for k, v in form.items() if v.strip() and k[:1] != "_"}
-    for name, field in getattr(called.request, "model_fields", {}).items():
+    fields = getattr(called.request, "model_fields", {})
+    if _FORMS[called.name].borrows_form:
+        given = {k: v for k, v in given.items() if k in {field.alias for field in fields.values()}}
+    for name, field in fields.items():
         if name in given and get_origin(field.annotation) is tuple:
             given[name] = [line for line in form[name].splitlines() if line.strip()]
     return called.call(visit.settings, TypeAdapter(called.request).validate_python(given))

@@ -12,6 +12,7 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from oko.labels import KINDS
 from oko.lake.listing import list_sources
+from oko.model.providers import EFFORTS, PROVIDERS
 from oko.refusals import NotFound
 from oko.text import storable
 from oko_api.filters import Filters
@@ -241,6 +242,9 @@ def model(visit: Visit) -> Response:
         failure=read if isinstance(read, Failure) else None,
         judge=visit.read(judge_status, visit.settings),
         gateway=visit.outcome_of("gateway.check"),
+        offer=visit.outcome_of("tasks.judge_models"),
+        providers=PROVIDERS,
+        efforts=EFFORTS,
     )
 
 

@@ -85,6 +85,5 @@ def unread_in(connection: Connection, scope: Scope) -> ReadingCoverage:
         query, scope.values(), prepare=False
     )
     observed = health.latest(connection) if remaining else None
-    return ReadingCoverage(
-        remaining, oldest_at, undated, (observed.refusal if observed else None) or own
-    )
+    # A message's own cause outlives the service that gave it, so any observation overrules it.
+    return ReadingCoverage(remaining, oldest_at, undated, observed.refusal if observed else own)

@@ -5,13 +5,16 @@ from pathlib import Path
 
 from oko.settings import SOURCE_VARIABLES, Settings
 
-# No URL or token: a unit is not kept as a secret.
+# No service's URL and no token: a unit is not kept as a secret.
 _PASSED_ON = (
     "PATH",
     *SOURCE_VARIABLES,
     *("OKO_HOST", "OKO_SERVICES_BIN", "OKO_JUDGE_PROVIDER_PATH", "OKO_JUDGE_CONCURRENCY"),
     *("OKO_JUDGE_RPM", "OKO_JUDGE_TPM", "OKO_JUDGE_TIMEOUT", "OKO_JUDGE_WAIT"),
+    *("OKO_BRAMA_CHAT_ALIAS", "OKO_BRAMA_DECISION_ALIAS", "OKO_BRAMA_ALLOW_HTTP"),
+    *("OKO_MODEL_AGENT_ID", "SSL_CERT_FILE", "SSL_CERT_DIR", "NO_PROXY", "no_proxy"),
 )
+_PROXIES = ("HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy")
 _STOP_MARGIN_SECONDS = 10
 
 
@@ -52,7 +55,10 @@ def launchd_unit(settings: Settings, program: Path) -> str:
 
 def _variables(settings: Settings) -> dict[str, str]:
     own = {"OKO_HOME": str(settings.home), "OKO_CACHE_DIR": str(settings.cache_dir)}
-    return own | {name: value for name in _PASSED_ON if (value := settings.environment.get(name))}
+    # A proxy's address can hold a password.
+    proxies = (name for name in _PROXIES if "@" not in settings.environment.get(name, ""))
+    names = (*_PASSED_ON, *proxies)
+    return own | {name: value for name in names if (value := settings.environment.get(name))}
 
 
 def _quoted(word: str) -> str:

@@ -71,6 +71,7 @@ def _standard_input() -> str:
 def _print_check(report: GatewayReport) -> None:
     facts({"origin": report.origin, **report.credentials})
     say(f"bearer accepted: {'yes' if report.bearer_accepted else 'no'}")
+    facts({"model": report.model_refusal, "model ends on": report.model_ends_on})
     facts({f"readiness, {key}": value for key, value in (report.readiness or {}).items()})
     if failure := report.gateway_failure:
         ending = f"got HTTP {failure.status}" if failure.status else "got no response"

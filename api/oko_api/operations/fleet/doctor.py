@@ -126,13 +126,19 @@ def _definitions(settings: Settings) -> str:
 
 def _model(settings: Settings) -> str:
     service = required_service(settings)
-    if failure := gateway.check(settings, None).gateway_failure:
+    report = gateway.check(settings, None)
+    if failure := report.gateway_failure:
         if failure.status is None:
             raise Refusal(failure.response)
         raise Refusal(
             f"{service.origin} answered {failure.operation} with HTTP {failure.status}; "
             "check its address and key, and declare it again with `oko model-service set`"
         )
+    another = "choose another with `oko model-service set`"
+    if report.model_refusal:
+        raise Refusal(f"{report.model_refusal}; {another}")
+    if report.model_ends_on:
+        raise _Warning(f"{service.model} will be shut down on {report.model_ends_on}; {another}")
     return f"{service.name} accepts its key"
 
 
@@ -147,7 +153,9 @@ def _readers(settings: Settings) -> str:
 
 def _judge(settings: Settings) -> str:
     judge = judge_status(settings)
-    if judge.healthy is False and judge.service == judge.chosen:
+    if judge.service != judge.chosen:
+        return "not observed yet"
+    if judge.healthy is False:
         raise _Warning(f"it last refused: {judge.refusal}; `oko tasks judge --probe` asks again")
     return "it last answered" if judge.healthy else "not observed yet"
 
