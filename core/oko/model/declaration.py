@@ -1,6 +1,7 @@
 """The operator's choice of model service: one owner-only file, else Brama's variables."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from oko.fields import Record, fields_of, text_of
@@ -9,6 +10,7 @@ from oko.model.brama import brama_at
 from oko.model.compatible import Compatible
 from oko.model.embedded.service import Embedded
 from oko.model.services import LEAST_CONTEXT_TOKENS, DeclaredService, Service
+from oko.model.stated_prices import stated_price
 from oko.refusals import Refusal
 from oko.settings import Settings
 
@@ -29,7 +31,10 @@ _ADVICE = (
 
 def chosen_service(settings: Settings) -> Service | None:
     """Returns the declared service, else Brama if BRAMA_URL is set, else None."""
-    return read_declaration(settings.provider_path) or brama_at(settings)
+    service = read_declaration(settings.provider_path) or brama_at(settings)
+    if service and (stated := stated_price(settings.home, service.model)):
+        return replace(service, stated_price=stated)
+    return service
 
 
 def required_service(settings: Settings) -> Service:

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal, Self
 from oko.fields import Record
 from oko.model.exchange import ModelClient
 from oko.model.gateway import GatewayReport
+from oko.model.stated_prices import StatedPrice
 from oko.settings import Settings
 
 LEAST_CONTEXT_TOKENS = 3072
@@ -24,6 +25,7 @@ class Service(ABC):
     """Its URL, or its `provider` if it has none. Stored with each judgment."""
     model: str
     context_tokens: int | None = field(default=None, kw_only=True)
+    stated_price: StatedPrice | None = field(default=None, kw_only=True)
 
     provider: ClassVar[str]
     """The kind's name, as `oko model-service show` prints it."""
@@ -50,7 +52,7 @@ class Service(ABC):
 
     def with_model(self, model: str) -> Self:
         """Returns the same service with another model, or refuses if it has no other."""
-        return replace(self, model=model)
+        return replace(self, model=model, stated_price=None)
 
     @property
     def billing(self) -> Billing:
