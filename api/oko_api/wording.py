@@ -1,4 +1,4 @@
-"""What the commands, the brief and the pages show of a task or a defect.
+"""What the commands, the brief and the pages show of a task, a defect or a day's budget.
 
 A small local judge writes poor sentences, so its quotes stand in for them.
 """
@@ -9,10 +9,12 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from oko.labels import UNPROVEN
+from oko.model.bills import dollars
 from oko.text import counted, one_line
 
 if TYPE_CHECKING:
     from oko_store.defects.defect_lists import Defect
+    from oko_store.fleet.routines import Limits
     from oko_store.judging.judgments import Evidence
     from oko_store.tasks.task_lists import Task, TaskChange
 
@@ -131,3 +133,15 @@ def defect_traits(defect: Defect) -> list[str]:
 
 def minor_mended_count(count: int) -> str:
     return f"{counted(count, 'minor defect')} that {'was' if count == 1 else 'were'} mended"
+
+
+def spent_today(limits: Limits) -> str:
+    said = f"{limits.spent_today:,} of {limits.daily_tokens:,} tokens today (UTC)"
+    limit = "" if limits.daily_cost is None else f" of {dollars(limits.daily_cost)}"
+    if limits.cost_today is None:
+        return f"{said}, at an unknown price{limit and f' against a limit{limit}'}"
+    if limits.cost_today or limit or limits.unpriced_tokens_today:
+        said += f", and {dollars(limits.cost_today)}{limit} at list prices"
+    if unpriced := limits.unpriced_tokens_today:
+        said += f", which leaves out {unpriced:,} tokens of unknown price"
+    return said

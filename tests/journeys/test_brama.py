@@ -26,7 +26,8 @@ def test_a_signed_run_reads_by_decision_and_cites_by_chat(oko, gateway):
     readings = [(m["kind"], m["frustrated"], m["readBy"]) for m in oko.json("messages", "list")]
     assert readings == [("task", False, "acme/m1"), ("correction", True, "acme/m1")]
     assert {call.question for call in gateway.calls if call.path == "/v1/decisions"} == {"reading"}
-    assert report["usage"]["reading"] == {"calls": 2, "inputTokens": 240, "outputTokens": 80}
+    counted = {"calls": 2, "inputTokens": 240, "outputTokens": 80, "cost": None}
+    assert counted.items() <= report["usage"]["reading"].items()
 
 
 def test_a_retryable_refusal_is_waited_out_and_a_final_one_stops_the_pass(oko, gateway):

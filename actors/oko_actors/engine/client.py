@@ -6,8 +6,10 @@ from http import HTTPStatus
 from itertools import count
 from typing import Protocol, Self
 
-from oko.model.exchange import Call, ModelClient, Reply, Request
+from oko.model.exchange import ModelClient, Reply, Request
 from oko.model.failures import ItemFailure, ModelFailure, ServiceFailure, Wait
+from oko.model.prices import PricedCall
+from oko.model.services import Service
 from oko_actors.engine.limiter import Caller, Limiter
 
 # An error that could be an outage is the item's own once it has come this often, and has then
@@ -25,11 +27,11 @@ class Permission(Protocol):
     def check(self) -> None:
         """Runs while waiting for a slot."""
 
-    def reserve(self, tokens: int) -> None:
-        """Runs last before each call, with an estimate of its cost."""
+    def reserve(self, request: Request) -> None:
+        """Runs last before each call."""
 
-    def settle(self, tokens: int) -> None:
-        """Runs after that call, with its cost."""
+    def settle(self, made: list[PricedCall]) -> None:
+        """Runs after it, with whatever is to be paid for."""
 
 
 class LimitedClient:
@@ -43,15 +45,16 @@ class LimitedClient:
         self,
         limiter: Limiter,
         caller: Caller,
+        service: Service,
         client: ModelClient,
         permission: Permission,
         control: Callable[[], Request | None] = lambda: None,
     ) -> None:
         self._limiter, self._caller, self._client = limiter, caller, client
-        self._permission, self._control = permission, control
+        self._service, self._permission, self._control = service, permission, control
         self._answered, self._asked_at = False, 0.0
         self._status: int | None = None
-        self.calls: list[Call] = []
+        self.calls: list[PricedCall] = []
         """Without the ones that were only told to wait."""
 
     def __enter__(self) -> Self:
@@ -100,7 +103,7 @@ class LimitedClient:
     def _call(self, request: Request) -> Reply:
         self._release()
         self._limiter.acquire(self._caller, request.tokens, self._permission.check)
-        self._permission.reserve(request.tokens + request.reply_tokens)
+        self._permission.reserve(request)
         made, self._asked_at, is_free = self._client.calls, time.monotonic(), False
         made.clear()
         try:
@@ -110,9 +113,9 @@ class LimitedClient:
             raise
         finally:
             self._status = made[-1].status if made else None
-            paid = [] if is_free else made
+            paid = [] if is_free else [PricedCall.of(call, request, self._service) for call in made]
             self.calls += paid
-            self._permission.settle(sum(sum(call.tokens) for call in paid))
+            self._permission.settle(paid)
         self._answered = True
         return reply
 

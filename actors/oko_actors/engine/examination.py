@@ -12,8 +12,9 @@ import redis
 
 from oko.evaluation.cases import Case
 from oko.evaluation.scores import Outcome
-from oko.model.exchange import Call
+from oko.model.exchange import Request
 from oko.model.failures import ItemFailure, ServiceFailure
+from oko.model.prices import PricedCall
 from oko.model.services import Service
 from oko.questions.question import Question
 from oko_actors.engine.backend import Backend
@@ -35,7 +36,7 @@ class Examination:
         self._limiter = Limiter(backend, self._id)
         self._counting = threading.Lock()
         self.refusal: str | None = None
-        self.calls: dict[str, list[Call]] = {}
+        self.calls: dict[str, list[PricedCall]] = {}
 
     def outcomes(self, cases: list[Case]) -> Iterator[Outcome]:
         """Yields each case's outcome in order, less those that a failing service left unasked."""
@@ -61,18 +62,18 @@ class Examination:
         if self.refusal:
             raise ServiceFailure(self.refusal)
 
-    def reserve(self, tokens: int) -> None:
+    def reserve(self, request: Request) -> None:
         self.check()
 
-    def settle(self, tokens: int) -> None:
-        """An examination has no limit on tokens."""
+    def settle(self, made: list[PricedCall]) -> None:
+        """An examination has no budget."""
 
     def _ask(self, numbered: tuple[int, Case]) -> Outcome | None:
         (number, case), service = numbered, self._service
         question = self._questions[case.question]
         caller = Caller(judge_route(service.route), (number,), service.most_calls)
         with LimitedClient(
-            self._limiter, caller, service.client(self._backend.settings), self
+            self._limiter, caller, service, service.client(self._backend.settings), self
         ) as client:
             try:
                 self.check()

@@ -56,8 +56,9 @@ def ask(worker: Worker, job: Job) -> None:
     client = LimitedClient(
         worker.limiter,
         caller_of(job, service.most_calls),
+        service,
         service.client(worker.settings),
-        JobBudget(worker, job),
+        JobBudget(worker, job, service),
         partial(_control_request, stage, question, service),
     )
     paid = Paid(job.id, subject.id, client.calls, question.instructions)

@@ -53,7 +53,7 @@ def _plan_next(connection: Connection, backend: Backend, work: Pass) -> bool:
             if not _advance_sessions(connection, backend, work):
                 return False
         if isinstance(stage, QuestionStage) and passes.position(connection, work.id).not_asked:
-            continue  # out of tokens, it still runs the stages that ask no model
+            continue  # at its limit, it still runs the stages that ask no model
         passes.enter_stage(connection, work.id, number + 1)
         stage.plan(connection, backend, work)
     return not passes.has_open_jobs(connection, work.id)

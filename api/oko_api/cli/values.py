@@ -1,6 +1,7 @@
 """What the text of a flag or an argument must be, and what it becomes."""
 
 import math
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
@@ -72,6 +73,22 @@ class Amount(click.FloatRange):
         if math.isnan(amount := super().convert(value, param, ctx)):
             self.fail("it is not a number", param, ctx)
         return amount
+
+
+class Dollars(click.ParamType[float | str]):
+    """A sum of US dollars, or else one of the given words."""
+
+    name = "usd"
+
+    def __init__(self, *words: str) -> None:
+        self._words = words
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value in self._words:
+            return value
+        if not (given := re.fullmatch(r"\$?([0-9]{1,9}|[0-9]{0,9}\.[0-9]{1,9})", value)):
+            self.fail(" or ".join(("give US dollars, such as 2.50", *self._words)), param, ctx)
+        return float(given[1])
 
 
 def as_time(

@@ -90,6 +90,7 @@ Time = Annotated[
 Count = Annotated[int, Field(ge=1, le=10**9)]
 Offset = Annotated[int, Field(ge=0, le=10**9)]
 Serial = Annotated[int, Field(ge=0, le=10**15)]
+Dollars = Annotated[float, Field(ge=0, le=10**9)]
 Hours = Annotated[float, Field(ge=0, le=876_000)]
 Priority = Annotated[str, one_of(*PRIORITIES)]
 

@@ -19,6 +19,7 @@ from oko_api.operations.declaration import (
     FILTER_FIELDS,
     LOCAL,
     Count,
+    Dollars,
     FilterFields,
     Request,
 )
@@ -44,7 +45,8 @@ class Operation:
         wanted = inspect.signature(self.function).parameters
         result = self.function(**{name: arguments[name] for name in wanted if name in arguments})
         if isinstance(result, PassRequest):
-            return detach(settings, replace(result, max_tokens=fields["max_tokens"]))
+            limits = {name: fields[name] for name in ("max_tokens", "max_cost")}
+            return detach(settings, replace(result, **limits))
         return result
 
 
@@ -82,4 +84,5 @@ def _request_type(name: str, signature: inspect.Signature) -> Any:
             fields[each.name] = each.annotation, ... if each.default is each.empty else each.default
     if signature.return_annotation is PassRequest:
         fields["max_tokens"] = Count | None, None
+        fields["max_cost"] = Dollars | None, None
     return create_model(schema_title(name, "Request"), __base__=Request, **fields)

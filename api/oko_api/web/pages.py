@@ -21,7 +21,7 @@ from oko_api.operations.defects.shapes import show_shape
 from oko_api.operations.defects.signals import list_signals
 from oko_api.operations.fleet.passes import list_passes, show_pass
 from oko_api.operations.fleet.routines import list_routines
-from oko_api.operations.fleet.status import fleet_state, judge_status
+from oko_api.operations.fleet.status import fleet_state, judge_status, total_usage
 from oko_api.operations.judging.findings import show_evidence
 from oko_api.operations.judging.model_service import show_service
 from oko_api.operations.lessons.lessons import list_effects
@@ -240,6 +240,7 @@ def model(visit: Visit) -> Response:
         last=visit.memory.last_choice,
         failure=read if isinstance(read, Failure) else None,
         judge=visit.read(judge_status, visit.settings),
+        usage=visit.read(total_usage, visit.settings),
         gateway=visit.outcome_of("gateway.check"),
     )
 

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from oko.labels import BASES, FORMS, SEVERITIES
 from oko.lake.naming import short_key
+from oko.model.bills import Bill
 from oko.text import counted, duration, one_line, printable
 from oko.times import rfc3339
 from oko_api import wording
@@ -52,6 +53,7 @@ TEMPLATES = Environment(
     auto_reload=False,
 )
 TEMPLATES.filters |= {
+    "cost": lambda usage: Bill.total(usage.values()).words,
     "counted": counted,
     "duration": duration,
     "line": one_line,

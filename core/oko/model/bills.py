@@ -30,7 +30,7 @@ class Bill:
 
     @classmethod
     def of(
-        cls, calls: int, amount: Decimal | None, *, on_plan: bool = False, **others: Any
+        cls, calls: int, amount: Decimal | float | None, *, on_plan: bool = False, **others: Any
     ) -> Self:
         """Returns the bill of calls that were all paid for in one way."""
         known = 0.0 if not calls else None if amount is None else float(amount)
@@ -53,13 +53,17 @@ class Bill:
 
     @property
     def words(self) -> str:
-        listed = f" ({dollars(self.plan_list_price)} at list prices)" if self.plan_list_price else ""
+        listed = (
+            f" ({dollars(self.plan_list_price)} at list prices)" if self.plan_list_price else ""
+        )
         if 0 < self.plan_calls == self.calls:
             return f"paid from your plan{listed}"
         if self.cost is None:
             said = "price unknown"
         elif self.unpriced_calls:
-            said = f"{dollars(self.cost)} plus {counted(self.unpriced_calls, 'call')} of unknown price"
+            said = (
+                f"{dollars(self.cost)} plus {counted(self.unpriced_calls, 'call')} of unknown price"
+            )
         else:
             said = dollars(self.cost) if self.cost else "no charge"
         on_plan = f", and {counted(self.plan_calls, 'call')} paid from your plan{listed}"

@@ -158,7 +158,7 @@ def take_back(connection: Connection, worker_ids: list[str], *, lapsed: bool) ->
 def payers(connection: Connection, held: list[Job]) -> list[list[Payer]]:
     """Returns the running passes that want each job. There are none once its lease is lost."""
     query = f"""
-        SELECT j.id, j.lease, p.id, p.max_tokens IS NOT NULL, p.unattended
+        SELECT j.id, j.lease, p.id, num_nonnulls(p.max_tokens, p.max_cost) > 0, p.unattended
         FROM jobs j JOIN pass_jobs ON job_id = j.id JOIN passes p ON p.id = pass_id
         WHERE j.id = ANY(%(ids)s::bigint[]) AND job_id = ANY(%(ids)s::bigint[])
           AND j.state = 'running' AND {_WANTS}

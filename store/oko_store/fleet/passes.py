@@ -8,6 +8,7 @@ from psycopg.types.json import Jsonb
 
 from oko.fields import Record
 from oko.model.services import Service
+from oko.model.spending import Spend
 from oko.processes import Process
 from oko_store.database import Connection, column, rows, value
 from oko_store.scope import Scope
@@ -30,6 +31,7 @@ class Pass:
     model: str | None
     rejudge: bool
     max_tokens: int | None
+    max_cost: float | None
     answers: Record | None
     routine: str | None
     unattended: bool
@@ -44,6 +46,10 @@ class Pass:
     def scope(self) -> Scope:
         return Scope(self.session_key, self.product, self.since, self.message_id)
 
+    @property
+    def has_limit(self) -> bool:
+        return self.max_tokens is not None or self.max_cost is not None
+
 
 @dataclass(frozen=True)
 class NewPass:
@@ -56,6 +62,7 @@ class NewPass:
     model: str | None = None
     rejudge: bool = False
     max_tokens: int | None = None
+    max_cost: float | None = None
     routine: str | None = None
     unattended: bool = False
 
@@ -67,11 +74,10 @@ class NewPass:
 
 @dataclass(frozen=True)
 class Position:
-    """How far a pass has come, and what is left of its `--max-tokens`."""
+    """How far a pass has come."""
 
     planned: int
     by_session: bool | None
-    tokens_left: int | None
     not_asked: str | None
     """The limit that ended its questions, while its other stages go on."""
 
@@ -107,11 +113,11 @@ def create(
     query = f"""
         INSERT INTO passes (command, state, stages, session_key, product, since, message_id,
                             job_limit, service, model_route, model, rejudge, max_tokens, host, pid,
-                            process_started, routine, unattended, answers)
+                            process_started, routine, unattended, answers, max_cost)
         VALUES (%(command)s, %(state)s, %(stages)s, %(session_key)s, %(product)s, %(since)s,
                 %(message_id)s, %(job_limit)s, %(service)s, %(model_route)s, %(model)s, %(rejudge)s,
                 %(max_tokens)s, %(host)s, %(pid)s, %(started)s, %(routine)s, %(unattended)s,
-                %(answers)s)
+                %(answers)s, %(max_cost)s)
         RETURNING {_COLUMNS}
     """
     process = vars(waiter) if waiter else {"pid": None, "started": None}
@@ -138,7 +144,7 @@ def in_state(connection: Connection, state: str) -> list[Pass]:
 
 
 def running_for_job(connection: Connection, job_id: int) -> list[Pass]:
-    """Returns the running passes that have the job, and tokens left."""
+    """Returns the running passes that have the job, and have not reached a limit."""
     has_job = "id IN (SELECT pass_id FROM pass_jobs WHERE job_id = %s)"
     return _where(connection, f"state = 'running' AND not_asked IS NULL AND {has_job}", job_id)
 
@@ -175,16 +181,23 @@ def take_up_queued(connection: Connection, service: Service) -> None:
     )
 
 
-def commit_tokens(connection: Connection, pass_id: str, tokens: int) -> None:
-    query = "UPDATE passes SET committed_tokens = committed_tokens + %s WHERE id = %s"
-    connection.execute(query, (tokens, pass_id))
+def commit(connection: Connection, pass_id: str, spend: Spend) -> None:
+    query = """
+        UPDATE passes
+        SET committed_tokens = committed_tokens + %s, committed_cost = committed_cost + %s
+        WHERE id = %s
+    """
+    connection.execute(query, (spend.tokens, spend.cost, pass_id))
+
+
+def committed(connection: Connection, pass_id: str) -> Spend:
+    """Returns what it has spent under a limit, and what its calls in flight are expected to."""
+    query = "SELECT committed_tokens AS tokens, committed_cost AS cost FROM passes WHERE id = %s"
+    return rows(connection, Spend, query, (pass_id,))[0]
 
 
 def position(connection: Connection, pass_id: str) -> Position:
-    query = """
-        SELECT planned, by_session, not_asked, max_tokens - committed_tokens AS tokens_left
-        FROM passes WHERE id = %s
-    """
+    query = "SELECT planned, by_session, not_asked FROM passes WHERE id = %s"
     return rows(connection, Position, query, (pass_id,))[0]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from oko.model.spending import Spend
 from oko_store.database import Connection, column, rows, value
 
 _DUE_AT = "counted_from + every_seconds * interval '1 second'"
@@ -26,6 +27,11 @@ class Limits:
     daily_tokens: int
     spent_today: int
     keep_days: int
+    daily_cost: float | None
+    """US dollars, or None for no limit."""
+    cost_today: float | None
+    """With a plan's calls at their list price. None if no token has a known price."""
+    unpriced_tokens_today: int
 
 
 def schedules(connection: Connection) -> list[Schedule]:
@@ -58,7 +64,10 @@ def claim_tick(connection: Connection, name: str) -> bool:
 
 def limits(connection: Connection) -> Limits:
     query = """
-        SELECT daily_tokens, keep_days, coalesce(tokens, 0) AS spent_today
+        SELECT daily_tokens, keep_days, coalesce(tokens, 0) AS spent_today, daily_cost,
+               CASE WHEN unpriced_tokens = tokens AND tokens > 0 THEN NULL
+                    ELSE coalesce(cost, 0)::float8 END AS cost_today,
+               coalesce(unpriced_tokens, 0) AS unpriced_tokens_today
         FROM store LEFT JOIN unattended_spending ON day = (now() AT TIME ZONE 'UTC')::date
     """
     return rows(connection, Limits, query)[0]
@@ -72,21 +81,23 @@ def set_limits(connection: Connection, daily_tokens: int | None, keep_days: int 
     connection.execute(query, (daily_tokens, keep_days))
 
 
-def reserve(connection: Connection, tokens: int, ceiling: int) -> date | None:
-    """Charges the tokens to today, and returns that day. None if they would pass the ceiling."""
+def set_daily_cost(connection: Connection, cost: float | None) -> None:
+    connection.execute("UPDATE store SET daily_cost = %s", (cost,))
+
+
+def charge(connection: Connection, spend: Spend, day: date | None = None) -> date:
+    """Adds to what ticks spent on that day, or else today. Returns the day."""
     query = """
-        INSERT INTO unattended_spending AS spent
-        SELECT (now() AT TIME ZONE 'UTC')::date, %(tokens)s WHERE %(tokens)s <= %(ceiling)s
-        ON CONFLICT (day) DO UPDATE SET tokens = spent.tokens + excluded.tokens
-        WHERE spent.tokens + excluded.tokens <= %(ceiling)s RETURNING day
+        INSERT INTO unattended_spending AS spent (day, tokens, cost, unpriced_tokens)
+        VALUES (coalesce(%(day)s, (now() AT TIME ZONE 'UTC')::date),
+                %(tokens)s, %(cost)s, %(unpriced_tokens)s)
+        ON CONFLICT (day) DO UPDATE
+        SET tokens = spent.tokens + excluded.tokens, cost = spent.cost + excluded.cost,
+            unpriced_tokens = spent.unpriced_tokens + excluded.unpriced_tokens
+        RETURNING day
     """
-    day: date | None = value(connection, query, {"tokens": tokens, "ceiling": ceiling})
-    return day
-
-
-def correct(connection: Connection, day: date, difference: int) -> None:
-    query = "UPDATE unattended_spending SET tokens = tokens + %s WHERE day = %s"
-    connection.execute(query, (difference, day))
+    charged: date = value(connection, query, vars(spend) | {"day": day})
+    return charged
 
 
 _HORIZON = "(SELECT now() - keep_days * interval '1 day' FROM store)"

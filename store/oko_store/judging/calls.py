@@ -1,15 +1,24 @@
-"""What was sent to a model and answered, and the tokens that it cost."""
+"""What was sent to a model and answered, and what it cost."""
 
 import json
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 
 from psycopg.types.json import Json
 
+from oko.fields import Record
 from oko.lake.timeline import digest
-from oko.model.exchange import Call
-from oko_store.database import Connection, rows
+from oko.model.bills import Bill
+from oko.model.prices import PricedCall
+from oko_store.database import Connection, rows, value
+from oko_store.scope import PRODUCT_ID, Scope, in_period
+
+_PARTS = ("cache_read_tokens", "cache_write_tokens", "reasoning_tokens")
+_TOKENS = ("input_tokens", "output_tokens", *_PARTS)
+_PRICING = (*_PARTS, "on_plan", "asked", "expected_output_tokens")
+_RECENT_CALLS = 50
 
 
 @dataclass(frozen=True)
@@ -25,13 +34,23 @@ class StoredCall:
     input_tokens: int
     output_tokens: int
     estimated: bool
+    cache_read_tokens: int
+    cache_write_tokens: int
+    reasoning_tokens: int
+    cost: float | None
+    """US dollars, or None if that is unknown. On a plan, the list price."""
+    on_plan: bool
 
 
 @dataclass(frozen=True)
-class Usage:
-    calls: int = 0
+class Usage(Bill):
     input_tokens: int = 0
     output_tokens: int = 0
+    cache_read_tokens: int = 0
+    """This and the next are parts of the input."""
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    """A part of the output."""
 
 
 @dataclass(frozen=True)
@@ -40,24 +59,25 @@ class Paid:
 
     job_id: int
     subject_id: int
-    calls: list[Call]
+    calls: list[PricedCall]
     instructions: str
     judgment_id: int | None = None
 
 
 def add(connection: Connection, paid: list[Paid]) -> None:
     """Stores nothing of a subject that has been forgotten meanwhile."""
-    query = """
+    query = f"""
         WITH shared AS (
             INSERT INTO instructions SELECT key::bigint, value FROM json_each_text(%s)
             ON CONFLICT DO NOTHING)
         INSERT INTO calls (subject_id, judgment_id, job_id, question, url, sent_before,
                            instructions, sent_after, status, answered, input_tokens, output_tokens,
-                           estimated)
-        SELECT subject_id, judgment_id, job_id, asked, url, sent_before, instructions,
-               sent_after, status, answered, input_tokens, output_tokens, estimated
+                           estimated, cost, {", ".join(_PRICING)})
+        SELECT subject_id, judgment_id, job_id, q.question, url, sent_before, instructions,
+               sent_after, status, answered, input_tokens, output_tokens, estimated, cost,
+               {", ".join(_PRICING)}
         FROM json_populate_recordset(NULL::calls, %s) WITH ORDINALITY call,
-             LATERAL (SELECT question AS asked FROM subjects WHERE id = subject_id FOR KEY SHARE) q
+             LATERAL (SELECT question FROM subjects WHERE id = subject_id FOR KEY SHARE) q
         ORDER BY ordinality
     """
     records, shared = [], {}
@@ -73,6 +93,8 @@ def add(connection: Connection, paid: list[Paid]) -> None:
                 | {"sent_before": before, "instructions": key if found else None}
                 | {"sent_after": after, "answered": call.answered, "estimated": call.is_estimated}
                 | {"input_tokens": input_tokens, "output_tokens": output_tokens}
+                | {"cost": None if call.cost is None else str(call.cost)}
+                | {name: getattr(call, name) for name in _PRICING}
             )
     connection.execute(query, (Json(shared), Json(records)))
 
@@ -88,7 +110,8 @@ def of_subjects(connection: Connection, key: str) -> list[StoredCall]:
     query = """
         SELECT at, question, judgment_id, url,
                sent_before || coalesce(i.text, '') || sent_after AS sent,
-               status, answered, input_tokens, output_tokens, estimated
+               status, answered, input_tokens, output_tokens, estimated, cache_read_tokens,
+               cache_write_tokens, reasoning_tokens, cost::float8, on_plan
         FROM calls c LEFT JOIN instructions i ON i.digest = c.instructions
         WHERE subject_id IN (SELECT id FROM subjects WHERE key = %s) AND sent_before <> ''
         ORDER BY id
@@ -98,9 +121,52 @@ def of_subjects(connection: Connection, key: str) -> list[StoredCall]:
 
 def usage(connection: Connection, pass_id: str | None = None) -> dict[str, Usage]:
     """By question: of one pass, or of all time."""
-    of_pass = "WHERE job_id IN (SELECT job_id FROM pass_jobs WHERE pass_id = %(pass)s)"
+    of_pass = "job_id IN (SELECT job_id FROM pass_jobs WHERE pass_id = %(pass)s)"
+    return _usage(connection, of_pass if pass_id else "true", {"pass": pass_id})
+
+
+def usage_in(connection: Connection, scope: Scope) -> Usage:
+    """Of the calls that were made in the scope's period, about its product."""
+    of_product = f"""subject_id IN (SELECT q.id FROM subjects q JOIN sessions s ON s.id = session_id
+                                    WHERE s.product_id = {PRODUCT_ID})"""
+    condition = f"{in_period('at')} AND {of_product if scope.product else 'true'}"
+    return Usage.total(_usage(connection, condition, scope.values()).values())
+
+
+def usage_of(made: list[PricedCall]) -> Usage:
+    """Of calls that are not stored."""
+    return Usage.total(
+        Usage.of(
+            1,
+            call.cost,
+            on_plan=call.on_plan,
+            input_tokens=call.tokens[0],
+            output_tokens=call.tokens[1],
+            **{name: getattr(call, name) for name in _PARTS},
+        )
+        for call in made
+    )
+
+
+def output_ratio(connection: Connection, asked: str, question: str) -> float | None:
+    """Returns how many times the expected tokens the model lately wrote, if it was ever asked."""
     query = f"""
-        SELECT question, count(*), sum(input_tokens), sum(output_tokens) FROM calls
-        {of_pass if pass_id else ""} GROUP BY 1 ORDER BY 1
+        SELECT sum(output_tokens)::float8 / sum(expected_output_tokens) FROM (
+            SELECT output_tokens, expected_output_tokens FROM calls
+            WHERE asked = %s AND question = %s AND NOT estimated AND expected_output_tokens > 0
+            ORDER BY id DESC LIMIT {_RECENT_CALLS}) recent
     """
-    return {row[0]: Usage(*row[1:]) for row in connection.execute(query, {"pass": pass_id})}
+    ratio: float | None = value(connection, query, (asked, question))
+    return ratio
+
+
+def _usage(connection: Connection, condition: str, values: Record) -> dict[str, Usage]:
+    query = f"""
+        SELECT question, on_plan, count(*), sum(cost), {", ".join(f"sum({n})" for n in _TOKENS)}
+        FROM calls WHERE {condition} GROUP BY 1, 2, cost IS NULL ORDER BY 1
+    """
+    parts = defaultdict(list)
+    for question, on_plan, count, cost, *sums in connection.execute(query, values, prepare=False):
+        tokens = dict(zip(_TOKENS, sums, strict=True))
+        parts[question].append(Usage.of(count, cost, on_plan=on_plan, **tokens))
+    return {question: Usage.total(own) for question, own in parts.items()}

@@ -24,7 +24,7 @@ def offer_embedded_judge(settings: Settings) -> None:
 def tell_cost(service: Service, request: PassRequest, cost: Estimate, *, asks: bool) -> None:
     """Prints the cost of a rejudging or a large pass. If it `asks`, a no refuses the pass."""
     is_large = cost.input_tokens + cost.output_tokens > service.confirm_above_tokens
-    if request.rejudge or (is_large and request.max_tokens is None):
+    if request.rejudge or (is_large and request.max_tokens is None and request.max_cost is None):
         note(f"This asks {service.name} in about {cost_of(cost)}.")
         if asks and not click.confirm("Go on?", err=True):
             raise Refusal("no model was asked; --since, --product or --max-tokens narrows the run")

@@ -14,6 +14,7 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli import options
+from oko_api.cli.judging.coverage import print_usage
 from oko_api.cli.output import JsonGroup, cell, facts, say, show, table
 from oko_api.cli.values import Count, Text
 from oko_api.operations import fleet as operations
@@ -149,3 +150,6 @@ def print_pass(work: operations.passes.PassDetail) -> None:
         )
     for failure in work.failures:
         say(f"  {failure.kind} {cell(failure.subject)}: {cell(failure.cause)}", dim=True)
+    if work.usage:
+        say("Asked:")
+        print_usage(work.usage)

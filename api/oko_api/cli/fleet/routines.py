@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from oko.settings import Settings
 from oko.text import duration
+from oko_api import wording
 from oko_api.cli.fleet.passes import print_pass
 from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.output import JsonGroup, cell, say, show, table
-from oko_api.cli.values import Count, Text
+from oko_api.cli.values import Count, Dollars, Text
 from oko_api.operations import fleet as operations
 
 if TYPE_CHECKING:
@@ -45,19 +46,28 @@ def list_routines() -> None:
 @click.argument("name", type=Text(), required=False)
 @click.option("--every", callback=_interval, metavar="INTERVAL", help="Such as 15m, 6h or 1d.")
 @click.option("--daily-tokens", type=Count(0, 10**15), help="What all ticks may spend in a day.")
+@click.option("--daily-cost", type=Dollars("none"), help="The same in US dollars, or none.")
 @click.option("--keep-days", type=Count(0, 36_500), help="How long passes and prompts are kept.")
 def set_routine(
-    name: str | None, every: int | None, daily_tokens: int | None, keep_days: int | None
+    name: str | None,
+    every: int | None,
+    daily_tokens: int | None,
+    daily_cost: float | Literal["none"] | None,
+    keep_days: int | None,
 ) -> None:
     """Set a routine's schedule, or the limits that all of them share."""
-    sets_limits = (daily_tokens, keep_days) != (None, None)
+    sets_limits = (daily_tokens, daily_cost, keep_days) != (None, None, None)
     if name and every and not sets_limits:
         _change(name, every_seconds=every)
     elif sets_limits and not (name or every):
-        limits = operations.routines.set_limits(Settings.read(), daily_tokens, keep_days)
+        limits = operations.routines.set_limits(
+            Settings.read(), daily_tokens, keep_days, daily_cost
+        )
         show(limits, _print_limits)
     else:
-        raise click.UsageError("give NAME with --every, or --daily-tokens or --keep-days alone")
+        raise click.UsageError(
+            "give NAME with --every, or --daily-tokens, --daily-cost or --keep-days alone"
+        )
 
 
 @routines.command()
@@ -110,7 +120,7 @@ def _last(routine: operations.routines.Routine) -> str | None:
 
 def _print_limits(limits: Limits) -> None:
     say(
-        f"Routines spent {limits.spent_today:,} of {limits.daily_tokens:,} tokens today (UTC). "
+        f"Routines spent {wording.spent_today(limits)}. "
         f"Passes and prompts are kept for {limits.keep_days:,} days.",
         dim=True,
     )

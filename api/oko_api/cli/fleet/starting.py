@@ -15,7 +15,7 @@ from oko.settings import Settings
 from oko_api.cli import options
 from oko_api.cli.judging.coverage import print_estimate
 from oko_api.cli.output import say, show
-from oko_api.cli.values import Count
+from oko_api.cli.values import Count, Dollars
 from oko_api.operations import fleet as operations
 
 if TYPE_CHECKING:
@@ -37,22 +37,26 @@ class PassFlags:
     detach: bool
     dry_run: bool
     max_tokens: int | None
+    max_cost: float | None = None
 
 
 def pass_flags(command: options.Command) -> options.Command:
     """Gives a command that starts a pass its shared flags, as one `flags` argument."""
 
-    @click.option("--dry-run", is_flag=True, help="Print the calls and tokens that it would take.")
+    @click.option("--dry-run", is_flag=True, help="Print its calls, tokens and price; ask nothing.")
     @click.option(
         "--max-tokens",
         type=Count(1, 10**15),
         help="Stop before spending more, with the rest pending.",
     )
+    @click.option("--max-cost", type=Dollars(), help="The same, in US dollars.")
     @click.option("--detach", is_flag=True, help="Leave it to running workers, and print its id.")
     @wraps(command)
-    def with_flags(detach: bool, dry_run: bool, max_tokens: int | None, **others: Any) -> None:
+    def with_flags(
+        detach: bool, dry_run: bool, max_tokens: int | None, max_cost: float | None, **others: Any
+    ) -> None:
         options.not_both(detach=detach, dry_run=dry_run)
-        command(flags=PassFlags(detach, dry_run, max_tokens), **others)
+        command(flags=PassFlags(detach, dry_run, max_tokens, max_cost), **others)
 
     return with_flags
 
@@ -69,7 +73,8 @@ def run_and_report(
     """Does what the flags say. The cost is told first if the pass rejudges, or if it `asks`."""
     from oko_api.operations.judging.estimate import estimate
 
-    settings, request = Settings.read(), replace(request, max_tokens=flags.max_tokens)
+    settings = Settings.read()
+    request = replace(request, max_tokens=flags.max_tokens, max_cost=flags.max_cost)
     if flags.dry_run:
         report_on(estimate, request, print_estimate)
         return

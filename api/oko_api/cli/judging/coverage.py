@@ -1,17 +1,18 @@
-"""Coverage, calls and tokens as a person reads them."""
+"""Coverage, calls, tokens and prices as a person reads them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
+from oko.model.stated_prices import PRICES_FILE
 from oko.text import counted, one_line
 from oko_api.cli.output import cell, say
 from oko_api.operations import judging as operations
 
 if TYPE_CHECKING:
     from oko_api.operations.sessions.failed_sessions import FailedSession
-    from oko_store.judging.calls import Usage
+    from oko_store.judging.calls import StoredCall, Usage
     from oko_store.tasks.audit import ReadingCoverage
 
 _CAUSES_SHOWN = 3
@@ -54,16 +55,35 @@ def print_failed_sessions(failed: list[FailedSession]) -> None:
 
 
 def print_usage(usage: Mapping[str, Usage]) -> None:
+    from oko_store.judging.calls import Usage
+
     for question, used in usage.items():
         say(f"  {question}: {cost_of(used)}", dim=True)
+    if len(usage) > 1:
+        say(f"  In all: {cost_of(Usage.total(usage.values()))}")
 
 
 def print_estimate(estimate: operations.estimate.Estimate) -> None:
     say(f"This would take about {cost_of(estimate)}.", bold=True)
-    print_usage(estimate.questions)
+    for question, used in estimate.questions.items():
+        if used.calls:
+            say(f"  {question}: {cost_of(used)}", dim=True)
+    if estimate.unpriced_calls and estimate.service:
+        say(f"No price is listed for {estimate.service}. State one in $OKO_HOME/{PRICES_FILE}.")
     say("No model was asked. An answer that is refused is asked for again, which costs more.")
 
 
-def cost_of(used: Usage | operations.estimate.Estimate) -> str:
-    calls = counted(used.calls, "call")
-    return f"{calls}, {used.input_tokens:,} tokens in and {used.output_tokens:,} out"
+def cost_of(used: Usage) -> str:
+    return f"{counted(used.calls, 'call')}, {tokens_of(used)}, {used.words}"
+
+
+def tokens_of(used: Usage | StoredCall) -> str:
+    def of_which(parts: dict[str, int]) -> str:
+        said = ", ".join(f"{count:,} {name}" for name, count in parts.items() if count)
+        return said and f" ({said})"
+
+    cached = of_which(
+        {"from a cache": used.cache_read_tokens, "to a cache": used.cache_write_tokens}
+    )
+    reasoning = of_which({"reasoning": used.reasoning_tokens})
+    return f"{used.input_tokens:,} tokens in{cached} and {used.output_tokens:,} out{reasoning}"

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 import click
 
 from oko.fields import text_of
+from oko.model.bills import Bill
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
+from oko_api.cli.judging.coverage import tokens_of
 from oko_api.cli.output import JsonGroup, cell, facts, say, show, table
 from oko_api.cli.values import Text
 from oko_api.operations import judging as operations
@@ -64,7 +66,7 @@ def _print_call(call: StoredCall) -> None:
         say(text_of(message["content"]))
     say("--- the rest of the request", dim=True)
     say(json.dumps(body, ensure_ascii=False))
-    tokens = f"{about}{call.input_tokens:,} tokens in, {call.output_tokens:,} out"
+    tokens = f"{about}{tokens_of(call)}, {Bill.of(1, call.cost, on_plan=call.on_plan).words}"
     say(f"--- answered with HTTP {cell(call.status)}, {tokens}", dim=True)
     say(call.answered)
 

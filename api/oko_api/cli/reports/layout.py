@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from oko.text import counted, one_line, printable
 from oko_api import wording
+from oko_api.cli.judging.coverage import cost_of
 from oko_api.cli.lessons.lessons import effect_lines
 from oko_api.cli.output import cell, place_of
 from oko_api.cli.reports.findings import LISTS_MINOR_MENDED, LISTS_UNPROVEN, speaker_of
@@ -66,6 +67,7 @@ def sections_of(report: Report) -> list[Section]:
             Section("Nothing in this period", note=hint),
             *_older(report),
             *helped,
+            *_cost(report),
         ]
     mistakes = [
         [
@@ -86,6 +88,7 @@ def sections_of(report: Report) -> list[Section]:
         _listed("Finished", [*map(_finished, report.finished)]),
         *helped,
         _coverage(report.coverage),
+        *_cost(report),
     ]
 
 
@@ -196,6 +199,12 @@ def _totals(report: Report) -> Section:
         change = "-" if None in (now, before) else f"{now - before:+g}" if now != before else "0"
         rows.append([label, cell(now), cell(before), change])
     return Section("Beside the period before", table=rows)
+
+
+def _cost(report: Report) -> list[Section]:
+    periods = {"This period": report.period.usage, "The one before": report.period_before.usage}
+    items = [[f"{name}: {cost_of(used)}"] for name, used in periods.items() if used.calls]
+    return [_listed("What judging cost", items)] if items else []
 
 
 def _owed(task: Task) -> list[str]:

@@ -73,10 +73,11 @@ def _of_status(found: Status) -> Iterator[Metric]:
     for state in ("judged", "pending"):
         samples = {question: getattr(counts, state) for question, counts in covered.items()}
         yield _gauge(f"subjects_{state}", f"Subjects that are {state}.", "question", samples)
-    for spent in ("calls", "input_tokens", "output_tokens"):
+    for spent in ("calls", "input_tokens", "output_tokens", "unpriced_calls", "cost"):
         family = CounterMetricFamily(f"oko_model_{spent}", "Spent so far.", labels=["question"])
         for question, usage in found.usage.items():
-            family.add_metric([question], getattr(usage, spent))
+            if (amount := getattr(usage, spent)) is not None:
+                family.add_metric([question], amount)
         yield family
     if found.judge.healthy is not None:
         yield GaugeMetricFamily("oko_judge_healthy", "As last observed.", found.judge.healthy)

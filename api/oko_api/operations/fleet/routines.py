@@ -1,15 +1,17 @@
 """Standing routines: their schedules, their limits, and running one by hand."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
+from oko.model.declaration import chosen_service
+from oko.model.prices import require_price
 from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_actors.stages import ROUTINES
 from oko_api.operations.connection import registers
-from oko_api.operations.declaration import Count, Id, Serial, operation
+from oko_api.operations.declaration import Count, Dollars, Id, Serial, operation
 from oko_store.database import Connection
 from oko_store.fleet import passes, routines
 from oko_store.fleet.passes import Pass
@@ -50,9 +52,15 @@ def set_limits(
     settings: Settings,
     daily_tokens: Serial | None = None,
     keep_days: Annotated[int, Field(ge=0, le=36_500)] | None = None,
+    daily_cost: Dollars | Literal["none"] | None = None,
 ) -> Limits:
     """Set the limits that all routines share."""
+    cost = None if daily_cost == "none" else daily_cost
+    if cost is not None and (service := chosen_service(settings)):
+        require_price(service, "--daily-cost")
     with registers(settings) as connection:
+        if daily_cost is not None:
+            routines.set_daily_cost(connection, cost)
         routines.set_limits(connection, daily_tokens, keep_days)
         return routines.limits(connection)
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 from oko.lake.discovery import Discovery
 from oko.model.declaration import HOW_TO_CHOOSE, chosen_service
 from oko.model.health import health_path, write_health_copy
+from oko.model.prices import require_price
 from oko.model.services import Service
 from oko.processes import Process
 from oko.refusals import Refusal
@@ -51,6 +52,7 @@ class PassRequest:
     """What intake reads, in place of every source."""
     rejudge: bool = False
     max_tokens: int | None = None
+    max_cost: float | None = None
     routine: str | None = None
 
     @classmethod
@@ -61,6 +63,10 @@ class PassRequest:
     def questions(self) -> list[str]:
         return [stage for stage in self.stages if stage in QUESTIONS]
 
+    def check_limits(self, service: Service | None) -> None:
+        if service and self.questions and self.max_cost is not None:
+            require_price(service, "--max-cost")
+
     def as_new_pass(self, scope: Scope, service: Service | None) -> NewPass:
         return NewPass(
             command=self.command,
@@ -69,6 +75,7 @@ class PassRequest:
             job_limit=self.limit,
             rejudge=self.rejudge,
             max_tokens=self.max_tokens,
+            max_cost=self.max_cost,
             routine=self.routine,
         ).asking(service)
 
@@ -148,7 +155,9 @@ def _service_for(settings: Settings, request: PassRequest) -> Service | None:
     if not request.questions:
         return None
     load_questions(settings.home)
-    return chosen_service(settings)
+    service = chosen_service(settings)
+    request.check_limits(service)
+    return service
 
 
 def _start(

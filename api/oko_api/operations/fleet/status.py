@@ -65,6 +65,11 @@ def status(settings: Settings) -> Status:
         )
 
 
+def total_usage(settings: Settings) -> Usage:
+    with registers(settings) as connection:
+        return Usage.total(calls.usage(connection).values())
+
+
 def live_workers(connection: Connection, settings: Settings) -> list[Worker]:
     local = workers.processes(connection, settings.host)
     ended = {name for name, process in local.items() if process.has_ended()}

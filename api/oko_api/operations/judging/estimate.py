@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from oko.model.declaration import chosen_service
+from oko.model.prices import price
 from oko.model.services import Service
 from oko.questions.question import Question
 from oko.questions.reading import Reading
@@ -25,29 +26,27 @@ from oko_store.fleet import planning
 from oko_store.fleet.jobs import INTAKE
 from oko_store.fleet.passes import NewPass
 from oko_store.judging import windows
-from oko_store.judging.calls import Usage
+from oko_store.judging.calls import Usage, output_ratio
 
 _SAMPLE = 500
 # As on real sessions with a strong judge.
 _MESSAGES_A_COMPLAINT, _MESSAGES_A_DEFECT = 5, 3
 
 
-@dataclass(frozen=True)
-class Estimate:
+@dataclass(frozen=True, kw_only=True)
+class Estimate(Usage):
     """If every first answer is usable, and complaints and defects are as common as usual."""
 
     service: str | None
-    calls: int
-    input_tokens: int
-    output_tokens: int
     questions: dict[str, Usage]
     intake: IntakeReport | None
     refusal: str | None
 
 
 def estimate(settings: Settings, request: PassRequest, on_progress: OnProgress | None) -> Estimate:
-    """Counts the calls and tokens that the pass would take. It indexes, and asks no model."""
+    """Counts the pass's calls and tokens, and prices them. It indexes, and asks no model."""
     service, questions = chosen_service(settings), load_questions(settings.home)
+    request.check_limits(service)
     intake = refusal = None
     if INTAKE in request.stages:
         indexing = [
@@ -65,15 +64,29 @@ def estimate(settings: Settings, request: PassRequest, on_progress: OnProgress |
             for name in request.questions
         }
         _add_expected(connection, new_pass, asked)
-        costs = {name: _cost(questions[name], loaders, service) for name, loaders in asked.items()}
+        costs = {
+            name: _priced(connection, name, _cost(questions[name], loaders, service), service)
+            for name, loaders in asked.items()
+        }
     return Estimate(
         service=new_pass.service,
-        calls=sum(cost.calls for cost in costs.values()),
-        input_tokens=sum(cost.input_tokens for cost in costs.values()),
-        output_tokens=sum(cost.output_tokens for cost in costs.values()),
+        **vars(Usage.total(costs.values())),
         questions=costs,
         intake=intake,
         refusal=refusal,
+    )
+
+
+def _priced(connection: Connection, question: str, plain: Usage, service: Service | None) -> Usage:
+    """Makes the answers as long as this model's have been, and prices them with no cache."""
+    ratio = output_ratio(connection, service.asked, question) if service else None
+    tokens = plain.input_tokens, round(plain.output_tokens * (ratio or 1))
+    return Usage.of(
+        plain.calls,
+        price(service, *tokens, calls=plain.calls) if service else None,
+        on_plan=service is not None and service.billing == "plan",
+        input_tokens=tokens[0],
+        output_tokens=tokens[1],
     )
 
 

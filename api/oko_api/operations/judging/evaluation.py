@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from oko.evaluation.cases import Case
 from oko.evaluation.scores import QuestionScore, scores_of
 from oko.model.declaration import required_service
-from oko.model.exchange import Call
 from oko.questions.verdict import Verdict
 from oko.refusals import NotFound
 from oko.settings import Settings
@@ -16,7 +15,7 @@ from oko_api.operations.fleet.backend import backend_for
 from oko_api.operations.fleet.waiting import OnProgress, Progress
 from oko_store.database import Connection
 from oko_store.judging import judgments
-from oko_store.judging.calls import Usage
+from oko_store.judging.calls import Usage, usage_of
 from oko_store.scope import Scope
 from oko_store.tasks import task_lists
 
@@ -65,7 +64,7 @@ def evaluate(
         questions=scores_of([o for o in outcomes if o.case.id not in own_ids]),
         overrides=scores_of([o for o in outcomes if o.case.id in own_ids]),
         unasked=total - len(outcomes),
-        usage={question: _usage(made) for question, made in examination.calls.items()},
+        usage={question: usage_of(made) for question, made in examination.calls.items()},
         refusal=examination.refusal,
     )
 
@@ -101,8 +100,3 @@ def _overrides(connection: Connection) -> list[Case]:
         )
         for given in judgments.of_people(connection, "reading")
     ]
-
-
-def _usage(calls: list[Call]) -> Usage:
-    spent = [call.tokens for call in calls]
-    return Usage(len(calls), sum(tokens[0] for tokens in spent), sum(tokens[1] for tokens in spent))

@@ -16,6 +16,7 @@ from oko_store.database import Connection
 from oko_store.defects import defect_lists, shapes
 from oko_store.defects.defect_lists import Defect
 from oko_store.defects.shapes import ShapeEntry
+from oko_store.judging.calls import Usage, usage_in
 from oko_store.reports import rates
 from oko_store.scope import Scope
 from oko_store.tasks import task_lists
@@ -40,6 +41,8 @@ class Totals:
     dropped: int
     defects: int
     defects_per_hundred: float | None
+    usage: Usage
+    """Of the calls that were made in the period, whenever their subjects were said."""
 
 
 @dataclass(frozen=True)
@@ -129,4 +132,5 @@ def _totals(
         dropped=tasks["dropped"],
         defects=by_shape.total(),
         defects_per_hundred=round(100 * by_shape.total() / judged, 1) if judged else None,
+        usage=usage_in(connection, scope),
     )
