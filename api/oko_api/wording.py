@@ -18,6 +18,15 @@ if TYPE_CHECKING:
     from oko_store.judging.judgments import Evidence
     from oko_store.tasks.task_lists import Task, TaskChange
 
+_AGENT_NAMES = {
+    "claude": "Claude Code",
+    "gemini": "Gemini CLI",
+    "opencode": "OpenCode",
+    "copilot": "Copilot CLI",
+    "omp": "OMP",
+    "pi": "pi",
+    "kimi": "Kimi Code",
+}
 BASIS_WORDS = {
     "contradicted": "not done",
     "interrupted": "interrupted",
@@ -145,3 +154,7 @@ def spent_today(limits: Limits) -> str:
     if unpriced := limits.unpriced_tokens_today:
         said += f", which leaves out {unpriced:,} tokens of unknown price"
     return said
+
+
+def agent_name(runtime: str) -> str:
+    return _AGENT_NAMES.get(runtime, runtime.capitalize())

@@ -44,6 +44,12 @@ def resolve_product(
     return Product("unknown", "the transcript names no directory")
 
 
+def project_folder(directory: str, user_home: Path) -> str:
+    """Returns the directory's checkout, or else the directory without any worktree folder."""
+    checkout = main_checkout(Path(directory), user_home)
+    return str(checkout) if checkout else _WORKTREES.split(directory, maxsplit=1)[0] or directory
+
+
 def is_by_map(reason: str) -> bool:
     return reason.startswith(_BY_MAP)
 

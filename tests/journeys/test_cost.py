@@ -98,10 +98,3 @@ def test_on_a_terminal_a_large_run_is_confirmed_first(oko, model):
 
     assert "Go on?" in shown
     assert model.calls == []
-
-
-def test_on_a_terminal_the_embedded_judge_is_offered_and_not_imposed(oko, corrected):
-    shown = oko.on_terminal("run", typed="n\n", status=1)
-
-    assert "Use it?" in shown
-    assert oko.json("model-service", "show")["provider"] == "brama"

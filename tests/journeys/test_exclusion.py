@@ -147,6 +147,8 @@ def test_routines_keep_it_out(oko, model):
     private(Claude, "private").write(oko.user_home)
     Claude("other").turn("Sort by date").write(oko.user_home)
     oko("products", "exclude", ACME)
+    oko("routines", "list")
+    oko.sql("UPDATE routines SET counted_from = now() - interval '10 days'")
 
     oko.start_workers()
     wait_for(lambda: model.asked("review"))

@@ -30,9 +30,16 @@ def test_every_command_has_an_example_that_it_accepts(tmp_path, monkeypatch):
         assert example in context.get_help()
 
 
-def test_the_help_leads_with_five_commands_and_the_shell_completes_the_rest(oko):
+def test_the_help_leads_with_six_commands_and_the_shell_completes_the_rest(oko):
     first = oko("--help").stdout.partition("Start here:")[2].partition("\n\n")[0]
-    assert re.findall(r"\$ oko (\w+)", first) == ["demo", "run", "serve", "report", "lessons"]
+    assert re.findall(r"\$ oko (\w+)", first) == [
+        "demo",
+        "setup",
+        "run",
+        "serve",
+        "report",
+        "lessons",
+    ]
 
     script = f"""{oko("completion", "bash").stdout}
         COMP_WORDS=(oko lessons pro); COMP_CWORD=2; _oko_completion {INSTALLED}

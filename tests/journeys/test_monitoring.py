@@ -65,7 +65,7 @@ def test_the_doctor_names_each_fault_and_its_mend(oko, server):
         return {c["name"]: c for c in oko.json("doctor", status=status, **environment)["checks"]}
 
     first = checks(1)
-    assert "oko model-service local" in first["model"]["mend"]
+    assert "oko setup" in first["model"]["mend"]
     assert first["sources"]["state"] == "warning"
 
     Claude().turn("Sort by date").write(oko.user_home)

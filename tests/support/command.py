@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 import psycopg
 
+from oko.model.providers import PROVIDERS
 from support import warm
 
 PROJECT = Path(__file__).parents[2]
@@ -38,6 +39,8 @@ _THE_USERS_OWN = (
     "XDG_",
     "PG",
     "TMUX",
+    "OLLAMA_",
+    *(variable for provider in PROVIDERS.values() for variable in provider.key_variables),
 )
 # All that Oko, its services and its shell completion run by name.
 _PROGRAMS = ("bash", "env", "git", "locale", "ps", "setpriv", "sh", "tmux", "true", "unshare")

@@ -6,6 +6,7 @@ Listing them imports none, which keeps the help quick.
 GROUPS = {
     "Start here": {
         "demo": ("fleet.run:demo", "See a whole run, on made-up sessions"),
+        "setup": ("fleet.setup:setup", "Choose a judge, and judge your newest sessions"),
         "run": ("fleet.run:run", "Index your transcripts, judge what is new, and report"),
         "serve": ("fleet.serve:serve", "Browse each finding beside its transcript"),
         "report": ("reports.report:report", "Summarise the work of a period"),
@@ -49,7 +50,7 @@ GROUPS = {
         "model-service": ("judging.model_service:model_service", "Choose the model that judges"),
         "eval": ("judging.evaluation:evaluate", "Score the model on labelled cases"),
         "gateway": ("judging.gateway:gateway", "Check its credentials, or send a prompt"),
-        "brama": ("judging.gateway:brama", "Send a prompt, as Brama's callers do"),
+        "brama": ("judging.gateway:brama", "Another name for sending a prompt"),
     },
     "Running Oko": {
         "doctor": ("fleet.status:doctor", "Check the set-up, and say how to fix it"),

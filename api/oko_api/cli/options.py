@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from oko.labels import PRIORITIES
+from oko_api.cli.periods import explain_empty
 from oko_api.cli.values import Count, Name, Text, Words, as_time
 from oko_api.filters import Filters, MessageName
 
@@ -68,7 +69,10 @@ list_formats = formats("csv")
 
 
 def filters(command: Command) -> Command:
-    """Gives the command `--session`, `--product` and `--since` as one `filters` argument."""
+    """Gives the command `--session`, `--product` and `--since` as one `filters` argument.
+
+    If the period turns out to be empty, it then says what lies before it.
+    """
 
     @session("A session's key, id or prefix.")
     @click.option("--product", type=Text(), metavar="NAME", help="Only this product's sessions.")
@@ -78,6 +82,8 @@ def filters(command: Command) -> Command:
         session: str | None, product: str | None, since: datetime | None, **others: Any
     ) -> None:
         command(filters=Filters(session, product, since), **others)
+        if session is None:
+            explain_empty(since, product)
 
     return with_filters
 

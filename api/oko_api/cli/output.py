@@ -3,14 +3,14 @@
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import click
 
 from oko.lake.naming import short_key
 from oko.refusals import Refusal
-from oko.text import one_line, printable
+from oko.text import duration, one_line, printable
 from oko_api.cli.spreadsheet import as_csv
 
 T = TypeVar("T")
@@ -117,6 +117,15 @@ def cell(value: object) -> str:
     if isinstance(value, datetime):
         return value.astimezone().strftime("%Y-%m-%d %H:%M")
     return "-" if value is None else one_line(str(value), 2000)
+
+
+def day(moment: datetime) -> str:
+    return moment.astimezone().strftime("%Y-%m-%d")
+
+
+def age(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    return "just now" if seconds < 120 else f"{duration(seconds)} ago"
 
 
 def place_of(session_key: str | None, ordinal: int | None) -> str | None:

@@ -25,6 +25,7 @@ from oko_api.operations.fleet.routines import list_routines
 from oko_api.operations.fleet.status import fleet_state, judge_status, total_usage
 from oko_api.operations.judging.findings import show_evidence
 from oko_api.operations.judging.model_service import show_service
+from oko_api.operations.judging.offers import has_brama_configured
 from oko_api.operations.lessons.lessons import list_effects
 from oko_api.operations.lessons.preferences import list_preferences
 from oko_api.operations.naming import number_in
@@ -244,6 +245,7 @@ def model(visit: Visit) -> Response:
         usage=visit.read(total_usage, visit.settings),
         gateway=visit.outcome_of("gateway.check"),
         offer=visit.outcome_of("tasks.judge_models"),
+        has_brama=has_brama_configured(visit.settings),
         providers=PROVIDERS,
         efforts=EFFORTS,
     )

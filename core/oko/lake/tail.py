@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -87,6 +88,16 @@ class Tail:
                 if older >= self.lead_in:
                     return start
         return 0
+
+
+def last_time(path: Path) -> datetime | None:
+    """Returns the time of the last record that has one, if that is near the end."""
+    with path.open("rb") as file:
+        for _, line in islice(_lines_backwards(file), _STRIDE):
+            with suppress(MalformedRecord):
+                if at := time_of(parse_record(line)):
+                    return at
+    return None
 
 
 def unreadable(path: Path, error: Exception) -> Refusal:

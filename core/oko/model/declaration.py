@@ -25,9 +25,8 @@ SMALL_LOCAL_ORIGINS = [provider for provider, kind in KINDS.items() if kind.is_s
 """What a judgment holds as its service, if a small local model gave it."""
 
 HOW_TO_CHOOSE = (
-    "no model service is chosen; run a small private one with `oko model-service local`, name one "
-    "with `printf '%s' \"$KEY\" | oko model-service set --origin URL --model NAME`, "
-    "or set BRAMA_URL"
+    "no model service is chosen; `oko setup` offers the judges that this machine has, "
+    "and `oko model-service --help` lists every kind"
 )
 
 _ADVICE = (

@@ -122,6 +122,12 @@ def count(connection: Connection, scope: Scope) -> int:
     return int(value(connection, query, scope.values()))
 
 
+def count_and_newest(connection: Connection, scope: Scope) -> tuple[int, datetime | None]:
+    query = f"SELECT count(*), max(active_at) FROM sessions s WHERE {ACTIVE_IN_SCOPE}"
+    [(sessions, newest)] = connection.execute(query, scope.values()).fetchall()
+    return sessions, newest
+
+
 def runtimes(connection: Connection) -> list[str]:
     query = f"SELECT DISTINCT runtime FROM sessions s WHERE {IS_TRANSCRIPT} ORDER BY 1"
     return column(connection, query)

@@ -1,24 +1,13 @@
-"""What a person is told and asked before a pass downloads or spends."""
+"""What a person is told and asked before a pass spends."""
 
 import click
 
-from oko.model.declaration import chosen_service
 from oko.model.services import Service
 from oko.refusals import Refusal
-from oko.settings import Settings
 from oko_api.cli.judging.coverage import cost_of
 from oko_api.cli.output import note
 from oko_api.operations.fleet.starting import PassRequest
 from oko_api.operations.judging.estimate import Estimate
-from oko_api.operations.judging.model_service import use_embedded
-
-
-def offer_embedded_judge(settings: Settings) -> None:
-    if chosen_service(settings) is None:
-        note("No model service is chosen. Oko can run a small model on this machine instead:")
-        note("nothing is sent out, but it is a download of 3 to 4 GB, slow, and often wrong.")
-        if click.confirm("Use it?", err=True):
-            use_embedded(settings, None, None, note)
 
 
 def tell_cost(service: Service, request: PassRequest, cost: Estimate, *, asks: bool) -> None:

@@ -23,15 +23,22 @@ from oko_api.operations import fleet as operations
 @pass_flags
 def run(filters: Filters, no_judge: bool, rejudge: bool, yes: bool, flags: PassFlags) -> None:
     """Index your transcripts, judge what is new, and report the findings."""
-    from oko_api.cli.fleet import consent
+    from oko.model.declaration import chosen_service
 
     options.not_both(no_judge=no_judge, rejudge=rejudge)
     request = operations.run.run_request(filters, judge=not no_judge, rejudge=rejudge)
     spends = rejudge or not (no_judge or flags.detach)
     asks = is_interactive() and spends and not (yes or flags.dry_run)
-    if asks:
-        consent.offer_embedded_judge(Settings.read())
+    if asks and chosen_service(Settings.read()) is None:
+        _lead_to_a_judge(Settings.read())
     run_and_report(operations.run.run, request, print_run, flags, asks=asks)
+
+
+def _lead_to_a_judge(settings: Settings) -> None:
+    from oko_api.cli.judging.choosing import offer_judges
+
+    note("No judge is chosen yet. To leave folders out first, press Ctrl-C and run `oko setup`.")
+    offer_judges(settings)
 
 
 @click.command(cls=JsonCommand)

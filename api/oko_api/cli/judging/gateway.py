@@ -55,7 +55,7 @@ def send(
 
 @click.group()
 def brama() -> None:
-    """Completions, from Brama or the service declared in its place."""
+    """Completions from the chosen model service."""
 
 
 brama.add_command(send, "complete")

@@ -8,6 +8,7 @@ import click
 from oko.settings import Settings
 from oko_api.cli import options
 from oko_api.cli.output import JsonCommand, chosen_form, print_json, say, show, write_document
+from oko_api.cli.periods import explain_empty
 from oko_api.cli.reports import layout
 from oko_api.cli.values import Count, Name, as_time
 from oko_api.operations import reports as operations
@@ -34,6 +35,7 @@ def report(since: datetime, product: str | None) -> None:
         say(layout.as_text(found).rstrip())
     else:
         write_document((layout.as_html if form == "html" else layout.as_markdown)(found))
+    explain_empty(since, product)
 
 
 @click.command(cls=JsonCommand)

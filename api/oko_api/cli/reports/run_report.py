@@ -28,11 +28,14 @@ _REJECTIONS_SHOWN = 3
 
 def print_run(report: operations.run.RunReport) -> None:
     if not report.intake.files and not report.coverage.sessions:
-        recent = f" from {cell(report.since)} or later" if report.since else ""
-        say(f"No transcripts{recent} were found. Oko looked in:", bold=True)
-        for root in report.intake.roots:
-            say(f"  {root}")
-        say("`oko demo` shows what a run looks like.")
+        if report.since:
+            say(f"No transcripts from {cell(report.since)} or later were found.", bold=True)
+            say("`oko setup` shows which there are, or where Oko looks.")
+        else:
+            say("No transcripts were found. Oko looked in:", bold=True)
+            for root in report.intake.roots:
+                say(f"  {root}")
+            say("`oko demo --recorded` shows what a run looks like.")
         print_intake_problems(report.intake)
         return
     _print_unfinished(report)

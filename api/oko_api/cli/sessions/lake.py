@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @click.group(cls=JsonGroup)
 def lake() -> None:
-    """Where transcripts come from: Transcript Lake if it is installed, else the built-in reader."""
+    """Where transcripts come from."""
 
 
 @lake.command()

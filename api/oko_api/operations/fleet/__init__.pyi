@@ -1,1 +1,13 @@
-from . import demo, doctor, metrics, passes, routines, run, starting, status, waiting, workers
+from . import (
+    demo,
+    doctor,
+    first_run,
+    metrics,
+    passes,
+    routines,
+    run,
+    starting,
+    status,
+    waiting,
+    workers,
+)

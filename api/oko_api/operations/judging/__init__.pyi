@@ -1,1 +1,1 @@
-from . import agent_judge, coverage, estimate, evaluation, gateway, judgments, model_service
+from . import agent_judge, coverage, estimate, evaluation, gateway, judgments, model_service, offers

@@ -1,1 +1,1 @@
-from . import adoption, catalogue, exclusions, products
+from . import adoption, catalogue, exclusions, periods, products

@@ -23,6 +23,12 @@ def list_exclusions(settings: Settings) -> list[Exclusion]:
         return exclusions.entries(connection)
 
 
+def excluded_among(settings: Settings, folders: list[str]) -> set[str]:
+    with registers(settings) as connection:
+        rules = Rules(connection, settings)
+        return {folder for folder in folders if rules.covering([folder])}
+
+
 @retry_on_deadlock
 def exclude(settings: Settings, name: str) -> list[Exclusion]:
     """Excludes what the name stands for, and returns that. A bare name can be both kinds."""
