@@ -74,7 +74,7 @@ def _lacks_judge(given: Setup) -> str | None:
 
 def _leave_out(given: Setup) -> None:
     for name in given.exclude:
-        keep_out(given.settings, name, forget=False, asks=is_interactive() and not given.yes)
+        keep_out(given.settings, name, asks=is_interactive() and not given.yes)
     if given.history.found and not (given.exclude or given.exclude_nothing):
         ask_folders(given.settings, given.history)
     print_excluded(given.settings)

@@ -20,7 +20,7 @@ def offer_judges(settings: Settings) -> None:
     """Asks until a judge is chosen. Enter alone only ever keeps the present one."""
     while True:
         offers = operations.offers.offers(settings)
-        note("A model reads your sessions, with known kinds of secret masked. The best come first:")
+        note("A model reads your sessions, with known kinds of secret masked. Best first:")
         for number, offer in enumerate(offers, 1):
             note(f"  {number}  {cell(offer.title)}")
             note(f"     {offer.cost} {cell(offer.destination)}")

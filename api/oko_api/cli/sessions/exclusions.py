@@ -42,12 +42,14 @@ def exclude(name: str | None, forget: bool, remove: bool) -> None:
     show(operations.exclusions.list_exclusions(settings), _print)
 
 
-def keep_out(settings: Settings, name: str, *, forget: bool, asks: bool) -> None:
+def keep_out(
+    settings: Settings, name: str, *, forget: bool = False, asks: bool, is_typed: bool = True
+) -> None:
     """Excludes it and says so. If it `asks`, it offers to forget what is stored."""
     added = operations.exclusions.exclude(settings, name)
     for each in added:
         note(f"The {each.kind} {cell(each.name)} is excluded: never stored, and never sent.")
-        if each.kind == "folder" and not Path(each.name).exists():
+        if is_typed and each.kind == "folder" and not Path(each.name).exists():
             note("  No such folder is on this machine now, so check its spelling.")
     if not (stored := max(each.stored_sessions for each in added)):
         return

@@ -59,7 +59,7 @@ def ask_folders(settings: Settings, history: History) -> None:
             continue
         try:
             for name in _named(storable(answer), folders[:shown]):
-                keep_out(settings, name, forget=False, asks=True)
+                keep_out(settings, name, asks=True, is_typed=name not in folders)
         except Refusal as refusal:
             note(f"That was not left out: {refusal}")
 

@@ -19,6 +19,7 @@ CURRENT, OLLAMA, ANOTHER, LOCAL = "current", "ollama", "another", "local"
 # For 100 messages.
 _CALLS, _TOKENS_IN, _TOKENS_OUT = 150, 260_000, 25_000
 _OLLAMA_PORT = 11434
+_METERED = "Billed by the token: about 2,600 a message."
 _STAYS = "Text stays on this machine."
 
 
@@ -48,7 +49,7 @@ def offers(settings: Settings) -> list[Offer]:
         Offer(
             ANOTHER,
             "A provider whose API key you type",
-            "Billed by the token; you see the price first.",
+            _METERED,
             "Text goes to that provider.",
         ),
         *([_brama(settings)] if has_brama else []),
@@ -76,7 +77,7 @@ def provider_offer(settings: Settings, name: str) -> Offer:
     return Offer(
         name,
         known.title + (f", with the key in {variable}" if variable else ""),
-        "Billed by the token; you see the price first.",
+        _METERED,
         f"Text goes to {known.title}.",
         key=variable and environment[variable],
     )
