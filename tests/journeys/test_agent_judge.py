@@ -30,7 +30,7 @@ def test_nothing_is_started_or_chosen_without_a_yes(oko, claude):
     assert not claude.saw("starts")
     assert not (oko.home / "judge-provider.json").exists()
 
-    assert "model: opus" in oko.on_terminal("model-service", "agent", "claude", typed="y\n")
+    assert '"model": "opus"' in oko.on_terminal("model-service", "agent", "claude", typed="y\n")
     assert oko.json("gateway", "check")["bearerAccepted"]
     assert claude.calls == 0
     assert oko.json("tasks", "judge", "--probe")["healthy"]

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from support.agent_programs import KEYS, PACKAGES, Sandbox
+from support.command import wait_for
 from support.transcripts import Claude
 
 pytestmark = pytest.mark.slow
@@ -51,7 +52,8 @@ def furnish(home):
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(text)
     linked = home / ".codex/skills/deploy/SKILL.md"
-    return f"/deploy with $deploy and @{home}/notes.txt [$deploy]({linked}) [$x](skill://{linked})"
+    links = (f"[{sign}deploy]({scheme}{linked})" for sign in "$@" for scheme in ("", "skill://"))
+    return f"/deploy with $deploy and @{home}/notes.txt {' '.join(links)}"
 
 
 def tools_in(request):
@@ -67,8 +69,8 @@ def test_a_run_completes_with_no_tool_hook_file_or_transcript(oko, program, sand
     report = oko.json(*RUN)
     sent = oko("gateway", "send", "--prompt", mentions).stdout
 
-    assert (report["state"], report["refusal"], sent) == ("done", None, "Done.\n")
-    [task] = oko.json("tasks", "list", "--all")
+    assert (report["refusal"], sent) == (None, "Done.\n")
+    [task] = oko.json("tasks", "list")
     assert task["state"] == "done"
     assert oko.sql("SELECT count(*) FROM citations WHERE quote LIKE '%with $deploy%'")[0][0]
     assert not oko.json("evidence", "verify")["failed"]
@@ -101,11 +103,14 @@ def test_signed_out_stops_the_pass_and_sends_nothing(oko, program, sandbox):
 def test_a_rate_limit_is_waited_for_and_is_no_items_failure(oko, sandbox):
     Claude().turn("Sort by date").write(oko.user_home)
     sandbox.script({"Sort by date": [{"status": 429}]})
+    oko("run", "--no-judge")
+    reading = oko.start("tasks", "read")
+    wait_for(lambda: len(sandbox.requests) >= 2)
 
-    refusal = oko(*RUN, status=1, OKO_JUDGE_WAIT=0).stderr
+    sandbox.script({})
 
-    assert "refused the reading" in refusal
-    assert "needs a longer wait than OKO_JUDGE_WAIT" in refusal
+    assert wait_for(lambda: reading.poll() is not None) and reading.returncode == 0
+    assert oko.sql("SELECT status FROM calls") == [(200,)]
     assert oko.sql("SELECT max(failures) FROM subjects") == [(0,)]
 
 
@@ -130,6 +135,7 @@ def test_a_usage_limit_stops_with_its_reset_time(oko, program, sandbox):
 def test_prose_is_no_judgment(oko, sandbox):
     Claude().turn("Sort by date").write(oko.user_home)
     sandbox.script({"Sort by date": [{"text": "It looks fine.", "repeat": True}]})
+    oko("run", "--no-judge")
 
     assert "answered no JSON reading: It looks fine." in oko("tasks", "read", status=1).stderr
     assert oko.sql("SELECT count(*) FROM judgments") == [(0,)]

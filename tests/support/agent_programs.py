@@ -73,7 +73,9 @@ class Sandbox:
     def _is_listening(self):
         assert self._mock.poll() is None, "the mock has ended"
         own, ours = (Path(f"/proc/{pid}/ns/net").readlink() for pid in (self._mock.pid, "self"))
-        return own != ours and f":{8099:04X} " in Path(f"/proc/{self._mock.pid}/net/tcp").read_text()
+        return (
+            own != ours and f":{8099:04X} " in Path(f"/proc/{self._mock.pid}/net/tcp").read_text()
+        )
 
     def install(self, name):
         """Puts the program's launcher in `bin`, and returns it."""

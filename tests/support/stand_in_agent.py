@@ -51,7 +51,9 @@ class StandIn:
         self.does(f"{printed}; echo {shlex.quote(ran['errors'])} >&2; exit {ran['status']}", to)
 
     def runs_out_until(self, reset):
-        [written] = re.findall(_RESETS[self.program], json.dumps(recorded(self.program, "usage limit")))[:1]
+        [written] = re.findall(
+            _RESETS[self.program], json.dumps(recorded(self.program, "usage limit"))
+        )[:1]
         as_prose = f"{reset:%b} {reset.day}th, {reset:%Y %I:%M %p}"
         new = str(int(reset.timestamp())) if self.program == "claude" else as_prose
         self.replays("usage limit", {written: new})

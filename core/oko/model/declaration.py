@@ -14,7 +14,9 @@ from oko.model.services import LEAST_CONTEXT_TOKENS, DeclaredService, Service
 from oko.refusals import Refusal
 from oko.settings import Settings
 
-KINDS: dict[str, type[DeclaredService]] = {kind.provider: kind for kind in (Compatible, Embedded, Claude, Codex)}
+KINDS: dict[str, type[DeclaredService]] = {
+    kind.provider: kind for kind in (Compatible, Embedded, Claude, Codex)
+}
 SMALL_LOCAL_ORIGINS = [provider for provider, kind in KINDS.items() if kind.is_small_local]
 """What a judgment holds as its service, if a small local model gave it."""
 

@@ -133,7 +133,7 @@ def _model(settings: Settings) -> str:
             f"{service.origin} answered {failure.operation} with HTTP {failure.status}; "
             "check its address and key, and declare it again with `oko model-service set`"
         )
-    return f"{service.name} accepts its key"
+    return f"{service.name} {'is signed in' if service.billing == 'plan' else 'accepts its key'}"
 
 
 def _readers(settings: Settings) -> str:

@@ -69,7 +69,7 @@ def complete(
         reply = client.ask(Request("prompt", mask(system or ""), mask(prompt)))
     except ModelFailure as failure:
         last = client.calls[-1] if client.calls else None
-        if last is None or last.status is None:
+        if last is None or last.status is None or service.billing == "plan":
             raise
         # What follows the answer is Brama's guidance, where there is any.
         answer = one_line(last.answered, 400)

@@ -72,7 +72,9 @@ class Claude(AgentProgram):
         if result.get("is_error"):  # its `subtype` is "success" even then
             raise self._failure(result, last.get("rate_limit_event", {}), request, call)
         call.status = HTTPStatus.OK
-        model = name_of(fields_of(last.get("assistant", {}).get("message")).get("model")) or self.model
+        model = (
+            name_of(fields_of(last.get("assistant", {}).get("message")).get("model")) or self.model
+        )
         answer = result.get("structured_output")
         text = text_of(result.get("result"))
         text = text if answer is None else json.dumps(answer, ensure_ascii=False)

@@ -52,7 +52,7 @@ _TOOL_ITEMS = (
     *("command_execution", "file_change", "mcp_tool_call", "collab_tool_call", "web_search"),
 )
 
-_MENTION = re.compile(r"\$(?=[\w:-])", re.ASCII)
+_MENTION = re.compile(r"\$(?=[\w:-])")
 _STATUS = re.compile(r'status"?:? ?([45]\d\d)\b')
 _LIMIT = re.compile(r"usage limit|out of credits|spend cap", re.IGNORECASE)
 _OUTAGE = re.compile(r"high demand|at capacity|rate limit|stream disconnected", re.IGNORECASE)
@@ -86,7 +86,9 @@ class Codex(AgentProgram):
         self.require_sign_in(settings)  # or `exec` would send the prompt six times, to be refused
         files = {
             "instructions.txt": request.instructions or "Answer the message.",
-            "catalogue.json": json.dumps({"models": [self._entry(settings, self.model) | _NO_TOOLS]}),
+            "catalogue.json": json.dumps(
+                {"models": [self._entry(settings, self.model) | _NO_TOOLS]}
+            ),
             "schema.json": schema_of(request),
         }
         schema = ("--output-schema", f"{FILES}/schema.json") if request.schema else ()
@@ -98,7 +100,9 @@ class Codex(AgentProgram):
         last = {text_of(record.get("type")): record for record in records}
         items = {text_of(i.get("type")): i for i in (fields_of(r.get("item")) for r in records)}
         if failed := last.get("turn.failed"):
-            raise self._failure(text_of(fields_of(failed.get("error")).get("message")), request, call)
+            raise self._failure(
+                text_of(fields_of(failed.get("error")).get("message")), request, call
+            )
         if "turn.completed" not in last:
             raise self.broken(ran)
         usage = fields_of(last["turn.completed"].get("usage"))
@@ -134,7 +138,9 @@ class Codex(AgentProgram):
         models = (decoded_object(ran.output.strip()) or {}).get("models")
         entries = [*map(fields_of, models)] if isinstance(models, list) else []
         named = {text_of(entry.get("slug")): entry for entry in entries}
-        listed = [name for name, entry in named.items() if name and entry.get("visibility") != "hide"]
+        listed = [
+            name for name, entry in named.items() if name and entry.get("visibility") != "hide"
+        ]
         if not listed:
             raise self.broken(ran)
         if entry := named.get(model or listed[0]):
@@ -175,6 +181,6 @@ def _reset_in(said: str) -> datetime | None:
     if found := _RESET.search(said):
         day = found[1] + found[2] if found[1] else datetime.now(UTC).strftime("%b %d, %Y")
         with suppress(ValueError):
-            moment = datetime.strptime(f"{day} {found[3]}", "%b %d, %Y %I:%M %p")
-            return moment.replace(tzinfo=UTC) + timedelta(minutes=1)  # it drops the seconds
+            moment = datetime.strptime(f"{day} {found[3]} Z", "%b %d, %Y %I:%M %p %z")
+            return moment + timedelta(minutes=1)  # it drops the seconds
     return None

@@ -60,19 +60,22 @@ def run(
         for name, text in invocation.files.items():
             Path(folder, name).write_text(storable(text), "utf-8")
         (empty := Path(folder, "empty")).mkdir()
-        command = [program, *(word.replace(FILES, folder) for word in invocation.arguments)]
+        command = [str(program), *(word.replace(FILES, folder) for word in invocation.arguments)]
         status = None
         # Leaving the block closes the keeper's standard input, and waits while it ends the program.
-        with subprocess.Popen(
-            [sys.executable, "-P", _KEEPER, folder, str(prompt.fileno()), *command],
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=errors,
-            pass_fds=[prompt.fileno()],
-            cwd=empty,
-            env={**environment, "PWD": str(empty)},
-            start_new_session=True,
-        ) as keeper, suppress(subprocess.TimeoutExpired):
+        with (
+            subprocess.Popen(
+                [sys.executable, "-P", _KEEPER, folder, str(prompt.fileno()), *command],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=errors,
+                pass_fds=[prompt.fileno()],
+                cwd=empty,
+                env={**environment, "PWD": str(empty)},
+                start_new_session=True,
+            ) as keeper,
+            suppress(subprocess.TimeoutExpired),
+        ):
             status = keeper.wait(seconds)
         return Ran(status, _text_in(output), _text_in(errors))
 

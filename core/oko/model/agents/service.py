@@ -245,6 +245,6 @@ class _AgentClient:
         except LimitReached as reached:
             raise self._limit.remember(reached) from None
         except ModelFailure:
-            if call.status is None:  # no model was reached, so nothing is estimated as spent
+            if call.status is None and call.is_estimated:  # no model was reached
                 call.input_tokens = call.output_tokens = 0
             raise
