@@ -139,7 +139,7 @@ def _model(settings: Settings) -> str:
         raise Refusal(f"{report.model_refusal}; {another}")
     if report.model_ends_on:
         raise _Warning(f"{service.model} will be shut down on {report.model_ends_on}; {another}")
-    return f"{service.name} accepts its key"
+    return f"{service.name} {'is signed in' if service.billing == 'plan' else 'accepts its key'}"
 
 
 def _readers(settings: Settings) -> str:
