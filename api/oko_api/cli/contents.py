@@ -5,7 +5,7 @@ Listing them imports none, which keeps the help quick.
 
 GROUPS = {
     "Start here": {
-        "demo": ("fleet.run:demo", "See a whole run, on made-up sessions"),
+        "demo": ("fleet.demo:demo", "See a whole run, on made-up sessions"),
         "run": ("fleet.run:run", "Index your transcripts, judge what is new, and report"),
         "serve": ("fleet.serve:serve", "Browse each finding beside its transcript"),
         "report": ("reports.report:report", "Summarise the work of a period"),
