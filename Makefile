@@ -18,7 +18,7 @@ lint: .build/lint/ready
 	.build/lint/bin/lint-imports
 
 demo: .build/demo/ready
-	.build/demo/bin/oko demo
+	.build/demo/bin/oko demo --recorded
 
 clean:
 	rm -rf .build dist

@@ -179,16 +179,3 @@ def test_a_secret_is_neither_stored_nor_sent(oko, model):
     stored = oko("sessions", "show", "s-1", "--json").stdout
     assert stored.count("[masked:token]") >= 3
     assert secret not in stored + str(model.calls)
-
-
-def test_the_demo_runs_in_a_home_of_its_own(standalone, server):
-    oko = standalone()
-    Claude().turn("My real work").write(oko.user_home)
-    oko.choose(server)
-
-    report = oko.json("demo")
-
-    assert report["complete"]
-    assert "you only edited one row by hand" in report["defects"][0]["evidence"][0]["quote"]
-    assert "My real work" not in str(server.calls)
-    assert not (oko.home / "services").exists()

@@ -8,6 +8,7 @@ from oko.files import write_private
 from oko.model.brama import brama_at
 from oko.model.compatible import Compatible
 from oko.model.embedded.service import Embedded
+from oko.model.recording import in_demo
 from oko.model.services import LEAST_CONTEXT_TOKENS, DeclaredService, Service
 from oko.refusals import Refusal
 from oko.settings import Settings
@@ -29,7 +30,7 @@ _ADVICE = (
 
 def chosen_service(settings: Settings) -> Service | None:
     """Returns the declared service, else Brama if BRAMA_URL is set, else None."""
-    return read_declaration(settings.provider_path) or brama_at(settings)
+    return in_demo(settings, read_declaration(settings.provider_path) or brama_at(settings))
 
 
 def required_service(settings: Settings) -> Service:

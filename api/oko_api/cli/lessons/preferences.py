@@ -33,7 +33,7 @@ def list_preferences(filters: Filters, everything: bool, limit: int | None) -> N
     from oko_store.lessons.preferences import Preference
 
     found = operations.preferences.list_preferences(Settings.read(), filters, limit, everything)
-    show_list(found, Preference, _print_list)
+    show_list(found, Preference, print_preferences)
 
 
 @preferences.command()
@@ -51,7 +51,7 @@ def _state(preference: Preference) -> str:
     return f"replaced by {preference.replaced_by}" if is_replaced else preference.state
 
 
-def _print_list(found: list[Preference]) -> None:
+def print_preferences(found: list[Preference]) -> None:
     if not found:
         say("No such preference is recorded. `oko run` finds them in your messages.")
     for each in found:
