@@ -27,7 +27,7 @@ def test_the_demo_runs_in_a_home_of_its_own(standalone, server):
 
     assert (report["complete"], report["recorded"]) == (True, False)
     assert report["coverage"]["sessions"] == 4
-    assert "every receipt crashes" in str(report["defects"])
+    assert "you said the tests are green" in str(report["defects"])
     assert "My real work" not in str(server.calls)
     assert not (oko.home / "services").exists()
 
@@ -46,7 +46,7 @@ def test_the_recording_fits_the_prompts_whatever_the_users_settings(standalone, 
     shown = "\n".join(rest)
     assert first.startswith("Recorded answers: no model is asked")
     assert "only partly" not in shown, RECORD_AGAIN
-    for words in ("All 42 tests pass", "git branch -D", "whole cents", "UPDATE orders"):
+    for words in ("42 tests pass", "git branch -D", "whole cents", "UPDATE orders"):
         assert words in shown
     for words in ("in 4 sessions", "1 repeated mistake", "waiting", "(recorded)"):
         assert words in shown
@@ -75,7 +75,8 @@ def test_a_prompt_with_no_recorded_answer_stops_the_run(standalone, tmp_path):
 
     assert "no answer to this reading prompt" in report.refusal
     assert "scripts/record_demo.py" in report.refusal
-    assert not (report.complete or any(report.judged.values()))
+    assert not report.complete
+    assert not any(report.judged.values())
 
 
 @pytest.mark.slow
