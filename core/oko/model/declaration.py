@@ -12,6 +12,7 @@ from oko.model.brama import brama_at
 from oko.model.compatible import Compatible
 from oko.model.embedded.service import Embedded
 from oko.model.named import NAMED_KINDS
+from oko.model.recording import in_demo
 from oko.model.services import LEAST_CONTEXT_TOKENS, DeclaredService, Service
 from oko.model.stated_prices import stated_price
 from oko.refusals import Refusal
@@ -38,8 +39,8 @@ def chosen_service(settings: Settings) -> Service | None:
     """Returns the declared service, else Brama if BRAMA_URL is set, else None."""
     service = read_declaration(settings.provider_path) or brama_at(settings)
     if service and (stated := stated_price(settings.home, service.model)):
-        return replace(service, stated_price=stated)
-    return service
+        service = replace(service, stated_price=stated)
+    return in_demo(settings, service)
 
 
 def required_service(settings: Settings) -> Service:
