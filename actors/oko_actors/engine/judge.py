@@ -1,6 +1,8 @@
-"""Asks one question about one subject, and stores the paid-for answer as it ends the job."""
+"""Asks a job's question, and stores the paid-for answer as it ends the job."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -9,16 +11,16 @@ import psycopg
 
 from oko.evaluation.cases import labelled_cases
 from oko.model.exchange import Request
-from oko.model.failures import ModelFailure
+from oko.model.failures import ItemFailure, ModelFailure, ServiceFailure
 from oko.model.services import Service
 from oko.questions.question import Judgment, Question
 from oko_actors.engine.budget import JobBudget
-from oko_actors.engine.client import LimitedClient
+from oko_actors.engine.client import LimitedClient, RefusedItem
 from oko_actors.engine.failures import fail
 from oko_actors.engine.limiter import Caller
 from oko_actors.engine.stage import QuestionStage, SettledStage, judge_route
 from oko_actors.engine.worker import GiveBack, Worker
-from oko_store.database import Connection, is_transient
+from oko_store.database import Connection, Lock, is_transient, lock
 from oko_store.fleet import jobs, passes, planning
 from oko_store.fleet.jobs import Job
 from oko_store.judging import calls, judgments, subjects
@@ -47,31 +49,131 @@ def ask(worker: Worker, job: Job) -> None:
     if service is None or judge_route(service.route) != job.route:
         raise GiveBack
     assert isinstance(stage, QuestionStage)
-    question, database = worker.questions[job.kind], worker.database
-    loaded = worker.batched(_load, (stage, job), patience=0.1)
-    if loaded is None:
-        database.run(lambda connection: jobs.end(connection, job))
-        return
-    subject, context = loaded
-    client = LimitedClient(
-        worker.limiter,
-        caller_of(job, service.most_calls),
-        service.client(worker.settings),
-        JobBudget(worker, job),
-        partial(_control_request, stage, question, service),
-    )
-    paid = Paid(job.id, subject.id, client.calls, question.instructions)
-    with client:  # which keeps its slot, so that no call starts before a failure is recorded
-        try:
-            new = _as_stored(question.ask(context, client, service), question.version, service)
-        except Exception as error:
-            if paid.calls:
-                database.run(lambda connection: calls.add(connection, [paid]))
-            if not isinstance(error, ModelFailure):
-                raise
-            fail(worker.backend, job, error)
+    judge = _Judge(worker, service, stage, worker.questions[job.kind])
+    if service.takes_batches and stage.question.most_in_batch > 1:
+        with _behind(worker, job, stage.question.most_in_batch - 1) as others:
+            judge.ask_together(job, others)
+    else:
+        judge.ask_alone(job)
+
+
+@contextmanager
+def _behind(worker: Worker, first: Job, most: int) -> Iterator[list[Job]]:
+    """Holds the jobs that can share this one's call, and puts back those that do not end."""
+    others = worker.database.run(lambda connection: jobs.lease_behind(connection, first, most))
+    worker.held.update(others)
+
+    def put_back(connection: Connection) -> None:
+        lock(connection, Lock.PLANNING)
+        jobs.hold_again(connection, others)
+        planning.cancel_unwanted(connection)
+
+    try:
+        yield others
+    finally:
+        worker.held.difference_update(others)
+        if others:
+            worker.database.run(put_back)
+
+
+@dataclass(frozen=True)
+class _Judge:
+    worker: Worker
+    service: Service
+    stage: QuestionStage[Any]
+    question: Question[Any, Any]
+
+    def ask_alone(self, job: Job) -> None:
+        loaded = self.worker.batched(_load, (self.stage, job), patience=0.1)
+        if loaded is None:
+            self.worker.database.run(lambda connection: jobs.end(connection, job))
             return
-    _keep(worker, _Answer(job, stage, subject, new, paid))
+        subject, context = loaded
+        client = self._client(job)
+        paid = Paid(job.id, subject.id, client.calls, self.question.instructions)
+        with client:  # which keeps its slot, so that no call starts before a failure is recorded
+            try:
+                answer = self._answer(
+                    job, subject, self.question.ask(context, client, self.service), paid
+                )
+            except Exception as error:
+                self._record(paid)
+                if not isinstance(error, ModelFailure):
+                    raise
+                fail(self.worker.backend, job, error)
+                return
+        _keep(self.worker, answer)
+
+    def ask_together(self, first: Job, others: list[Job]) -> None:
+        """Asks about the jobs in one call, and then about each that it left unanswered.
+
+        Any error of the others' is dropped, since each meets it again when its own turn comes.
+        """
+        answers: dict[Job, _Answer] = {}
+        try:
+            answers = self._ask_batch([first, *others])
+        except GiveBack:
+            raise
+        except ServiceFailure:
+            return
+        except (ItemFailure, RefusedItem):
+            pass  # asking each alone shows which is at fault
+        except Exception:
+            others = []  # no call could be built, so the next job tries without this one
+        try:
+            if first in answers:
+                _keep(self.worker, answers[first])
+        finally:
+            for job in filter(answers.__contains__, others):
+                with suppress(Exception):
+                    _keep(self.worker, answers[job])
+        if first not in answers:
+            self.ask_alone(first)
+        for job in others:
+            if job not in answers:
+                with suppress(Exception):
+                    self.ask_alone(job)
+
+    def _ask_batch(self, batch: list[Job]) -> dict[Job, _Answer]:
+        """Returns the usable answers of one call. A failure of the service fails the first job."""
+        loaded = self.worker.database.run(lambda c: _load(c, [(self.stage, job) for job in batch]))
+        current = [(job, *each) for job, each in zip(batch, loaded, strict=True) if each]
+        if len(current) < 2:
+            return {}
+        client, subject_ids = self._client(batch[0]), [subject.id for _, subject, _ in current]
+        instructions = self.question.instructions
+        paid = Paid(batch[0].id, subject_ids[0], client.calls, instructions, None, subject_ids[1:])
+        with client:
+            try:
+                found = self.question.ask_batch([c for *_, c in current], client, self.service)
+            except Exception as error:
+                self._record(paid)
+                if isinstance(error, ServiceFailure):
+                    fail(self.worker.backend, batch[0], error)
+                raise
+        self._record(paid)
+        return {
+            job: self._answer(job, subject, found[number], replace(paid, calls=[]))
+            for number, (job, subject, _) in enumerate(current)
+            if number in found
+        }
+
+    def _client(self, job: Job) -> LimitedClient:
+        return LimitedClient(
+            self.worker.limiter,
+            caller_of(job, self.service.most_calls),
+            self.service.client(self.worker.settings),
+            JobBudget(self.worker, job),
+            partial(_control_request, self.stage, self.question, self.service),
+        )
+
+    def _answer(self, job: Job, subject: Subject, judgment: Judgment, paid: Paid) -> _Answer:
+        new = _as_stored(judgment, self.question.version, self.service)
+        return _Answer(job, self.stage, subject, new, paid)
+
+    def _record(self, paid: Paid) -> None:
+        if paid.calls:
+            self.worker.database.run(lambda connection: calls.add(connection, [paid]))
 
 
 def _control_request(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 from oko.fields import Record
@@ -154,7 +154,10 @@ class QuestionStage(SessionStage, Generic[ContextT]):
 
     def to_ask(self, work: Pass | NewPass, *, with_failed: bool) -> Wanted:
         version = self.question.version
-        return subjects.to_ask(work, self.name, version, self.asking, with_failed=with_failed)
+        asking = self.asking
+        if work.batches and self.question.most_in_batch > 1:
+            asking = replace(asking, lane=f"coalesce({asking.lane}, s.id)")
+        return subjects.to_ask(work, self.name, version, asking, with_failed=with_failed)
 
 
 class SettledStage(QuestionStage[ContextT]):

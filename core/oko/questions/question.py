@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import ClassVar, Generic, Self, TypeVar
 
@@ -14,9 +15,10 @@ from pydantic import ValidationError
 from oko.evidence import Span
 from oko.fields import Record
 from oko.masking import mask
-from oko.model.exchange import Asker, Choice, Reply, Request
+from oko.model.exchange import Asker, Choice, Reply, Request, estimate_tokens
 from oko.model.failures import ItemFailure, TimedOut, TooLong, Unprovable, UnusableAnswer
 from oko.model.services import Service
+from oko.questions import batches
 from oko.questions.definitions import Definition, load_definition
 from oko.questions.exhibit import Exhibit
 from oko.questions.schema import (
@@ -34,6 +36,7 @@ from oko.text import one_line, storable
 _WINDOW_RESERVE = 1024
 # Halving a budget stops here, where a short message is still shown whole.
 _LEAST_BUDGET = 1500
+_BATCH_TOKENS = 30_000
 
 ContextT = TypeVar("ContextT")
 AnswerT = TypeVar("AnswerT", bound=Answer)
@@ -71,6 +74,8 @@ class Question(ABC, Generic[ContextT, AnswerT]):
     """Raised by hand when the question's meaning changes."""
     reply_tokens: ClassVar[int]
     """About how long an answer is."""
+    most_in_batch: ClassVar[int] = 1
+    """How many subjects one call may ask about, where the judge takes batches."""
     answer_model: type[AnswerT]
 
     def __init__(self, definition: Definition) -> None:
@@ -151,6 +156,27 @@ class Question(ABC, Generic[ContextT, AnswerT]):
                     tokens = max(_LEAST_BUDGET, min(tokens, request.tokens) // 2)
                     attempts += 1  # a shorter prompt is a new one
         raise failures[0]
+
+    def ask_batch(
+        self, contexts: Sequence[ContextT], asker: Asker, service: Service
+    ) -> dict[int, Judgment]:
+        """Asks about the subjects in one call. Returns the usable answers, by index."""
+        prompts = [self._prompt(context, self.budget(service)) for context in contexts]
+        requests = [self._request(prompt, "", service) for prompt in prompts]
+        # A long one is left to be asked by itself.
+        room = min(_BATCH_TOKENS, (service.context_tokens or 2 * _BATCH_TOKENS) // 2)
+        by_size = sorted(range(len(requests)), key=lambda number: requests[number].tokens)
+        sizes = accumulate(estimate_tokens(requests[number].material) for number in by_size)
+        asked = sorted(number for number, size in zip(by_size, sizes, strict=True) if size <= room)
+        if len(asked) < 2:
+            return {}
+        replies = batches.split(asker.ask(batches.combined([requests[n] for n in asked])))
+        judgments = {}
+        for place, number in enumerate(asked):
+            with suppress(UnusableAnswer, ItemFailure):
+                if reply := replies.get(place):
+                    judgments[number] = self._judgment(reply, contexts[number], prompts[number])
+        return judgments
 
     def budget(self, service: Service | None) -> int:
         """How many tokens a prompt may take, with its instructions."""

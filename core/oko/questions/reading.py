@@ -33,6 +33,7 @@ class Reading(Question[ReadingContext, ReadingAnswer]):
     name = "reading"
     version = 1
     reply_tokens = 25
+    most_in_batch = 25
     answer_model = ReadingAnswer
 
     @staticmethod

@@ -46,6 +46,7 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
     name = "reflection"
     version = 1
     reply_tokens = 100
+    most_in_batch = 6
     answer_model = ReflectionAnswer
 
     @staticmethod

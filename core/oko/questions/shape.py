@@ -45,6 +45,7 @@ class Shape(Question[ShapeContext, ShapeAnswer]):
     name = "shape"
     version = 2
     reply_tokens = 70
+    most_in_batch = 10
     answer_model = ShapeAnswer
 
     def build(self, context: ShapeContext, tokens: int) -> Prompt:

@@ -22,6 +22,10 @@ IS_WANTED = f"""
 """A condition on `jobs j`. An answer that was paid for is settled whatever became of its pass."""
 
 _LEAST_GRACE_SECONDS = 10
+_LEASED = f"""
+    state = 'running', lease = lease + 1, is_renewable = true, has_reservation = false,
+    leased_until = now() + interval '{LEASE_SECONDS} seconds'
+"""
 _HELD = "unnest(%s::bigint[], %s::int[]) held (id, lease)"
 
 
@@ -55,9 +59,7 @@ def lease(connection: Connection, claims: list[tuple[int, str]]) -> list[Job | N
     """Leases each job to its worker. None for one that is ended or taken: a doubled message."""
     found = connection.execute(
         f"""
-        UPDATE jobs SET state = 'running', lease = lease + 1, worker_id = claim.worker,
-                        leased_until = now() + interval '{LEASE_SECONDS} seconds',
-                        is_renewable = true, has_reservation = false
+        UPDATE jobs SET {_LEASED}, worker_id = claim.worker
         FROM unnest(%s::bigint[], %s::text[]) claim (job, worker)
         WHERE id = claim.job AND state = 'queued'
         RETURNING {", ".join(Job.__dataclass_fields__)}
@@ -66,6 +68,36 @@ def lease(connection: Connection, claims: list[tuple[int, str]]) -> list[Job | N
     )
     leased = {row[0]: Job(*row) for row in found.fetchall()}
     return [leased.pop(job_id, None) for job_id, _ in claims]
+
+
+def lease_behind(connection: Connection, first: Job, most: int) -> list[Job]:
+    """Leases the jobs that wait behind this one to ask its question about its session.
+
+    They have the same passes, which pay for the call together, and have never failed.
+    """
+    passes = "ARRAY(SELECT pass_id FROM pass_jobs WHERE job_id = {}.id ORDER BY 1)"
+    query = f"""
+        WITH behind AS (
+            SELECT j.id AS job, first.worker_id AS worker FROM jobs first
+            JOIN jobs j USING (lane, kind, route, session_id)
+            JOIN subjects q ON q.key = j.subject AND q.question = j.kind AND q.failures = 0
+            WHERE first.id = %s AND j.state IN ('held', 'queued') AND j.ended_at IS NULL
+              AND {passes.format("j")} = {passes.format("first")}
+            ORDER BY j.id LIMIT %s FOR NO KEY UPDATE OF j SKIP LOCKED)
+        UPDATE jobs SET {_LEASED}, worker_id = worker, sent_at = now() FROM behind WHERE id = job
+        RETURNING {", ".join(Job.__dataclass_fields__)}
+    """
+    found = [Job(*row) for row in connection.execute(query, (first.id, most))]
+    return sorted(found, key=lambda job: job.id)
+
+
+def hold_again(connection: Connection, batch: list[Job]) -> None:
+    """Puts back in their lane those of a batch's jobs that have not ended."""
+    query = f"""
+        UPDATE jobs SET state = 'held', sent_at = NULL FROM {_HELD}
+        WHERE (jobs.id, jobs.lease) = (held.id, held.lease) AND state = 'running'
+    """
+    connection.execute(query, ([job.id for job in batch], [job.lease for job in batch]))
 
 
 def renew(connection: Connection, held: list[Job]) -> list[Job]:

@@ -28,6 +28,7 @@ class Pass:
     service: str | None
     model_route: str | None
     model: str | None
+    batches: bool
     rejudge: bool
     max_tokens: int | None
     answers: Record | None
@@ -54,6 +55,7 @@ class NewPass:
     service: str | None = None
     model_route: str | None = None
     model: str | None = None
+    batches: bool = False
     rejudge: bool = False
     max_tokens: int | None = None
     routine: str | None = None
@@ -62,7 +64,13 @@ class NewPass:
     def asking(self, service: Service | None) -> Self:
         if service is None:
             return self
-        return replace(self, service=service.name, model_route=service.route, model=service.asked)
+        return replace(
+            self,
+            service=service.name,
+            model_route=service.route,
+            model=service.asked,
+            batches=service.takes_batches,
+        )
 
 
 @dataclass(frozen=True)
@@ -107,11 +115,11 @@ def create(
     query = f"""
         INSERT INTO passes (command, state, stages, session_key, product, since, message_id,
                             job_limit, service, model_route, model, rejudge, max_tokens, host, pid,
-                            process_started, routine, unattended, answers)
+                            process_started, routine, unattended, answers, batches)
         VALUES (%(command)s, %(state)s, %(stages)s, %(session_key)s, %(product)s, %(since)s,
                 %(message_id)s, %(job_limit)s, %(service)s, %(model_route)s, %(model)s, %(rejudge)s,
                 %(max_tokens)s, %(host)s, %(pid)s, %(started)s, %(routine)s, %(unattended)s,
-                %(answers)s)
+                %(answers)s, %(batches)s)
         RETURNING {_COLUMNS}
     """
     process = vars(waiter) if waiter else {"pid": None, "started": None}
@@ -169,9 +177,9 @@ def ready_to_advance(connection: Connection) -> list[str]:
 
 def take_up_queued(connection: Connection, service: Service) -> None:
     connection.execute(
-        "UPDATE passes SET state = 'running', service = %s, model_route = %s, model = %s"
-        " WHERE state = 'queued'",
-        (service.name, service.route, service.asked),
+        "UPDATE passes SET state = 'running', service = %s, model_route = %s, model = %s,"
+        " batches = %s WHERE state = 'queued'",
+        (service.name, service.route, service.asked, service.takes_batches),
     )
 
 

@@ -1,6 +1,7 @@
 """What was sent to a model and answered, and the tokens that it cost."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -43,6 +44,8 @@ class Paid:
     calls: list[Call]
     instructions: str
     judgment_id: int | None = None
+    shared_with: Sequence[int] = ()
+    """The other subjects that the calls asked about."""
 
 
 def add(connection: Connection, paid: list[Paid]) -> None:
@@ -53,9 +56,9 @@ def add(connection: Connection, paid: list[Paid]) -> None:
             ON CONFLICT DO NOTHING)
         INSERT INTO calls (subject_id, judgment_id, job_id, question, url, sent_before,
                            instructions, sent_after, status, answered, input_tokens, output_tokens,
-                           estimated)
+                           estimated, shared_with)
         SELECT subject_id, judgment_id, job_id, asked, url, sent_before, instructions,
-               sent_after, status, answered, input_tokens, output_tokens, estimated
+               sent_after, status, answered, input_tokens, output_tokens, estimated, shared_with
         FROM json_populate_recordset(NULL::calls, %s) WITH ORDINALITY call,
              LATERAL (SELECT question AS asked FROM subjects WHERE id = subject_id FOR KEY SHARE) q
         ORDER BY ordinality
@@ -68,7 +71,11 @@ def add(connection: Connection, paid: list[Paid]) -> None:
             before, found, after = call.sent.partition(fixed)
             input_tokens, output_tokens = call.tokens
             records.append(
-                {"job_id": each.job_id, "subject_id": each.subject_id}
+                {
+                    "job_id": each.job_id,
+                    "subject_id": each.subject_id,
+                    "shared_with": each.shared_with,
+                }
                 | {"judgment_id": each.judgment_id, "url": call.url, "status": call.status}
                 | {"sent_before": before, "instructions": key if found else None}
                 | {"sent_after": after, "answered": call.answered, "estimated": call.is_estimated}
@@ -90,7 +97,10 @@ def of_subjects(connection: Connection, key: str) -> list[StoredCall]:
                sent_before || coalesce(i.text, '') || sent_after AS sent,
                status, answered, input_tokens, output_tokens, estimated
         FROM calls c LEFT JOIN instructions i ON i.digest = c.instructions
-        WHERE subject_id IN (SELECT id FROM subjects WHERE key = %s) AND sent_before <> ''
+        WHERE sent_before <> '' AND c.id IN (
+            SELECT made.id FROM subjects q JOIN subjects first USING (session_id, question)
+            JOIN calls made ON made.subject_id = first.id
+            WHERE q.key = %s AND (q.id = first.id OR q.id = ANY(shared_with)))
         ORDER BY id
     """
     return rows(connection, StoredCall, query, (key,))
