@@ -7,9 +7,9 @@ from typing import ClassVar, Self
 from oko.fields import Record, fields_of
 from oko.model.catalogue import ListedModel, find_model, models_in
 from oko.model.gateway import CHECK_SECONDS, GatewayFailure, GatewayReport, fetch
-from oko.model.origins import check_origin, is_loopback, is_one_word
+from oko.model.origins import check_origin, is_one_word
 from oko.model.providers import EFFORTS, PROVIDERS, Provider, provider_at
-from oko.model.services import Billing, DeclaredService
+from oko.model.services import DeclaredService
 from oko.model.transport import Transport
 from oko.refusals import Refusal
 from oko.settings import Settings
@@ -77,10 +77,6 @@ class KeyedService(DeclaredService):
     @property
     def vendor(self) -> str | None:
         return self.habits.vendor
-
-    @property
-    def billing(self) -> Billing:
-        return "free" if self.vendor is None and is_loopback(self.origin) else "metered"
 
     def with_own_fields(self, body: Record) -> Record:
         """Adds the provider's fields to a request, then the effort, then the operator's own."""

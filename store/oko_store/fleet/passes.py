@@ -29,6 +29,7 @@ class Pass:
     service: str | None
     model_route: str | None
     model: str | None
+    batches: bool
     rejudge: bool
     max_tokens: int | None
     max_cost: float | None
@@ -60,6 +61,7 @@ class NewPass:
     service: str | None = None
     model_route: str | None = None
     model: str | None = None
+    batches: bool = False
     rejudge: bool = False
     max_tokens: int | None = None
     max_cost: float | None = None
@@ -69,7 +71,13 @@ class NewPass:
     def asking(self, service: Service | None) -> Self:
         if service is None:
             return self
-        return replace(self, service=service.name, model_route=service.route, model=service.asked)
+        return replace(
+            self,
+            service=service.name,
+            model_route=service.route,
+            model=service.asked,
+            batches=service.takes_batches,
+        )
 
 
 @dataclass(frozen=True)
@@ -113,11 +121,11 @@ def create(
     query = f"""
         INSERT INTO passes (command, state, stages, session_key, product, since, message_id,
                             job_limit, service, model_route, model, rejudge, max_tokens, host, pid,
-                            process_started, routine, unattended, answers, max_cost)
+                            process_started, routine, unattended, answers, max_cost, batches)
         VALUES (%(command)s, %(state)s, %(stages)s, %(session_key)s, %(product)s, %(since)s,
                 %(message_id)s, %(job_limit)s, %(service)s, %(model_route)s, %(model)s, %(rejudge)s,
                 %(max_tokens)s, %(host)s, %(pid)s, %(started)s, %(routine)s, %(unattended)s,
-                %(answers)s, %(max_cost)s)
+                %(answers)s, %(max_cost)s, %(batches)s)
         RETURNING {_COLUMNS}
     """
     process = vars(waiter) if waiter else {"pid": None, "started": None}
@@ -175,9 +183,9 @@ def ready_to_advance(connection: Connection) -> list[str]:
 
 def take_up_queued(connection: Connection, service: Service) -> None:
     connection.execute(
-        "UPDATE passes SET state = 'running', service = %s, model_route = %s, model = %s"
-        " WHERE state = 'queued'",
-        (service.name, service.route, service.asked),
+        "UPDATE passes SET state = 'running', service = %s, model_route = %s, model = %s,"
+        " batches = %s WHERE state = 'queued'",
+        (service.name, service.route, service.asked, service.takes_batches),
     )
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import click
 
+from oko.model.declaration import chosen_service
 from oko.settings import Settings
 from oko_api.cli import options
 from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
-from oko_api.cli.output import JsonCommand, is_interactive
+from oko_api.cli.output import JsonCommand, is_interactive, note
 from oko_api.cli.reports.run_report import print_run
 from oko_api.filters import Filters
 from oko_api.operations import fleet as operations
@@ -21,7 +22,6 @@ from oko_api.operations import fleet as operations
 @pass_flags
 def run(filters: Filters, no_judge: bool, rejudge: bool, yes: bool, flags: PassFlags) -> None:
     """Index your transcripts, judge what is new, and report the findings."""
-    from oko.model.declaration import chosen_service
 
     options.not_both(no_judge=no_judge, rejudge=rejudge)
     request = operations.run.run_request(filters, judge=not no_judge, rejudge=rejudge)
