@@ -12,6 +12,7 @@ from oko.settings import Settings
 from oko_store.migrate import migrate
 from support.command import KEY, PROJECT, Oko
 from support.model_server import ModelServer
+from support.stand_in_agent import StandIn
 from support.terminal import Terminal
 from support.transcripts import READERS
 from support.workshop import Workshop
@@ -109,6 +110,14 @@ def model(oko, server):
     service = Compatible(server.origin, "scripted", KEY)
     write_declaration(Settings.read(oko.variables()).provider_path, service)
     return server
+
+
+@pytest.fixture
+def claude(oko):
+    stand_in = StandIn(oko.folder / "stand-in", "claude")
+    oko.environment["PATH"] = f"{stand_in.path.parent}:{oko.environment['PATH']}"
+    oko.environment |= dict.fromkeys(("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"))
+    return stand_in
 
 
 @pytest.fixture

@@ -7,16 +7,7 @@ import psutil
 import pytest
 
 from support.command import has_ended, wait_for
-from support.stand_in_agent import StandIn
 from support.transcripts import Claude
-
-
-@pytest.fixture
-def claude(oko):
-    stand_in = StandIn(oko.folder / "stand-in", "claude")
-    oko.environment["PATH"] = f"{stand_in.path.parent}:{oko.environment['PATH']}"
-    oko.environment |= dict.fromkeys(("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"))
-    return stand_in
 
 
 def test_nothing_is_started_or_chosen_without_a_yes(oko, claude):

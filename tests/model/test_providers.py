@@ -229,7 +229,7 @@ def test_an_unfinished_message_is_no_answer(serve, server, settings, ending, kin
         ("https://generativelanguage.googleapis.com", "google", "metered", "/v1beta/openai"),
         ("https://api.anthropic.com", "anthropic", "metered", "/v1"),
         ("https://models.example", None, "metered", "/v1"),
-        ("http://localhost:8080", None, "free", "/v1"),
+        ("http://localhost:8080", None, "metered", "/v1"),
     ],
 )
 def test_an_origin_alone_is_known_by_its_host(origin, vendor, billing, url):

@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
 _EVENT = re.compile(r"<(event\d*)([^>]*)>(.*?)</\1>", re.DOTALL)
+_ITEM = re.compile(r'^<(item-\w+) number="\d+">\n(.*?)\n</\1>$', re.DOTALL | re.MULTILINE)
 _SUBJECT = re.compile(
     r"^The (?:message|request|part|session|calls|defect|repair|observation|mistake)"
     r" to (?:read|judge):$",
@@ -63,6 +64,14 @@ class Call:
     @property
     def material(self):
         return self.body.get("state") or self.body["messages"][-1]["content"]
+
+    @cached_property
+    def items(self):
+        """A call for each subject of a batch. Empty for any other call."""
+        return [
+            Call(self.path, self.headers, json.dumps(self.body | {"state": material}).encode())
+            for _, material in _ITEM.findall(self.material)
+        ]
 
     @property
     def before(self):
@@ -289,6 +298,8 @@ def good_judge(call):
     """Finds a fault in any message that says "wrong", and the same one again in "still wrong"."""
     if call.question == "prompt":
         return f"You said: {call.material}"
+    if call.items:
+        return batch_of(map(good_judge, call.items))
     if answer := _GOOD_ANSWERS.get(call.question):
         return answer(call)
     complains = "wrong" in call.text.lower()
@@ -305,6 +316,10 @@ def good_judge(call):
         "title": "Did the wrong thing",
         "sameAs": recorded[-1] if recorded and "still wrong" in call.text.lower() else None,
     }
+
+
+def batch_of(answers):
+    return {"answers": [{"item": n, "answer": answer} for n, answer in enumerate(answers, 1)]}
 
 
 def completion(content, finish_reason="stop", **usage):

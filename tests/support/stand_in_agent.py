@@ -6,6 +6,7 @@
 import json
 import re
 import shlex
+import sys
 from pathlib import Path
 
 _RECORDED = json.loads(Path(__file__).with_name("agent_outputs.json").read_text())
@@ -17,10 +18,24 @@ echo "$1" >> "$at/starts"
 case $1 in
     auth|login) name=status ;;
     debug) name=models ;;
-    *) name=answer; cat > "$at/prompt"; env > "$at/environment"; ls -A > "$at/listing"
-       echo "$PWD" > "$at/directory" ;;
+    *) name=answer; tee "$at/prompt" > "$at/prompt-$$"; env > "$at/environment"
+       ls -A > "$at/listing"; echo "$PWD" > "$at/directory" ;;
 esac
 . "$at/$name"
+"""
+_FORWARD = """
+import json, socket, sys
+schema = json.loads(sys.argv[sys.argv.index("--json-schema") + 1])
+named = {"json_schema": {"name": schema["title"], "schema": schema}}
+body = json.dumps({"messages": [{"content": sys.stdin.read()}], "response_format": named})
+with socket.create_connection(("127.0.0.1", int(sys.argv[1]))) as server:
+    server.sendall(f"POST / HTTP/1.0\\r\\nContent-Length: {len(body)}\\r\\n\\r\\n{body}".encode())
+    head, _, reply = server.makefile(newline="").read().partition("\\r\\n\\r\\n")
+status = int(head.split()[1])
+text = json.loads(reply)["choices"][0]["message"]["content"] if status == 200 else reply
+usage = {"opus": {"inputTokens": 100, "outputTokens": 10}}
+result = {"type": "result", "is_error": status != 200, "result": text, "modelUsage": usage}
+print(json.dumps(result | {"api_error_status": status}))
 """
 
 
@@ -57,6 +72,11 @@ class StandIn:
         as_prose = f"{reset:%b} {reset.day}th, {reset:%Y %I:%M %p}"
         new = str(int(reset.timestamp())) if self.program == "claude" else as_prose
         self.replays("usage limit", {written: new})
+
+    def forwards_to(self, server):
+        """Answers as Claude Code would if the scripted model were behind it."""
+        command = shlex.join([sys.executable, "-IS", "-c", _FORWARD, str(server.server_port)])
+        self.does(f'exec {command} "$@" < "$at/prompt-$$"')
 
     def does(self, script, to="answer"):
         (self.folder / to).write_text(script)

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from oko.evidence import Span
 from oko.fields import Record
 from oko.masking import mask
-from oko.model.exchange import Asker, Choice, Reply, Request, estimate_tokens
+from oko.model.exchange import Asker, Choice, Reply, Request, Schema, estimate_tokens
 from oko.model.failures import ItemFailure, TimedOut, TooLong, Unprovable, UnusableAnswer
 from oko.model.services import Service
 from oko.questions import batches
@@ -107,10 +107,14 @@ class Question(ABC, Generic[ContextT, AnswerT]):
         """The refusal for a field, where the question has its own wording."""
         return None
 
+    @property
+    def schema(self) -> Schema:
+        return strict_schema(self.answer_model)
+
     @cached_property
     def instructions(self) -> str:
         # Local servers enforce the schema without showing it to the model.
-        schema = json.dumps(strict_schema(self.answer_model), separators=(",", ":"))
+        schema = json.dumps(self.schema, separators=(",", ":"))
         text = str(self.definition["instructions"]).strip().replace("{schema}", schema)
         for table, meanings in self.meanings().items():
             lines = (f"- {label}: {' '.join(says.split())}" for label, says in meanings.items())
@@ -202,7 +206,7 @@ class Question(ABC, Generic[ContextT, AnswerT]):
         if complaint:
             material += f"\n\nYour previous answer was refused, because you {mask(complaint)}"
         # Hosted services compile each new schema, so it is the same on every call.
-        schema, grammar = strict_schema(self.answer_model), None
+        schema, grammar = self.schema, None
         if service and service.picks_quotes:
             formed = with_forms(with_offers(schema, prompt.offers), prompt.forms)
             grammar = with_quotes(formed, prompt.exhibit.quotable())

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from oko.fields import Record
-from oko_store.database import Connection
+from oko_store.database import Connection, value
 from oko_store.fleet.jobs import IS_WANTED, SETTLEMENT, Job
 from oko_store.fleet.passes import Pass
 
@@ -43,6 +43,11 @@ def subjects_of(connection: Connection, wanted: Wanted) -> list[str]:
     query = f"SELECT subject FROM ({wanted.query}) wanted"
     found = connection.execute(query, {"sessions": None} | wanted.values, prepare=False)
     return [subject for (subject,) in found]
+
+
+def count_sessions(connection: Connection, wanted: Wanted) -> int:
+    query = f"SELECT count(DISTINCT session_id) FROM ({wanted.query}) wanted"
+    return int(value(connection, query, {"sessions": None} | wanted.values))
 
 
 def add_jobs(

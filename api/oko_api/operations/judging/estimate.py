@@ -1,17 +1,20 @@
 """What a pass would cost, from the prompts that it would send."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from oko.model.declaration import chosen_service
+from oko.model.exchange import estimate_tokens
 from oko.model.prices import price
 from oko.model.services import Service
 from oko.questions.question import Question
 from oko.questions.reading import Reading
 from oko.questions.reflection import Reflection
 from oko.questions.review import Review
+from oko.questions.schema import strict_schema
 from oko.questions.shape import Shape
 from oko.settings import Settings
 from oko_actors.stages import QUESTIONS, load_questions, packaged_cases
@@ -64,10 +67,12 @@ def estimate(settings: Settings, request: PassRequest, on_progress: OnProgress |
             for name in request.questions
         }
         _add_expected(connection, new_pass, asked)
-        costs = {
-            name: _priced(connection, name, _cost(questions[name], loaders, service), service)
-            for name, loaders in asked.items()
-        }
+        plain = {name: _cost(questions[name], loaders, service) for name, loaders in asked.items()}
+        if new_pass.batches and asked:
+            wanted = (QUESTIONS[name].to_ask(new_pass, with_failed=True) for name in asked)
+            sessions = max(planning.count_sessions(connection, each) for each in wanted)
+            plain = {name: _batched(questions[name], own, sessions) for name, own in plain.items()}
+        costs = {name: _priced(connection, name, own, service) for name, own in plain.items()}
     return Estimate(
         service=new_pass.service,
         **vars(Usage.total(costs.values())),
@@ -75,6 +80,13 @@ def estimate(settings: Settings, request: PassRequest, on_progress: OnProgress |
         intake=intake,
         refusal=refusal,
     )
+
+
+def _batched(question: Question[Any, Any], alone: Usage, sessions: int) -> Usage:
+    """Takes off what batches save, if each of the sessions ends in one that is not full."""
+    calls = min(alone.calls, sessions + alone.calls // question.most_in_batch)
+    shared = estimate_tokens(question.instructions + json.dumps(question.schema))
+    return Usage(calls, alone.input_tokens - shared * (alone.calls - calls), alone.output_tokens)
 
 
 def _priced(connection: Connection, question: str, plain: Usage, service: Service | None) -> Usage:
