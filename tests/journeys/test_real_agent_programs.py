@@ -109,7 +109,8 @@ def test_a_rate_limit_is_waited_for_and_is_no_items_failure(oko, sandbox):
 
     sandbox.script({})
 
-    assert wait_for(lambda: reading.poll() is not None) and reading.returncode == 0
+    wait_for(lambda: reading.poll() is not None)
+    assert reading.returncode == 0
     assert oko.sql("SELECT status FROM calls") == [(200,)]
     assert oko.sql("SELECT max(failures) FROM subjects") == [(0,)]
 
