@@ -45,7 +45,7 @@ def test_two_sessions_of_twenty_messages_take_few_calls(oko, model, claude):
     assert Counter(each["kind"] for each in messages) == {"task": 32, "correction": 8}
     assert [shape["instances"] for shape in oko.json("shapes", "list")] == [8]
     assert oko.json("evidence", "verify")["failed"] == []
-    assert "Add part 2-1" in oko("judgments", "show", messages[3]["messageId"]).stdout
+    assert "Add part 1-19" in oko("judgments", "show", messages[3]["messageId"]).stdout
 
 
 def test_a_long_session_takes_a_call_for_each_25_readings(oko, model):

@@ -14,7 +14,6 @@ from oko.questions.question import Question
 from oko.questions.reading import Reading
 from oko.questions.reflection import Reflection
 from oko.questions.review import Review
-from oko.questions.schema import strict_schema
 from oko.questions.shape import Shape
 from oko.settings import Settings
 from oko_actors.stages import QUESTIONS, load_questions, packaged_cases
