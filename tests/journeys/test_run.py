@@ -125,7 +125,7 @@ def test_with_no_model_it_indexes_and_says_how_to_choose_one(oko):
 
     result = oko("run", status=1)
 
-    assert "oko model-service set" in result.stderr
+    assert "`oko setup`" in result.stderr
     assert "0 read, 3 pending" in result.stdout
     assert [(m["kind"], m["frustrated"]) for m in oko.json("messages", "list")] == [
         (None, None)

@@ -69,7 +69,10 @@ def _print_findings(report: operations.run.RunReport, session: Session) -> None:
     say(f"  {_counts([report])} in {counted(session.messages, 'message')}{so_far}")
     print_tasks(report.unfinished[:_SHOWN], with_product=False)
     print_defects(sorted(report.defects, key=lambda defect: defect.rank)[:_SHOWN])
-    for found, lists in ((report.unfinished, "tasks list --open"), (report.defects, "defects list")):
+    for found, lists in (
+        (report.unfinished, "tasks list --open"),
+        (report.defects, "defects list"),
+    ):
         if others := len(found[_SHOWN:]):
             command = f"oko {lists} --session {short_key(session.session_key)}"
             say(f"\n  `{command}` has {others:,} more.")

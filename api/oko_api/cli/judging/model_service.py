@@ -215,4 +215,9 @@ def _read_key() -> str:
 def _print(choice: object) -> None:
     from oko.documents import document
 
-    facts(fields_of(document(choice)))
+    fields = fields_of(document(choice))
+    if fields["provider"] == "brama" and not operations.offers.has_brama_configured(
+        Settings.read()
+    ):
+        note("No judge is chosen, so these are only defaults; `oko setup` chooses one.")
+    facts(fields)
