@@ -88,6 +88,8 @@ def test_the_doctor_names_each_fault_and_its_mend(oko, server):
 
 def test_a_unit_runs_this_command_in_this_home_and_holds_no_secret(oko):
     environment = {"OKO_HOME": '/srv/my "oko" 100%', "BRAMA_TOKEN": KEY}
+    passed_on = {"OKO_BRAMA_CHAT_ALIAS": "any", "https_proxy": "http://127.0.0.1:3128"}
+    environment |= passed_on | {"HTTPS_PROXY": f"http://me:{KEY}@127.0.0.1:3128"}
 
     systemd = oko("services", "unit", "--kind", "systemd", **environment).stdout
     launchd = oko("services", "unit", "--kind", "launchd", **environment).stdout
@@ -97,4 +99,5 @@ def test_a_unit_runs_this_command_in_this_home_and_holds_no_secret(oko):
     job = plistlib.loads(launchd.encode())
     assert job["ProgramArguments"] == [str(INSTALLED), "workers", "run"]
     assert job["EnvironmentVariables"]["OKO_HOME"] == environment["OKO_HOME"]
+    assert job["EnvironmentVariables"].items() >= passed_on.items()
     assert not re.search(f"{KEY}|postgresql:", systemd + launchd)

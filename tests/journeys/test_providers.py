@@ -84,6 +84,7 @@ def test_models_are_listed_off_a_terminal_and_offered_on_one(oko, server):
     assert [call.question for call in server.calls if call.sent] == ["probe"]
 
 
+@SLOW
 def test_the_effort_and_extra_fields_are_kept_and_sent(oko, server):
     command = (*naming(server, "openai"), "--model", "gpt-6-luna", "--reasoning", "low", "--extra")
     assert "cannot set `stream`" in oko(*command, '{"stream": true}', stdin=KEY, status=1).stderr
@@ -128,6 +129,7 @@ def test_a_probe_that_is_answered_clears_the_ledgers_refusal(oko, model):
     assert oko.json("stats", "snapshot")["coverage"]["refusal"] is None
 
 
+@SLOW
 def test_the_api_and_the_page_list_models_then_save_and_test(oko, server):
     server.script = STAND_INS["anthropic"]()
     served = Served(oko, "--no-workers")
@@ -148,8 +150,9 @@ def test_the_api_and_the_page_list_models_then_save_and_test(oko, server):
     assert '<option value="anthropic" selected>' in listed
     assert KEY not in listed
 
-    choice = {"model": "claude-sonnet-5-6", "_confirmed": "on"}
+    choice = {"model": "claude-sonnet-5-6", "contextTokens": "9000", "_confirmed": "on"}
     assert "No model was called" in post("tasks.judge_provider", **choice)
+    assert oko.json("model-service", "show")["contextTokens"] == 9000
     assert not any(call.sent for call in server.calls)
     assert f"{server.origin} answered." in post("tasks.judge_provider", **choice, _follow="on")
     assert oko.json("tasks", "judge")["healthy"] is True

@@ -129,5 +129,5 @@ def test_a_missing_usage_is_no_count_of_zero(server):
 
 @pytest.mark.parametrize("echo", [KEY, KEY.replace("/", "\\/"), KEY.replace("/", "%2F")])
 def test_an_echoed_key_is_blanked(server, echo):
-    with pytest.raises(ServiceFailure, match=r"Incorrect key \[key\]\.; the key is not accepted"):
+    with pytest.raises(ServiceFailure, match=r"Incorrect key \[key\]\.$"):
         ask(server, Http(401, f"Incorrect key {echo}."))

@@ -134,7 +134,8 @@ def test_a_dead_key_no_credit_and_a_retired_model_are_certain(serve, settings, p
         assert raised.value.is_certain
         return str(raised.value)
 
-    assert "the key is not accepted" in cause(replace(serve(provider), key="dead-key"))
+    dead = "the key is not accepted" if provider == "gemini" else "HTTP 401"
+    assert dead in cause(replace(serve(provider), key="dead-key"))
     assert "model is not served there" in cause(serve(provider).with_model(RETIRED))
     spent = "day's quota is spent" if provider == "gemini" else "no credit left"
     assert spent in cause(serve(provider, has_credit=False))

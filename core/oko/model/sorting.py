@@ -79,7 +79,9 @@ def failure_of(origin: str, question: str, response: Response) -> ModelFailure:
     # These two can quote the prompt or the answer, whose words must not be taken for the service's.
     if is_flagged or _is_bad_answer(response):
         return ItemFailure(cause)
-    advice = _OF_THE_ACCOUNT[_DEAD_KEY] if status == 401 else account_advice(message)
+    if status == 401:
+        return ServiceFailure(cause, is_certain=True)
+    advice = account_advice(message)
     if advice and status < 500 and not (status == 402 and delay):
         return ServiceFailure(f"{cause}; {advice}", is_certain=True)
     if status == 413 or (status not in (402, 403, 404) and chat.TOO_LONG.search(message)):
