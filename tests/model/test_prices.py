@@ -58,11 +58,19 @@ def test_cached_tokens_have_their_own_rates_and_reasoning_is_paid_once():
     assert (usage.cache_read_tokens, usage.reasoning_tokens) == (12_000, 1800)
 
 
-def test_many_short_prompts_do_not_pay_the_rate_of_one_long_one():
-    service = at(GEMINI, "gemini-2.5-pro")
+def test_a_call_to_an_alias_is_priced_as_the_model_that_answered():
+    call, request = Call("", "", 200, "", 100_000, 10_000), Request("reading", "", "")
 
-    assert price(service, 1_000_000, 0, calls=100) == Decimal("1.25")
-    assert price(service, 1_000_000, 0) == Decimal("2.5")
+    priced = PricedCall.of(call, request, at(OPENAI, "alias", OnPlan), "claude-haiku-4-5")
+
+    assert usage_of([priced]).words == "paid from your plan ($0.15 at list prices)"
+
+
+def test_many_short_prompts_do_not_pay_the_rate_of_one_long_one():
+    service = at(GEMINI, "gemini-3.1-pro-preview")
+
+    assert price(service, 1_000_000, 0, calls=100) == 2
+    assert price(service, 1_000_000, 0) == 4
 
 
 def test_a_stated_price_replaces_the_tables(tmp_path):

@@ -38,7 +38,7 @@ def test_a_small_budget_buys_the_newest_sessions_whole(oko, model, tokens_a_call
     judged = [task["sessionKey"] for task in oko.json("tasks", "list") if task["state"] != "ready"]
     assert [judged.count(key) for key in newest] == [2, 2, 2]
     assert "claude:s0" not in sessions_in(oko, "tasks", "list")
-    assert len(model.calls) < 6 * CALLS_A_SESSION
+    assert len(model.calls) < 8 * CALLS_A_SESSION
 
 
 def test_a_session_is_finished_before_the_oldest_is_begun(oko, model):

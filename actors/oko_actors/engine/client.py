@@ -106,14 +106,20 @@ class LimitedClient:
         self._permission.reserve(request)
         made, self._asked_at, is_free = self._client.calls, time.monotonic(), False
         made.clear()
+        author = None
         try:
             reply = self._client.ask(request)
+            author = reply.model
         except Wait:
             is_free = True
             raise
         finally:
             self._status = made[-1].status if made else None
-            paid = [] if is_free else [PricedCall.of(call, request, self._service) for call in made]
+            paid = (
+                []
+                if is_free
+                else [PricedCall.of(call, request, self._service, author) for call in made]
+            )
             self.calls += paid
             self._permission.settle(paid)
         self._answered = True

@@ -26,11 +26,12 @@ def price(
     cache_read_tokens: int = 0,
     cache_write_tokens: int = 0,
     calls: int = 1,
+    answered_by: str | None = None,
 ) -> Decimal | None:
     """Returns the price of these tokens, or None if it is unknown. For a plan, the list price.
 
     `input_tokens` includes the cached ones. Give `calls` with the tokens of several, since some
-    models charge more for one long prompt.
+    models charge more for one long prompt. `answered_by` counts if the chosen name is an alias.
     """
     read = min(cache_read_tokens, input_tokens)
     tokens = input_tokens, output_tokens, read, min(cache_write_tokens, input_tokens - read)
@@ -41,8 +42,10 @@ def price(
     vendor, calls = service.vendor or _vendor_at(service.origin), max(calls, 1)
     if vendor is None:
         return None
-    each = _listed(vendor, service.model, *(round(count / calls) for count in tokens))
-    return None if each is None else each * calls
+    for model in filter(None, (service.model, answered_by)):
+        if (each := _listed(vendor, model, *(round(n / calls) for n in tokens))) is not None:
+            return each * calls
+    return None
 
 
 def price_in_words(service: Service, amount: Decimal | None) -> str:
@@ -76,12 +79,15 @@ class PricedCall(Call):
     on_plan: bool
 
     @classmethod
-    def of(cls, call: Call, request: Request, service: Service) -> Self:
+    def of(
+        cls, call: Call, request: Request, service: Service, answered_by: str | None = None
+    ) -> Self:
         cost = price(
             service,
             *call.tokens,
             cache_read_tokens=call.cache_read_tokens,
             cache_write_tokens=call.cache_write_tokens,
+            answered_by=answered_by,
         )
         return cls(
             **vars(call),
