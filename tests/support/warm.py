@@ -22,6 +22,7 @@ from pathlib import Path
 from threading import Thread
 from unittest import mock
 
+from oko.model import transport
 from oko_workers import fleet, process
 from support import in_process
 
@@ -170,6 +171,8 @@ class _ForkedWorker:
 def _work(orders, log_file):
     try:
         gc.freeze()  # or the command's objects would close descriptors that are now the worker's
+        for clients in transport._idle_clients.values():
+            clients.clear()  # their connections are the command's
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.set_wakeup_fd(-1)
         os.dup2(orders, 0)
