@@ -38,18 +38,18 @@ def from_a_fresh_home_to_findings(oko, server):
     Claude("client", "/clients/acme", days_ago(3)).turn("Classified").write(oko.user_home)
     screen = Screen(oko, "setup", OLLAMA_HOST=server.origin.removeprefix("http://"))
 
-    offered = screen.answer(WHICH, "1")
-    screen.answer("Model, by number or name: ", "1")
-    screen.answer("small call? [Y/n]: ", "n")
     folders = screen.answer(FOLDERS, "7")
     assert "no folder is numbered 7" in screen.answer(FOLDERS, "2")
     screen.answer(FOLDERS, "")
+    screen.answer(WHICH, "1")
+    screen.answer("Model, by number or name: ", "1")
+    screen.answer("small call? [Y/n]: ", "n")
     cost = screen.until(GO)
     assert not [call for call in server.calls if "completions" in call.path]
     screen.answer("", "")
     found = screen.end()
 
-    assert re.search(r"Claude Code +2 +3 days ago +40 days ago\nCodex +1 +90 days ago", offered)
+    assert re.search(r"Claude Code +2 +3 days ago +40 days ago\nCodex +1 +90 days ago", folders)
     assert "1  /work/shop (2 transcripts)\n   2  /clients/acme (1 transcript)" in folders
     assert re.search(r"2 sessions, with 4 messages of yours.\nThis asks .* about \d+ calls", cost)
     assert found.index("Sort orders") < found.index("Wrong order") < found.index("Sort prices")
@@ -64,8 +64,8 @@ def test_it_reaches_findings_with_no_flag_and_pays_for_nothing_twice(oko, server
     server.calls.clear()
 
     again = Screen(oko, "setup")
-    assert "1  Keep " in again.answer(WHICH, "")
     assert "acme" not in again.answer(FOLDERS, "")
+    assert "1  Keep " in again.answer(WHICH, "")
 
     assert "judged already" in again.end()
     assert "2 defects in 2 sessions" in again.text
@@ -101,6 +101,7 @@ def test_judges_are_offered_best_first_and_enter_starts_no_agent(oko):
         "A provider whose API key you type",
         "Your Brama",
         "A small model that Oko downloads",
+        "None for now",
     ]
     assert "Text goes to gpu:11434" in offered
     assert KEY not in screen.text

@@ -2,15 +2,19 @@
 
 from dataclasses import replace
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
+from oko.model.agents.claude import Claude
 from oko.model.bills import Bill
 from oko.model.compatible import Compatible
 from oko.model.exchange import Call, Request
+from oko.model.named import Ollama
 from oko.model.prices import PricedCall, price, price_in_words
 from oko.model.stated_prices import stated_price
 from oko.refusals import Refusal
+from oko.settings import Settings
 from oko_store.judging.calls import usage_of
 
 OPENAI, ANTHROPIC = "https://api.openai.com", "https://api.anthropic.com"
@@ -120,3 +124,23 @@ def test_a_total_says_what_it_leaves_out(parts, cost, words):
     total = Bill.total(parts)
 
     assert (total.cost, total.words) == (cost, words)
+
+
+def test_an_agent_programs_alias_has_a_price_and_a_key_is_billed():
+    program = Claude("claude", "opus", Path("claude"), "")
+    keyed = program.in_environment(Settings.read({"HOME": "/", "ANTHROPIC_API_KEY": "made-up"}))
+
+    assert price(program, 1000, 0) > 0
+    assert (program.billing, keyed.billing) == ("plan", "metered")
+
+
+@pytest.mark.parametrize(
+    ("origin", "model", "billing"),
+    [
+        ("http://127.0.0.1:11434", "qwen3", "free"),
+        ("http://127.0.0.1:11434", "qwen3:480b-cloud", "metered"),
+        ("https://ollama.com", "qwen3", "metered"),
+    ],
+)
+def test_ollama_is_free_only_on_the_users_own_machines(origin, model, billing):
+    assert Ollama(origin, model, "none").billing == billing

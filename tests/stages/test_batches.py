@@ -97,3 +97,44 @@ def test_a_failing_service_leaves_the_whole_batch_for_the_next_pass(oko, model):
 
     assert sizes(model, "reading") == [3, 3]
     assert oko.sql("SELECT count(*) FROM jobs WHERE ended_at IS NULL") == [(0,)]
+
+
+def test_a_complaint_can_repeat_an_earlier_one_of_its_batch(oko, model):
+    session = on_day(1).turn("Add a page")
+    for words in ("That is wrong", "It is still wrong", "Now the font is wrong"):
+        session.turn(words)
+    session.write(oko.user_home)
+
+    oko("run")
+
+    assert sizes(model, "reflection") == [3]
+    assert sorted(len(each["judgmentIds"]) for each in oko.json("defects", "list")) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("words", "flags", "expected"), [(1500, (), [14, 6]), (1, ("--max-tokens", 1500), [10, 10])]
+)
+def test_a_batch_is_cut_to_its_room_and_its_budget(oko, model, words, flags, expected):
+    session = on_day(1)
+    for number in range(20):
+        session.turn(f"Add {number} " + "part " * words)
+    session.write(oko.user_home)
+    oko("run", "--no-judge")
+
+    oko("tasks", "read", *flags)
+
+    assert sizes(model, "reading") == expected
+
+
+def test_nothing_is_sent_again_once_its_folder_is_excluded(oko, model):
+    def limited(call):
+        oko("products", "exclude", "/work/shop")
+        return Http(429)
+
+    on_day(1).turns(3).write(oko.user_home)
+    oko("run", "--no-judge")
+    model.script = limited
+
+    oko("tasks", "read")
+
+    assert sizes(model, "reading") == [3]

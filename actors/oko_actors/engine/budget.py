@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
+from itertools import chain
 
 import psycopg
 
@@ -88,6 +89,17 @@ class JobBudget:
     def check(self) -> None:
         self._payers()
 
+    def covers(self, request: Request) -> bool:
+        """Whether every limit has room for the request. It reserves nothing."""
+
+        def limits(connection: Connection) -> list[Allowance]:
+            works = passes.running_for_job(connection, self._job.id)
+            own = (allowances.of_pass(w, passes.committed(connection, w.id)) for w in works)
+            return [*chain(*own), *self._daily(connection, works)]
+
+        self._estimate(request)
+        return first_short(self._worker.database.run(limits), self._expected) is None
+
     def reserve(self, request: Request) -> None:
         """Charges an estimate to each limit that applies, and caps the passes that cannot pay.
 
@@ -144,10 +156,7 @@ class JobBudget:
             own = allowances.of_pass(work, passes.committed(connection, work.id))
             if self._can_pay(connection, [work], own, is_alone=work.id not in in_flight):
                 paying.append(work)
-        if paying and all(work.unattended for work in paying):
-            session = pass_sessions.of_job(connection, paying[0].id, self._job.id)
-            is_backlog = bool(session and session.is_backlog)
-            daily = allowances.of_day(routines.limits(connection), is_backlog=is_backlog)
+        if daily := self._daily(connection, paying):
             if not self._can_pay(connection, paying, daily, is_alone=not any(in_flight.values())):
                 return False
             self._day = routines.charge(connection, self._reserved)
@@ -156,6 +165,14 @@ class JobBudget:
             passes.commit(connection, pass_id, self._reserved)
         jobs.set_reservation(connection, self._job, held=bool(self._charged))
         return bool(paying)
+
+    def _daily(self, connection: Connection, payers: list[Pass]) -> list[Allowance]:
+        """Returns the daily budget's limits, or none if a person's pass pays."""
+        if not (payers and all(work.unattended for work in payers)):
+            return []
+        session = pass_sessions.of_job(connection, payers[0].id, self._job.id)
+        is_backlog = bool(session and session.is_backlog)
+        return allowances.of_day(routines.limits(connection), is_backlog=is_backlog)
 
     def _can_pay(
         self, connection: Connection, payers: list[Pass], limits: list[Allowance], *, is_alone: bool

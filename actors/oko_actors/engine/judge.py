@@ -1,19 +1,20 @@
 """Asks a job's question, and stores the paid-for answer as it ends the job."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 import psycopg
 
 from oko.evaluation.cases import labelled_cases
 from oko.model.exchange import Request
-from oko.model.failures import ItemFailure, ModelFailure, ServiceFailure
+from oko.model.failures import ItemFailure, ModelFailure
 from oko.model.services import Service
-from oko.questions.question import Judgment, Question
+from oko.questions.question import Batch, Judgment, Question
 from oko_actors.engine.budget import JobBudget
 from oko_actors.engine.client import LimitedClient, RefusedItem
 from oko_actors.engine.failures import fail
@@ -86,77 +87,64 @@ class _Judge:
     def ask_alone(self, job: Job) -> None:
         loaded = self.worker.batched(_load, (self.stage, job), patience=0.1)
         if loaded is None:
-            self.worker.database.run(lambda connection: jobs.end(connection, job))
-            return
+            return self.worker.database.run(lambda connection: jobs.end(connection, job))
         subject, context = loaded
         client = self._client(job)
         paid = Paid(job.id, subject.id, client.calls, self.question.instructions)
         with client:  # which keeps its slot, so that no call starts before a failure is recorded
             try:
-                answer = self._answer(
-                    job, subject, self.question.ask(context, client, self.service), paid
-                )
+                judgment = self.question.ask(context, client, self.service)
             except Exception as error:
-                self._record(paid)
-                if not isinstance(error, ModelFailure):
-                    raise
-                fail(self.worker.backend, job, error)
-                return
-        _keep(self.worker, answer)
+                return self._fail(job, paid, error)
+        return _keep(self.worker, self._answer(job, subject, judgment, paid))
 
     def ask_together(self, first: Job, others: list[Job]) -> None:
-        """Asks about the jobs in one call, and then about each that it left unanswered.
+        """Asks about the first jobs in one call, and then about each that it left unanswered.
 
         Any error of the others' is dropped, since each meets it again when its own turn comes.
         """
-        answers: dict[Job, _Answer] = {}
-        try:
-            answers = self._ask_batch([first, *others])
-        except GiveBack:
-            raise
-        except ServiceFailure:
-            return
-        except (ItemFailure, RefusedItem):
-            pass  # asking each alone shows which is at fault
-        except Exception:
-            others = []  # no call could be built, so the next job tries without this one
-        try:
-            if first in answers:
-                _keep(self.worker, answers[first])
-        finally:
-            for job in filter(answers.__contains__, others):
-                with suppress(Exception):
-                    _keep(self.worker, answers[job])
-        if first not in answers:
-            self.ask_alone(first)
-        for job in others:
-            if job not in answers:
-                with suppress(Exception):
-                    self.ask_alone(job)
-
-    def _ask_batch(self, batch: list[Job]) -> dict[Job, _Answer]:
-        """Returns the usable answers of one call. A failure of the service fails the first job."""
-        loaded = self.worker.database.run(lambda c: _load(c, [(self.stage, job) for job in batch]))
-        current = [(job, *each) for job, each in zip(batch, loaded, strict=True) if each]
-        if len(current) < 2:
-            return {}
-        client, subject_ids = self._client(batch[0]), [subject.id for _, subject, _ in current]
-        instructions = self.question.instructions
-        paid = Paid(batch[0].id, subject_ids[0], client.calls, instructions, None, subject_ids[1:])
+        if (built := self._batch([first, *others])) is None:
+            return self.ask_alone(first)
+        batch, asked = built
+        ids = [subject.id for subject in asked.values()]
+        client, found = self._client(first), {}
+        paid = Paid(first.id, ids[0], client.calls, self.question.instructions, None, ids[1:])
         with client:
             try:
-                found = self.question.ask_batch([c for *_, c in current], client, self.service)
+                found = self.question.judgments_in(batch, client.ask(batch.request))
+            except (ItemFailure, RefusedItem):
+                pass  # asking each alone shows which is at fault
             except Exception as error:
-                self._record(paid)
-                if isinstance(error, ServiceFailure):
-                    fail(self.worker.backend, batch[0], error)
-                raise
+                return self._fail(first, paid, error)
         self._record(paid)
-        return {
-            job: self._answer(job, subject, found[number], replace(paid, calls=[]))
-            for number, (job, subject, _) in enumerate(current)
+        steps = {
+            job: partial(
+                _keep,
+                self.worker,
+                self._answer(job, subject, found[number], replace(paid, calls=[])),
+            )
+            for number, (job, subject) in enumerate(asked.items())
             if number in found
         }
+        steps |= {job: partial(self.ask_alone, job) for job in asked if job not in steps}
+        errors = {job: _error_of(step) for job, step in steps.items()}
+        if own := errors[first]:
+            raise own
+        return None
+
+    def _batch(self, held: list[Job]) -> tuple[Batch[Any], dict[Job, Subject]] | None:
+        """Builds the largest call that the budgets cover. None leaves the first job by itself."""
+        try:
+            loaded = self.worker.database.run(lambda c: _load(c, [(self.stage, j) for j in held]))
+            current = {job: each for job, each in zip(held, loaded, strict=True) if each}
+            batch = self.question.batch([context for _, context in current.values()], self.service)
+        except Exception:  # the item at fault meets it again by itself
+            return None
+        budget = JobBudget(self.worker, held[0], self.service)
+        while (size := len(batch.contexts)) > 1 and not budget.covers(batch.request):
+            batch = self.question.batch(batch.contexts[: size // 2], self.service)
+        asked = {job: subject for job, (subject, _) in islice(current.items(), size)}
+        return (batch, asked) if size > 1 and held[0] in asked else None
 
     def _client(self, job: Job) -> LimitedClient:
         return LimitedClient(
@@ -172,9 +160,24 @@ class _Judge:
         new = _as_stored(judgment, self.question.version, self.service)
         return _Answer(job, self.stage, subject, new, paid)
 
+    def _fail(self, job: Job, paid: Paid, error: Exception) -> None:
+        self._record(paid)
+        if not isinstance(error, ModelFailure):
+            raise error
+        fail(self.worker.backend, job, error)
+
     def _record(self, paid: Paid) -> None:
         if paid.calls:
-            self.worker.database.run(lambda connection: calls.add(connection, [paid]))
+            add = partial(self.worker.database.run, lambda c: calls.add(c, [paid]))
+            _through_outages(self.worker, add)
+
+
+def _error_of(step: Callable[[], None]) -> Exception | None:
+    try:
+        step()
+    except Exception as error:
+        return error
+    return None
 
 
 def _control_request(
@@ -222,15 +225,22 @@ def _as_stored(judgment: Judgment, version: int, service: Service) -> NewJudgmen
 
 
 def _keep(worker: Worker, answer: _Answer) -> None:
-    """Stores the answer, waiting out an outage of Postgres for as long as the worker runs."""
+    """Stores the answer, or else at least what it cost."""
+    try:
+        _through_outages(worker, partial(worker.batched, _store, answer, atomic=True))
+    except psycopg.Error as error:
+        if not is_transient(error):
+            worker.database.run(lambda connection: calls.add(connection, [answer.paid]))
+        raise
+
+
+def _through_outages(worker: Worker, write: Callable[[], None]) -> None:
+    """Waits out an outage of Postgres for as long as the worker runs."""
     while True:
         try:
-            return worker.batched(_store, answer, atomic=True)
+            return write()
         except psycopg.Error as error:
-            if not is_transient(error):
-                worker.database.run(lambda connection: calls.add(connection, [answer.paid]))
-                raise
-            if worker.stopping.is_set():
+            if not is_transient(error) or worker.stopping.is_set():
                 raise
 
 

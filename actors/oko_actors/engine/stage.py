@@ -16,7 +16,7 @@ from oko_store.fleet import jobs, planning
 from oko_store.fleet.jobs import INTAKE, JUDGE, Job
 from oko_store.fleet.passes import NewPass, Pass
 from oko_store.fleet.planning import Wanted
-from oko_store.judging import subjects
+from oko_store.judging import judgments, subjects
 from oko_store.judging.judgments import StoredJudgment
 from oko_store.judging.subjects import Asking, Subject
 
@@ -166,3 +166,9 @@ class SettledStage(QuestionStage[ContextT]):
     def settle(self, connection: Connection, subject: Subject, judgment: StoredJudgment) -> None:
         """Brings the registers in line with the subject's current judgment."""
         raise NotImplementedError
+
+    def catch_up(self, connection: Connection, subject: Subject) -> None:
+        """Settles the subject's current judgment, unless that has been done."""
+        if subject.judgment_id and subject.judgment_id != subject.settled_id:
+            self.settle(connection, subject, judgments.get(connection, subject.judgment_id))
+            subjects.mark_settled(connection, subject)

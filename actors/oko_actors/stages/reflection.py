@@ -1,15 +1,18 @@
 """Asks whether each complaint shows a fault of the agent's, and records the defects."""
 
+from dataclasses import replace
+
 from oko.evaluation.cases import scene_of
 from oko.fields import Record
 from oko.questions.outline import Excerpt
-from oko.questions.reflection import Reflection, ReflectionContext
+from oko.questions.reflection import IN_MESSAGE, Reflection, ReflectionContext
 from oko_actors.engine.stage import ChangedSession
 from oko_actors.registers.defects import DefectStage
 from oko_store.database import Connection
 from oko_store.defects import defects, reflections
 from oko_store.judging import subjects
-from oko_store.judging.subjects import Asking
+from oko_store.judging.judgments import StoredJudgment
+from oko_store.judging.subjects import Asking, Subject
 from oko_store.sessions import events, turns
 
 
@@ -36,6 +39,21 @@ class ReflectionStage(DefectStage[ReflectionContext]):
             after=turns.after(connection, position),
             recent_defects=defects.recent_titles(connection, key),
         )
+
+    def settle(self, connection: Connection, subject: Subject, judgment: StoredJudgment) -> None:
+        if (named := judgment.details.get("sameAs") or "").startswith(IN_MESSAGE):
+            same = {"sameAs": self._defect_in(connection, int(named.removeprefix(IN_MESSAGE)))}
+            judgment = replace(judgment, details=judgment.details | same)
+        super().settle(connection, subject, judgment)
+
+    def _defect_in(self, connection: Connection, event_id: int) -> str | None:
+        """Returns an earlier message's defect. Their settlements can come in either order."""
+        key = reflections.message_at(connection, event_id)
+        earlier = subjects.find(connection, self.name, key, for_update=True) if key else None
+        if earlier is None:
+            return None
+        self.catch_up(connection, earlier)
+        return defects.of_subject(connection, earlier.id)
 
     def example(self, case: Record) -> ReflectionContext:
         scene = scene_of(case)

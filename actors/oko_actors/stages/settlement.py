@@ -11,7 +11,7 @@ from oko_store.database import Connection, Lock, lock
 from oko_store.fleet.jobs import SETTLEMENT, Job
 from oko_store.fleet.passes import Pass
 from oko_store.fleet.planning import Wanted
-from oko_store.judging import judgments, subjects
+from oko_store.judging import subjects
 
 
 class Settlement(SessionStage):
@@ -24,10 +24,8 @@ class Settlement(SessionStage):
         lock(connection, Lock.MESSAGES)
         lock(connection, Lock.DEFECTS)
         for stage in _settled_stages(backend):
-            subject = subjects.find(connection, stage.name, job.subject, for_update=True)
-            if subject and subject.judgment_id and subject.judgment_id != subject.settled_id:
-                stage.settle(connection, subject, judgments.get(connection, subject.judgment_id))
-                subjects.mark_settled(connection, subject)
+            if subject := subjects.find(connection, stage.name, job.subject, for_update=True):
+                stage.catch_up(connection, subject)
 
 
 def _settled_stages(backend: Backend) -> list[SettledStage[Any]]:

@@ -25,7 +25,7 @@ PROBE = Request(
 )
 TOO_LONG = re.compile(
     r"context[ _](?:length|size|window)|request too large|prompt is too long"
-    r"|input token count.{0,20} exceeds",
+    r"|input token count.{0,20} exceeds|exceeds the maximum length",
     re.IGNORECASE,
 )
 

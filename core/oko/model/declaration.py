@@ -40,7 +40,7 @@ def chosen_service(settings: Settings) -> Service | None:
     service = read_declaration(settings.provider_path) or brama_at(settings)
     if service and (stated := stated_price(settings.home, service.model)):
         service = replace(service, stated_price=stated)
-    return in_demo(settings, service)
+    return in_demo(settings, service and service.in_environment(settings))
 
 
 def required_service(settings: Settings) -> Service:

@@ -5,6 +5,7 @@ import re
 from oko.model.anthropic import Anthropic
 from oko.model.compatible import Compatible
 from oko.model.keyed import KeyedService
+from oko.model.origins import is_private
 from oko.model.providers import PROVIDERS, RESOURCE
 from oko.model.services import Billing
 from oko.refusals import Refusal
@@ -36,7 +37,8 @@ class Ollama(Compatible):
 
     @property
     def billing(self) -> Billing:
-        return "free"
+        is_cloud = self.model.endswith("cloud") or not is_private(self.origin)
+        return "metered" if is_cloud else "free"
 
 
 NAMED_KINDS: dict[str, type[KeyedService]] = {

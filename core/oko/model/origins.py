@@ -29,13 +29,14 @@ def check_origin(origin: str, setting: str, *, allows_http: bool, allowed_by: st
     if url.scheme == "https" or (url.scheme == "http" and is_loopback(origin)):
         return
     exposed = f"{rule}; {url.scheme} to {host} would send the key unprotected"
-    if url.scheme != "http" or not _is_private(host):
+    if url.scheme != "http" or not is_private(origin):
         raise Refusal(exposed)
     if not allows_http:
         raise Refusal(f"{exposed}; on a network that you trust, {allowed_by} permits that")
 
 
-def _is_private(host: str) -> bool:
+def is_private(origin: str) -> bool:
+    host = urlsplit(origin).hostname or ""
     try:
         address = ipaddress.ip_address(host)
     except ValueError:

@@ -42,7 +42,9 @@ def price(
     vendor, calls = service.vendor or _vendor_at(service.origin), max(calls, 1)
     if vendor is None:
         return None
-    for model in filter(None, (service.model, answered_by)):
+    for model in filter(
+        None, (service.model, answered_by, _newest_of_family(vendor, service.model))
+    ):
         if (each := _listed(vendor, model, *(round(n / calls) for n in tokens))) is not None:
             return each * calls
     return None
@@ -112,6 +114,16 @@ def _vendor_at(origin: str) -> str | None:
         if found and (found.end() >= end_of_host or found[0].endswith(".")):
             return provider.id
     return None
+
+
+@cache
+def _newest_of_family(vendor: str, alias: str) -> str | None:
+    """Returns the newest listed model that one of Claude Code's aliases, such as `opus`, names."""
+    from genai_prices.data import providers
+
+    listed = (model.id for each in providers if each.id == vendor for model in each.models)
+    family = [name for name in listed if re.fullmatch(rf"claude-{re.escape(alias)}(-\d+)+", name)]
+    return max(family, key=lambda name: [*map(int, re.findall(r"\d+", name))], default=None)
 
 
 def _listed(

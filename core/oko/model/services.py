@@ -50,6 +50,10 @@ class Service(ABC):
     def check(self, settings: Settings) -> GatewayReport:
         """Checks the credentials and the service's readiness, without asking the model."""
 
+    def in_environment(self, settings: Settings) -> Self:
+        """Returns the service as it would run here, where a variable can change who pays."""
+        return self
+
     def with_model(self, model: str) -> Self:
         """Returns the same service with another model, or refuses if it has no other."""
         return replace(self, model=model, stated_price=None)

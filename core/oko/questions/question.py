@@ -68,6 +68,13 @@ class Judgment(Conclusion):
     left_out: list[str]
 
 
+@dataclass(frozen=True)
+class Batch(Generic[ContextT]):
+    request: Request
+    contexts: Sequence[ContextT]
+    prompts: Sequence[Prompt]
+
+
 class Question(ABC, Generic[ContextT, AnswerT]):
     name: ClassVar[str]
     version: ClassVar[int]
@@ -161,25 +168,27 @@ class Question(ABC, Generic[ContextT, AnswerT]):
                     attempts += 1  # a shorter prompt is a new one
         raise failures[0]
 
-    def ask_batch(
-        self, contexts: Sequence[ContextT], asker: Asker, service: Service
-    ) -> dict[int, Judgment]:
-        """Asks about the subjects in one call. Returns the usable answers, by index."""
+    def batch(self, contexts: Sequence[ContextT], service: Service) -> Batch[ContextT]:
+        """Builds one request about as many of the first subjects as fit."""
+        contexts = self.together(contexts)
         prompts = [self._prompt(context, self.budget(service)) for context in contexts]
         requests = [self._request(prompt, "", service) for prompt in prompts]
-        # A long one is left to be asked by itself.
         room = min(_BATCH_TOKENS, (service.context_tokens or 2 * _BATCH_TOKENS) // 2)
-        by_size = sorted(range(len(requests)), key=lambda number: requests[number].tokens)
-        sizes = accumulate(estimate_tokens(requests[number].material) for number in by_size)
-        asked = sorted(number for number, size in zip(by_size, sizes, strict=True) if size <= room)
-        if len(asked) < 2:
-            return {}
-        replies = batches.split(asker.ask(batches.combined([requests[n] for n in asked])))
-        judgments = {}
-        for place, number in enumerate(asked):
+        sizes = accumulate(estimate_tokens(request.material) for request in requests)
+        count = max(1, sum(size <= room for size in sizes))
+        return Batch(batches.combined(requests[:count]), contexts[:count], prompts[:count])
+
+    def together(self, contexts: Sequence[ContextT]) -> Sequence[ContextT]:
+        """Returns the contexts as they are shown when one call asks about them all."""
+        return contexts
+
+    def judgments_in(self, batch: Batch[ContextT], reply: Reply) -> dict[int, Judgment]:
+        """Returns the usable answers to a batch, by index."""
+        replies, judgments = batches.split(reply), {}
+        for number, (context, prompt) in enumerate(zip(batch.contexts, batch.prompts, strict=True)):
             with suppress(UnusableAnswer, ItemFailure):
-                if reply := replies.get(place):
-                    judgments[number] = self._judgment(reply, contexts[number], prompts[number])
+                if number in replies:
+                    judgments[number] = self._judgment(replies[number], context, prompt)
         return judgments
 
     def budget(self, service: Service | None) -> int:

@@ -1,5 +1,6 @@
 """The reflection: does this message, with the work around it, show a fault of the agent's?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from oko.events import StoredEvent
@@ -21,6 +22,9 @@ _AGENT_REF = ("agentCitation", "ref")
 _LABEL = ("label",)
 _SAME_AS = ("sameAs",)
 _COMPLAINTS = ("correction", "refusal", "frustration")
+
+IN_MESSAGE = "fault-in-"
+"""With a message's event id, it stands for the defect that the message will turn out to show."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,16 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
     def subject(turn: Turn) -> NewSubject:
         fingerprint = f"{turn.before}/{turn.after}"
         return NewSubject(turn.message_id, fingerprint, turn.message_id, is_open=turn.is_last)
+
+    def together(self, contexts: Sequence[ReflectionContext]) -> list[ReflectionContext]:
+        """Lets a complaint repeat an earlier one of its batch, which has no defect yet."""
+        shown: list[ReflectionContext] = []
+        earlier: dict[str, str] = {}
+        for context in contexts:
+            shown.append(replace(context, recent_defects=context.recent_defects | earlier))
+            words = fitted(context.message.text, 30)
+            earlier[f"{IN_MESSAGE}{context.message.id}"] = f"Any fault that you find in: {words}"
+        return shown
 
     def build(self, context: ReflectionContext, tokens: int) -> Prompt:
         exhibit, acts = Exhibit(), []

@@ -126,3 +126,10 @@ def count_judged_since(connection: Connection, scope: Scope, since: datetime) ->
           AND q.judgment_id IN (SELECT id FROM judgments WHERE judged_at >= %(judged)s)
     """
     return int(value(connection, query, scope.values(judged=since)))
+
+
+def message_at(connection: Connection, event_id: int) -> str | None:
+    found: str | None = value(
+        connection, "SELECT id FROM messages WHERE event_id = %s", (event_id,)
+    )
+    return found

@@ -7,6 +7,7 @@ from psycopg.types.json import Jsonb
 
 from oko.fields import Record
 from oko_store.database import Connection, as_columns, column, value
+from oko_store.scope import may_be_sent
 
 LEASE_SECONDS = 15
 MOST_LAPSES = 5
@@ -188,12 +189,15 @@ def take_back(connection: Connection, worker_ids: list[str], *, lapsed: bool) ->
 
 
 def payers(connection: Connection, held: list[Job]) -> list[list[Payer]]:
-    """Returns the running passes that want each job. There are none once its lease is lost."""
+    """Returns the running passes that want each job.
+
+    There are none once its lease is lost, or its session is excluded.
+    """
     query = f"""
         SELECT j.id, j.lease, p.id, num_nonnulls(p.max_tokens, p.max_cost) > 0, p.unattended
         FROM jobs j JOIN pass_jobs ON job_id = j.id JOIN passes p ON p.id = pass_id
         WHERE j.id = ANY(%(ids)s::bigint[]) AND job_id = ANY(%(ids)s::bigint[])
-          AND j.state = 'running' AND {_WANTS}
+          AND j.state = 'running' AND {_WANTS} AND {may_be_sent("coalesce(j.session_id, 0)")}
     """
     found = defaultdict(list)
     for job_id, lease, *payer in connection.execute(query, {"ids": [job.id for job in held]}):

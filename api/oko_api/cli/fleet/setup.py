@@ -61,8 +61,8 @@ def _choose_judge(given: Setup) -> None:
     if given.judge or not is_interactive():
         name = given.judge or operations.offers.CURRENT
         choosing.choose_named(given.settings, name, given.model, given.origin, yes=given.yes)
-    else:
-        choosing.offer_judges(given.settings)
+    elif not choosing.offer_judges(given.settings):
+        given.sessions = 0
 
 
 def _lacks_judge(given: Setup) -> str | None:
@@ -118,8 +118,9 @@ def _print_next(given: Setup) -> None:
 
 STEPS = [
     Step("Your transcripts", lambda given: print_history(given.settings, given.history)),
-    Step("The judge", _choose_judge, _lacks_judge),
+    # Before the judge, which a standing worker would start to ask at once.
     Step("Folders to leave out", _leave_out, _lacks_folders),
+    Step("The judge", _choose_judge, _lacks_judge),
     Step("Your newest sessions", _judge_newest, _lacks_consent),
     Step("What next", _print_next),
 ]
@@ -160,7 +161,7 @@ def setup(
     sessions: int,
     yes: bool,
 ) -> None:
-    """Find your transcripts, choose a judge, leave folders out, and judge the newest sessions.
+    """Find your transcripts, leave folders out, choose a judge, and judge the newest sessions.
 
     On a terminal it asks for whatever no flag gives. Running it again pays for nothing twice.
     """

@@ -16,8 +16,8 @@ from oko_api.operations import judging as operations
 _BRAMA = "brama"
 
 
-def offer_judges(settings: Settings) -> None:
-    """Asks until a judge is chosen. Enter alone only ever keeps the present one."""
+def offer_judges(settings: Settings) -> bool:
+    """Asks until a judge is chosen, or none is wanted. Enter only ever keeps the present one."""
     while True:
         offers = operations.offers.offers(settings)
         note("A model reads your sessions, with known kinds of secret masked. Best first:")
@@ -25,11 +25,17 @@ def offer_judges(settings: Settings) -> None:
             note(f"  {number}  {cell(offer.title)}")
             note(f"     {offer.cost} {cell(offer.destination)}")
         keeps = offers[0].name == operations.offers.CURRENT
-        name = offers[_ask_number("Which one", len(offers), 1 if keeps else None) - 1].name
+        note(f"  {len(offers) + 1}  None for now")
+        if (number := _ask_number("Which one", len(offers) + 1, 1 if keeps else None)) > len(
+            offers
+        ):
+            return False
+        name = offers[number - 1].name
         try:
             if name == operations.offers.ANOTHER:
                 name = _ask_provider()
-            return choose_named(settings, name, None, None, yes=False)
+            choose_named(settings, name, None, None, yes=False)
+            return True
         except Refusal as refusal:
             note(f"{cell(refusal)}\n")
 

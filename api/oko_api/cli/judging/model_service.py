@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 import click
 
 from oko.fields import Record, decoded_object, fields_of
+from oko.model.origins import is_loopback
 from oko.model.providers import EFFORTS, PROVIDERS
 from oko.model.services import LEAST_CONTEXT_TOKENS
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli import options
 from oko_api.cli.judging.agent_judge import use_agent
-from oko_api.cli.output import JsonGroup, facts, is_interactive, note, show
+from oko_api.cli.output import JsonGroup, cell, facts, is_interactive, note, show
 from oko_api.cli.values import Count
 from oko_api.operations import judging as operations
 
@@ -96,7 +97,14 @@ def choose_provider(
 
     Off a terminal, a missing key is read from standard input, and a missing model is refused.
     """
-    service = operations.model_service.tuned(_reach(provider, origin, key))
+    allow_http = (
+        origin is not None
+        and origin.startswith("http://")
+        and not is_loopback(origin)
+        and is_interactive()
+        and click.confirm(f"Send text unencrypted to {cell(origin)}?", err=True)
+    )
+    service = operations.model_service.tuned(_reach(provider, origin, key, allow_http=allow_http))
     choice = _save(settings, service, model)
     _offer_probe(settings)
     return choice

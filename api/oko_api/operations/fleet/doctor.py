@@ -12,6 +12,7 @@ import redis
 from oko.files import full_disk, nearest_existing
 from oko.labels import QUEUES
 from oko.lake.discovery import discover
+from oko.model.agents import PROGRAMS
 from oko.model.declaration import required_service
 from oko.refusals import Refusal
 from oko.settings import Settings
@@ -139,7 +140,7 @@ def _model(settings: Settings) -> str:
         raise Refusal(f"{report.model_refusal}; {another}")
     if report.model_ends_on:
         raise _Warning(f"{service.model} will be shut down on {report.model_ends_on}; {another}")
-    return f"{service.name} {'is signed in' if service.billing == 'plan' else 'accepts its key'}"
+    return f"{service.name} {'is signed in' if service.provider in PROGRAMS else 'accepts its key'}"
 
 
 def _readers(settings: Settings) -> str:

@@ -5,12 +5,13 @@ import os
 import re
 import shutil
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from pathlib import Path
 from typing import ClassVar, Self
 
 from oko.fields import Record, decoded_object, text_of
+from oko.model import chat
 from oko.model.agents.running import Invocation, Ran, run
 from oko.model.agents.usage_limit import LimitReached, UsageLimit
 from oko.model.exchange import Call, ModelClient, Reply, Request
@@ -31,22 +32,10 @@ from oko.text import one_line
 # A strong model can think for minutes about a whole session, or a batch.
 _REPLY_SECONDS = 600
 _MODEL_NAME = re.compile(r"\w[\w.:/@\[\]-]*", re.ASCII)
-_TOO_LONG = re.compile(r"context[ _](?:length|window)|too long|too large|maximum length", re.I)
 # Oko's own secrets, and the marks of the agent session that Oko may have been started from.
 _WITHHELD = re.compile(
     r"(?:OKO|BRAMA)_.*|CLAUDECODE|CLAUDE_PID|CLAUDE_CODE_(?:SESSION_ID|ENTRYPOINT|SSE_PORT)"
     r"|CODEX_(?:THREAD|SESSION)_ID|AI_AGENT"
-)
-_PROBE = Request(
-    "probe",
-    "Answer in the given schema.",
-    "Set `ready` to true.",
-    {
-        "type": "object",
-        "properties": {"ready": {"type": "boolean"}},
-        "required": ["ready"],
-        "additionalProperties": False,
-    },
 )
 
 
@@ -56,6 +45,8 @@ class AgentProgram(DeclaredService):
     """As it was found on PATH. Its links are not followed, since an upgrade repoints them."""
     search_path: str
     """The PATH that it was found on. A service unit's may lack the program, or its Node.js."""
+    has_key: bool = field(default=False, kw_only=True, compare=False)
+    """One of `key_variables` is set where it runs."""
 
     title: ClassVar[str]
     company: ClassVar[str]
@@ -101,7 +92,10 @@ class AgentProgram(DeclaredService):
 
     @property
     def billing(self) -> Billing:
-        return "plan"
+        return "metered" if self.has_key else "plan"
+
+    def in_environment(self, settings: Settings) -> Self:
+        return replace(self, has_key=bool(self.stray_keys(settings)))
 
     @property
     def vendor(self) -> str:
@@ -160,7 +154,7 @@ class AgentProgram(DeclaredService):
             return ServiceFailure(f"{cause}; sign in again with `{self.sign_in}`")
         if status and (status in (408, 429) or status >= 500):
             return Wait(cause)
-        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or _TOO_LONG.search(said):
+        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or chat.TOO_LONG.search(said):
             return TooLong(cause)
         return ServiceFailure(
             f"{cause}; see that `{self.provider}` works by itself with {self.model}, "
@@ -214,13 +208,11 @@ class _AgentClient:
     def probe(self) -> None:
         """Also asks while a usage limit stands, since the user may have raised it."""
         try:
-            answer = self._call(_PROBE).text
+            answer = self._call(chat.PROBE).text
         except ItemFailure as failure:
             answer = str(failure)
         if not isinstance((decoded_object(answer.strip()) or {}).get("ready"), bool):
-            raise ServiceFailure(
-                f"{self._service.name} returned no usable probe answer: {one_line(answer, 300)}"
-            )
+            raise chat.no_probe_answer(self._service.name, answer)
         self._limit.forget()
 
     def _call(self, request: Request) -> Reply:
