@@ -1,6 +1,6 @@
 # Each target makes its own virtual environment under .build/, and needs only Python and make.
 PYTHON ?= python3
-PYTEST_ARGS ?= -n 2 --dist worksteal
+PYTEST_ARGS ?= -n 3 --dist worksteal
 
 .PHONY: test test-slow lint demo clean
 

@@ -1,6 +1,8 @@
 import shutil
 import signal
+import tempfile
 import uuid
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -16,6 +18,8 @@ from support.stand_in_agent import StandIn
 from support.terminal import Terminal
 from support.transcripts import READERS
 from support.workshop import Workshop
+
+MEMORY = Path("/dev/shm")
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -35,9 +39,19 @@ def scratch_home(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def servers(tmp_path_factory, pytestconfig):
+def in_memory(tmp_path_factory):
+    """A folder in memory where there is room, since each test copies and drops a database."""
+    if not (MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 4 * 2**30):
+        yield tmp_path_factory.mktemp("servers")
+        return
+    with tempfile.TemporaryDirectory(prefix="oko-tests-", dir=MEMORY) as folder:
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def servers(in_memory, pytestconfig):
     """One real Postgres and one real Valkey, started as Oko starts them."""
-    owner = Oko(tmp_path_factory.mktemp("servers"))
+    owner = Oko(in_memory)
     owner.is_warm = not pytestconfig.getoption("cold")
     owner("passes", "list", timeout=900)
     owner.sql("ALTER SYSTEM SET fsync = off")  # making and dropping a database would wait for it

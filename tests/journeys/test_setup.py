@@ -51,7 +51,9 @@ def from_a_fresh_home_to_findings(oko, server):
 
     assert re.search(r"Claude Code +2 +3 days ago +40 days ago\nCodex +1 +90 days ago", folders)
     assert "1  /work/shop (2 transcripts)\n   2  /clients/acme (1 transcript)" in folders
-    assert re.search(r"2 sessions, with 4 messages of yours.\nThis asks .* about \d+ calls", cost)
+    assert re.search(
+        r"2 sessions, with 4 messages of yours.\n  shop: .*\n  shop: .*\nThis asks", cost
+    )
     assert found.index("Sort orders") < found.index("Wrong order") < found.index("Sort prices")
     assert "2 defects in 2 sessions" in found
     assert "oko serve --open" in found
@@ -115,7 +117,7 @@ def test_off_a_terminal_it_names_the_flags_that_it_lacks(oko, server):
     Claude("long", start=days_ago(0)).turns(120).write(oko.user_home)
 
     refusal = oko("setup", status=1).stderr
-    assert re.search("--judge .*--exclude FOLDER or --exclude-nothing; --yes", refusal)
+    assert re.search(r"--exclude-nothing; --judge \(claude, codex, .*; --yes", refusal)
     assert "no judge is named gpt" in oko(*UNATTENDED, "--judge", "gpt", status=1).stderr
     assert oko.json("sessions", "list") == []
 
@@ -138,8 +140,11 @@ def test_a_judge_that_fails_stops_it_at_the_first_session(oko, model):
     failed = oko(*UNATTENDED, status=1)
 
     assert "`oko setup` tries again" in failed.stderr
-    assert "Sort s-1" not in failed.stdout + str(model.calls)
+    assert "Sort s-1" not in str(model.calls)
     assert "0 defects" not in failed.stdout
+    again = Screen(oko, "setup", "--exclude-nothing")
+    assert re.search(r"It last failed: .* 401.*1 to 4: $", again.answer("1 to 4: ", "4"), re.DOTALL)
+    assert "None are judged now" in again.end()
 
 
 def test_a_run_with_no_judge_leads_to_one(oko, server):
@@ -151,9 +156,11 @@ def test_a_run_with_no_judge_leads_to_one(oko, server):
         assert not re.search("Brama|BRAMA|Lake", refused.stdout + refused.stderr)
 
     screen = Screen(oko, "run", OLLAMA_HOST=server.origin)
+    screen.answer(FOLDERS, "")
     screen.answer(WHICH, "1")
     screen.answer("Model, by number or name: ", "1")
     screen.answer("small call? [Y/n]: ", "n")
+    assert "This asks" in screen.answer("Go on? [y/N]: ", "y")
 
     assert "1 open defect" in screen.end()
 

@@ -112,7 +112,7 @@ def test_a_complaint_can_repeat_an_earlier_one_of_its_batch(oko, model):
 
 
 @pytest.mark.parametrize(
-    ("words", "flags", "expected"), [(1500, (), [14, 6]), (1, ("--max-tokens", 1500), [10, 10])]
+    ("words", "flags", "expected"), [(1500, (), [13, 7]), (1, ("--max-tokens", 1500), [10, 10])]
 )
 def test_a_batch_is_cut_to_its_room_and_its_budget(oko, model, words, flags, expected):
     session = on_day(1)

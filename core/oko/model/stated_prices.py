@@ -27,7 +27,7 @@ class StatedPrice:
 
 
 def example_line(model: str) -> str:
-    return f'"{model}" = {{ input = 0.25, output = 2 }}'
+    return f'"{model}" = {{ input = 3, output = 15 }}'
 
 
 def stated_price(home: Path, model: str) -> StatedPrice | None:

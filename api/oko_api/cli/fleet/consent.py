@@ -10,10 +10,13 @@ from oko_api.operations.fleet.starting import PassRequest
 from oko_api.operations.judging.estimate import Estimate
 
 
-def tell_cost(service: Service, request: PassRequest, cost: Estimate, *, asks: bool) -> None:
-    """Prints the cost of a rejudging or a large pass. If it `asks`, a no refuses the pass."""
+def tell_cost(
+    service: Service, request: PassRequest, cost: Estimate, *, asks: bool, always: bool
+) -> None:
+    """Prints the cost of a rejudging, a large pass, or `always`. If it `asks`, a no refuses it."""
     is_large = cost.input_tokens + cost.output_tokens > service.confirm_above_tokens
-    if request.rejudge or (is_large and request.max_tokens is None and request.max_cost is None):
+    is_limited = request.max_tokens is not None or request.max_cost is not None
+    if request.rejudge or (cost.calls and (always or is_large) and not is_limited):
         note(f"This asks {service.name} in about {cost_of(cost)}.")
         if asks and not click.confirm("Go on?", err=True):
             raise Refusal("no model was asked; --since, --product or --max-tokens narrows the run")

@@ -45,4 +45,4 @@ def _print_demo(report: operations.demo.DemoReport, settings: Settings) -> None:
         print_preferences(report.preferences)
     home = shlex.quote(str(settings.demo_home))
     say(f"\nThese sessions are made up. To look around: OKO_HOME={home} oko serve --open")
-    say("`oko run` judges your own.")
+    say("`oko setup` judges your own.")

@@ -39,9 +39,11 @@ def judge_newest(settings: Settings, history: History, count: int, *, asks: bool
     messages = counted(sum(each.messages for each in first.sessions), "message")
     say(f"{counted(len(first.sessions), 'session')}, with {messages} of yours.")
     if first.cost.calls:
+        for session in first.sessions:
+            say(f'  {cell(session.product)}: "{one_line(session.opening or "", 60)}"', dim=True)
         say(f"This asks {first.service} in about {cost_of(first.cost)}.")
         if asks and not click.confirm("Judge them now?", default=True, err=True):
-            say("No model was asked.")
+            say("No model was asked. `oko products exclude NAME` leaves a project out.")
             return None
     else:
         say("They are judged already, so this costs nothing.")

@@ -27,13 +27,9 @@ def run(filters: Filters, no_judge: bool, rejudge: bool, yes: bool, flags: PassF
     request = operations.run.run_request(filters, judge=not no_judge, rejudge=rejudge)
     spends = rejudge or not (no_judge or flags.detach)
     asks = is_interactive() and spends and not (yes or flags.dry_run)
-    if asks and chosen_service(Settings.read()) is None:
-        _lead_to_a_judge(Settings.read())
-    run_and_report(operations.run.run, request, print_run, flags, asks=asks)
+    if is_first := asks and chosen_service(Settings.read()) is None:
+        from oko_api.cli.fleet.setup import lead_to_a_judge
 
-
-def _lead_to_a_judge(settings: Settings) -> None:
-    from oko_api.cli.judging.choosing import offer_judges
-
-    note("No judge is chosen yet. To leave folders out first, press Ctrl-C and run `oko setup`.")
-    offer_judges(settings)
+        note("No judge is chosen yet, so these are the first steps of `oko setup`.\n")
+        lead_to_a_judge(Settings.read())
+    run_and_report(operations.run.run, request, print_run, flags, asks=asks, is_first=is_first)

@@ -69,7 +69,7 @@ def _lacks_judge(given: Setup) -> str | None:
     from oko.model.declaration import chosen_service
 
     is_answered = given.judge or chosen_service(given.settings)
-    return None if is_answered else f"--judge ({', '.join(choosing.names_here(given.settings))})"
+    return None if is_answered else f"--judge ({choosing.names_here(given.settings)})"
 
 
 def _leave_out(given: Setup) -> None:
@@ -124,6 +124,14 @@ STEPS = [
     Step("Your newest sessions", _judge_newest, _lacks_consent),
     Step("What next", _print_next),
 ]
+
+
+def lead_to_a_judge(settings: Settings) -> None:
+    """Takes the steps that must come before anything is sent."""
+    given = Setup(settings, None, None, None, (), exclude_nothing=False, sessions=0, yes=False)
+    _leave_out(given)
+    say()
+    _choose_judge(given)
 
 
 @click.command()

@@ -69,6 +69,7 @@ def run_and_report(
     refusal_prefix: str = "",
     *,
     asks: bool = False,
+    is_first: bool = False,
 ) -> None:
     """Does what the flags say. The cost is told first if the pass rejudges, or if it `asks`."""
     from oko_api.operations.judging.estimate import estimate
@@ -78,7 +79,8 @@ def run_and_report(
     if flags.dry_run:
         report_on(estimate, request, print_estimate)
         return
-    intake = _tell_cost(settings, request, asks=asks) if asks or request.rejudge else None
+    tells = asks or request.rejudge
+    intake = _tell_cost(settings, request, asks=asks, always=is_first) if tells else None
     if flags.detach:
         show(operations.starting.detach(settings, request), lambda started: say(started.pass_id))
         return
@@ -92,7 +94,9 @@ def run_and_report(
     report_on(carry_out, request, as_text, refusal_prefix)
 
 
-def _tell_cost(settings: Settings, request: PassRequest, *, asks: bool) -> IntakeReport | None:
+def _tell_cost(
+    settings: Settings, request: PassRequest, *, asks: bool, always: bool
+) -> IntakeReport | None:
     """Returns the account of any indexing that the estimate did."""
     from oko.model.declaration import chosen_service
     from oko_api.cli.fleet import consent
@@ -102,7 +106,7 @@ def _tell_cost(settings: Settings, request: PassRequest, *, asks: bool) -> Intak
         return None
     with progress_bar() as on_progress:
         cost = estimate(settings, request, on_progress)
-    consent.tell_cost(service, request, cost, asks=asks)
+    consent.tell_cost(service, request, cost, asks=asks, always=always)
     return None if cost.refusal else cost.intake
 
 

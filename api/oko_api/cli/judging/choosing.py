@@ -8,6 +8,7 @@ from oko.model.agents import PROGRAMS
 from oko.model.providers import PROVIDERS
 from oko.refusals import Refusal
 from oko.settings import Settings
+from oko.text import one_line
 from oko_api.cli.judging.agent_judge import choose_agent
 from oko_api.cli.judging.model_service import choose_provider
 from oko_api.cli.output import cell, note
@@ -24,7 +25,9 @@ def offer_judges(settings: Settings) -> bool:
         for number, offer in enumerate(offers, 1):
             note(f"  {number}  {cell(offer.title)}")
             note(f"     {offer.cost} {cell(offer.destination)}")
-        keeps = offers[0].name == operations.offers.CURRENT
+            if offer.last_refusal:
+                note(f"     It last failed: {one_line(offer.last_refusal, 200)}")
+        keeps = offers[0].name == operations.offers.CURRENT and not offers[0].last_refusal
         note(f"  {len(offers) + 1}  None for now")
         if (number := _ask_number("Which one", len(offers) + 1, 1 if keeps else None)) > len(
             offers

@@ -65,6 +65,8 @@ def print_usage(usage: Mapping[str, Usage]) -> None:
 
 def print_estimate(estimate: operations.estimate.Estimate) -> None:
     say(f"This would take about {cost_of(estimate)}.", bold=True)
+    if estimate.intake and not estimate.intake.files:
+        say("No transcript was found to read. `oko setup` shows which there are.")
     for question, used in estimate.questions.items():
         if used.calls:
             say(f"  {question}: {cost_of(used)}", dim=True)

@@ -52,8 +52,9 @@ def print_run(report: operations.run.RunReport) -> None:
     print_intake(report.intake)
     if report.failures:
         say(f"{counted(len(report.failures), 'item')} failed, and left pending", bold=True)
-        for failure in report.failures[:SHOWN]:
-            say(f"  {cell(failure.cause)}", dim=True)
+        for cause in [*dict.fromkeys(failure.cause for failure in report.failures)][:SHOWN]:
+            say(f"  {cell(cause)}", dim=True)
+        say("  `oko doctor` checks the judge and its key. The next run asks again.")
     if report.usage:
         say(f"Asked {report.service}", bold=True)
         print_usage(report.usage)

@@ -115,7 +115,7 @@ def _sources(settings: Settings) -> str:
     for unread in found.unread:
         raise Refusal(f"{unread.path} cannot be read: {unread.cause}; mend or move it")
     if not found.files:
-        raise _Warning("no transcript was found; `oko lake sources` shows where Oko looks")
+        raise _Warning("no transcript was found; `oko setup` shows where Oko looks")
     return counted(len(found.files), "transcript")
 
 

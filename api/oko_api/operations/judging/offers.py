@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from oko.model import agents
 from oko.model.brama import Brama
 from oko.model.declaration import chosen_service
+from oko.model.health import last_refusal
 from oko.model.prices import price, price_in_words
 from oko.model.providers import PROVIDERS
 from oko.model.services import Service
@@ -19,7 +20,7 @@ CURRENT, OLLAMA, ANOTHER, LOCAL = "current", "ollama", "another", "local"
 # For 100 messages.
 _CALLS, _TOKENS_IN, _TOKENS_OUT = 150, 260_000, 25_000
 _OLLAMA_PORT = 11434
-_METERED = "Billed by the token: about 2,600 a message."
+_METERED = "Billed by the token: about 2,600 tokens a message."
 _STAYS = "Text stays on this machine."
 
 
@@ -32,6 +33,7 @@ class Offer:
     destination: str
     key: str | None = field(default=None, repr=False)
     origin: str | None = None
+    last_refusal: str | None = None
 
 
 def offers(settings: Settings) -> list[Offer]:
@@ -42,7 +44,7 @@ def offers(settings: Settings) -> list[Offer]:
     )
     has_brama = has_brama_configured(settings) and not isinstance(current, Brama)
     return [
-        *([_keep(current)] if current else []),
+        *([_keep(settings, current)] if current else []),
         *(_agent(settings, program) for program in agents.installed(settings)),
         *(offer for offer in keyed if offer.key),
         *([provider_offer(settings, OLLAMA)] if has_ollama else []),
@@ -90,7 +92,7 @@ def _current(settings: Settings) -> Service | None:
         return None
 
 
-def _keep(service: Service) -> Offer:
+def _keep(settings: Settings, service: Service) -> Offer:
     amount = price(service, _TOKENS_IN, _TOKENS_OUT, calls=_CALLS)
     cost = f"100 messages: {'about ' * (service.billing == 'metered' and bool(amount))}"
     goes_to = _host(service.url) if service.url else getattr(service, "company", None)
@@ -99,6 +101,7 @@ def _keep(service: Service) -> Offer:
         f"Keep {service.name}",
         f"{cost}{price_in_words(service, amount)}.",
         f"Text goes to {goes_to}." if goes_to else _STAYS,
+        last_refusal=last_refusal(settings, service.name),
     )
 
 

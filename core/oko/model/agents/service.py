@@ -98,6 +98,10 @@ class AgentProgram(DeclaredService):
         return replace(self, has_key=bool(self.stray_keys(settings)))
 
     @property
+    def name(self) -> str:
+        return f"{self.title} ({self.model})"
+
+    @property
     def vendor(self) -> str:
         return self.company.lower()
 
