@@ -31,7 +31,7 @@ class Folder:
         if any(place.is_relative_to(own) for place in places for own in self._with_worktrees):
             return True
         is_gone = not os.path.lexists(directory)
-        return is_gone and remote is not None and _repository(remote) in self._remotes
+        return is_gone and remote is not None and repository(remote) in self._remotes
 
     def _in_main_checkout(self, place: Path) -> Path | None:
         """Returns the same place in the checkout that this worktree belongs to."""
@@ -60,11 +60,14 @@ class Folder:
 
     @cached_property
     def _remotes(self) -> set[str]:
-        configs = (_text_of(git / "config") for git in self._git_folders)
-        return {_repository(url) for config in configs for url in _REMOTE.findall(config)}
+        return {remote for git in self._git_folders for remote in remotes_of(git)}
 
 
-def _repository(url: str) -> str:
+def remotes_of(git_folder: Path) -> set[str]:
+    return {repository(url) for url in _REMOTE.findall(_text_of(git_folder / "config"))}
+
+
+def repository(url: str) -> str:
     """Spells a remote the same way over SSH and HTTPS."""
     return _BEFORE_HOST.sub("", url.lower()).replace(":", "/").rstrip("/").removesuffix(".git")
 

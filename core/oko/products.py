@@ -50,6 +50,10 @@ def project_folder(directory: str, user_home: Path) -> str:
     return str(checkout) if checkout else _WORKTREES.split(directory, maxsplit=1)[0] or directory
 
 
+def is_shared_folder(folder: str) -> bool:
+    return bool(_SHARED_FOLDER.fullmatch(folder.rstrip("/")))
+
+
 def is_by_map(reason: str) -> bool:
     return reason.startswith(_BY_MAP)
 

@@ -31,6 +31,7 @@ GROUPS = {
     },
     "Running agents": {
         "brief": ("reports.report:brief", "What the next agent should know"),
+        "hook": ("lessons.hook:hook", "What an agent's hooks run: the brief and guards"),
         "sessions": ("sessions.catalogue:sessions", "Transcripts, digests, roles and sending"),
         "instructions": ("supervision.instructions:instructions", "Whether agents followed them"),
         "scorecard": ("supervision.scorecards:scorecard", "Scores of models and executors"),

@@ -1,0 +1,7 @@
+"""Reading one event and printing its answer."""
+
+import sys
+
+
+def run(runtime: str | None) -> None:
+    sys.stdin.read()
