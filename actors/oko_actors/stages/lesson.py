@@ -9,8 +9,7 @@ from oko_store.defects import shapes
 from oko_store.judging import subjects
 from oko_store.judging.judgments import StoredJudgment
 from oko_store.judging.subjects import Subject
-from oko_store.lessons import approvals, lessons
-from oko_store.lessons.approvals import LESSON, Proposal
+from oko_store.lessons import lessons
 from oko_store.lessons.lessons import Draft
 from oko_store.scope import Scope
 from oko_store.sessions import events
@@ -36,20 +35,18 @@ class LessonStage(SettledStage[LessonContext]):
             earlier = lessons.newest_first(connection, Scope(), named=shape_id)
             if why_no_lesson(earlier, about["defects"]):  # it was decided while the model answered
                 return
-            is_new, rule = judgment.label == NEW_RULE, judgment.details["rule"]
-            state, path = "proposed" if is_new else "ignored", about["path"]
-            draft = Draft(shape_id, judgment.id, state, rule, about["host"], path, about["defects"])
-            lesson_id, product = (
-                lessons.keep(connection, draft),
-                shapes.product_of(connection, shape_id),
+            draft = Draft(
+                source=lessons.SHAPE,
+                source_id=shape_id,
+                product=shapes.product_of(connection, shape_id),
+                rule=judgment.details["rule"],
+                is_stated=judgment.label != NEW_RULE,
+                host=about["host"],
+                paths=[about["path"]],
+                defects=about["defects"],
+                judgment_id=judgment.id,
             )
-            if is_new:
-                new = Proposal(
-                    LESSON, product, lesson_id, path, about["digest"], rule, judgment.author
-                )
-                approvals.propose(connection, new)
-            else:
-                approvals.supersede(connection, lesson_id, "the file now says it")
+            lessons.propose(connection, draft, [about["digest"]], judgment.author)
 
 
 def why_no_lesson(

@@ -21,11 +21,12 @@ _AWAITS_ITS_OWNER = """
 @dataclass(frozen=True)
 class Proposal:
     kind: str
-    product: str
+    product: str | None
+    """None for a lesson that is to hold everywhere."""
     subject: str
     """The lesson, or the mechanism task."""
     target: str
-    """The file, or the session."""
+    """The lesson's first file, or the session."""
     target_state: str
     text: str
     proposed_by: str
@@ -75,9 +76,9 @@ def newest_first(
     columns = (f"a.{name}" for name in StoredApproval.__dataclass_fields__ if name != "product")
     query = f"""
         SELECT {", ".join(columns)}, p.name AS product
-        FROM approvals a JOIN products p ON p.id = a.product_id
+        FROM approvals a LEFT JOIN products p ON p.id = a.product_id
         WHERE a.id = coalesce(%(named)s, a.id) AND (a.state = 'pending' OR NOT %(only_pending)s)
-          AND (%(product)s::text IS NULL OR a.product_id = {PRODUCT_ID})
+          AND (%(product)s::text IS NULL OR a.product_id IS NULL OR a.product_id = {PRODUCT_ID})
         ORDER BY a.number DESC {PAGE}
     """
     values = scope.values(limit=limit, named=named, only_pending=only_pending)
@@ -113,13 +114,13 @@ def decide(connection: Connection, approval_id: str, decision: Decision) -> None
 
 def follow_own_edit(connection: Connection, before: str, after: str) -> None:
     """Updates a file's digest in its pending proposals, so Oko's own edit outdates none."""
-    query = "UPDATE approvals SET target_state = %s WHERE target_state = %s AND state = 'pending'"
-    connection.execute(query, (after, before))
+    query = "UPDATE approvals SET target_state = replace(target_state, %s, %s) WHERE state = %s"
+    connection.execute(query, (before, after, "pending"))
 
 
 def has_created(connection: Connection, path: str) -> bool:
-    query = "SELECT true FROM approvals WHERE target = %s AND starts_with(change, '--- /dev/null')"
-    return bool(value(connection, query, (path,)))
+    query = "SELECT true FROM approvals WHERE kind = %s AND strpos(change, %s) > 0 LIMIT 1"
+    return bool(value(connection, query, (LESSON, f"--- /dev/null\n+++ {path}\n")))
 
 
 def assignments(connection: Connection) -> list[Assignment]:

@@ -1,15 +1,21 @@
-"""Lessons: rules drafted from repeated mistakes. Hold `Lock.DEFECTS` to change them."""
+"""Lessons: rules for agents, each with an optional guard. Hold `Lock.DEFECTS` to change them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
+from oko.guards.guard import Guard
 from oko_store.database import Connection, column, rows, value
 from oko_store.judging import judgments
 from oko_store.judging.judgments import Evidence
+from oko_store.lessons import approvals
+from oko_store.lessons.approvals import LESSON, Proposal
 from oko_store.scope import BY_SMALL_LOCAL_JUDGE, PAGE, PRODUCT_ID, Scope
 
+SHAPE, DEFECT, PREFERENCE, USER = "shape", "defect", "preference", "user"
+
 _CURRENT_DEFECTS = """
-    ARRAY(SELECT unnest(l.defects) UNION SELECT id FROM defects WHERE shape_id = l.shape_id)
+    ARRAY(SELECT unnest(l.defects) UNION
+          SELECT id FROM defects JOIN lesson_shapes USING (shape_id) WHERE lesson_id = l.id)
 """
 
 
@@ -18,12 +24,23 @@ class StoredLesson:
     id: str
     state: str
     """`proposed`, `applied`, `rejected` or `retired`; or `ignored`, if the file already says it."""
-    product: str
+    product: str | None
+    """None if it holds everywhere."""
+    source: str
+    """`shape`, `defect`, `preference` or `user`."""
+    source_id: str | None
     shape: str | None
     shape_id: str | None
     rule: str
     host: str
     path: str
+    paths: list[str]
+    """Every file that it goes into, `path` first."""
+    is_stated: bool
+    """The file says it in its own words, so Oko adds no line."""
+    guard: Guard | None
+    paused_until: datetime | None
+    """When its guard's pause ends, while it is paused."""
     mark: str
     defects: list[str]
     approval: str | None
@@ -38,15 +55,24 @@ class StoredLesson:
     evidence: list[Evidence]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Draft:
-    shape_id: str
-    judgment_id: int
-    state: str
+    source: str
+    source_id: str | None = None
+    """The shape, defect or preference. For a shape across products, any one of them."""
+    product: str | None
+    """None if it is to hold everywhere."""
     rule: str
+    is_stated: bool = False
+    guard: Guard | None = None
     host: str
-    path: str
+    paths: list[str]
     defects: list[str]
+    judgment_id: int | None = None
+
+    @property
+    def state(self) -> str:
+        return "ignored" if self.is_stated and not self.guard else "proposed"
 
 
 @dataclass(frozen=True)
@@ -62,24 +88,36 @@ class Incident:
 def newest_first(
     connection: Connection, scope: Scope, limit: int | None = None, named: str | None = None
 ) -> list[StoredLesson]:
-    """Lists lessons. `named` is a lesson's id, or a shape's for all of its lessons."""
+    """Lists lessons. A product's include those that hold everywhere.
+
+    `named` is a lesson's id; or a shape's, defect's or preference's, for all of its lessons.
+    """
     query = f"""
-        SELECT l.id, l.state, p.name AS product, h.name AS shape, l.shape_id, l.rule, l.host,
-               l.path, l.mark, l.defects, j.author AS judged_by, l.judgment_id, l.drafted_at,
-               l.applied_at, l.retired_at, l.retired_by, l.retired_because,
-               ARRAY[]::text[] AS evidence,
+        SELECT l.id, l.state, p.name AS product, h.name AS shape, h.id AS shape_id, l.rule, l.host,
+               l.source, coalesce(l.source_id, l.shape_id) AS source_id, l.is_stated,
+               l.path, l.path || l.other_paths AS paths, l.mark, l.defects, j.author AS judged_by,
+               l.judgment_id, l.drafted_at, l.applied_at, l.retired_at, l.retired_by,
+               l.retired_because, ARRAY[]::text[] AS evidence,
+               array_remove(ARRAY[l.guard_kind, l.guard_pattern], NULL) AS guard,
+               CASE WHEN l.paused_until > now() THEN l.paused_until END AS paused_until,
                {BY_SMALL_LOCAL_JUDGE} AS small_local_judge,
                (SELECT id FROM approvals WHERE subject = l.id ORDER BY number DESC LIMIT 1
                ) AS approval
-        FROM lessons l JOIN products p ON p.id = l.product_id
-        LEFT JOIN shapes h ON h.id = l.shape_id LEFT JOIN judgments j ON j.id = l.judgment_id
-        WHERE (%(named)s::text IS NULL OR %(named)s IN (l.id, l.shape_id))
-          AND (%(product)s::text IS NULL OR l.product_id = {PRODUCT_ID})
+        FROM lessons l LEFT JOIN products p ON p.id = l.product_id
+        LEFT JOIN defects d ON d.id = l.source_id
+        LEFT JOIN shapes h ON h.id = coalesce(l.shape_id, d.shape_id)
+        LEFT JOIN judgments j ON j.id = l.judgment_id
+        WHERE (%(named)s::text IS NULL OR %(named)s IN (l.id, l.source_id)
+               OR l.id IN (SELECT lesson_id FROM lesson_shapes WHERE shape_id = %(named)s))
+          AND (%(product)s::text IS NULL OR l.product_id IS NULL OR l.product_id = {PRODUCT_ID})
         ORDER BY l.number DESC {PAGE}
     """
-    found = rows(connection, StoredLesson, query, scope.values(limit=limit, named=named))
-    cited = judgments.evidence(connection, [each.judgment_id for each in found if each.judgment_id])
-    return [replace(each, evidence=cited.get(each.judgment_id or 0, [])) for each in found]
+    found = rows(connection, dict, query, scope.values(limit=limit, named=named))
+    cited = judgments.evidence(connection, [*filter(None, (row["judgment_id"] for row in found))])
+    for row in found:
+        row["guard"] = Guard(*row["guard"]) if row["guard"] else None
+        row["evidence"] = cited.get(row["judgment_id"], [])
+    return [StoredLesson(**row) for row in found]
 
 
 def incidents_of(connection: Connection, defect_ids: list[str]) -> list[Incident]:
@@ -105,27 +143,62 @@ def directories_of(connection: Connection, product: str) -> list[str]:
 
 
 def keep(connection: Connection, draft: Draft) -> str:
-    """Stores a draft, in place of the shape's undecided lesson if it has one. Returns its id."""
-    query = """
+    """Stores a draft, in place of its source's undecided lesson if it has one. Returns its id."""
+    columns = """product_id, source, shape_id, source_id, judgment_id, state, rule, is_stated,
+                 guard_kind, guard_pattern, host, path, other_paths, defects, drafted_at"""
+    given = f"""{PRODUCT_ID}, %(source)s, %(shape_id)s, %(other_id)s, %(judgment_id)s, %(state)s,
+                %(rule)s, %(is_stated)s, %(kind)s, %(pattern)s, %(host)s, %(path)s,
+                %(other_paths)s, %(defects)s, now()"""
+    query = f"""
         WITH redrafted AS (
-            UPDATE lessons SET (judgment_id, state, rule, host, path, defects, drafted_at) =
-                (%(judgment_id)s, %(state)s, %(rule)s, %(host)s, %(path)s, %(defects)s, now())
-            WHERE number = (SELECT max(number) FROM lessons WHERE shape_id = %(shape_id)s
-                            AND state IN ('proposed', 'ignored')) RETURNING id
+            UPDATE lessons SET ({columns}) = ({given})
+            WHERE number = (SELECT max(number) FROM lessons WHERE state IN ('proposed', 'ignored')
+                            AND coalesce(source_id, shape_id) = %(source_id)s) RETURNING id
         ), drafted AS (
-            INSERT INTO lessons (product_id, shape_id, judgment_id, state, rule, host, path,
-                                 defects)
-            SELECT product_id, id, %(judgment_id)s, %(state)s, %(rule)s, %(host)s, %(path)s,
-                   %(defects)s
-            FROM shapes WHERE id = %(shape_id)s AND NOT EXISTS (SELECT FROM redrafted) RETURNING id)
+            INSERT INTO lessons ({columns})
+            SELECT {given} WHERE NOT EXISTS (SELECT FROM redrafted) RETURNING id)
         SELECT id FROM redrafted UNION ALL SELECT id FROM drafted
     """
-    return str(value(connection, query, vars(draft)))
+    derived = {
+        "state": draft.state,
+        "shape_id": draft.source_id if draft.source == SHAPE else None,
+        "other_id": None if draft.source == SHAPE else draft.source_id,
+        "path": draft.paths[0],
+        "other_paths": draft.paths[1:],
+    }
+    return str(value(connection, query, vars(draft) | derived | _guard_values(draft.guard)))
 
 
-def apply(connection: Connection, lesson_id: str, rule: str) -> None:
-    query = "UPDATE lessons SET state = 'applied', rule = %s, applied_at = now() WHERE id = %s"
-    connection.execute(query, (rule, lesson_id))
+def propose(connection: Connection, draft: Draft, digests: list[str], by: str) -> str:
+    """Keeps a draft, and leaves its proposal unless it would add nothing. Returns the lesson's id.
+
+    `digests` are those of the draft's files, in their order, as they were read for it.
+    """
+    lesson_id = keep(connection, draft)
+    if draft.state == "ignored":
+        approvals.supersede(connection, lesson_id, "the file now says it")
+    else:
+        state = " ".join(digests)
+        new = Proposal(LESSON, draft.product, lesson_id, draft.paths[0], state, draft.rule, by)
+        approvals.propose(connection, new)
+    return lesson_id
+
+
+def apply(connection: Connection, lesson_id: str, rule: str, guard: Guard | None) -> None:
+    query = """
+        UPDATE lessons SET state = 'applied', rule = %(rule)s, guard_kind = %(kind)s,
+                           guard_pattern = %(pattern)s, applied_at = now() WHERE id = %(id)s
+    """
+    connection.execute(query, {"id": lesson_id, "rule": rule} | _guard_values(guard))
+
+
+def reword(connection: Connection, lesson_id: str, rule: str) -> None:
+    connection.execute("UPDATE lessons SET rule = %s WHERE id = %s", (rule, lesson_id))
+
+
+def pause(connection: Connection, lesson_id: str, until: datetime | None) -> None:
+    """Pauses a lesson's guard, or with no time resumes it."""
+    connection.execute("UPDATE lessons SET paused_until = %s WHERE id = %s", (until, lesson_id))
 
 
 def reject(connection: Connection, lesson_id: str) -> None:
@@ -136,6 +209,11 @@ def reject(connection: Connection, lesson_id: str) -> None:
 def retire(connection: Connection, lesson_id: str, by: str, reason: str | None) -> None:
     query = f"""
         UPDATE lessons l SET state = 'retired', defects = {_CURRENT_DEFECTS}, retired_at = now(),
-                             retired_by = %s, retired_because = %s WHERE id = %s
+                             retired_by = %s, retired_because = %s, paused_until = NULL
+        WHERE id = %s
     """
     connection.execute(query, (by, reason, lesson_id))
+
+
+def _guard_values(guard: Guard | None) -> dict[str, str | None]:
+    return {"kind": guard.kind if guard else None, "pattern": guard.pattern if guard else None}

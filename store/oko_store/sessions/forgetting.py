@@ -50,7 +50,7 @@ _JUDGMENTS = f"""
     UNION SELECT id FROM judgments WHERE subject_id IN ({_LINKED}) AND found_in IS NULL
 """
 _DROP_DRAFTS = """
-    WITH draft AS (DELETE FROM lessons WHERE judgment_id IS NULL
+    WITH draft AS (DELETE FROM lessons WHERE judgment_id IS NULL AND source <> 'user'
                                          AND state IN ('proposed', 'ignored') RETURNING id)
     DELETE FROM approvals WHERE subject IN (SELECT id FROM draft)
 """

@@ -93,7 +93,7 @@ def _apply_lesson(
     now, before, after = _planned_edit(connection, settings, pending, lesson, rule)
     approvals.decide(connection, pending.id, Decision("approved", by, change=before.diff(after)))
     approvals.follow_own_edit(connection, before.digest, after.digest)
-    lessons.apply(connection, lesson.id, rule)
+    lessons.apply(connection, lesson.id, rule, lesson.guard)
     now.replace_with(after)  # last, so that its failure undoes the rest
 
 
