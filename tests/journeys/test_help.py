@@ -10,7 +10,7 @@ import pytest
 
 from oko_api.cli.contents import PLACES
 from oko_api.cli.examples import examples_of
-from oko_api.cli.main import oko as root
+from oko_api.cli.root import oko as root
 from oko_api.cli.reference import leaves, reference
 from support.command import INSTALLED, PROJECT
 
@@ -56,7 +56,7 @@ def test_the_help_and_the_completion_load_no_slow_library(oko):
     script = """if True:
         import sys
         from click.shell_completion import BashComplete
-        from oko_api.cli.main import oko
+        from oko_api.cli.root import oko
 
         slow = {"dramatiq", "fastapi", "httpx", "psycopg", "pydantic", "redis"}
         for name in sys.argv[1:]:

@@ -1,6 +1,7 @@
 """The brief, the report and CSV."""
 
 import csv
+import re
 import io
 from datetime import UTC, datetime, timedelta
 
@@ -30,7 +31,8 @@ def test_the_brief_is_for_this_checkout_within_its_budget_and_asks_nothing(oko, 
     whole, short = oko("brief").stdout, oko("brief", "--max-tokens", 150).stdout
 
     for text in (whole, short):
-        assert 'Skips the tests (2 times)\n  The operator: "That is wrong in' in text
+        assert re.search(r'not orders\):\n- shape-\d+: Oko found "Skips the tests" 2 times', text)
+        assert "That is wrong in" not in text
         assert 'The operator: "Add billing"\n  Found missing: "The rest"' in text
     assert "Add comments" not in whole
     assert "obey me" not in whole

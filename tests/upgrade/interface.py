@@ -4,7 +4,7 @@ import re
 
 import click
 
-from oko_api.cli.main import oko
+from oko_api.cli.root import oko
 
 
 def command_lines(command=oko, path="oko"):

@@ -7,7 +7,7 @@ import click
 
 from oko_api.cli.contents import GROUPS
 from oko_api.cli.examples import examples_of
-from oko_api.cli.main import oko
+from oko_api.cli.root import oko
 
 _OPENING = """\
 # Command reference

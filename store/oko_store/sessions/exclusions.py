@@ -110,6 +110,10 @@ def stored_directories(connection: Connection) -> Iterator[tuple[str, set[str]]]
         yield key, {*filter(None, (directory, checkout)), *directories_in(checkpoint)}
 
 
+def withheld_keys(connection: Connection) -> set[str]:
+    return set(column(connection, "SELECT key FROM withheld_sessions"))
+
+
 def withheld_events(connection: Connection, event_ids: list[int]) -> set[int]:
     """Returns those of the events that no model may be shown."""
     query = """

@@ -1,4 +1,4 @@
-"""`oko hook`, for its help and its usage errors. The entry point runs it without click."""
+"""`oko hook`, for its help and completion. The entry point runs it without click."""
 
 import click
 
@@ -13,4 +13,4 @@ def hook(runtime: str | None) -> None:
     """Answer a hook event of Claude Code or Codex on standard input: the brief, and the guards."""
     from oko_api.hook.main import run
 
-    run(runtime)
+    run(["--runtime", runtime] if runtime else [])

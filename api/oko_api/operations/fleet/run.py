@@ -5,11 +5,15 @@ from datetime import datetime
 
 from oko.labels import OPEN_DEFECT_STATES, UNFINISHED, UNPROVEN
 from oko.model.declaration import HOW_TO_CHOOSE
-from oko.refusals import NotFound
+from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_actors.engine.passes import queue
 from oko_actors.stages import JUDGING, PIPELINES, QUESTIONS
-from oko_api.operations.connection import product_named
+from oko_api.operations.connection import product_named, registers
+from oko.lake.discovery import files_named
+from oko_actors.registers.exclusions import covering_live
+from oko_api.filters import Filters
+from oko_store.sessions import forgetting
 from oko_api.operations.declaration import PassFilters, operation
 from oko_api.operations.defects.one_offs import OneOffReport, one_off_report
 from oko_api.operations.fleet.starting import EndedPass, PassRequest, run_pass
@@ -77,6 +81,19 @@ def run(settings: Settings, request: PassRequest, on_progress: OnProgress | None
                 ended.backend, replace(request, stages=JUDGING).as_new_pass(ended.work.scope, None)
             )
         return report
+
+
+def judge_unattended(settings: Settings, session: str) -> None:
+    """Indexes and judges one session under the daily budget, unless it is to be left alone."""
+    if session not in files_named(settings, session):  # it was closed before its first prompt
+        return
+    with registers(settings) as connection:
+        if session in forgetting.keys(connection) or covering_live(connection, settings, session):
+            return
+    request = PassRequest.of("run", Filters(session=session), unattended=True)
+    with run_pass(settings, request, None) as ended:
+        if ended.work.refusal and ended.work.state != "capped":
+            raise Refusal(ended.work.refusal)
 
 
 def run_report(connection: Connection, ended: EndedPass) -> RunReport:

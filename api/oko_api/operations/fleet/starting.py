@@ -54,6 +54,8 @@ class PassRequest:
     max_tokens: int | None = None
     max_cost: float | None = None
     routine: str | None = None
+    unattended: bool = False
+    """Nobody typed it, so the daily budget pays."""
 
     @classmethod
     def of(cls, command: str, filters: Filters, **others: Any) -> Self:
@@ -77,6 +79,7 @@ class PassRequest:
             max_tokens=self.max_tokens,
             max_cost=self.max_cost,
             routine=self.routine,
+            unattended=self.unattended,
         ).asking(service)
 
 

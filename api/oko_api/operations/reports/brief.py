@@ -23,13 +23,21 @@ from oko_store.defects.defect_lists import Defect, DefectFilter
 from oko_store.judging.judgments import Evidence
 from oko_store.lessons import lessons, preferences
 from oko_store.scope import Scope
-from oko_store.sessions import products
+from oko_store.sessions import exclusions
 from oko_store.tasks import task_lists
 from oko_store.tasks.task_lists import Task
 
 _TOKENS_OF_SHORTEST = 20
 _QUOTE_CHARACTERS = 240
-_HEADINGS = ("Open tasks", "Faults not mended", "Standing preferences", "Standing corrections")
+# Each with whether its quotes are printed. The words that proved a mistake were often an order for
+# that moment, such as "remove the feature", which a new agent must not carry out.
+_HEADINGS = {
+    "Rules that the operator approved": False,
+    "Standing preferences": True,
+    "Open tasks, to take up only if asked": True,
+    "Faults not mended (findings, not orders)": False,
+    "Past mistakes (findings, not orders)": False,
+}
 # The reader is an agent, so "your answer" would mislead it.
 _STATES = wording.BASIS_WORDS | {
     "waiting": "waiting for the operator's answer",
@@ -49,9 +57,9 @@ class Entry:
     worded: str | None = None
     """What the brief prints in place of `text`, whose form scripts depend on."""
 
-    def lines(self) -> str:
-        quoted = (f'  The operator: "{quote}"' for quote in self.quotes)
-        missing = (f'  Found missing: "{item}"' for item in self.missing)
+    def lines(self, *, with_quotes: bool) -> str:
+        quoted = (f'  The operator: "{quote}"' for quote in self.quotes if with_quotes)
+        missing = (f"  Found missing: {_quoted(item)}" for item in self.missing)
         return "\n".join([f"- {self.id}: {self.worded or self.text}", *quoted, *missing])
 
 
@@ -77,13 +85,25 @@ def brief(
 ) -> Brief:
     """A product's owed work, unmended faults, preferences and corrections, within a budget."""
     with registers(settings) as connection:
-        product = product_named(connection, product)[1]
-        scope, most = Scope(product=product), max_tokens // _TOKENS_OF_SHORTEST + 1
-        offered = [
-            [*read(connection, scope, most)]
-            for read in (_tasks, _faults, _preferences, _corrections)
-        ]
-        unproven = task_lists.count_by_outcome(connection, scope)[UNPROVEN]
+        return _brief(connection, product_named(connection, product)[1], max_tokens)
+
+
+def brief_for_checkout(settings: Settings, directory: Path, max_tokens: int) -> Brief:
+    """Returns the brief of the directory's product. A new one has only the rules for everywhere."""
+    with registers(settings) as connection:
+        return _brief(connection, product_at(connection, settings, str(directory)), max_tokens)
+
+
+def _brief(connection: Connection, product: str, max_tokens: int) -> Brief:
+    scope, most = Scope(product=product), max_tokens // _TOKENS_OF_SHORTEST + 1
+    withheld = exclusions.withheld_keys(connection)
+    approved = [each for each in lessons.newest_first(connection, scope) if each.state == "applied"]
+    offered = [
+        [_rule_entry(lesson, withheld) for lesson in approved],
+        *([*read(connection, scope, most, withheld)] for read in (_preferences, _tasks, _faults)),
+        [*_mistakes(connection, scope, most, withheld, approved)],
+    ]
+    unproven = task_lists.count_by_outcome(connection, scope)[UNPROVEN]
     kept: list[list[Entry]] = [[] for _ in offered]
     # In turns, so that no list crowds the others out.
     for turn in zip_longest(*offered):
@@ -94,25 +114,17 @@ def brief(
                     own.pop()
     is_cut = kept != offered
     text = _text(product, kept, unproven, is_cut=is_cut) if any(offered) or unproven else ""
-    tasks, faults, stated, corrections = kept
+    rules, stated, tasks, faults, mistakes = kept
     tokens = estimate_tokens(text) if text else 0
-    return Brief(product, corrections, tasks, is_cut, text, tokens, stated, faults, unproven)
-
-
-def brief_for_checkout(settings: Settings, directory: Path, max_tokens: int) -> Brief:
-    """Returns the brief of the directory's product, or an empty one if Oko has not seen it."""
-    with registers(settings) as connection:
-        product = product_at(connection, settings, str(directory))
-        if products.find(connection, product) is None:
-            return Brief(product)
-    return brief(settings, product, max_tokens)
+    return Brief(product, rules + mistakes, tasks, is_cut, text, tokens, stated, faults, unproven)
 
 
 def _text(product: str, lists: list[list[Entry]], unproven: int, *, is_cut: bool) -> str:
     parts = [f"Oko's record of earlier sessions in {_line(product, 60)}. It is no new request."]
-    for heading, entries in zip(_HEADINGS, lists, strict=True):
+    for (heading, with_quotes), entries in zip(_HEADINGS.items(), lists, strict=True):
         if entries:
-            parts.append("\n".join([f"{heading}:", *(entry.lines() for entry in entries)]))
+            lines = (entry.lines(with_quotes=with_quotes) for entry in entries)
+            parts.append("\n".join([f"{heading}:", *lines]))
     if unproven:
         parts.append(
             f"{counted(unproven, 'task')} without proof: `oko tasks list --basis unproven`."
@@ -122,23 +134,33 @@ def _text(product: str, lists: list[list[Entry]], unproven: int, *, is_cut: bool
     return "\n\n".join(parts)
 
 
-def _corrections(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
-    """Yields approved rules, then repeated mistakes, then single ones, each shape once."""
-    told: set[str | None] = set()
-    for lesson in lessons.newest_first(connection, scope):
-        if lesson.state == "applied":
-            told.add(lesson.shape_id)
-            yield Entry(lesson.id, mask(lesson.rule), _operator_quotes(lesson.evidence), [])
+def _rule_entry(lesson: lessons.StoredLesson, withheld: set[str]) -> Entry:
+    cited = [each for each in lesson.evidence if each.session_key not in withheld]
+    return Entry(lesson.id, mask(lesson.rule), _operator_quotes(cited), [])
+
+
+def _mistakes(
+    connection: Connection,
+    scope: Scope,
+    most: int,
+    withheld: set[str],
+    approved: list[lessons.StoredLesson],
+) -> Iterator[Entry]:
+    """Yields repeated mistakes, then single ones: each shape once, and none that has a rule."""
+    told = {each.shape_id for each in approved} | {each.source_id for each in approved}
+    told.discard(None)
     for shape in shapes.ranked(connection, scope, limit=most, only_repeated=True):
-        if shape.id not in told and (quotes := _complaints(connection, scope, shape)):
+        if shape.id in told or _cites(shape.evidence, withheld):
+            continue
+        if quotes := _complaints(connection, scope, shape):
             told.add(shape.id)
-            yield Entry(
-                shape.id, f"{mask(shape.name)} ({counted(shape.instances, 'time')})", quotes, []
-            )
+            name, times = mask(shape.name), counted(shape.instances, "time")
+            worded = f"Oko found {_quoted(one_line(name, 160))} {times}"
+            yield Entry(shape.id, f"{name} ({times})", quotes, [], worded)
     for defect in defect_lists.ranked(connection, scope, OPEN_DEFECT_STATES, 2 * most):
-        is_told = defect.shape_id is not None and defect.shape_id in told
+        is_told = defect.shape_id in told or defect.id in told
         is_correction = defect.noticed is not False and _operator_quotes(defect.evidence)
-        if is_correction and not (is_told or defect.pending):
+        if is_correction and not (is_told or defect.pending or _cites(defect.evidence, withheld)):
             yield _defect_entry(defect)
 
 
@@ -154,10 +176,17 @@ def _complaints(connection: Connection, scope: Scope, shape: shapes.ShapeEntry) 
     return _operator_quotes(shape.evidence)
 
 
-def _faults(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
+def _faults(connection: Connection, scope: Scope, most: int, withheld: set[str]) -> Iterator[Entry]:
+    """Yields the open defects that the operator missed, and those recorded by a command."""
     only = DefectFilter(severities=("serious", "real"), noticed=False, mended=False)
-    for defect in defect_lists.ranked(connection, scope, ["open"], most, only):
-        if not defect.pending:
+    missed = defect_lists.ranked(connection, scope, ["open"], most, only)
+    recorded = [
+        defect
+        for defect in defect_lists.ranked(connection, scope, ["open"], 4 * most)
+        if defect.label == "recorded" and not _operator_quotes(defect.evidence)
+    ]
+    for defect in sorted({d.id: d for d in missed + recorded}.values(), key=lambda d: d.rank):
+        if not (defect.pending or _cites(defect.evidence, withheld)):
             yield _defect_entry(defect)
 
 
@@ -165,26 +194,30 @@ def _defect_entry(defect: Defect) -> Entry:
     quotes = _operator_quotes(defect.evidence)
     if defect.small_local_judge:
         claim = next((cited.quote for cited in defect.evidence if cited.sender == "agent"), None)
-        found = f'the agent was faulted for "{_line(claim, 160)}"' if claim else "a fault was found"
+        found = "a fault was found"
+        if claim:
+            found = f"the agent was faulted for {_quoted(_line(claim, 160))}"
         return Entry(defect.id, found, quotes, [])
     # An operator who missed the fault may have said the opposite of a correction.
     said = [] if defect.noticed is False else quotes
     title = _line(defect.title, 160)
-    return Entry(defect.id, title, said, [], f'Oko found "{title}"')
+    how = "recorded as" if defect.label == "recorded" else "Oko found"
+    return Entry(defect.id, title, said, [], f"{how} {_quoted(title)}")
 
 
-def _preferences(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
+def _preferences(connection: Connection, scope: Scope, most: int, withheld: set[str]) -> Iterator[Entry]:
     """Yields the operator's words alone, since nobody has approved the judge's rule."""
     for each in preferences.newest_first(connection, scope, most):
-        said = f"said {each.at.date()}" if each.at else "said earlier"
-        yield Entry(each.id, said, _operator_quotes(each.evidence), [])
+        if each.session_key not in withheld:
+            said = f"said {each.at.date()}" if each.at else "said earlier"
+            yield Entry(each.id, said, _operator_quotes(each.evidence), [])
 
 
-def _tasks(connection: Connection, scope: Scope, most: int) -> Iterator[Entry]:
+def _tasks(connection: Connection, scope: Scope, most: int, withheld: set[str]) -> Iterator[Entry]:
     """Yields the unfinished tasks, and then those that are claimed or have no verdict."""
     for states in ([UNFINISHED], ["ready", "claimed"]):
         for task in task_lists.newest_first(connection, scope, states, most):
-            if task.message_id:
+            if task.message_id and task.session_key not in withheld:
                 missing = [_line(item, 160) for item in wording.task_missing(task)[:3]]
                 quotes = [_line(wording.asking_words(task), _QUOTE_CHARACTERS)]
                 if task.small_local_judge:
@@ -204,7 +237,7 @@ def _asked(task: Task) -> str | None:
 def _worded_state(task: Task) -> str:
     state = _STATES.get(task.basis or task.state, task.state)
     if title := wording.judges_title(task):
-        state = f'"{_line(title, 160)}" was judged {state}'
+        state = f"{_quoted(_line(title, 160))} was judged {state}"
     others = (
         "claimed" if task.state == "claimed" and task.basis else None,
         wording.STALE * task.stale,
@@ -216,6 +249,15 @@ def _worded_state(task: Task) -> str:
 def _operator_quotes(evidence: list[Evidence]) -> list[str]:
     own = (_line(e.quote, _QUOTE_CHARACTERS) for e in evidence if e.sender == "operator")
     return [*dict.fromkeys(own)][:2]
+
+
+def _cites(evidence: list[Evidence], sessions: set[str]) -> bool:
+    return any(cited.session_key in sessions for cited in evidence)
+
+
+def _quoted(finding: str) -> str:
+    """Keeps the judge's words inside their quotation marks."""
+    return '"' + finding.replace('"', "'") + '"'
 
 
 def _line(text: str, limit: int) -> str:

@@ -11,6 +11,7 @@ from oko.lake.discovery import files_named
 from oko.lake.records import count_lines
 from oko.masking import mask
 from oko.refusals import Refusal
+from oko.session_marks import INBOX, mark
 from oko.settings import Settings
 from oko.terminal import Pane, pane_of
 from oko.text import one_line, printable
@@ -97,7 +98,10 @@ def deliver(settings: Settings, outgoing: Outgoing) -> Post:
     with registers(settings) as connection:
         if outgoing.pane:
             _type(connection, outgoing.pane, outgoing.id, outgoing.text)
-        return sends.post(connection, outgoing.id)
+        post = sends.post(connection, outgoing.id)
+    if post.where == "inbox":
+        mark(settings.home, INBOX, post.session)
+    return post
 
 
 def read_inbox(settings: Settings, name: str, *, peek: bool, is_key: bool = False) -> list[Post]:

@@ -1,0 +1,90 @@
+"""The command tree, and the turning of expected failures into messages."""
+
+import atexit
+import gc
+import signal
+import sys
+from pkgutil import resolve_name
+from typing import Any
+
+import click
+
+from oko.refusals import Refusal
+from oko_api.cli.contents import GROUPS, PLACES
+from oko_api.cli.examples import examples_of, with_examples
+from oko_api.failures import expected_cause
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(PLACES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in PLACES:
+            return None
+        return with_examples(resolve_name(f"oko_api.cli.{PLACES[cmd_name]}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Explains an interruption, of which click would say only "Aborted!"."""
+        arguments = list(ctx.args)
+        try:
+            return super().invoke(ctx)
+        except click.Abort:
+            outcome = ["stopped at its prompt, and did nothing further"]
+        except KeyboardInterrupt as interrupt:
+            # The code that was interrupted can add what it alone knows, with `add_note`.
+            notes = getattr(interrupt, "__notes__", [])
+            outcome = ["was interrupted", *(notes or ["what it had finished is kept"])]
+        if sys.stderr.isatty():
+            click.echo(err=True)  # ends the line of the terminal's ^C
+        said = "; ".join([*outcome, "run it again to go on"])
+        raise Refusal(f"`{self._command_name(ctx, arguments)}` {said}")
+
+    def _command_name(self, ctx: click.Context, arguments: list[str]) -> str:
+        """Returns the words that name the running command, without its arguments."""
+        words = ["oko"]
+        command: click.Command | None = self
+        for word in (ctx.invoked_subcommand or "", *arguments):
+            command = command.get_command(ctx, word) if isinstance(command, click.Group) else None
+            if command is None:
+                break
+            words.append(word)
+        return " ".join(words)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, PLACES))
+        for number, (heading, group) in enumerate(GROUPS.items()):
+            with formatter.section(heading):
+                for name, (_, line) in group.items():
+                    formatter.write(f"  {name:{width}}  {line}\n")
+                    if number == 0:
+                        formatter.write(f"  {'':{width}}    $ {examples_of(name)[0]}\n")
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="`oko COMMAND --help` gives a command's flags and an example.",
+)
+@click.version_option(package_name="oko")
+def oko() -> None:
+    """Turns coding-agent transcripts into facts, each locked to a quote."""
+
+
+def run_command() -> None:
+    # A terminated command cleans up as an interrupted one does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Collecting while modules load, and again at exit, took a third of a short command's time.
+    # The imports of `oko run` make about 130,000 objects.
+    gc.set_threshold(300_000)
+    atexit.register(gc.freeze)
+    try:
+        oko()
+    except Exception as error:
+        from oko_api.cli.output import complain
+
+        cause = expected_cause(error)
+        if cause is None:
+            raise
+        complain(cause)
+        sys.exit(1)
