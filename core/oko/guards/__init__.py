@@ -1,0 +1,1 @@
+"""Guards, which `oko hook` applies before every call. Import nothing heavy here."""

@@ -1,0 +1,89 @@
+"""Whether an edited path lies in a checkout, and whether a glob covers it."""
+
+import os
+import posixpath
+import re
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import Path
+
+from oko.guards.edits import Edit
+from oko.products import main_checkout
+
+_WORKTREE = re.compile(r"^(?:\.claude/worktrees|\.worktrees)/[^/]+/")
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+def covers(glob: str, edit: Edit, directory: str | None) -> bool:
+    """As in `.gitignore`, a bare name counts at any depth, and a folder covers what is in it."""
+    if glob.startswith(("/", "~/", "../")):
+        start = _checkout_of(directory)[0] if directory and glob.startswith("../") else "/"
+        whole = posixpath.normpath(posixpath.join(start, _at_home(glob)))
+        wanted, paths = _names(whole), _spellings(edit.path)
+    else:
+        anywhere = ["**"] if "/" not in glob.rstrip("/") else []
+        wanted, paths = anywhere + _names(posixpath.normpath(glob)), in_checkout(edit, directory)
+    return any(_matches(wanted, _names(path), edit.is_tree) for path in paths)
+
+
+def in_checkout(edit: Edit, directory: str | None) -> list[str]:
+    """Spells the path from the top of the directory's checkout, or of a worktree of it."""
+    if not directory:
+        return []
+    top, main = _checkout_of(directory)
+    found = []
+    for path in _spellings(edit.path):
+        own_top, own_main = _checkout_of(posixpath.dirname(path))
+        for root in [own_top] if main and own_main == main else _spellings(top):
+            if f"{path}/".startswith(prefix := root.rstrip("/") + "/"):
+                found.append(_WORKTREE.sub("", path[len(prefix) :]))
+    return found
+
+
+def _names(path: str) -> list[str]:
+    return [name for name in path.split("/") if name not in ("", ".")]
+
+
+def _matches(wanted: list[str], names: list[str], is_tree: bool) -> bool:
+    reached = {0}  # how many of the glob's parts the names so far can have used up
+    for name in names:
+        for at in sorted(reached):
+            while wanted[at : at + 1] == ["**"] and at + 1 < len(wanted):
+                reached.add(at := at + 1)
+        if len(wanted) in reached:
+            return True
+        staying = {at for at in reached if wanted[at] == "**"}
+        reached = staying | {at + 1 for at in reached if _is_named(wanted[at], name)}
+        if not reached:
+            return False
+    is_above = is_tree and not any(map(_WILDCARD.search, wanted[: len(names)]))
+    return len(wanted) in reached or (is_above and wanted[:1] != ["**"])
+
+
+def _is_named(part: str, name: str) -> bool:
+    # A bare `*` in a command stands for every name but the hidden ones.
+    return part == name or fnmatchcase(name, part) or (name == "*" and part[0] not in ".*")
+
+
+def _at_home(path: str) -> str:
+    return os.path.expanduser("~") + path[1:] if path.startswith("~") else path  # noqa: PTH111
+
+
+@lru_cache(maxsize=16_384)
+def _spellings(path: str) -> tuple[str, ...]:
+    """The path as written, and with its links followed."""
+    path = _at_home(path)
+    try:
+        return tuple({path, os.path.realpath(path)})
+    except (OSError, ValueError, RecursionError):
+        return (path,)
+
+
+@lru_cache(maxsize=16_384)
+def _checkout_of(directory: str) -> tuple[str, Path | None]:
+    """The top of the directory's checkout, and its main one. With none, the directory stands in."""
+    place = Path(_at_home(directory))
+    if main := main_checkout(place, Path(_at_home("~"))):
+        tops = (each for each in (place, *place.parents) if os.path.lexists(each / ".git"))
+        return str(next(tops, place)), main
+    return str(place), None
