@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 TOO_EARLY, FEWER, MORE, NO_CLEAR_CHANGE = "too early to tell", "fewer", "more", "no clear change"
+NO_RATE = "no rate to measure"
 
 _Z = 1.96
 _LEAST_MESSAGES = 30

@@ -6,7 +6,8 @@ import os
 import re
 import shutil
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -21,6 +22,10 @@ RULE_CHARACTERS = 300
 _BEGIN, _END = "<!-- oko:lessons:begin -->", "<!-- oko:lessons:end -->"
 _HEADING = "## Lessons"
 _IMPORT = re.compile(r"(?<!\S)@([\w./-]{1,200}\.md)\b")
+_BULLET = re.compile(r"[ \t>]*(?:[-*+]|\d{1,9}[.)])[ \t]+")
+_CODE_SPAN = re.compile(r"(?<![`\\])(`+)(?!`).+?(?<!`)\1(?!`)")
+_READ_AS_IMPORT = re.compile(r"(?<![^\W_])@[\w.~/\\-]\S*")
+_MOST_WRAPPED_LINES = 30
 _MOST_BYTES, _MOST_IMPORTS = 1 << 20, 20
 
 
@@ -65,11 +70,23 @@ class RuleFile:
     def has_rule(self, mark: str) -> bool:
         return f"<!-- oko:{mark} -->" in self.text
 
-    def without_rule(self, mark: str) -> "RuleFile":
-        """The file without that rule, and without the block if it was the last."""
-        # A formatter may have wrapped the item over several lines.
-        item = rf"(?m)^[-*+] (?:.*\n(?![-*+] |\s*$|#))*?.*<!-- oko:{re.escape(mark)} -->.*\n"
-        text = re.sub(item, "", self.text)
+    def states(self, rule: str) -> bool:
+        """Whether one of its lines is that rule, whoever wrote it."""
+        lines = re.sub(r"\ufeff|<!-- oko:\w+ -->", "", self.text).splitlines()
+        return _words(rule).casefold() in (_words(line).casefold() for line in lines)
+
+    def wording(self, mark: str, rule: str) -> str | None:
+        """The rule's words as they stand now, or None if they cannot be told from the user's."""
+        return next((words for _, _, words in self._items(mark, rule)), None)
+
+    def without_rule(self, mark: str, rule: str = "") -> "RuleFile":
+        """The file without that rule, and without the block if it was the last.
+
+        A rule that cannot be told from the user's own text stays.
+        """
+        text = self.text
+        for start, end, _ in reversed([*self._items(mark, rule)]):
+            text = text[:start] + text[end:]
         if text != self.text:
             empty = rf"{_BEGIN}\s+{_HEADING}\s+{_END}"
             text = re.sub(rf"(?m)(?:^\r?\n)?{empty}\r?\n|(\r?\n)\1{empty}\Z", "", text, count=1)
@@ -106,6 +123,22 @@ class RuleFile:
         except OSError as error:
             raise Refusal(f"{self.path} cannot be written: {error.strerror}") from None
 
+    def _items(self, mark: str, rule: str) -> Iterator[tuple[int, int, str]]:
+        """Yields the start, the end and the words of each item that ends in the mark."""
+        lines = [*re.finditer(r"[^\n\ufeff][^\n]*\n?|\n", self.text)]
+        for last, line in enumerate(lines):
+            said, comment, rest = line[0].partition(f"<!-- oko:{mark} -->")
+            if not comment or rest.strip():
+                continue
+            if _BULLET.match(said):
+                yield line.start(), line.end(), _words(said)
+                continue
+            # A formatter may have wrapped it. The lines above are Oko's only if they spell it.
+            for first in reversed(lines[max(0, last - _MOST_WRAPPED_LINES) : last + 1]):
+                if _words(self.text[first.start() : line.start()] + said) == rule:
+                    yield first.start(), line.end(), rule
+                    break
+
     @property
     def _newline(self) -> str:
         return "\r\n" if 2 * self.text.count("\r\n") > self.text.count("\n") else "\n"
@@ -122,13 +155,29 @@ class RuleFile:
         return ends[0]
 
 
+def replace_all(edits: Sequence[tuple[RuleFile, RuleFile]]) -> None:
+    """Replaces each file with its changed form. If one is refused, the others are put back."""
+    with ExitStack() as undoing:
+        for file, changed in edits:
+            file.replace_with(changed)
+            undoing.callback(changed.replace_with, file)
+        undoing.pop_all()
+
+
 def checked_rule(text: str) -> str:
-    """Returns the rule as one masked line. Refuses one that could break out of its block."""
-    rule = mask(" ".join(text.split())).removeprefix("- ")
+    """`typed_rule` for a model's words, which are masked first."""
+    return typed_rule(mask(" ".join(text.split())))
+
+
+def typed_rule(text: str) -> str:
+    """Returns the rule as one line. Refuses one that could leave its block or pull in a file."""
+    rule = _words(text)
     if not 0 < len(rule) <= RULE_CHARACTERS:
         raise Refusal(f"a rule is one line of 1 to {RULE_CHARACTERS} characters")
     if "<!--" in rule or "-->" in rule or printable(rule) != rule or not rule.isprintable():
         raise Refusal("a rule holds no HTML comment and no invisible character")
+    if imported := _READ_AS_IMPORT.search(_CODE_SPAN.sub(" ", rule)):
+        raise Refusal(f"an agent would import {imported[0]} as a file; put it in backticks")
     return rule
 
 
@@ -149,6 +198,11 @@ def files_of(checkout: Path, runtimes: set[str]) -> list[RuleFile]:
     named = (file.path.parent / name for file in found for name in _IMPORT.findall(file.text))
     imported = [path for path in named if _is_inside(path, checkout) and path.is_file()]
     return [*found, *map(RuleFile.read, imported[:_MOST_IMPORTS])]
+
+
+def _words(item: str) -> str:
+    bullet = _BULLET.match(item)
+    return " ".join(item[bullet.end() if bullet else 0 :].split())
 
 
 def _is_inside(path: Path, checkout: Path) -> bool:

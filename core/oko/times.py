@@ -28,7 +28,7 @@ def recorded_time(value: object) -> datetime | None:
 def typed_time(value: str) -> datetime:
     """A time as a person gives it: an age such as `7d`, or a date or time, local by default."""
     if age := _AGE.fullmatch(value):
-        return datetime.now(UTC) - timedelta(**{_AGE_UNITS[age[2]]: int(age[1])})
+        return datetime.now(UTC) - _length(age)
     try:
         return datetime.fromisoformat(value).astimezone(UTC)
     except (ValueError, OverflowError):
@@ -36,6 +36,16 @@ def typed_time(value: str) -> datetime:
             f"{value} is not an age such as 12h, 7d or 2w, a date such as 2026-01-31, "
             "or a time such as 2026-01-31T08:00:00Z"
         ) from None
+
+
+def typed_duration(value: str) -> timedelta:
+    if not (given := _AGE.fullmatch(value)) or not _length(given):
+        raise Refusal(f"{value} is not a length of time such as 30m, 2h, 7d or 2w")
+    return _length(given)
+
+
+def _length(age: re.Match[str]) -> timedelta:
+    return timedelta(**{_AGE_UNITS[age[2]]: int(age[1])})
 
 
 def rfc3339(moment: datetime) -> str:

@@ -31,6 +31,8 @@ class _Form:
     """The operation that a button named `_follow` runs once this one has succeeded."""
     borrows_form: bool = False
     """Its button stands in another operation's form, whose other fields it ignores."""
+    never_blank: tuple[str, ...] = ()
+    """Fields that are refused when blank, as the operation would take them for not given."""
 
 
 def _link_notice(link: Link) -> str:
@@ -43,7 +45,13 @@ _FORMS = {
     "defects.dismiss": _Form("{0.id} is dismissed.".format),
     "defects.reopen": _Form("{0.id} is open again.".format),
     "defects.note": _Form("Noted on {0.id}.".format),
-    "approvals.approve": _Form("{0.id} is approved and applied.".format),
+    "approvals.approve": _Form("{0.id} is approved and applied.".format, never_blank=("text",)),
+    "approvals.show": _Form(
+        "{0.id} is shown as you changed it. Nothing is approved yet.".format, never_blank=("text",)
+    ),
+    "lessons.add": _Form("{0.id} is proposed below. Nothing changes until you approve it.".format),
+    "lessons.pause": _Form("The guard of {0.id} is paused.".format),
+    "lessons.resume": _Form("The guard of {0.id} is in force.".format),
     "approvals.reject": _Form("{0.id} is rejected.".format),
     "lessons.propose": _Form(after_pass="/lessons"),
     "lessons.retire": _Form("{0.id} is retired.".format, needs_confirming=True),
@@ -110,6 +118,9 @@ def own_address(given: str) -> str:
 def _call(visit: Visit, called: Operation, form: Mapping[str, str]) -> object:
     if _FORMS[called.name].needs_confirming and not form.get("_confirmed"):
         raise Refusal("nothing was changed; tick the box that confirms it")
+    for name in _FORMS[called.name].never_blank:
+        if name in form and not form[name].strip():
+            raise Refusal(f"the {name} is blank, so nothing was changed")
     given: dict[str, object] = {k: v for k, v in form.items() if v.strip() and k[:1] != "_"}
     fields = getattr(called.request, "model_fields", {})
     if _FORMS[called.name].borrows_form:

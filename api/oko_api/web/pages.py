@@ -26,7 +26,7 @@ from oko_api.operations.fleet.status import fleet_state, judge_status, total_usa
 from oko_api.operations.judging.findings import show_evidence
 from oko_api.operations.judging.model_service import show_service
 from oko_api.operations.judging.offers import has_brama_configured
-from oko_api.operations.lessons.lessons import list_effects
+from oko_api.operations.lessons.effects import list_effects
 from oko_api.operations.lessons.preferences import list_preferences
 from oko_api.operations.naming import number_in
 from oko_api.operations.reports.overview import overview as read_overview

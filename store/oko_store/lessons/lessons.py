@@ -9,7 +9,7 @@ from oko_store.judging import judgments
 from oko_store.judging.judgments import Evidence
 from oko_store.lessons import approvals
 from oko_store.lessons.approvals import LESSON, Proposal
-from oko_store.scope import BY_SMALL_LOCAL_JUDGE, PAGE, PRODUCT_ID, Scope
+from oko_store.scope import BY_SMALL_LOCAL_JUDGE, IS_TRANSCRIPT, PAGE, PRODUCT_ID, Scope, may_be_sent
 
 SHAPE, DEFECT, PREFERENCE, USER = "shape", "defect", "preference", "user"
 
@@ -130,6 +130,16 @@ def incidents_of(connection: Connection, defect_ids: list[str]) -> list[Incident
     return rows(connection, Incident, query, (defect_ids,))
 
 
+def source_stands(connection: Connection, lesson: StoredLesson) -> bool:
+    """Whether its defect or preference has not been dismissed, replaced or forgotten."""
+    query = """
+        SELECT true FROM instances WHERE id = %(id)s UNION ALL
+        SELECT true FROM stated_preferences
+        WHERE id = %(id)s AND dismissed_by IS NULL AND replaced_by IS NULL
+    """
+    return bool(value(connection, query, {"id": lesson.source_id}))
+
+
 def directories_of(connection: Connection, product: str) -> list[str]:
     """Where the product's checkout may be, the likeliest first."""
     query = f"""
@@ -142,8 +152,26 @@ def directories_of(connection: Connection, product: str) -> list[str]:
     return column(connection, query, {"product": product})
 
 
+def runtimes_of(connection: Connection, product: str) -> set[str]:
+    query = f"SELECT DISTINCT runtime FROM sessions s WHERE product_id = {PRODUCT_ID}"
+    return {*column(connection, f"{query} AND {IS_TRANSCRIPT}", {"product": product})}
+
+
+def words_behind(connection: Connection, lesson: StoredLesson) -> list[str]:
+    """Returns the operator's words that a lesson quotes and an agent may be told, newest first."""
+    query = f"""
+        SELECT c.quote FROM citations c JOIN events e ON e.id = c.event_id
+        WHERE c.judgment_id = %s AND e.sender = 'operator' AND {may_be_sent("e.session_id")}
+        ORDER BY e.at DESC NULLS LAST, e.id DESC
+    """
+    return column(connection, query, (lesson.judgment_id,))
+
+
 def keep(connection: Connection, draft: Draft) -> str:
-    """Stores a draft, in place of its source's undecided lesson if it has one. Returns its id."""
+    """Stores a draft, in place of its source's undecided lesson if it has one. Returns its id.
+
+    The user's own takes the place of one in the same words.
+    """
     columns = """product_id, source, shape_id, source_id, judgment_id, state, rule, is_stated,
                  guard_kind, guard_pattern, host, path, other_paths, defects, drafted_at"""
     given = f"""{PRODUCT_ID}, %(source)s, %(shape_id)s, %(other_id)s, %(judgment_id)s, %(state)s,
@@ -153,7 +181,9 @@ def keep(connection: Connection, draft: Draft) -> str:
         WITH redrafted AS (
             UPDATE lessons SET ({columns}) = ({given})
             WHERE number = (SELECT max(number) FROM lessons WHERE state IN ('proposed', 'ignored')
-                            AND coalesce(source_id, shape_id) = %(source_id)s) RETURNING id
+                            AND (coalesce(source_id, shape_id) = %(source_id)s
+                                 OR (source, %(source)s, rule) = ('user', 'user', %(rule)s)
+                                 AND product_id IS NOT DISTINCT FROM {PRODUCT_ID})) RETURNING id
         ), drafted AS (
             INSERT INTO lessons ({columns})
             SELECT {given} WHERE NOT EXISTS (SELECT FROM redrafted) RETURNING id)

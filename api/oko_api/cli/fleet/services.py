@@ -59,9 +59,11 @@ def backup(file: Path | None) -> None:
 @click.option("--replace", is_flag=True, help="Set aside the store that this home has.")
 def restore(file: Path, replace: bool) -> None:
     """Make the embedded store anew from a backup."""
+    from oko_api.operations.lessons.in_force import rewrite_guards
     from oko_workers.services import backup as operation
 
     made = operation.restore(Settings.read(), file.absolute(), replacing=replace)
+    rewrite_guards(Settings.read())
     kept = f" What it replaced is in {made.replaced}" if made.replaced else ""
     show(made, lambda _: say(f"Restored {_contents(made)}.{kept}"))
 

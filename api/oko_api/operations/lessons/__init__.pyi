@@ -1,1 +1,1 @@
-from . import approvals, drafting, lessons, preferences
+from . import adding, approvals, drafting, effects, in_force, lessons, preferences

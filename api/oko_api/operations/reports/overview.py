@@ -11,7 +11,7 @@ from oko.settings import Settings
 from oko_api.operations.connection import registers, scope_of
 from oko_api.operations.declaration import TotalFilters, operation
 from oko_api.operations.judging.coverage import Coverage, coverage_of
-from oko_api.operations.lessons.lessons import Effect, effects_in
+from oko_api.operations.lessons.effects import Effect, effects_in
 from oko_store.database import Connection
 from oko_store.defects import defect_lists, shapes
 from oko_store.defects.defect_lists import Defect
@@ -104,4 +104,4 @@ def _chart(connection: Connection, scope: Scope) -> tuple[list[datetime], list[W
 
 def _remedies(connection: Connection, scope: Scope) -> tuple[list[Effect], int]:
     pending = approvals.newest_first(connection, scope, only_pending=True)
-    return effects_in(connection, scope, _SHOWN), len(pending)
+    return effects_in(connection, settings, scope, _SHOWN), len(pending)

@@ -11,7 +11,7 @@ from oko.times import typed_time
 from oko_api.operations.connection import product_named, registers
 from oko_api.operations.declaration import Id, Time, operation
 from oko_api.operations.judging.coverage import Coverage, coverage_of
-from oko_api.operations.lessons.lessons import Effect, effects_in
+from oko_api.operations.lessons.effects import Effect, effects_in
 from oko_store.database import Connection
 from oko_store.defects import defect_lists, shapes
 from oko_store.defects.defect_lists import Defect
@@ -103,7 +103,7 @@ def report(settings: Settings, since: Time | None = None, product: Id | None = N
             left_open=requests(UNFINISHED) + requests("ready", "claimed") + requests(UNPROVEN),
             mistakes=sorted(mistakes, key=lambda mistake: -mistake.in_period),
             defects=defect_lists.newest_first(connection, scope, ["open", "repaired", "closed"]),
-            effects=effects_in(connection, scope),
+            effects=effects_in(connection, settings, scope),
             coverage=coverage,
             owed_from_before=task_lists.count_by_outcome(
                 connection, Scope(product=product, until=since)

@@ -10,6 +10,7 @@ from oko_actors.registers.mechanisms import refresh_mechanism
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers, retry_on_deadlock, scope_of, stored_session
 from oko_api.operations.declaration import Count, Id, ListFilters, Words, operation
+from oko_api.operations.lessons.in_force import rewrites_guards
 from oko_store.database import Connection
 from oko_store.defects import reflections, shapes
 from oko_store.defects.reflections import ReflectionEntry
@@ -146,6 +147,7 @@ def session_key(settings: Settings, name: str) -> str:
 
 
 @operation("sessions.forget")
+@rewrites_guards
 @retry_on_deadlock
 def forget_session(settings: Settings, id: Id, confirm: Literal[True]) -> Forgotten:
     """Remove a session with its judgments, and keep it out."""

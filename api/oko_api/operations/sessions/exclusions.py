@@ -12,6 +12,7 @@ from oko.text import storable
 from oko_actors.registers.exclusions import Rules
 from oko_actors.registers.mechanisms import refresh_mechanism
 from oko_api.operations.connection import registers, retry_on_deadlock
+from oko_api.operations.lessons.in_force import rewrites_guards
 from oko_store.database import Connection
 from oko_store.defects import shapes
 from oko_store.sessions import exclusions, forgetting, products
@@ -29,6 +30,7 @@ def excluded_among(settings: Settings, folders: list[str]) -> set[str]:
         return {folder for folder in folders if rules.covering([folder])}
 
 
+@rewrites_guards
 @retry_on_deadlock
 def exclude(settings: Settings, name: str) -> list[Exclusion]:
     """Excludes what the name stands for, and returns that. A bare name can be both kinds."""
@@ -42,6 +44,7 @@ def exclude(settings: Settings, name: str) -> list[Exclusion]:
         return [each for each in exclusions.entries(connection) if (each.kind, each.name) in meant]
 
 
+@rewrites_guards
 @retry_on_deadlock
 def forget_excluded(settings: Settings, name: str) -> int:
     """Removes the stored sessions of an exclusion, and returns how many there were."""
@@ -60,6 +63,7 @@ def forget_excluded(settings: Settings, name: str) -> int:
         return len(keys)
 
 
+@rewrites_guards
 @retry_on_deadlock
 def include(settings: Settings, name: str) -> list[Exclusion]:
     """Removes an exclusion, and returns those that remain."""

@@ -9,6 +9,7 @@ from oko.settings import Settings
 from oko_actors.registers.mechanisms import give_shape, refresh_mechanism
 from oko_api.operations.connection import changing, product_named, registers, retry_on_deadlock
 from oko_api.operations.declaration import Id, operation
+from oko_api.operations.lessons.in_force import rewrites_guards
 from oko_store.database import Connection
 from oko_store.defects import defects, shapes
 from oko_store.sessions import products, sessions
@@ -22,6 +23,7 @@ def list_products(settings: Settings) -> list[ProductEntry]:
         return products.entries(connection)
 
 
+@rewrites_guards
 @retry_on_deadlock
 def map_folder(settings: Settings, folder: Path, product: str | None) -> list[ProductEntry]:
     """Gives a product the folder, its sessions and their findings. None removes the mapping."""
@@ -37,6 +39,7 @@ def map_folder(settings: Settings, folder: Path, product: str | None) -> list[Pr
 
 
 @operation("products.merge")
+@rewrites_guards
 @retry_on_deadlock
 def merge_products(settings: Settings, id: Id, into: Id) -> list[ProductEntry]:
     """Make two products one."""

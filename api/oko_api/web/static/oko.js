@@ -1,4 +1,4 @@
-// Every page works without this. It adds keys, scrolling to the quote, and live sections.
+// Every page works without this. It adds keys, scrolling to the quote, kept edits and live sections.
 
 const pane = document.querySelector(".pane");
 const quote = document.getElementById("quote") ?? document.querySelector(".focus");
@@ -17,6 +17,19 @@ history.replaceState(null, "", address);
 document.querySelector(".filters")?.addEventListener("formdata", ({ formData }) => {
   for (const [name, value] of [...formData]) if (!value) formData.delete(name);
 });
+
+// An edit to a proposal outlasts the page, which another card's button or a redraft replaces.
+for (const field of document.querySelectorAll("[data-keep]")) {
+  const key = `${field.dataset.keep} ${field.name}`;
+  const shown = field.value;
+  const warn = () => field.form.querySelector("[data-unpreviewed]").removeAttribute("hidden");
+  field.value = sessionStorage.getItem(key) ?? shown;
+  if (field.value !== shown) warn();
+  field.addEventListener("input", () => {
+    sessionStorage.setItem(key, field.value);
+    warn();
+  });
+}
 
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;

@@ -1,0 +1,55 @@
+"""A lesson's instruction files on this machine, and what they say of it now."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from oko.products import main_checkout
+from oko.refusals import NotFound, Refusal
+from oko.rule_files import RuleFile, typed_rule
+from oko.settings import Settings
+from oko_actors.registers.executors import product_at
+from oko_store.database import Connection
+from oko_store.lessons import lessons
+from oko_store.lessons.lessons import StoredLesson
+
+
+def checkout_of(connection: Connection, settings: Settings, product: str) -> Path:
+    for directory in (Path.cwd(), *map(Path, lessons.directories_of(connection, product))):
+        checkout = main_checkout(directory, settings.user_home)
+        if checkout and product_at(connection, settings, str(directory)) == product:
+            return checkout
+    raise NotFound(
+        f"no git checkout of {product} is known on this machine; run this inside it, "
+        "or name its instruction file with --file"
+    )
+
+
+def read_files(settings: Settings, lesson: StoredLesson) -> list[RuleFile]:
+    if lesson.host != settings.host:
+        raise Refusal(f"{lesson.path} is on {lesson.host}; run this there")
+    return [RuleFile.read(Path(path)) for path in lesson.paths]
+
+
+def files_holding(settings: Settings, lesson: StoredLesson) -> list[RuleFile]:
+    """Reads the files to which Oko has added the lesson's line, each once."""
+    if lesson.state != "applied" or lesson.is_stated:
+        return []
+    # The user may since have made one of them a link to another.
+    return [*{file.digest: file for file in read_files(settings, lesson)}.values()]
+
+
+def is_in_files(settings: Settings, lesson: StoredLesson) -> bool | None:
+    with suppress(Refusal):
+        if files := files_holding(settings, lesson):
+            return all(file.has_rule(lesson.mark) for file in files)
+    return None
+
+
+def as_worded(settings: Settings, lesson: StoredLesson) -> StoredLesson:
+    """Returns the lesson in its file's words, if the user has reworded it there."""
+    with suppress(Refusal):
+        for file in files_holding(settings, lesson):
+            if (words := file.wording(lesson.mark, lesson.rule)) and words != lesson.rule:
+                return replace(lesson, rule=typed_rule(words))
+    return lesson
