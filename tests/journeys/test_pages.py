@@ -136,13 +136,48 @@ def test_a_lesson_is_proposed_edited_and_approved_and_the_overview_draws_it(
     page.get_by_role("button", name="Propose lessons").click()
     page.get_by_role("link", name="Decide").click()
     expect(page.locator(".change")).to_contain_text(f"+- {RULE}")
+    page.get_by_label("The text").fill(" ")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_role("alert")).to_contain_text("the text is blank")
     page.get_by_label("The text").fill("Run the tests first.")
+    page.reload()
+    page.get_by_role("button", name="Preview").click()
+    expect(page.locator(".change")).to_contain_text("+- Run the tests first.")
     page.get_by_role("button", name="Approve").click()
 
     expect(page.get_by_text("is approved and applied")).to_be_visible()
     assert "- Run the tests first." in (workshop.shop.path / "CLAUDE.md").read_text()
     page.get_by_role("link", name="Overview").click()
     expect(page.locator("section", has_text="Did it help?")).to_contain_text("2 in 6")
+
+
+@pytest.mark.slow
+def test_an_own_rule_is_added_with_a_guard_that_is_changed_paused_and_resumed(oko, workshop, page):
+    session = Claude("one", str(workshop.shop.path)).user("Tidy up").call("git branch -D a", "")
+    session.write(oko.user_home)
+    oko("index", "sync")
+    page.goto(Served(oko).link.replace("/?", "/approvals?"))
+
+    page.get_by_text("Add a rule of your own").click()
+    page.get_by_label("The rule").fill("Ask first.")
+    page.get_by_label("Its product").select_option("shop")
+    page.get_by_label("Guard").select_option("stop_command")
+    page.get_by_label("Its command or paths").fill("git push")
+    page.get_by_role("button", name="Propose this rule").click()
+    card = page.locator("section.card")
+    expect(card).to_contain_text("It would have stopped no call")
+    card.get_by_label("Its command or paths").fill("git branch -D")
+    page.get_by_role("button", name="Preview").click()
+    expect(card).to_contain_text("git branch -D a")
+    page.get_by_role("button", name="Approve").click()
+    page.get_by_role("link", name="Lessons").click()
+    page.get_by_role("button", name="Pause the guard").click()
+
+    [paused] = oko.json("lessons", "list")
+    assert (paused["guard"]["pattern"], bool(paused["pausedUntil"])) == ("git branch -D", True)
+    page.get_by_role("button", name="Resume the guard").click()
+    page.get_by_role("link", name="Did it help?").click()
+    expect(page.locator("main")).to_contain_text("Its guard has not fired")
 
 
 @pytest.mark.slow

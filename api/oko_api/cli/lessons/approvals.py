@@ -9,7 +9,8 @@ import click
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli import options
-from oko_api.cli.lessons.guards import guard_options, print_backtest
+from oko_api.cli.lessons.backtests import print_backtest
+from oko_api.cli.lessons.guard_flags import guard_flags
 from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_quotes
 from oko_api.cli.values import Text, Words
@@ -44,7 +45,7 @@ def list_approvals(everything: bool, product: str | None, limit: int | None) -> 
 @approvals.command("show")
 @_approval_argument
 @_text_option
-@guard_options
+@guard_flags
 @_no_guard_option
 def show_approval(approval: str, text: str | None, guard: Guard | None, no_guard: bool) -> None:
     """Print exactly what a proposal would change, its evidence, and its guard's backtest."""
@@ -56,7 +57,7 @@ def show_approval(approval: str, text: str | None, guard: Guard | None, no_guard
 @_approval_argument
 @_text_option
 @click.option("--edit", is_flag=True, help="Change the wording in your editor first.")
-@guard_options
+@guard_flags
 @_no_guard_option
 @options.by
 def approve(approval: str, text: str | None, edit: bool, guard: Guard | None, no_guard: bool, by: str) -> None:

@@ -15,7 +15,7 @@ from oko_api.cli import options
 from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.judging.coverage import print_usage
 from oko_api.cli.lessons.approvals import print_approval
-from oko_api.cli.lessons.guards import guard_options
+from oko_api.cli.lessons.guard_flags import guard_flags
 from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list
 from oko_api.cli.reports.findings import print_brief_quotes, print_quotes
 from oko_api.cli.values import Name, Text, Words
@@ -65,7 +65,7 @@ def propose(shape: str | None, product: str | None, file: Path | None, flags: Pa
     type=click.Path(dir_okay=False, path_type=Path),
     help="The instruction file, if not the usual one.",
 )
-@guard_options
+@guard_flags
 @options.by
 def add(
     text: str, product: str | None, everywhere: bool, file: Path | None, guard: Guard | None, by: str

@@ -27,6 +27,7 @@ from oko_store.lessons.approvals import LESSON, Decision, StoredApproval
 from oko_store.lessons.lessons import SHAPE, USER, StoredLesson
 from oko_store.scope import Scope
 
+_MOST_HITS = 20
 NO_GUARD = "none"
 GuardChoice = Annotated[str, one_of(*KINDS, NO_GUARD)]
 
@@ -280,7 +281,7 @@ def _with_backtest(connection: Connection, approval: Approval, guard: Guard | No
     if not guard:
         return replace(approval, guard=None)
     lesson = lesson_named(connection, approval.subject)
-    tested = backtest(connection, guard, lesson.product, lesson.defects)
+    tested = backtest(connection, guard, lesson.product, lesson.defects, _MOST_HITS)
     return replace(approval, guard=guard, backtest=tested)
 
 
