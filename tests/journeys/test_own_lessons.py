@@ -29,7 +29,8 @@ def file(oko, workshop):
 
 
 def test_a_guard_is_in_force_from_its_approval_to_its_retirement(oko, file):
-    shown = add(oko, *GUARD, cwd=file.parent).stdout
+    oko.folder = file.parent
+    shown = add(oko, *GUARD).stdout
 
     assert f"+- {RULE}" in shown
     assert "“git branch -D a”" in shown
@@ -73,7 +74,7 @@ def test_a_rule_for_everywhere_goes_into_all_files_or_none(oko):
 
 
 @pytest.mark.slow
-def test_a_stated_rule_gets_only_its_guard_which_follows_a_merge_and_a_restore(oko, file):
+def test_a_stated_rule_gets_only_its_guard_which_follows_a_merge(oko, file):
     file.write_text(stated := f"* {RULE}\n")
     assert "already says that" in add(oko, "--product", "shop", status=1).stderr
     assert "in no git checkout" in add(oko, status=1).stderr
@@ -86,6 +87,20 @@ def test_a_stated_rule_gets_only_its_guard_which_follows_a_merge_and_a_restore(o
 
     oko("lessons", "retire", "1")
     assert (file.read_text(), in_force(oko)) == (stated, [])
+
+
+@pytest.mark.slow
+def test_a_restored_backup_brings_its_guards_back_into_force(standalone):
+    oko = standalone()
+    (oko.user_home / ".claude").mkdir(exist_ok=True)
+    add(oko, "--everywhere", *GUARD)
+    oko("approvals", "approve", "1")
+    backup = oko.json("backup")["file"]
+    oko("lessons", "retire", "1")
+
+    oko("restore", backup, "--replace")
+
+    assert in_force(oko) == [("git branch -D", None, False)]
 
 
 @pytest.mark.slow
