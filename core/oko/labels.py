@@ -34,3 +34,5 @@ PRIORITIES = ("low", "normal", "high")
 OPEN_DEFECT_STATES = ("open", "repaired")
 
 QUEUES = ("intake", "judge", "linkage", "settlement")
+
+SEARCHED_KINDS = ("message", "answer", "task", "defect", "preference", "rule")

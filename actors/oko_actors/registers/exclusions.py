@@ -40,6 +40,9 @@ class Rules:
     def covering_what_was_read(self, transcript: Transcript) -> Rule | None:
         return self.covering(transcript.every_directory(), transcript.remote)
 
+    def of_product(self, name: str) -> Rule | None:
+        return self._products.get(name.lower())
+
     def _decide(self, directory: str, remote: str | None) -> Rule | None:
         for rule, folder in self._folders.items():
             if folder.holds(directory, remote):
@@ -47,7 +50,7 @@ class Rules:
         if not self._products:
             return None
         product = products.of_directory(self._connection, directory, remote, self._home)
-        return self._products.get(product.name.lower())
+        return self.of_product(product.name)
 
     def _product(self, name: str) -> str:
         known = products.find(self._connection, name)

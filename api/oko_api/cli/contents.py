@@ -13,6 +13,7 @@ GROUPS = {
         "lessons": ("lessons.lessons:lessons", "Turn repeated mistakes into rules"),
     },
     "Findings": {
+        "search": ("sessions.search:search", "Find words in conversations and findings"),
         "tasks": ("tasks.tasks:tasks", "What you asked for, and whether it was done"),
         "defects": ("defects.defects:defects", "What your agents got wrong"),
         "shapes": ("defects.shapes:shapes", "The mistakes that keep coming back"),
@@ -31,6 +32,7 @@ GROUPS = {
     },
     "Running agents": {
         "brief": ("reports.report:brief", "What the next agent should know"),
+        "mcp": ("supervision.mcp:mcp", "Oko's tools, for an agent to call"),
         "sessions": ("sessions.catalogue:sessions", "Transcripts, digests, roles and sending"),
         "instructions": ("supervision.instructions:instructions", "Whether agents followed them"),
         "scorecard": ("supervision.scorecards:scorecard", "Scores of models and executors"),

@@ -76,6 +76,11 @@ def say(text: str = "", *, bold: bool = False, dim: bool = False) -> None:
     click.echo(click.style(_encodable(text), bold=bold or None, dim=dim or None))
 
 
+def say_marked(pieces: Iterable[tuple[str, bool]]) -> None:
+    """Prints one line, with the marked pieces in bold."""
+    click.echo("".join(click.style(_encodable(text), bold=mark or None) for text, mark in pieces))
+
+
 def note(text: str) -> None:
     """Prints progress, which is no part of the result, to stderr."""
     click.echo(printable(text), err=True)

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from oko_store.database import Connection, column, rows, value
 from oko_store.scope import ALWAYS_MESSAGE_IN_SCOPE, PAGE, WITH_SESSION, Scope
+from oko_store.sessions.full_text import SAYING, terms_of
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,6 @@ class KindCount:
     frustrated: int
 
 
-# Folding only ASCII is several times faster, and is all that an ASCII search needs.
-SAYING = """
-    current_events WHERE sender = 'operator'
-    AND CASE WHEN octet_length(%(search)s) = length(%(search)s)
-        THEN strpos(lower(text COLLATE "C"), lower(%(search)s))
-        ELSE strpos(lower(text), lower(%(search)s)) END > 0
-"""
 IS_REFLECTED_ON = """
     NOT EXISTS (SELECT FROM subjects WHERE message_id = m.id AND question = 'reflection'
                                        AND judgment_id IS NULL AND NOT retired)
@@ -93,6 +87,7 @@ def oldest_first(
     only_frustrated: bool = False,
 ) -> list[Message]:
     """Lists messages, session by session. A limit keeps the newest."""
+    has_words = f"m.event_id IN (SELECT event_id FROM {SAYING})" if search else "true"
     query = f"""
         SELECT m.id AS message_id, s.key AS session_key, s.runtime, p.name AS product, m.ordinal,
                m.at, m.model, e.text, json_build_object('path', f.path, 'line', e.line) AS source,
@@ -108,7 +103,7 @@ def oldest_first(
             SELECT m.* FROM messages m
             JOIN sessions s ON s.id = m.session_id
             WHERE {ALWAYS_MESSAGE_IN_SCOPE}
-              AND (%(search)s::text IS NULL OR m.event_id IN (SELECT id FROM {SAYING}))
+              AND {has_words}
               AND (NOT %(only_frustrated)s OR m.id IN (
                   SELECT r.message_id FROM {_READINGS} WHERE {_IS_FRUSTRATED}))
             ORDER BY s.active_at DESC, s.key DESC, m.ordinal DESC {PAGE}
@@ -121,7 +116,7 @@ def oldest_first(
         LEFT JOIN judgments j ON j.id = r.judgment_id
         ORDER BY s.active_at, s.key, m.ordinal
     """
-    values = scope.values(search=search, limit=limit, only_frustrated=only_frustrated)
+    values = scope.values(**terms_of(search), limit=limit, only_frustrated=only_frustrated)
     return rows(connection, Message, query, values)
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from oko.lake import discovery
 from oko_store.database import Connection, column, rows, value
 from oko_store.scope import ACTIVE_IN_SCOPE, IS_TRANSCRIPT, PAGE, Scope
-from oko_store.sessions.messages import SAYING
+from oko_store.sessions.full_text import SAYING, terms_of
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ def runtimes(connection: Connection) -> list[str]:
 def newest_first(
     connection: Connection, scope: Scope, limit: int | None = None, search: str | None = None
 ) -> list[Session]:
-    """Lists sessions. `search` is looked for in their keys and in the operator's words."""
+    """Lists sessions. `search` is looked for in their keys and in the conversation."""
     query = f"""
         SELECT s.key AS session_key, s.runtime, substr(s.key, length(s.runtime) + 2) AS session_id,
                p.name AS product, s.product_reason, s.directory, s.first_at, s.last_at, s.events,
@@ -145,10 +145,11 @@ def newest_first(
                 WHERE m.session_id = s.id AND m.ordinal = 1) AS opening
         FROM sessions s LEFT JOIN products p ON p.id = s.product_id
         WHERE {ACTIVE_IN_SCOPE} AND (%(search)s::text IS NULL OR strpos(s.key, %(search)s) > 0
-                                     OR s.id IN (SELECT session_id FROM {SAYING}))
+                                     OR s.id IN (SELECT w.session_id FROM {SAYING}))
         ORDER BY s.active_at DESC, s.key {PAGE}
     """
-    return rows(connection, Session, query, scope.values(limit=limit, search=search))
+    values = scope.values(limit=limit, search=search, **terms_of(search))
+    return rows(connection, Session, query, values)
 
 
 def records_results(connection: Connection, session_id: int) -> bool:

@@ -1,1 +1,1 @@
-from . import adoption, catalogue, exclusions, periods, products
+from . import adoption, catalogue, exclusions, periods, products, search, workplace

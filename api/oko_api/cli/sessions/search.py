@@ -1,0 +1,60 @@
+"""`oko search`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from datetime import datetime
+
+import click
+
+from oko.labels import SEARCHED_KINDS
+from oko.lake.naming import short_key
+from oko.settings import Settings
+from oko_api.cli import options
+from oko_api.cli.output import JsonCommand, cell, place_of, say, say_marked, show
+from oko_api.cli.values import Text, as_time
+from oko_api.filters import Filters
+from oko_api.operations import sessions as operations
+
+_SHOWN = 10
+_SPEAKERS = {"message": "you", "answer": "agent"}
+
+
+@click.command(cls=JsonCommand)
+@click.argument("words", nargs=-1, required=True, type=Text())
+@options.filters
+@click.option("--until", metavar="TIME", callback=as_time, help="Only what came before this.")
+@click.option(
+    "--kind", "kinds", multiple=True, type=click.Choice(SEARCHED_KINDS), help="Only this kind."
+)
+@options.limit
+def search(
+    words: tuple[str, ...],
+    filters: Filters,
+    until: datetime | None,
+    kinds: tuple[str, ...],
+    limit: int | None,
+) -> None:
+    """Find words in your messages, the agents' answers and the findings.
+
+    Every word must be there, in any order and any form: "deleting" finds "deleted". Words in double
+    quotes must stand together. It shows ten findings and the ten newest of the conversation.
+    """
+    filters, most = replace(filters, until=until), limit or _SHOWN
+    found = operations.search.search(Settings.read(), " ".join(words), filters, most, kinds)
+    show(found, lambda _: _print(found, most))
+
+
+def _print(found: operations.search.Hits, limit: int) -> None:
+    if not (found.findings or found.conversation):
+        say("Nothing matches. Every word must be there; `oko run` indexes new sessions.")
+    for hit in (*found.findings, *found.conversation):
+        key = hit.session_key
+        place = place_of(key, hit.ordinal) or (key and short_key(key))
+        about = (_SPEAKERS.get(hit.kind, hit.id), hit.state, hit.product, place, hit.at)
+        say("  ".join(cell(part) for part in about if part), dim=True)
+        pieces = ((re.sub(r"\s+", " ", each.text), each.is_match) for each in hit.pieces)
+        say_marked([("  ", False), *pieces])
+    if limit in (len(found.findings), len(found.conversation)):
+        say("There may be more; --limit shows it.", dim=True)

@@ -1,0 +1,1 @@
+"""The tools that a coding agent calls, over the Model Context Protocol."""
