@@ -1,4 +1,4 @@
-"""Cutting an event's text at the edges of its quotes."""
+"""Cutting an event's text at the edges of its quotes, or of the words that a search found."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,7 +24,16 @@ def pieces(event: PassageEvent, quotes: Sequence[Evidence], chosen: Evidence | N
         start = quote.start - event.text_start
         return range(max(0, start), min(len(event.text), start + len(quote.quote)))
 
-    spans, own = [*filter(None, map(span, quotes))], span(chosen)
+    return _cut(event, [*filter(None, map(span, quotes))], span(chosen))
+
+
+def matched_pieces(event: PassageEvent, event_id: int | None, matches: list[range]) -> list[Piece]:
+    """Marks the matches if this is their event, with the first as the chosen one."""
+    spans = matches if event.id == event_id else []
+    return _cut(event, spans, spans[0] if spans else range(0))
+
+
+def _cut(event: PassageEvent, spans: list[range], own: range) -> list[Piece]:
     edges = {0, len(event.text), *(edge for each in spans for edge in (each.start, each.stop))}
     return [
         Piece(event.text[start:stop], any(start in each for each in spans), start in own)

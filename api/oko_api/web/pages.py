@@ -32,10 +32,13 @@ from oko_api.operations.naming import number_in
 from oko_api.operations.reports.overview import overview as read_overview
 from oko_api.operations.sessions.catalogue import (
     PASSAGE_EVENTS,
+    event_of_message,
     event_text,
     list_sessions,
+    passage_at,
     read_passage,
 )
+from oko_api.operations.sessions.search import matches_in, search
 from oko_api.operations.supervision import digest as digests
 from oko_api.operations.supervision.instructions import newest_instructions
 from oko_api.operations.supervision.scorecards import executor_cards, scorecards
@@ -43,9 +46,10 @@ from oko_api.operations.tasks.tasks import show_task
 from oko_api.web import lists
 from oko_api.web.chart import chart_of
 from oko_api.web.forms import own_address, submit
-from oko_api.web.highlights import pieces
+from oko_api.web.highlights import matched_pieces, pieces
 from oko_api.web.visit import Query, Visit, address, refusal_page
 from oko_store.scope import RECORD_RUNTIME
+from oko_store.sessions.events import Focus
 
 Page = Callable[..., Response]
 
@@ -190,9 +194,27 @@ def sessions(visit: Visit) -> Response:
 
 @page("/sessions/{name:path}")
 def transcript(visit: Visit, name: str) -> Response:
-    passage = read_passage(visit.settings, name, visit.query.first)
-    unquoted = partial(pieces, quotes=(), chosen=None)
-    return visit.page("transcript", passage=passage, pieces=unquoted, step=PASSAGE_EVENTS)
+    """Opens at a message or an event if one is named, with the words of a search marked there."""
+    settings, query = visit.settings, visit.query
+    focus = event_of_message(settings, name, query.ordinal) if query.ordinal else query.event
+    if focus is None:
+        passage, first = read_passage(settings, name, query.first), query.first
+    else:
+        passage = passage_at(settings, name, Focus(focus, query.start))
+        first = passage.events[0].position
+    shown = next((each.text for each in passage.events if each.id == focus), None)
+    matches = matches_in(settings, shown, query.search) if shown and query.search else []
+    marked = partial(matched_pieces, event_id=focus, matches=matches)
+    return visit.page(
+        "transcript", passage=passage, pieces=marked, step=PASSAGE_EVENTS, first=first, focus=focus
+    )
+
+
+@page("/search")
+def search_results(visit: Visit) -> Response:
+    words = visit.query.search
+    found = visit.read(search, visit.settings, words, *visit.window) if words else None
+    return visit.filtered_page("search", found=found)
 
 
 @page("/digests/{name:path}")

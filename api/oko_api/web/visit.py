@@ -51,6 +51,7 @@ class Query(BaseModel):
     noticed: bool | None = None
     mended: bool | None = None
     first: Count = 1
+    ordinal: Count | None = None
     event: Serial | None = None
     start: Offset = 0
     among: Id | None = None

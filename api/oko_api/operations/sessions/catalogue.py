@@ -14,7 +14,7 @@ from oko_store.database import Connection
 from oko_store.defects import reflections, shapes
 from oko_store.defects.reflections import ReflectionEntry
 from oko_store.scope import Scope
-from oko_store.sessions import events, forgetting, messages, products, sessions, sources
+from oko_store.sessions import events, forgetting, messages, products, sessions, sources, turns
 from oko_store.sessions.events import Focus, PassageEvent, ShownEvent
 from oko_store.sessions.forgetting import Forgotten
 from oko_store.sessions.messages import Message
@@ -91,6 +91,7 @@ def list_reflections(
 
 PASSAGE_EVENTS = 200
 _EVENTS_AROUND = 30
+_EVENTS_BEFORE = 5
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,24 @@ def read_passage(settings: Settings, id: Id, first: Count = 1) -> Passage:
     with registers(settings) as connection:
         key = stored_session(connection, id)
         return _passage(connection, key, first, first + PASSAGE_EVENTS - 1, None)
+
+
+def passage_at(settings: Settings, name: str, focus: Focus) -> Passage:
+    """Returns two hundred events of the session, from just before the one in focus."""
+    with registers(settings) as connection:
+        key, place = stored_session(connection, name), events.place_of(connection, focus.event_id)
+        if place is None or place[0] != key:
+            raise NotFound(f"{key} has no event numbered {focus.event_id}")
+        first = max(1, place[1] - _EVENTS_BEFORE)
+        return _passage(connection, key, first, first + PASSAGE_EVENTS - 1, focus)
+
+
+def event_of_message(settings: Settings, name: str, ordinal: int) -> int:
+    with registers(settings) as connection:
+        key = stored_session(connection, name)
+        if (message_id := messages.id_at(connection, key, ordinal)) is None:
+            raise NotFound(f"{key} has no message #{ordinal}")
+        return turns.position_of(connection, message_id).event_id
 
 
 def passage_around(connection: Connection, focus: Focus) -> Passage:

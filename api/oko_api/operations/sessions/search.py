@@ -76,6 +76,12 @@ def search(
         return Hits(_hits(connection, findings, words), _hits(connection, said, words))
 
 
+def matches_in(settings: Settings, text: str, words: str) -> list[range]:
+    """Returns the places of the words, in the few lines of the text that match best."""
+    with registers(settings) as connection:
+        return excerpts(connection, [text], words)[0].matches
+
+
 def _hits(connection: Connection, found: list[Match], words: str) -> list[Hit]:
     """Masks before it cuts, since the text may have been stored under older rules."""
     texts = [mask(each.text) for each in found]

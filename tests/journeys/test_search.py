@@ -1,0 +1,131 @@
+"""`oko search`, and its page."""
+
+import html
+import re
+from uuid import UUID
+
+import pytest
+from playwright.sync_api import expect
+
+from oko.model.declaration import SMALL_LOCAL_ORIGINS
+from oko.settings import Settings
+from oko_api.filters import Filters
+from oko_api.operations.sessions.search import search
+from support.findings import judge_a_mistake
+from support.transcripts import Claude, Codex
+from support.web import CHROMIUM, Served, chromium
+
+SAID = [
+    "Do not push to main",
+    "Push it, and do not\nwait",
+    "You deleted both branches with git branch -D",
+    "Look at src/orders/views.py and the <template> tag",
+    "Make it ŻÓŁTY",
+]
+ANSWER = "The migration is reversible"
+FOUND = {
+    "main push": [0],
+    "pushing": [1, 0],
+    '"do not push"': [0],
+    "“not wait”": [1],
+    '"push not"': [],
+    '"push main': [0],
+    "deleting branch": [2],
+    "git branch -D": [2],
+    "views.py": [3],
+    "template": [3],
+    "żółty": [4],
+    "push absent": [],
+    "push ' & | ! :* \\ ( %s": [],
+    "push ' & | ! :* \\ (": [1, 0],
+    "onlyinoutput": [],
+}
+
+
+def finding(oko, words, filters=None, **options):
+    return search(Settings.read(oko.variables()), words, filters or Filters(), **options)
+
+
+def marked(hit):
+    return [piece.text for piece in hit.pieces if piece.is_match]
+
+
+def test_words_match_in_any_order_and_form_and_a_phrase_only_whole(oko):
+    session = Claude()
+    for words in SAID:
+        session.turn(words)
+    session.call("ls", "onlyinoutput").agent(ANSWER).write(oko.user_home)
+    Codex("other", "/work/blog").turn("Write the migration").write(oko.user_home)
+    oko("run", "--no-judge")
+
+    def snippets(words, filters=None, **options):
+        return [hit.snippet for hit in finding(oko, words, filters, **options).conversation]
+
+    assert {words: snippets(words) for words in FOUND} == {
+        words: [SAID[n] for n in numbers] for words, numbers in FOUND.items()
+    }
+    assert marked(finding(oko, "deleting both").conversation[0]) == ["deleted", "both"]
+    assert snippets("migrations") == [ANSWER, "Write the migration"]
+    assert snippets("migrations", kinds=("answer",)) == snippets("migration", limit=1) == [ANSWER]
+    for only in ({"product": "blog"}, {"runtime": "codex"}, {"model": "gpt-test"}, {"offset": 1}):
+        assert snippets("migration", Filters(**only)) == ["Write the migration"]
+    assert f"\n  {ANSWER}\n" in oko("search", "reversible", "migrations").stdout
+    assert oko.json("search", "push", "--until", "2020-01-01")["conversation"] == []
+    assert "not punctuation" in oko("search", "&&", status=1).stderr
+
+
+def test_findings_are_searched_but_not_a_small_judges_sentences(oko, model):
+    judge_a_mistake(oko, model)
+
+    def kinds(words, **filters):
+        return [(hit.kind, hit.state) for hit in finding(oko, words, Filters(**filters)).findings]
+
+    everything = [("preference", "standing"), ("defect", "open"), ("task", "unfinished")]
+    assert (kinds("export"), kinds("export", offset=2)) == (everything, everything[2:])
+    assert kinds("export", product="blog") == []
+    oko.sql(
+        "SET session_replication_role = replica; "
+        f"UPDATE judgments SET service = '{SMALL_LOCAL_ORIGINS[0]}'"
+    )
+    assert kinds("export") == everything[:1]
+
+
+@pytest.fixture
+def long_session(oko):
+    """Its last message has more distinct words than one tsvector can hold."""
+    pasted = " ".join(UUID(int=n * 3**70 % 2**128).hex * 4 for n in range(9000))
+    session = Claude("long").turns(150).user(f"Pasted {pasted} the <b>needle</b> broke {pasted}")
+    session.agent("The needle is mended").write(oko.user_home)
+    oko("run", "--no-judge")
+    return Served(oko, "--no-workers")
+
+
+def test_a_result_opens_at_its_place_even_deep_in_a_huge_message(long_session):
+    served = long_session
+    results = served.get("/search?search=needles").text
+    links = map(html.unescape, re.findall(r'href="(/sessions/[^"]+)#quote"', results))
+    answer, message = (served.get(link).text for link in links)
+
+    assert "&lt;b&gt;<mark>needle</mark>&lt;/b&gt; broke" in results
+    assert 'The <mark id="quote" class="chosen">needle</mark> is mended' in answer
+    assert '<mark id="quote" class="chosen">needle</mark>&lt;/b&gt; broke' in message
+    assert 'href="/sessions/claude:long?ordinal=151#focus"' in results
+    opened = served.get("/sessions/claude:long?ordinal=120").text
+    assert "#120" in opened.partition('id="focus"')[2][:200]
+    assert "has no message #999" in served.get("/sessions/claude:long?ordinal=999", 404).text
+    assert "claude:long" in served.get("/sessions?search=mending").text
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
+def test_the_browser_shows_the_match_on_screen(long_session):
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto(long_session.link)
+        page.get_by_role("link", name="Search", exact=True).click()
+        page.get_by_role("searchbox").fill("broke needle")
+        page.keyboard.press("Enter")
+        page.locator("h3 a").click()
+
+        expect(page.locator("#quote")).to_be_in_viewport()
+        expect(page.locator("mark")).to_have_text(["needle", "broke"])
