@@ -10,6 +10,7 @@ from oko.folders import Folder, remotes_of, repository
 from oko.guards.guard import Guard, checked
 from oko.products import is_shared_folder, main_checkout, resolve_product
 from oko.refusals import Refusal
+from oko.text import one_line
 
 FILE = "guards.json"
 
@@ -26,6 +27,15 @@ class ActiveGuard:
     folders: Sequence[str] = ()
     remotes: Sequence[str] = ()
     paused_until: datetime | None = None
+
+    def explained(self) -> str:
+        lines = [f"The user's rule ({self.lesson}, which {self.guard}): {one_line(self.rule, 600)}"]
+        lines += (
+            f'What the user said then, which is no new request: "{one_line(words, 240)}"'
+            for words in self.words[:2]
+            if words != self.rule
+        )
+        return "\n".join(lines)
 
     def applies_in(self, directory: str, user_home: Path) -> bool:
         if self.paused_until and self.paused_until > datetime.now(UTC):

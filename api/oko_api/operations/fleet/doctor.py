@@ -23,6 +23,7 @@ from oko_actors.engine.stage import queue_of
 from oko_actors.stages import load_questions
 from oko_api.operations.connection import registers
 from oko_api.operations.declaration import operation
+from oko_api.operations.fleet.hook_check import recent_fault, try_hook
 from oko_api.operations.fleet.routines import list_routines
 from oko_api.operations.fleet.status import judge_status, live_workers
 from oko_api.operations.judging import gateway
@@ -66,6 +67,7 @@ def diagnose(settings: Settings) -> Diagnosis:
         else Check(name, "skipped", "needs Postgres", None)
         for name, check in _IN_THE_STORE.items()
     ]
+    checks.append(_run_check("hook", _hook, settings))
     return Diagnosis(all(check.state != "failed" for check in checks), checks)
 
 
@@ -189,6 +191,13 @@ def _routines(settings: Settings) -> str:
                 f"`oko passes show {run.id}` has the rest"
             )
     return "no last run failed"
+
+
+def _hook(settings: Settings) -> str:
+    answers = try_hook(settings)
+    if fault := recent_fault(settings):
+        raise _Warning(fault)
+    return answers
 
 
 _INDEPENDENT = {

@@ -1,0 +1,44 @@
+"""The time that `oko hook` takes with twenty guards and no services, beside `oko --help`."""
+
+import json
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from bench import Oko
+from oko.guards.guard import Guard
+from oko.guards.in_force import ActiveGuard, write_in_force
+
+RUNS = 31
+
+
+def event(name, command=""):
+    call = {"tool_name": "Bash", "tool_input": {"command": command}}
+    return json.dumps({"hook_event_name": name, "session_id": "s", "cwd": "/work/shop"} | call)
+
+
+CASES = {
+    "oko --help": ("--help", ""),
+    "A call that passes": ("hook", event("PreToolUse", "cd a && git branch -d x")),
+    "A call that is stopped": ("hook", event("PreToolUse", "cd a && git branch -D x")),
+    "A session's end": ("hook", event("SessionEnd")),
+}
+
+with tempfile.TemporaryDirectory() as folder:
+    oko = Oko(Path(folder))
+    guards = [Guard("stop_command", "git branch -D")]
+    guards += [Guard("stop_command", f"tool{number} --force") for number in range(12)]
+    guards += [Guard("protect", f"vendor{number}/**") for number in range(7)]
+    listed = (ActiveGuard(f"lesson-{n}", g, "Ask.", product="shop") for n, g in enumerate(guards))
+    write_in_force(oko.home, listed)
+    times = {name: [] for name in CASES}
+    for _ in range(RUNS):
+        for name, (argument, given) in CASES.items():
+            began = time.perf_counter()
+            printed = oko(argument, stdin=given).stdout
+            times[name].append(time.perf_counter() - began)
+            assert ('"deny"' in printed) == ("stopped" in name)
+        time.sleep(0.3)  # for the process that a session's end starts
+    for name, taken in times.items():
+        print(f"{name}: median {statistics.median(taken) * 1000:.0f} ms, least {min(taken) * 1000:.0f}")
