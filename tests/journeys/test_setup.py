@@ -94,6 +94,7 @@ def test_judges_are_offered_best_first_and_enter_starts_no_agent(oko):
     assert agent.saw("starts") == ""
     screen.answer("", "1")
     screen.answer("[y/N]: ", "y")
+    assert "installs a plugin in Claude Code" in screen.answer("Connect it? [y/N]: ", "")
 
     assert "oko demo --recorded" in screen.end()
     assert re.findall(r"^  \d  (.*)", offered, re.MULTILINE) == [
@@ -107,6 +108,7 @@ def test_judges_are_offered_best_first_and_enter_starts_no_agent(oko):
     ]
     assert "Text goes to gpu:11434" in offered
     assert KEY not in screen.text
+    assert "plugin" not in agent.saw("starts")
     assert (oko.json("model-service", "show")["provider"], agent.calls) == ("claude", 0)
 
 

@@ -31,6 +31,7 @@ GROUPS = {
         "rulings": ("tasks.rulings:rulings", "The decisions that you have recorded"),
     },
     "Running agents": {
+        "connect": ("fleet.connect:connect", "Put the brief, guards and tools in your agent"),
         "brief": ("reports.report:brief", "What the next agent should know"),
         "hook": ("lessons.hook:hook", "What an agent's hooks run: the brief and guards"),
         "mcp": ("supervision.mcp:mcp", "Oko's tools, for an agent to call"),

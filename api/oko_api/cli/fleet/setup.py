@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from oko.model.agents import PROGRAMS, installed
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli import options
+from oko_api.cli.fleet.connect import describe, print_connected
 from oko_api.cli.fleet.first_run import judge_newest
 from oko_api.cli.judging import choosing
 from oko_api.cli.output import day, is_interactive, say
@@ -39,6 +41,7 @@ class Setup:
     exclude_nothing: bool
     sessions: int
     yes: bool
+    connect: tuple[str, ...] = ()
     refusal: str | None = field(default=None, init=False)
     """A failure that let the later steps go on."""
 
@@ -99,6 +102,35 @@ def _lacks_consent(given: Setup) -> str | None:
     return None if given.yes or not given.sessions else "--yes (to pay for the first run)"
 
 
+def _connect_agents(given: Setup) -> None:
+    programs = dict.fromkeys(given.connect or installed(given.settings))
+    if not programs:
+        say("Neither Claude Code nor Codex is on PATH. `oko connect` adds Oko to them later.")
+    for program in programs:
+        try:
+            _offer_connection(given, program)
+        except Refusal as refusal:
+            if given.connect:
+                given.refusal = given.refusal or str(refusal)
+            else:
+                say(f"Not connected: {refusal}.")
+
+
+def _offer_connection(given: Setup, program: str) -> None:
+    from oko_api.operations.fleet.connections import connect, list_connections
+
+    kept = [each.kept for each in list_connections(given.settings, program)]
+    all_products = bool(kept) and all(each and each.all_products for each in kept)
+    if kept and not given.connect:
+        say(f"`{program}` is connected already.")
+    elif given.connect or is_interactive():
+        describe(given.settings, program, all_products=all_products)
+        if given.connect or click.confirm("Connect it?", err=True):
+            print_connected(connect(given.settings, program, all_products=all_products))
+    else:
+        say(f"`oko connect {program}` gives it Oko's brief, guards and tools.")
+
+
 def _print_next(given: Setup) -> None:
     commands = {
         "oko demo --recorded": "See a whole run, on made-up sessions",
@@ -122,6 +154,7 @@ STEPS = [
     Step("Folders to leave out", _leave_out, _lacks_folders),
     Step("The judge", _choose_judge, _lacks_judge),
     Step("Your newest sessions", _judge_newest, _lacks_consent),
+    Step("Your agents", _connect_agents),
     Step("What next", _print_next),
 ]
 
@@ -159,6 +192,12 @@ def lead_to_a_judge(settings: Settings) -> None:
     show_default=True,
     help="Judge at most this many of the newest.",
 )
+@click.option(
+    "--connect",
+    multiple=True,
+    type=click.Choice(PROGRAMS),
+    help="Install Oko's plugin in this program; can be repeated.",
+)
 @click.option("--yes", is_flag=True, help="Agree to the cost, and to the terms of the --judge.")
 def setup(
     judge: str | None,
@@ -167,6 +206,7 @@ def setup(
     exclude: tuple[str, ...],
     exclude_nothing: bool,
     sessions: int,
+    connect: tuple[str, ...],
     yes: bool,
 ) -> None:
     """Find your transcripts, leave folders out, choose a judge, and judge the newest sessions.
@@ -176,7 +216,9 @@ def setup(
     options.not_both(exclude=exclude, exclude_nothing=exclude_nothing)
     if (model or origin) and not judge:
         raise click.UsageError("give --judge with --model or --origin")
-    given = Setup(Settings.read(), judge, model, origin, exclude, exclude_nothing, sessions, yes)
+    given = Setup(
+        Settings.read(), judge, model, origin, exclude, exclude_nothing, sessions, yes, connect
+    )
     if not is_interactive() and (lacking := [*filter(None, (s.lacks(given) for s in STEPS))]):
         raise Refusal(f"with no terminal to ask on, `oko setup` needs {'; '.join(lacking)}")
     for number, step in enumerate(STEPS, 1):

@@ -1,4 +1,5 @@
 from . import (
+    connections,
     demo,
     doctor,
     first_run,

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import psycopg
 import redis
@@ -23,6 +24,7 @@ from oko_actors.engine.stage import queue_of
 from oko_actors.stages import load_questions
 from oko_api.operations.connection import registers
 from oko_api.operations.declaration import operation
+from oko_api.operations.fleet.connections import check_connection, is_connected, list_connections
 from oko_api.operations.fleet.hook_check import recent_fault, try_hook
 from oko_api.operations.fleet.routines import list_routines
 from oko_api.operations.fleet.status import judge_status, live_workers
@@ -68,7 +70,16 @@ def diagnose(settings: Settings) -> Diagnosis:
         for name, check in _IN_THE_STORE.items()
     ]
     checks.append(_run_check("hook", _hook, settings))
+    checks += _connection_checks(settings)
     return Diagnosis(all(check.state != "failed" for check in checks), checks)
+
+
+def _connection_checks(settings: Settings) -> list[Check]:
+    return [
+        _run_check(f"{runtime} plugin", partial(_plugin, runtime), settings)
+        for runtime in PROGRAMS
+        if is_connected(settings, runtime)
+    ]
 
 
 def _run_check(name: str, check: Callable[[Settings], str], settings: Settings) -> Check:
@@ -198,6 +209,14 @@ def _hook(settings: Settings) -> str:
     if fault := recent_fault(settings):
         raise _Warning(fault)
     return answers
+
+
+def _plugin(runtime: str, settings: Settings) -> str:
+    connections = list_connections(settings, runtime)
+    if found := [each.rpartition("; ") for one in connections for each in check_connection(one)]:
+        causes, _, mends = (dict.fromkeys(parts) for parts in zip(*found, strict=True))
+        raise _Warning(f"{'. Also, '.join(causes)}; {'. Then '.join(mends)}")
+    return f"enabled in {' and '.join(str(each.settings_file) for each in connections)}"
 
 
 _INDEPENDENT = {

@@ -1,18 +1,17 @@
 """Running a standing fleet, and Oko's own Postgres and Redis."""
 
-import shutil
 import sys
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from oko.labels import QUEUES
 from oko.model.embedded.service import JudgeServer
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.operations.fleet.backend import backend_for
+from oko_api.operations.fleet.connections import this_oko
 from oko_workers.fleet import Fleet, WorkerOptions
 from oko_workers.services import units
 from oko_workers.services.embedded import Services, ServiceStatus
@@ -71,6 +70,5 @@ def stop_services(settings: Settings) -> ServicesReport:
 
 
 def service_unit(settings: Settings, kind: str | None) -> str:
-    program = Path(shutil.which(sys.argv[0]) or sys.argv[0]).absolute()
     is_launchd = kind == "launchd" if kind else sys.platform == "darwin"
-    return (units.launchd_unit if is_launchd else units.systemd_unit)(settings, program)
+    return (units.launchd_unit if is_launchd else units.systemd_unit)(settings, this_oko())
