@@ -76,7 +76,7 @@ class Invocation:
         return cls(program, frozenset(options), tuple(operands), tuple(subcommands))
 
     def matches(self, words: Sequence[str]) -> bool:
-        """Whether the command has this pattern's program, its options, and its operands in order."""
+        """Whether the command has this pattern's program and options, and its operands in order."""
         if not words or program_of(words[0]) != self.program:
             return False
         given = self.of(words)

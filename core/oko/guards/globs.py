@@ -19,7 +19,7 @@ def covers(glob: str, edit: Edit, directory: str | None) -> bool:
     if glob.startswith(("/", "~/", "../")):
         start = _checkout_of(directory)[0] if directory and glob.startswith("../") else "/"
         whole = posixpath.normpath(posixpath.join(start, _at_home(glob)))
-        wanted, paths = _names(whole), _spellings(edit.path)
+        wanted, paths = _names(whole), [*_spellings(edit.path)]
     else:
         anywhere = ["**"] if "/" not in glob.rstrip("/") else []
         wanted, paths = anywhere + _names(posixpath.normpath(glob)), in_checkout(edit, directory)

@@ -12,6 +12,7 @@ from oko.settings import Settings
 from oko_api.cli import options
 from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.judging.coverage import print_usage
+from oko_api.cli.lessons.backtests import backtest
 from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list
 from oko_api.cli.reports.findings import print_brief_quotes, print_quotes
 from oko_api.cli.values import Text
@@ -27,6 +28,9 @@ _lesson_argument = click.argument("lesson", type=Text())
 @click.group(cls=JsonGroup)
 def lessons() -> None:
     """Rules against repeated mistakes, and whether they helped."""
+
+
+lessons.add_command(backtest)
 
 
 @lessons.command()

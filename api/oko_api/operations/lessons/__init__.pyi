@@ -1,1 +1,1 @@
-from . import approvals, drafting, lessons, preferences
+from . import approvals, backtests, drafting, lessons, preferences
