@@ -16,6 +16,7 @@ from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.judging.coverage import print_usage
 from oko_api.cli.lessons.approvals import print_approval
 from oko_api.cli.lessons.guard_flags import guard_flags
+from oko_api.cli.lessons.backtests import backtest
 from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list
 from oko_api.cli.reports.findings import print_brief_quotes, print_quotes
 from oko_api.cli.values import Name, Text, Words
@@ -32,6 +33,9 @@ _lesson_argument = click.argument("lesson", type=Text())
 @click.group(cls=JsonGroup)
 def lessons() -> None:
     """Rules and guards for your agents, and whether they helped."""
+
+
+lessons.add_command(backtest)
 
 
 @lessons.command()
