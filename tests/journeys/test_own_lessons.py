@@ -20,7 +20,7 @@ def in_force(oko):
 
 
 @pytest.fixture
-def file(oko, workshop):
+def file(oko, model, workshop):
     session = Claude("one", str(workshop.shop.path)).user("Tidy up").call("git branch -D a", "")
     session.write(oko.user_home)
     oko("index", "sync")

@@ -15,8 +15,8 @@ from oko_api.cli import options
 from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.judging.coverage import print_usage
 from oko_api.cli.lessons.approvals import print_approval
-from oko_api.cli.lessons.guard_flags import guard_flags
 from oko_api.cli.lessons.backtests import backtest
+from oko_api.cli.lessons.guard_flags import guard_flags
 from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list
 from oko_api.cli.reports.findings import print_brief_quotes, print_quotes
 from oko_api.cli.values import Name, Text, Words
@@ -72,7 +72,12 @@ def propose(shape: str | None, product: str | None, file: Path | None, flags: Pa
 @guard_flags
 @options.by
 def add(
-    text: str, product: str | None, everywhere: bool, file: Path | None, guard: Guard | None, by: str
+    text: str,
+    product: str | None,
+    everywhere: bool,
+    file: Path | None,
+    guard: Guard | None,
+    by: str,
 ) -> None:
     """Propose a rule of your own, with a guard if you give one. It needs no model."""
     options.not_both(product=product, everywhere=everywhere)
@@ -151,7 +156,9 @@ def effect_lines(effect: operations.effects.Effect) -> list[str]:
     if effect.unshaped:
         lines[-1] += f"; later defects with no shape yet: {effect.unshaped:,}"
     if effect.fired:
-        lines.append(f"its guard fired {counted(effect.fired, 'time')}, last {cell(effect.last_fired)}")
+        lines.append(
+            f"its guard fired {counted(effect.fired, 'time')}, last {cell(effect.last_fired)}"
+        )
     elif effect.guard:
         lines.append("its guard has not fired")
     return lines + [f"recurred: {', '.join(effect.recurrences)}"] * effect.recurred

@@ -269,7 +269,9 @@ def _with_preview(
         **vars(replace(stored, change=change)),
         stale=stale,
         evidence=lesson.evidence if lesson else _evidence_of_task(connection, stored.subject),
-        paths=[] if not lesson or lesson.is_stated else (latest.paths if latest else [stored.target]),
+        paths=[]
+        if not lesson or lesson.is_stated
+        else (latest.paths if latest else [stored.target]),
         guard=latest.guard if latest else None,
         backtest=None,
     )
