@@ -64,7 +64,7 @@ def overview(settings: Settings, filters: TotalFilters) -> Overview:
     with ThreadPoolExecutor() as pool:
         tasks, mistakes = pool.submit(read, _tasks), pool.submit(read, _mistakes)
         chart, ranked = pool.submit(read, _chart), pool.submit(read, _ranked)
-        coverage, remedies = read(lambda *given: (coverage_of(*given), _remedies(*given)))
+        coverage, remedies = read(lambda *given: (coverage_of(*given), _remedies(*given, settings)))
         return Overview(
             coverage,
             *tasks.result(),
@@ -102,6 +102,8 @@ def _chart(connection: Connection, scope: Scope) -> tuple[list[datetime], list[W
     return weeks, rates.by_week(connection, charted)
 
 
-def _remedies(connection: Connection, scope: Scope) -> tuple[list[Effect], int]:
+def _remedies(
+    connection: Connection, scope: Scope, settings: Settings
+) -> tuple[list[Effect], int]:
     pending = approvals.newest_first(connection, scope, only_pending=True)
     return effects_in(connection, settings, scope, _SHOWN), len(pending)
