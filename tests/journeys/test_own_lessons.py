@@ -77,6 +77,7 @@ def test_a_rule_for_everywhere_goes_into_all_files_or_none(oko):
 def test_a_stated_rule_gets_only_its_guard_which_follows_a_merge(oko, file):
     file.write_text(stated := f"* {RULE}\n")
     assert "already says that" in add(oko, "--product", "shop", status=1).stderr
+    oko.folder = oko.user_home
     assert "in no git checkout" in add(oko, status=1).stderr
     add(oko, "--product", "shop", *GUARD)
     assert "reject" in oko("approvals", "approve", "1", "--no-guard", status=1).stderr
