@@ -41,4 +41,4 @@ with tempfile.TemporaryDirectory() as folder:
             assert ('"deny"' in printed) == ("stopped" in name)
         time.sleep(0.3)  # for the process that a session's end starts
     for name, taken in times.items():
-        print(f"{name}: median {statistics.median(taken) * 1000:.0f} ms, least {min(taken) * 1000:.0f}")
+        print(f"{name}: median {statistics.median(taken):.3f} s, least {min(taken):.3f} s")

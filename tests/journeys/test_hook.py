@@ -133,6 +133,7 @@ def test_whatever_is_broken_the_agent_goes_on_and_doctor_says_so(oko):
     assert call(oko, "git branch -D x") == {}
     assert call(oko, "oko tasks mark task-1 done")["permissionDecision"] == "deny"
     assert "guards.json cannot be read" in check()["detail"]
+    assert (oko.home / "guards.json").read_text() == "[]"
 
 
 def test_a_guard_still_stops_when_its_firing_cannot_be_logged(alone):

@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import psycopg
@@ -27,6 +28,7 @@ from oko_api.operations.fleet.hook_check import recent_fault, try_hook
 from oko_api.operations.fleet.routines import list_routines
 from oko_api.operations.fleet.status import judge_status, live_workers
 from oko_api.operations.judging import gateway
+from oko_api.operations.lessons.in_force import rewrite_guards
 from oko_api.operations.sessions.misreads import read_warnings
 from oko_store.fleet import delivery
 from oko_workers.services.embedded import Services
@@ -67,6 +69,9 @@ def diagnose(settings: Settings) -> Diagnosis:
         else Check(name, "skipped", "needs Postgres", None)
         for name, check in _IN_THE_STORE.items()
     ]
+    if has_store:
+        with suppress(Refusal, OSError, psycopg.Error):  # the checks say what is wrong
+            rewrite_guards(settings)
     checks.append(_run_check("hook", _hook, settings))
     return Diagnosis(all(check.state != "failed" for check in checks), checks)
 
