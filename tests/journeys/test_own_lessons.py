@@ -50,6 +50,7 @@ def test_a_guard_is_in_force_from_its_approval_to_its_retirement(oko, file):
     [line] = [line for line in file.read_text().splitlines() if RULE in line]
     file.write_text(f"- Git\n  - Mine\n  {line.replace(RULE, 'Ask me.')}\n  - Mine too\n")
     assert oko.json("lessons", "show", "1")["rule"] == "Ask me."
+    assert "Ask me." in oko("brief").stdout
     oko("lessons", "retire", "1")
     assert (file.read_text(), in_force(oko)) == ("- Git\n  - Mine\n  - Mine too\n", [])
 

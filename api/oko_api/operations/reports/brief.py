@@ -17,6 +17,7 @@ from oko_actors.registers.executors import product_at
 from oko_api import wording
 from oko_api.operations.connection import product_named, registers
 from oko_api.operations.declaration import Id, operation
+from oko_api.operations.lessons.files import as_worded
 from oko_store.database import Connection
 from oko_store.defects import defect_lists, shapes
 from oko_store.defects.defect_lists import Defect, DefectFilter
@@ -85,21 +86,22 @@ def brief(
 ) -> Brief:
     """A product's owed work, unmended faults, preferences and corrections, within a budget."""
     with registers(settings) as connection:
-        return _brief(connection, product_named(connection, product)[1], max_tokens)
+        return _brief(connection, settings, product_named(connection, product)[1], max_tokens)
 
 
 def brief_for_checkout(settings: Settings, directory: Path, max_tokens: int) -> Brief:
     """Returns the brief of the directory's product. A new one has only the rules for everywhere."""
     with registers(settings) as connection:
-        return _brief(connection, product_at(connection, settings, str(directory)), max_tokens)
+        product = product_at(connection, settings, str(directory))
+        return _brief(connection, settings, product, max_tokens)
 
 
-def _brief(connection: Connection, product: str, max_tokens: int) -> Brief:
+def _brief(connection: Connection, settings: Settings, product: str, max_tokens: int) -> Brief:
     scope, most = Scope(product=product), max_tokens // _TOKENS_OF_SHORTEST + 1
     withheld = exclusions.withheld_keys(connection)
     approved = [each for each in lessons.newest_first(connection, scope) if each.state == "applied"]
     offered = [
-        [_rule_entry(lesson, withheld) for lesson in approved],
+        [_rule_entry(as_worded(settings, lesson), withheld) for lesson in approved],
         *([*read(connection, scope, most, withheld)] for read in (_preferences, _tasks, _faults)),
         [*_mistakes(connection, scope, most, withheld, approved)],
     ]
