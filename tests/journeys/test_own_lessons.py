@@ -20,7 +20,7 @@ def in_force(oko):
 
 
 @pytest.fixture
-def file(oko, workshop):
+def file(oko, model, workshop):
     session = Claude("one", str(workshop.shop.path)).user("Tidy up").call("git branch -D a", "")
     session.write(oko.user_home)
     oko("index", "sync")
@@ -50,6 +50,7 @@ def test_a_guard_is_in_force_from_its_approval_to_its_retirement(oko, file):
     [line] = [line for line in file.read_text().splitlines() if RULE in line]
     file.write_text(f"- Git\n  - Mine\n  {line.replace(RULE, 'Ask me.')}\n  - Mine too\n")
     assert oko.json("lessons", "show", "1")["rule"] == "Ask me."
+    assert "Ask me." in oko("brief").stdout
     oko("lessons", "retire", "1")
     assert (file.read_text(), in_force(oko)) == ("- Git\n  - Mine\n  - Mine too\n", [])
 
@@ -77,6 +78,7 @@ def test_a_rule_for_everywhere_goes_into_all_files_or_none(oko):
 def test_a_stated_rule_gets_only_its_guard_which_follows_a_merge(oko, file):
     file.write_text(stated := f"* {RULE}\n")
     assert "already says that" in add(oko, "--product", "shop", status=1).stderr
+    oko.folder = oko.user_home
     assert "in no git checkout" in add(oko, status=1).stderr
     add(oko, "--product", "shop", *GUARD)
     assert "reject" in oko("approvals", "approve", "1", "--no-guard", status=1).stderr
