@@ -30,7 +30,7 @@ def test_no_secret_or_hash_is_sent_and_quotes_are_spans_of_the_stored_text(oko, 
     asked = {call.question for call in model.calls}
     assert asked >= {"reading", "reflection", "shape", "review"}
     [product] = oko.sql("SELECT name FROM products")[0]
-    brief = oko("brief", "--product", product).stdout
+    brief = oko("brief", "--product", product, "--json").stdout
     assert "Wrong order" in brief
     sent = "".join(call.sent.decode() for call in model.calls) + brief
     assert "DBPASS=[masked:assignment]" in sent

@@ -69,12 +69,12 @@ def _release_unserved(connection: Connection, backend: Backend) -> None:
     running, awaited = passes.in_state(connection, "running"), passes.awaited(connection)
     served = {route for worker in workers.alive(connection) for route in worker.routes}
     has_a_judge = any(queue_of(route) == JUDGE for route in served)
-    own_hosts = {intake_route(work.host) for work in running if not work.unattended}
+    own_hosts = {intake_route(work.host) for work in running if not work.unattended or work.id in awaited}
     for route in set(delivery.open_routes(connection)) - served:
         if queue_of(route) == INTAKE and route not in own_hosts:
             planning.fail_queued(connection, route, "was left out: its host has no running worker")
         for work in running:
-            is_abandoned = work.unattended or (has_a_judge and work.id not in awaited)
+            is_abandoned = (work.unattended or has_a_judge) and work.id not in awaited
             if is_abandoned and route == judge_route(str(work.model_route)):
                 cause = f"no running worker has {work.service}; if the model was changed, run again"
                 stop(connection, backend, work, "stopped", cause)

@@ -40,13 +40,14 @@ USERS_COMMANDS = (
     "tasks link",
     "tasks mark",
 )
+_PLUGINS = "plugins"  # where `oko connect` keeps the hooks' definitions
 _LAUNCHERS = {"uv", "uvx", "pipx"}
 
 
 def is_users_alone(act: Act, home: Path) -> bool:
     if "oko" in act.unquoted and any(map(_is_users_command, act.commands)):
         return True
-    files = (glob.escape(str(home / name)) for name in (in_force.FILE, firings.FILE))
+    files = (glob.escape(str(home / name)) for name in (in_force.FILE, firings.FILE, _PLUGINS))
     return any(stops(Guard(PROTECT, file), act) for file in files)
 
 
