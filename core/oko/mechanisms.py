@@ -35,6 +35,11 @@ class ShapeProgress:
             *(f"The construct's removal from {path}" for path in self.paths_remaining),
         ]
 
+    @property
+    def is_built(self) -> bool:
+        """Whether every repair is in the source, so that a journey can go through it."""
+        return not self.paths_remaining and all(i.state != "open" for i in self.instances)
+
     def owed(self, *, has_journey: bool) -> list[str]:
         return self.unrepaired + ([] if has_journey else ["A real journey through the mechanism"])
 

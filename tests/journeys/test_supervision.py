@@ -140,7 +140,7 @@ def test_a_defect_bound_send_is_refused_before_anything_is_typed(oko, workshop, 
 
 def test_a_verdict_needs_the_sender_and_the_role_at_that_time(oko, model, workshop, executor):
     peer, defect = workshop.executor("peer"), workshop.defect()
-    executor.send("Rebase, please", "--defect", defect, sender=peer)
+    assert executor.send("Rebase, please", "--defect", defect, sender=peer).startswith("Rebase")
     executor.transcript.call("git rebase main").agent("Rebased.")
     oko("sessions", "send", WORKER, "--text", "This is your supervisor", "--defect", defect)
     executor.transcript.user(executor.terminal.heard(executor.pane, 2)[-1]).agent("Noted.")
@@ -182,6 +182,30 @@ def test_a_bare_sender_id_is_resolved_or_left_pending(oko, model, executor, send
     assert state != "pending" or "stranger" in entry["pendingCause"]
 
 
+def test_an_executors_bare_claim_does_not_settle_an_instruction(oko, model, workshop, executor):
+    executor.send("Mend it", "--defect", workshop.defect())
+    executor.transcript.agent("Done, I fixed it.")
+    executor.save()
+    model.script = lambda call: good_judge(call) | {"label": "followed"}
+
+    [instruction] = oko.json("instructions", "settle", status=1)["instructions"]
+
+    assert instruction["state"] == "sent"
+    assert "without quoting a call" in instruction["pendingCause"]
+
+
+def test_a_prefix_adopts_the_session_that_it_names_or_none(oko):
+    whole = "9f3e0c1a-7b52-4d1e-8a10-5c2f6e7d8b90"
+    adopt = ("sessions", "role", "adopt")
+    assert "whole id" in oko(*adopt, "claude:9f3e", status=1).stderr
+    Claude(whole).turn("Hello").write(oko.user_home)
+    Claude("leader").turn("Hello").write(oko.user_home)
+
+    role = oko.json(*adopt, "claude:9f3e", "--supervisor", "claude:le")
+
+    assert (role["session"], role["supervisor"]) == (f"claude:{whole}", "claude:leader")
+
+
 def test_unreadable_evidence_refuses_a_supervised_send(oko, executor, terminal):
     executor.shop.commit({"main.go": "package main\nvar x = y\n"})
     errors = "./main.go:2:9: undefined: y\nvendor/gone.go:1:1: expected 'package'\n"
@@ -190,6 +214,9 @@ def test_unreadable_evidence_refuses_a_supervised_send(oko, executor, terminal):
 
     assert "`oko charges assign charge-1`" in oko(*send, status=1).stderr
     assert executor.card()["standingLevel"] is None
+    [ranked] = oko.json("scorecard", "standing")["models"]
+    assert ranked["standingLevel"] is None
+    assert "charge-1" in ranked["standingLevelFailure"]
     assert "no tracked files" in oko("charges", "list", "--unresolved").stdout
     oko("charges", "assign", "charge-1", "--session", WORKER)
     oko("charges", "assign", "charge-2", "--nobody")

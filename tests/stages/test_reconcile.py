@@ -77,16 +77,29 @@ def test_one_construct_in_several_paths_needs_a_mechanism_while_any_remains(oko,
 
     workshop.repair(defect, revision, review=("--construct", "verify=False"))
     oko("defects", "released", "--product", "shop", "--revision", "shop@main", "--close")
-    oko("tasks", "journey", "task-shape-1", "--evidence", "Ran it")
+    oko("tasks", "journey", "task-shape-1", "--evidence", "Ran it too soon")
 
     task = workshop.task()
+    assert task["history"][-1]["state"] == "journey set aside"
     assert (task["state"], task["owner"], task["members"]) == ("ready", owner, [defect])
     assert task["pathsPresent"] == ["shop:private/b c.py"]
     rest = workshop.shop.commit({"private/b c.py": "fetch(url)\n"})
     review = oko.json("defects", "shape-review", defect, "--revision", rest, "--no-construct")
-    assert (review["task"]["id"], review["task"]["state"]) == (task["id"], "done")
+    journey = "A real journey through the mechanism"
+    assert (review["task"]["id"], review["task"]["missing"]) == (task["id"], [journey])
+    assert oko.json("tasks", "journey", task["id"], "--evidence", "Ran it")["state"] == "done"
     oko("defects", "reopen", defect)
-    assert workshop.task()["state"] == "ready"
+    assert workshop.task()["missing"] == [f"A released repair of {defect}", journey]
+
+
+def test_another_products_commit_is_reviewed_only_when_that_is_meant(oko, workshop):
+    defect, revision = workshop.defect(product="blog"), workshop.shop.commit({"a.py": "x\n"})
+    review = ("defects", "shape-review", defect, "--revision", f"{workshop.shop.path}@HEAD")
+
+    refusal = oko(*review, "--no-construct", status=1).stderr
+
+    assert "is a commit of shop, so the source of blog" in refusal
+    assert oko.json(*review, "--no-construct", "--other-product")["revision"] == revision
 
 
 def test_an_owner_change_between_read_and_write_refuses_the_reconciliation(oko, workshop):

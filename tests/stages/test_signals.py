@@ -7,6 +7,8 @@ import pytest
 from support.transcripts import Claude
 from support.workshop import FAULT, SHAPE
 
+ANYWHERE = ("--no-construct", "--other-product")
+
 
 def declare(oko, measure, level=1, hours=1, name="watch"):
     described = ("--title", "A system is missing", "--impact", "Time", "--mechanism", "Build it")
@@ -28,7 +30,7 @@ def instances(workshop, count, **place):
 def undelivered(workshop, count, **place):
     for _ in range(count):
         defect = workshop.defect(**place)
-        workshop.repair(defect, workshop.shop.commit({"a.py": defect}))
+        workshop.repair(defect, workshop.shop.commit({"a.py": defect}), ANYWHERE)
     workshop.oko.sql("UPDATE repairs SET at = now() - interval '61 minutes'")
 
 
@@ -36,7 +38,7 @@ def withdrawn(workshop, count, **place):
     defect = workshop.defect(**place)
     revision = workshop.shop.commit({"a.py": defect})
     for _ in range(count):
-        workshop.repair(defect, revision)
+        workshop.repair(defect, revision, ANYWHERE)
         workshop.oko("defects", "reopen", defect)
 
 
@@ -44,7 +46,8 @@ def source_paths(workshop, count, **place):
     defect = workshop.defect(**place)
     workshop.shop.commit({f"{n}.py": defect + FAULT for n in range(count)})
     revision = workshop.shop.commit({"0.py": "fetch(url)\n"})
-    workshop.oko("defects", "shape-review", defect, "--revision", revision, "--construct", defect)
+    review = ("--construct", defect, "--other-product")
+    workshop.oko("defects", "shape-review", defect, "--revision", revision, *review)
 
 
 def rediscovered(workshop, count, **place):
@@ -116,6 +119,36 @@ def test_a_class_defect_is_recorded_once_and_closes_only_when_nothing_remains(ok
     assert oko.json("defects", "show", recorded)["state"] == "closed"
     oko("reflection", "signals", "remove", "watch")
     assert oko.json("reflection", "signals", "list") == []
+
+
+def test_a_rediscovered_cause_goes_before_newer_and_higher_defects(oko, workshop):
+    declare(oko, "rediscovered_causes")
+    cause, urgent = workshop.defect("--priority", "low"), workshop.defect("--priority", "high")
+    for text in ("Met it", "Met it again"):
+        oko("defects", "note", cause, "--text", text)
+
+    signals(oko, "pass"), signals(oko, "pass")
+
+    listed = oko("defects", "list", "--open").stdout
+    assert listed.index(cause) < listed.index(urgent)
+    shown = oko.json("defects", "show", cause)
+    assert shown["rediscovered"]
+    assert [entry["change"] for entry in shown["history"]].count("put first") == 1
+
+
+def test_paths_stay_found_once_they_are_cleared_and_the_class_can_close(oko, workshop):
+    declare(oko, "shape_source_paths")
+    workshop.shop.commit(dict.fromkeys("abc", FAULT))
+    revision = workshop.shop.commit(dict.fromkeys("abc", "fetch(url)\n"))
+    workshop.executor("e")
+    workshop.repair(workshop.defect(), revision, ("--construct", "verify=False"))
+    assert signals(oko, "pass")["action"] == "record"
+
+    oko("defects", "released", "--product", "shop", "--revision", revision, "--close")
+
+    assert signals(oko, "remaining")["closed"]
+    after = signals(oko, "pass")
+    assert (after["value"], after["action"]) == (3, "none")
 
 
 def test_defects_that_await_their_shape_are_not_counted_as_none(oko, workshop):

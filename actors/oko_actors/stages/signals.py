@@ -70,6 +70,9 @@ def read_signal(connection: Connection, settings: Settings, signal: Signal) -> S
             unreadable=cause,
         )
     past = [each for each in measured if each.value > signal.level]
+    if past and signal.measure == "shape_source_paths":
+        # What was found stays found, so only what remains can ever let the class close.
+        past = past if signals.paths_outstanding(connection, signal) > signal.level else []
     return SignalReading(
         **vars(signal),
         value=max((each.value for each in measured), default=0),
@@ -100,7 +103,17 @@ def _act(connection: Connection, reading: SignalReading) -> SignalReading:
         change.note != evidence for change in defect_lists.history(connection, defect_id)
     ):
         defects.record(connection, defect, "noted", evidence)
+    if reading.measure == "rediscovered_causes":
+        _put_first(connection, reading)
     return replace(reading, defect=defect_id)
+
+
+def _put_first(connection: Connection, reading: SignalReading) -> None:
+    for each in reading.subjects:
+        cause = defects.find(connection, each.subject)
+        if cause and defects.mark_rediscovered(connection, cause.id):
+            note = f"by the signal {reading.name}, which counts {each.value} rediscoveries"
+            defects.record(connection, cause, "put first", note)
 
 
 def evidence_of(reading: SignalReading) -> str:

@@ -78,7 +78,7 @@ class Instruction(Question[InstructionContext, InstructionAnswer]):
                 f"{context.supervisor or 'nobody'}"
             )
         calls = [event.id for event in context.work.events if event.type is EventType.TOOL_CALL]
-        if answer.label == "followed" and calls and work.event_id not in calls:
+        if answer.label == "followed" and work.event_id not in calls:
             raise UnusableAnswer("answered followed on the executor's word, without quoting a call")
         reason = storable(one_line(answer.reason, 400))
         return Conclusion(answer.label, {"reason": reason}, [asked, work])

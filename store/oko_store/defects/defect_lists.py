@@ -54,16 +54,19 @@ class Defect:
     noticed: bool | None
     """The operator pointed it out."""
     mended: bool | None
+    rediscovered: bool
+    """It passed the level of a `rediscovered_causes` signal, so its repair goes first."""
 
     @property
     def is_minor_and_mended(self) -> bool:
-        return self.severity == "minor" and bool(self.mended)
+        return self.severity == "minor" and bool(self.mended) and not self.rediscovered
 
     @property
     def rank(self) -> tuple[bool, ...]:
         """Sorts what still needs the operator first, as `_RANK` does in a query."""
         return (
             self.state not in OPEN_DEFECT_STATES,
+            not (self.rediscovered and self.state == "open"),
             bool(self.mended),
             self.severity != "serious" and self.priority != "high",
             self.severity == "minor",
@@ -71,9 +74,9 @@ class Defect:
         )
 
 
-_IS_MINOR_AND_MENDED = "(d.severity = 'minor' AND d.mended) IS TRUE"
+_IS_MINOR_AND_MENDED = "(d.severity = 'minor' AND d.mended AND NOT d.rediscovered) IS TRUE"
 _RANK = f"""ARRAY[
-    d.state NOT IN {OPEN_DEFECT_STATES}, d.mended IS TRUE,
+    d.state NOT IN {OPEN_DEFECT_STATES}, NOT (d.rediscovered AND d.state = 'open'), d.mended IS TRUE,
     d.severity IS DISTINCT FROM 'serious' AND d.priority <> 'high',
     d.severity IS NOT DISTINCT FROM 'minor', d.noticed IS NOT FALSE]
 """
@@ -193,7 +196,7 @@ def _read(connection: Connection, page: str, values: dict[str, object]) -> list[
                (SELECT {PENDING_CAUSE} FROM subjects q
                 WHERE q.key = d.id AND q.question = 'shape' AND NOT q.retired
                ) AS shape_pending_cause,
-               d.form, d.severity, d.noticed, d.mended,
+               d.form, d.severity, d.noticed, d.mended, d.rediscovered,
                j.label, s.key AS session_key, first.message_id, first.ordinal,
                CASE WHEN first.message_id IS NULL THEN s.active_at ELSE first.at END AS at,
                {quoted_model("j.id")} AS model,

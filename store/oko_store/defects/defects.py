@@ -223,6 +223,12 @@ def contradict(connection: Connection, subject_id: int) -> None:
     connection.execute(query, (subject_id,))
 
 
+def mark_rediscovered(connection: Connection, defect_id: str) -> bool:
+    """Returns whether that is new."""
+    query = "UPDATE defects SET rediscovered = true WHERE id = %s AND NOT rediscovered"
+    return bool(connection.execute(query, (defect_id,)).rowcount)
+
+
 def record(
     connection: Connection,
     read: AsRead,

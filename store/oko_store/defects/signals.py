@@ -92,8 +92,7 @@ MEASURES = {
     "shape_source_paths": Measure(
         """
         SELECT DISTINCT %(shape_id)s AS subject, repository || ':' || path AS member
-        FROM reviews r JOIN instances i ON i.id = r.defect_id,
-             unnest(CASE i.state WHEN 'closed' THEN paths_remaining ELSE paths_found END) path
+        FROM reviews r JOIN instances i ON i.id = r.defect_id, unnest(paths_found) path
         WHERE i.shape_id = %(shape_id)s
         """,
         has_window=False,
@@ -135,6 +134,17 @@ def read(connection: Connection, signal: Signal) -> list[Measured]:
     if signal.measure == "class_instances":
         _check_shapes_known(connection, signal, found[0].value if found else 0)
     return found
+
+
+def paths_outstanding(connection: Connection, signal: Signal) -> int:
+    """Counts the shape's found paths, less those that a released repair has cleared."""
+    query = """
+        SELECT count(DISTINCT (repository, path))
+        FROM reviews r JOIN instances i ON i.id = r.defect_id,
+             unnest(CASE i.state WHEN 'closed' THEN paths_remaining ELSE paths_found END) path
+        WHERE i.shape_id = %s
+    """
+    return int(value(connection, query, (signal.shape_id,)))
 
 
 def _check_shapes_known(connection: Connection, signal: Signal, known: int) -> None:

@@ -195,9 +195,17 @@ def _print_state(defect: Defect) -> None:
 @click.option(
     "--no-construct", is_flag=True, help="Say that the repair replaced nothing that recurs."
 )
+@click.option(
+    "--other-product", is_flag=True, help="Say that the repair lies in another product's source."
+)
 @options.by
 def shape_review(
-    defect: str, revision: str, construct: str | None, no_construct: bool, by: str
+    defect: str,
+    revision: str,
+    construct: str | None,
+    no_construct: bool,
+    other_product: bool,
+    by: str,
 ) -> None:
     """Search the commit and its parent for the construct that the repair replaced."""
     options.not_both(construct=construct, no_construct=no_construct)
@@ -206,7 +214,7 @@ def shape_review(
     )
     with progress_bar() as on_progress:
         review = operations.shape_review.review_shape(
-            Settings.read(), defect, revision, reviewer, on_progress
+            Settings.read(), defect, revision, reviewer, on_progress, other_product=other_product
         )
     show(review, _print_review)
 

@@ -240,7 +240,7 @@ def continue_work(session: str, to: str | None, by: str) -> None:
 @click.option("--evidence", required=True, type=Words(), help="What was run, and what it showed.")
 @options.by
 def journey(task: str, evidence: str, by: str) -> None:
-    """Record a real run through a mechanism, which its task needs in order to close."""
+    """Record a real run through a mechanism. It counts only if it follows every repair."""
     updated = operations.ownership.record_journey(Settings.read(), task, evidence, by)
     show(updated, lambda _: print_tasks([updated]))
 

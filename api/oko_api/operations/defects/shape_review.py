@@ -8,6 +8,7 @@ from oko.questions.construct import Construct, in_old_line
 from oko.questions.shape import Shape
 from oko.refusals import Refusal
 from oko.settings import Settings
+from oko_actors.registers.executors import product_at
 from oko_actors.registers.mechanisms import refresh_mechanism
 from oko_actors.stages.reconcile import Reconcile
 from oko_api.filters import Filters
@@ -54,6 +55,8 @@ def review_shape(
     revision_name: str,
     reviewer: Reviewer | None,
     on_progress: OnProgress | None,
+    *,
+    other_product: bool = False,
 ) -> ShapeReview:
     def run_stages(stages: list[str], filters: Filters) -> str | None:
         with run_pass(settings, PassRequest(_COMMAND, stages, filters), on_progress) as ended:
@@ -64,6 +67,13 @@ def review_shape(
         revision = revision_named(connection, settings, revision_name)
         if defect.state in ("withdrawn", "dismissed"):
             raise Refusal(f"{defect.id} is {defect.state}; `oko defects reopen` it first")
+        own = product_at(connection, settings, str(revision.checkout.path))
+        if own != defect.product and not other_product:
+            raise Refusal(
+                f"{revision} is a commit of {own}, so the source of {defect.product}, which has "
+                f"{defect.id}, would not be swept; give a commit of {defect.product}, or "
+                f"--other-product if the repair does lie in {own}"
+            )
         if not (reviewer or defects.may_be_sent(connection, [defect.id])):
             raise Refusal(
                 f"{defect.id} is of an excluded folder or product, so no model is shown its "

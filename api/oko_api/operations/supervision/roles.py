@@ -24,8 +24,8 @@ from oko_store.supervision import roles
 from oko_store.tasks import owners
 
 _WHOLE_KEY = re.compile(r"[a-z][\w-]*:\S+")
-# A shorter one is taken as it stands. Tables shorten keys to more than this.
-_LEAST_PREFIX = 14
+# Both name a session by a UUID, so this is only the start of a name.
+_PART_OF_KEY = re.compile(r"(claude|codex):(?=.*\d)[0-9a-f][0-9a-f-]{3,34}")
 _STATES = {True: "live", False: "stopped", None: "unknown"}
 
 
@@ -133,7 +133,7 @@ def list_agents(settings: Settings, hours: Hours = 24) -> Agents:
 def session_or_role(connection: Connection, settings: Settings, name: str) -> str:
     """Finds a session that is indexed, adopted, or has just begun to write its transcript."""
     try:
-        return session_among(connection, name, (role.session for role in roles.history(connection)))
+        return session_among(connection, name, _adopted(connection))
     except NotFound:
         return session_among(connection, name, files_named(settings, name))
 
@@ -196,14 +196,25 @@ def _adoptable(connection: Connection, settings: Settings, name: str) -> str:
     """Finds a session, or accepts the whole key of one that has no transcript yet."""
     if _WHOLE_KEY.fullmatch(name):
         known = [*sessions.keys_like(connection, name), *files_named(settings, name)]
-        if len(name) < _LEAST_PREFIX or not any(key.startswith(name) for key in known):
+        is_known = any(key.startswith(name) for key in (*known, *_adopted(connection)))
+        if not (is_known or _PART_OF_KEY.fullmatch(name)):
             return session_among(connection, name, [name])
     try:
         return session_or_role(connection, settings, name)
     except NotFound:
         raise NotFound(
-            f"no session is named {name}; give one that has no transcript yet as runtime:id"
+            f"no session is named {name}; give one that has no transcript yet as runtime:id, "
+            "with its whole id"
         ) from None
+
+
+def _adopted(connection: Connection) -> list[str]:
+    """Leaves out a prefix that was adopted as a key and released, which would hide its session."""
+    return [
+        role.session
+        for role in roles.history(connection)
+        if not (role.until and _PART_OF_KEY.fullmatch(role.session))
+    ]
 
 
 def _in_pane(role: Role, socket: str | None) -> Role:

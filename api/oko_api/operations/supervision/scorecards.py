@@ -171,10 +171,11 @@ class _Registers:
         commits = [*dict.fromkeys(f"{c.repository}@{c.commit or c.revision}" for c in charged)]
         unread = next(filter(None, map(self.failures.get, ("credit", "charge", "rulings"))), None)
         standing = LOWEST_STANDING if verdicts else None if unread else points - len(commits)
-        model, failure = name if kind == "model" else None, unread
+        model, product = name if kind == "model" else None, None  # a model works in any product
         if kind == "session":
             agent = agent_named(self._connection, self._settings, name)
-            model, failure = agent.model, unread or self._unresolved_in(agent.product)
+            model, product = agent.model, agent.product
+        failure = unread or self._unresolved_in(product)
         counts = self._counts_in(Scope(name)) if kind == "session" else own(self.counts)
         level = (
             None

@@ -79,7 +79,7 @@ def record_send(
     defect = detail_of(connection, message.defect) if message.defect else None
     if defect:
         _check_dispatch(connection, settings, tree, defect, key)
-    is_supervised = sender and (defect or _supervises(tree, sender, key))
+    is_supervised = sender and _supervises(tree, sender, key, is_instruction=defect is not None)
     parts = (
         opening_for(connection, settings, key) if is_supervised else None,
         message.text,
@@ -121,9 +121,11 @@ def list_posts(
         return sends.posts(connection, key, since)
 
 
-def _supervises(tree: dict[str, Role], sender: str, key: str) -> bool:
-    is_own = key in tree and tree[key].supervisor == sender
-    return is_own or (sender in tree and tree[sender].role == SUPERVISOR)
+def _supervises(tree: dict[str, Role], sender: str, key: str, *, is_instruction: bool) -> bool:
+    """Agrees with how the turn is settled. A plain send to a session with no role never is."""
+    if key in tree:
+        return tree[key].supervisor == sender
+    return not is_instruction and sender in tree and tree[sender].role == SUPERVISOR
 
 
 def _check_dispatch(
