@@ -11,3 +11,7 @@ class NotFound(Refusal):
 
 class Unavailable(Refusal):
     """A store that Oko needs cannot be reached."""
+
+
+class Unconfirmed(Refusal):
+    """It was begun, and whether it took effect is not known."""

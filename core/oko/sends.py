@@ -24,7 +24,7 @@ class Sent:
     text: str
     """Masked."""
     channel: str
-    """`pane` or `inbox`."""
+    """`queue`, `pane` or `inbox`."""
     sent_at: datetime
     path: str | None
     position: int

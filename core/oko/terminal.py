@@ -1,9 +1,10 @@
-"""An executor's tmux pane. Nothing is typed before the pane is known to be the recorded one."""
+"""An executor's tmux pane. No key is pressed but in the recorded one, at an empty prompt."""
 
 import os
 import subprocess
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -11,13 +12,16 @@ import psutil
 
 from oko.executors import Role
 from oko.processes import Process
-from oko.refusals import Refusal
+from oko.prompt_box import PromptBox, prompt_box
+from oko.refusals import Refusal, Unconfirmed
 from oko.text import one_line
 
 _SHELLS = {"sh", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu"}
 _FIELDS = "#{pane_id} #{pane_pid} #{pane_dead} #{session_name}:#{window_index}.#{pane_index}"
 # An Enter that comes straight after a paste is taken as part of it.
 _PASTE_SECONDS = 0.2
+_REDRAW_SECONDS = 3
+_CURSOR = "#{cursor_x} #{cursor_y} #{pane_in_mode} #{?pane_synchronized,1,0}"
 
 
 @dataclass(frozen=True)
@@ -27,17 +31,56 @@ class Pane:
     pid: int
 
     def type(self, text: str) -> None:
-        """Pastes the text and presses Enter. An argument to tmux could be read as keys or flags."""
+        """Submits the text at an idle, empty prompt. Only `Unconfirmed` follows a key."""
+        if text.lstrip().startswith("!"):
+            raise Refusal("at a prompt, a text that opens with ! would run as a shell command")
+        if self._empty_box().is_working:
+            raise Refusal(
+                f"the agent in pane {self.id} is at work, and a dialog could take the keys"
+            )
         buffer = f"oko-{uuid.uuid4().hex}"
-        _tmux(self.socket, "copy-mode", "-q", "-t", self.id)
-        _tmux(self.socket, "load-buffer", "-b", buffer, "-", given=text)
-        _tmux(self.socket, "paste-buffer", "-d", "-p", "-r", "-b", buffer, "-t", self.id)
-        time.sleep(_PASTE_SECONDS)
-        self.press("Enter")
+        # As an argument it could be read as keys or flags. The space closes any file picker.
+        _tmux(self.socket, "load-buffer", "-b", buffer, "-", given=f"{text} ")
+        try:
+            _tmux(self.socket, "paste-buffer", "-d", "-p", "-r", "-b", buffer, "-t", self.id)
+            if not self._comes_to(lambda box: bool(box and box.holds(text) and not box.is_working)):
+                raise Refusal("its prompt did not show just that text, so Enter was not pressed")
+            _tmux(self.socket, "send-keys", "-t", self.id, "Enter")
+            if not self._comes_to(lambda box: not (box and box.text)):
+                raise Refusal("it stayed in the prompt after Enter")
+        except Refusal as refusal:
+            raise Unconfirmed(f"it was pasted, but {refusal}; look at pane {self.id}") from None
 
-    def press(self, key: str) -> None:
-        _tmux(self.socket, "copy-mode", "-q", "-t", self.id)
-        _tmux(self.socket, "send-keys", "-t", self.id, key)
+    def press_escape(self) -> None:
+        self._empty_box()
+        _tmux(self.socket, "send-keys", "-t", self.id, "Escape")
+
+    def _empty_box(self) -> PromptBox:
+        if (box := self._box()) is None:
+            raise Refusal(
+                f"pane {self.id} shows a dialog, or another screen that Oko does not know as a "
+                "prompt, so no key was pressed"
+            )
+        if box.text:
+            raise Refusal(f"the prompt in pane {self.id} holds a draft, so no key was pressed")
+        return box
+
+    def _box(self) -> PromptBox | None:
+        cursor = ("display-message", "-p", "-t", self.id, _CURSOR)
+        printed = _tmux(self.socket, *cursor, ";", "capture-pane", "-e", "-p", "-t", self.id)
+        place, _, screen = printed.partition("\n")
+        column, row, is_in_mode, is_synchronized = map(int, place.split())
+        if is_in_mode or is_synchronized:
+            raise Refusal(f"tmux would not give the keys to pane {self.id} alone, as in copy mode")
+        return prompt_box(screen, column, row)
+
+    def _comes_to(self, is_awaited: Callable[[PromptBox | None], bool]) -> bool:
+        deadline = time.monotonic() + _REDRAW_SECONDS
+        while time.monotonic() < deadline:
+            time.sleep(_PASTE_SECONDS)
+            if is_awaited(self._box()):
+                return True
+        return False
 
 
 def find_pane(socket: str | None, name: str) -> Pane:

@@ -119,6 +119,40 @@ def test_text_arrives_as_text_and_is_never_the_operators(oko, executor, terminal
     assert {post["where"] for post in oko.json("sessions", "posts", WORKER)} == {"transcript"}
 
 
+def test_no_key_is_pressed_but_at_an_idle_empty_prompt(oko, executor, terminal):
+    pane = executor.pane
+    for key, shown, cause in (
+        ("C-a", "1. Yes", "shows a dialog"),
+        ("half", "half", "holds a draft"),
+        ("C-b", "esc to interrupt", "is at work"),
+    ):
+        terminal.tmux("send-keys", "-t", pane, key)
+        wait_for(lambda shown=shown: shown in terminal.screen(pane))
+        before = terminal.screen(pane)
+        post = oko.json("sessions", "send", WORKER, "--text", "Stop")
+        assert (post["where"], cause in post["note"]) == ("inbox", True)
+        if key != "C-b":
+            assert cause in oko("sessions", "interrupt", WORKER, status=1).stderr
+        assert terminal.screen(pane) == before
+        terminal.tmux("send-keys", "-t", pane, "C-u")
+        wait_for(lambda shown=shown: shown not in terminal.screen(pane))
+
+    assert "shell command" in oko("sessions", "send", WORKER, "--text", "!ls").stdout
+    assert terminal.heard(pane) == []
+    assert len(oko.json("sessions", "inbox", WORKER)) == 4
+
+
+@pytest.mark.slow
+def test_a_dialog_that_opens_after_the_paste_gets_no_enter(oko, executor, terminal):
+    terminal.tmux("send-keys", "-t", executor.pane, "C-d")
+
+    refusal = oko("sessions", "send", WORKER, "--text", "Stop", status=1).stderr
+
+    assert "Enter was not pressed" in refusal
+    assert terminal.heard(executor.pane) == []
+    assert [post["where"] for post in oko.json("sessions", "posts")] == ["unconfirmed"]
+
+
 def test_a_defect_bound_send_is_refused_before_anything_is_typed(oko, workshop, executor, terminal):
     other = workshop.executor("other")
     owned, instructed, repaired = (workshop.defect() for _ in range(3))

@@ -91,6 +91,10 @@ class Sandbox:
         launcher.chmod(0o755)
         return launcher
 
+    def command(self, name):
+        """The command for a terminal. Codex gets no `-c`, with which it would shun its daemon."""
+        return [*self._enter, pinned(name)] if name == "codex" else [self.install(name)]
+
     def give_to(self, oko, name):
         """Lets the command find the program, with a made-up key and none of this environment."""
         self.install(name)

@@ -20,7 +20,8 @@ def _step_for(body):
     said = [item for item in body.get("messages") or body["input"] if item.get("role") == "user"]
     content = said[-1]["content"]
     material = content if isinstance(content, str) else content[-1].get("text", "")
-    if schema := body.get("text", {}).get("format", {}).get("schema"):
+    # Codex's own request for a session's name has a schema with no title.
+    if "title" in (schema := body.get("text", {}).get("format", {}).get("schema") or {}):
         return {"text": json.dumps(good_answer(schema, material))}
     for tool in body.get("tools") or []:
         if tool.get("name") == "StructuredOutput" and len(said) == 1:

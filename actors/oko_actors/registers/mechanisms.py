@@ -46,8 +46,8 @@ def refresh_mechanism(connection: Connection, shape_id: str) -> Mechanism | None
         owners.note(connection, was.task_id, "new instance", ", ".join(new))
     if now.journey_id and not progress.is_built:
         now = replace(now, journey_id=None)
-        why = "a journey counts only after every repair; record another then"
-        owners.note(connection, was.task_id, "journey set aside", why)
+        rule = "a journey counts only after every repair; record another then"
+        owners.note(connection, was.task_id, "journey set aside", rule)
     owed = progress.owed(has_journey=now.journey_id is not None)
     state = (
         "dropped" if now.dropped_by or not progress.needs_mechanism else "ready" if owed else "done"

@@ -76,7 +76,8 @@ class Defect:
 
 _IS_MINOR_AND_MENDED = "(d.severity = 'minor' AND d.mended AND NOT d.rediscovered) IS TRUE"
 _RANK = f"""ARRAY[
-    d.state NOT IN {OPEN_DEFECT_STATES}, NOT (d.rediscovered AND d.state = 'open'), d.mended IS TRUE,
+    d.state NOT IN {OPEN_DEFECT_STATES}, NOT (d.rediscovered AND d.state = 'open'),
+    d.mended IS TRUE,
     d.severity IS DISTINCT FROM 'serious' AND d.priority <> 'high',
     d.severity IS NOT DISTINCT FROM 'minor', d.noticed IS NOT FALSE]
 """

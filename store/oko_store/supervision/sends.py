@@ -37,7 +37,7 @@ class Post:
     sent_at: datetime
     delivered_at: datetime | None
     where: str
-    """`inbox`, `read` from it, `typed`, or seen in the `transcript`."""
+    """`inbox`, `read` from it, `queued`, `typed`, `unconfirmed`, or seen in the `transcript`."""
     note: str | None
 
 
@@ -55,7 +55,9 @@ class Instruction(Post):
 
 _POST = """
     n.id, n.session, n.sender, n.kind, n.defect_id AS defect, n.text, n.sent_at, n.delivered_at,
-    CASE WHEN n.event_id IS NOT NULL THEN 'transcript' WHEN n.channel = 'pane' THEN 'typed'
+    CASE WHEN n.event_id IS NOT NULL THEN 'transcript'
+         WHEN n.channel <> 'inbox' AND n.delivered_at IS NULL THEN 'unconfirmed'
+         WHEN n.channel = 'queue' THEN 'queued' WHEN n.channel = 'pane' THEN 'typed'
          WHEN n.delivered_at IS NULL THEN 'inbox' ELSE 'read' END AS "where", n.note
 """
 
@@ -65,14 +67,19 @@ def add(connection: Connection, new: NewSend) -> str:
     return str(value(connection, query, vars(new)))
 
 
-def record_typed(connection: Connection, send_id: str, failure: str | None) -> None:
-    """Records that a send was typed, or why not. Part of a failed one may still have arrived."""
+def set_channel(
+    connection: Connection,
+    send_id: str,
+    channel: str,
+    note: str | None,
+    *,
+    is_delivered: bool = False,
+) -> None:
     query = """
-        UPDATE sends
-        SET note = %(cause)s, delivered_at = CASE WHEN %(cause)s::text IS NULL THEN now() END
-        WHERE id = %(id)s
+        UPDATE sends SET channel = %s, note = %s, delivered_at = CASE WHEN %s THEN now() END
+        WHERE id = %s
     """
-    connection.execute(query, {"id": send_id, "cause": failure})
+    connection.execute(query, (channel, note, is_delivered, send_id))
 
 
 def awaited_in(

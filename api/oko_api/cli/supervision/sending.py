@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     from oko_store.supervision.sends import Post
 
 _session_argument = click.argument("session", type=Text(), metavar="ID")
+_WHERE = {
+    "queued": "is in the queue of",
+    "typed": "was typed into the pane of",
+    "inbox": "is kept in the inbox of",
+}
 
 
 @click.command(cls=JsonCommand)
@@ -40,9 +45,9 @@ _session_argument = click.argument("session", type=Text(), metavar="ID")
 def send(
     session: str, text: str, sender: str | None, defect: str | None, kind: str, socket: str | None
 ) -> None:
-    """Type a message into a session's pane, or else keep it in its inbox."""
+    """Queue a message for a session or type it at its prompt, or else keep it in its inbox."""
     post = operations.sending.send(Settings.read(), session, text, sender, defect, kind, socket)
-    where = "was typed into the pane of" if post.note is None else "is kept in the inbox of"
+    where = _WHERE.get(post.where, "has reached")
     show(
         post,
         lambda _: say(
@@ -103,7 +108,7 @@ def posts(session: str | None, since: datetime | None) -> None:
 @options.socket
 @options.by
 def interrupt(session: str, reason: str | None, socket: str | None, by: str) -> None:
-    """Press Escape in a session's recorded pane."""
+    """Stop a session's current turn, and leave the session open."""
     stopped = operations.interruptions.interrupt_session(
         Settings.read(), session, reason, by, socket
     )
@@ -116,7 +121,7 @@ def interrupt(session: str, reason: str | None, socket: str | None, by: str) -> 
 @options.socket
 @options.by
 def end(session: str, reason: str | None, socket: str | None, by: str) -> None:
-    """Terminate a session's recorded process and its children, and kill them after ten seconds."""
+    """Stop a session's work, and end its recorded process and that one's children."""
     show(operations.interruptions.end_session(Settings.read(), session, reason, by), _print_stop)
 
 

@@ -12,8 +12,9 @@ from oko_api.operations.connection import changing, registers, retry_on_deadlock
 from oko_api.operations.declaration import Count, Id, Name, ProductFilters, Words, operation
 from oko_api.operations.lessons.lessons import file_of, lesson_named
 from oko_api.operations.naming import full_id
+from oko_api.operations.supervision.delivery import Outgoing, deliver
 from oko_api.operations.supervision.scorecards import opening_for
-from oko_api.operations.supervision.sending import Draft, Outgoing, deliver, record_send
+from oko_api.operations.supervision.sending import Draft, record_send
 from oko_store.database import Connection
 from oko_store.defects import mechanisms, shapes
 from oko_store.judging.judgments import Evidence

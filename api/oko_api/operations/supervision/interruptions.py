@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 import psutil
 
+from oko.codex_daemon import codex_thread, is_daemon, is_remote_terminal
 from oko.digest import current_activity
 from oko.executors import Role, presence_of
 from oko.lake.discovery import own_file
@@ -34,11 +35,17 @@ def interrupt_session(
     by: Name = "operator",
     socket: Local[str | None] = None,
 ) -> Interruption:
-    """Press Escape in a session's recorded pane."""
+    """Stop a session's current turn, and leave the session open."""
     with registers(settings) as connection:
         role = _role_named(connection, settings, id)
         entry = _entry(connection, settings, role, "interrupted", by, reason)
-        pane_of(role, settings.host, socket).press("Escape")
+        with codex_thread(settings, role) as thread:
+            if thread is None:
+                pane_of(role, settings.host, socket).press_escape()
+            elif thread.is_working():
+                thread.interrupt()
+            else:
+                raise Refusal(f"{role.session} is idle, so it has no turn to interrupt")
         oversight.keep(connection, entry)
         return entry
 
@@ -47,11 +54,18 @@ def interrupt_session(
 def end_session(
     settings: Settings, id: Id, reason: Words | None = None, by: Name = "operator"
 ) -> Interruption:
-    """End a session's recorded process."""
+    """Stop a session's work, and end its recorded process."""
     with registers(settings) as connection:
         role = _role_named(connection, settings, id)
         entry = _entry(connection, settings, role, "ended", by, reason)
-        processes = _processes(settings, role)
+        presence = presence_of(role, settings.host)
+        processes = _processes(role) if presence.alive else []
+        had_thread = _stop_thread(settings, role, processes)
+        if presence.alive is None and had_thread:
+            raise Refusal(f"its turn and commands were stopped, but {presence.unreadable}")
+        if not (processes or had_thread):
+            stopped = f"the process of {role.session} has already stopped"
+            raise Refusal(presence.unreadable or stopped)
         with connection.transaction():  # not kept if the signal is refused
             oversight.keep(connection, entry)
             _end(processes)
@@ -80,18 +94,43 @@ def _entry(
     return entry
 
 
-def _processes(settings: Settings, role: Role) -> list[psutil.Process]:
-    presence = presence_of(role, settings.host)
-    with suppress(psutil.NoSuchProcess):
-        if presence.alive:
-            agent = psutil.Process(role.pid)
-            found = [agent, *agent.children(recursive=True)]
-            if os.getpid() in (process.pid for process in found):
-                raise Refusal(
-                    f"this command runs inside the process of {role.session}; run it from outside"
-                )
-            return found
-    raise Refusal(presence.unreadable or f"the process of {role.session} has already stopped")
+def _processes(role: Role) -> list[psutil.Process]:
+    """Lists the agent and its children, less Codex's daemon, which other sessions share."""
+    try:
+        found = [psutil.Process(role.pid)]
+    except psutil.NoSuchProcess:
+        return []
+    if is_daemon(found[0]):
+        raise Refusal(
+            f"process {role.pid} is Codex's shared daemon; adopt {role.session} with the --pid of "
+            "its terminal"
+        )
+    for process in found:
+        with suppress(psutil.NoSuchProcess):
+            found.extend(child for child in process.children() if not is_daemon(child))
+    if os.getpid() in (process.pid for process in found):
+        raise Refusal(
+            f"this command runs inside the process of {role.session}; run it from outside"
+        )
+    return found
+
+
+def _stop_thread(settings: Settings, role: Role, processes: list[psutil.Process]) -> bool:
+    """Stops what Codex's daemon runs for the session. Returns whether the daemon had it."""
+    if role.session == f"codex:{settings.environment.get('CODEX_THREAD_ID')}":
+        raise Refusal(f"this command runs inside {role.session}; run it from outside")
+    try:
+        with codex_thread(settings, role) as thread:
+            if thread:
+                thread.stop()
+            elif any(map(is_remote_terminal, processes)):
+                raise Refusal("its turns run on the server that its --remote names")
+            return thread is not None
+    except Refusal as refusal:
+        raise Refusal(
+            f"{role.session} was not ended, and may still be at work: {refusal}; "
+            "press Escape and type /stop in its terminal"
+        ) from None
 
 
 def _end(processes: list[psutil.Process]) -> None:

@@ -1,4 +1,4 @@
-"""Sending a message to a session: into its pane, or else into its inbox."""
+"""Checking and storing a message to a session, and reading its inbox."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ from oko.lake.records import count_lines
 from oko.masking import mask
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko.terminal import Pane, pane_of
 from oko.text import one_line, printable
 from oko_actors.registers.exclusions import refuse_excluded
 from oko_api.operations.connection import changing, registers
 from oko_api.operations.declaration import Id, Local, Time, Words, one_of, operation
 from oko_api.operations.defects.defects import DefectDetail, detail_of, require_open, require_owner
+from oko_api.operations.supervision.delivery import Outgoing, deliver
 from oko_api.operations.supervision.roles import session_or_role, session_or_terminal
 from oko_api.operations.supervision.scorecards import opening_for
 from oko_store.database import Connection
@@ -36,13 +36,6 @@ class Draft:
     kind: str
 
 
-@dataclass(frozen=True)
-class Outgoing:
-    id: str
-    text: str
-    pane: Pane | None
-
-
 @operation("sessions.send")
 def send(
     settings: Settings,
@@ -53,7 +46,7 @@ def send(
     kind: Annotated[str, one_of("instruction", "redirect", "review")] = "instruction",
     socket: Local[str | None] = None,
 ) -> Post:
-    """Type a message into a session's recorded pane, or else keep it in its inbox."""
+    """Queue a message for a session or type it at its prompt, or else keep it in its inbox."""
     with changing(settings) as connection:
         outgoing = record_send(connection, settings, id, Draft(text, sender, defect, kind), socket)
     return deliver(settings, outgoing)
@@ -86,18 +79,11 @@ def record_send(
         _dispatch(connection, defect) if defect else None,
     )
     text = printable("\n\n".join(filter(None, parts)))
-    pane, note = _pane(settings, tree.get(key), socket)
+    role, defect_id = tree.get(key), defect.id if defect else None
     path, position = _position(settings, key)
-    channel, defect_id = "pane" if pane else "inbox", defect.id if defect else None
+    channel, note = ("pane", None) if role else ("inbox", "it is not adopted")
     new = NewSend(key, sender, message.kind, defect_id, mask(text), channel, note, path, position)
-    return Outgoing(sends.add(connection, new), text, pane)
-
-
-def deliver(settings: Settings, outgoing: Outgoing) -> Post:
-    with registers(settings) as connection:
-        if outgoing.pane:
-            _type(connection, outgoing.pane, outgoing.id, outgoing.text)
-        return sends.post(connection, outgoing.id)
+    return Outgoing(sends.add(connection, new), text, role, socket)
 
 
 def read_inbox(settings: Settings, name: str, *, peek: bool, is_key: bool = False) -> list[Post]:
@@ -163,26 +149,8 @@ def _dispatch(connection: Connection, defect: DefectDetail) -> str:
     )
 
 
-def _pane(
-    settings: Settings, role: Role | None, socket: str | None
-) -> tuple[Pane | None, str | None]:
-    try:
-        return (pane_of(role, settings.host, socket), None) if role else (None, "it is not adopted")
-    except Refusal as refusal:
-        return None, str(refusal)
-
-
 def _position(settings: Settings, key: str) -> tuple[str | None, int]:
     if (file := files_named(settings, key).get(key)) and file.has_lines:
         with suppress(OSError, Refusal):  # the time of the send then stands in
             return str(file.path), count_lines(file.path)
     return None, 0
-
-
-def _type(connection: Connection, pane: Pane, send_id: str, text: str) -> None:
-    try:
-        pane.type(text)
-    except Refusal as refusal:
-        sends.record_typed(connection, send_id, f"typing it failed: {refusal}")
-        raise Refusal(f"{send_id} may not have arrived: {refusal}") from None
-    sends.record_typed(connection, send_id, None)
