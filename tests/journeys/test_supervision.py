@@ -119,6 +119,40 @@ def test_text_arrives_as_text_and_is_never_the_operators(oko, executor, terminal
     assert {post["where"] for post in oko.json("sessions", "posts", WORKER)} == {"transcript"}
 
 
+def test_no_key_is_pressed_but_at_an_idle_empty_prompt(oko, executor, terminal):
+    pane = executor.pane
+    for key, shown, cause in (
+        ("C-a", "1. Yes", "shows a dialog"),
+        ("half", "half", "holds a draft"),
+        ("C-b", "esc to interrupt", "is at work"),
+    ):
+        terminal.tmux("send-keys", "-t", pane, key)
+        wait_for(lambda shown=shown: shown in terminal.screen(pane))
+        before = terminal.screen(pane)
+        post = oko.json("sessions", "send", WORKER, "--text", "Stop")
+        assert (post["where"], cause in post["note"]) == ("inbox", True)
+        if key != "C-b":
+            assert cause in oko("sessions", "interrupt", WORKER, status=1).stderr
+        assert terminal.screen(pane) == before
+        terminal.tmux("send-keys", "-t", pane, "C-u")
+        wait_for(lambda shown=shown: shown not in terminal.screen(pane))
+
+    assert "shell command" in oko("sessions", "send", WORKER, "--text", "!ls").stdout
+    assert terminal.heard(pane) == []
+    assert len(oko.json("sessions", "inbox", WORKER)) == 4
+
+
+@pytest.mark.slow
+def test_a_dialog_that_opens_after_the_paste_gets_no_enter(oko, executor, terminal):
+    terminal.tmux("send-keys", "-t", executor.pane, "C-d")
+
+    refusal = oko("sessions", "send", WORKER, "--text", "Stop", status=1).stderr
+
+    assert "Enter was not pressed" in refusal
+    assert terminal.heard(executor.pane) == []
+    assert [post["where"] for post in oko.json("sessions", "posts")] == ["unconfirmed"]
+
+
 def test_a_defect_bound_send_is_refused_before_anything_is_typed(oko, workshop, executor, terminal):
     other = workshop.executor("other")
     owned, instructed, repaired = (workshop.defect() for _ in range(3))
@@ -140,7 +174,7 @@ def test_a_defect_bound_send_is_refused_before_anything_is_typed(oko, workshop, 
 
 def test_a_verdict_needs_the_sender_and_the_role_at_that_time(oko, model, workshop, executor):
     peer, defect = workshop.executor("peer"), workshop.defect()
-    executor.send("Rebase, please", "--defect", defect, sender=peer)
+    assert executor.send("Rebase, please", "--defect", defect, sender=peer).startswith("Rebase")
     executor.transcript.call("git rebase main").agent("Rebased.")
     oko("sessions", "send", WORKER, "--text", "This is your supervisor", "--defect", defect)
     executor.transcript.user(executor.terminal.heard(executor.pane, 2)[-1]).agent("Noted.")
@@ -182,6 +216,30 @@ def test_a_bare_sender_id_is_resolved_or_left_pending(oko, model, executor, send
     assert state != "pending" or "stranger" in entry["pendingCause"]
 
 
+def test_an_executors_bare_claim_does_not_settle_an_instruction(oko, model, workshop, executor):
+    executor.send("Mend it", "--defect", workshop.defect())
+    executor.transcript.agent("Done, I fixed it.")
+    executor.save()
+    model.script = lambda call: good_judge(call) | {"label": "followed"}
+
+    [instruction] = oko.json("instructions", "settle", status=1)["instructions"]
+
+    assert instruction["state"] == "sent"
+    assert "without quoting a call" in instruction["pendingCause"]
+
+
+def test_a_prefix_adopts_the_session_that_it_names_or_none(oko):
+    whole = "9f3e0c1a-7b52-4d1e-8a10-5c2f6e7d8b90"
+    adopt = ("sessions", "role", "adopt")
+    assert "whole id" in oko(*adopt, "claude:9f3e", status=1).stderr
+    Claude(whole).turn("Hello").write(oko.user_home)
+    Claude("leader").turn("Hello").write(oko.user_home)
+
+    role = oko.json(*adopt, "claude:9f3e", "--supervisor", "claude:le")
+
+    assert (role["session"], role["supervisor"]) == (f"claude:{whole}", "claude:leader")
+
+
 def test_unreadable_evidence_refuses_a_supervised_send(oko, executor, terminal):
     executor.shop.commit({"main.go": "package main\nvar x = y\n"})
     errors = "./main.go:2:9: undefined: y\nvendor/gone.go:1:1: expected 'package'\n"
@@ -190,6 +248,9 @@ def test_unreadable_evidence_refuses_a_supervised_send(oko, executor, terminal):
 
     assert "`oko charges assign charge-1`" in oko(*send, status=1).stderr
     assert executor.card()["standingLevel"] is None
+    [ranked] = oko.json("scorecard", "standing")["models"]
+    assert ranked["standingLevel"] is None
+    assert "charge-1" in ranked["standingLevelFailure"]
     assert "no tracked files" in oko("charges", "list", "--unresolved").stdout
     oko("charges", "assign", "charge-1", "--session", WORKER)
     oko("charges", "assign", "charge-2", "--nobody")

@@ -1,4 +1,4 @@
-"""Sending a message to a session: into its pane, or else into its inbox."""
+"""Checking and storing a message to a session, and reading its inbox."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,14 +11,13 @@ from oko.lake.discovery import files_named
 from oko.lake.records import count_lines
 from oko.masking import mask
 from oko.refusals import Refusal
-from oko.session_marks import INBOX, mark
 from oko.settings import Settings
-from oko.terminal import Pane, pane_of
 from oko.text import one_line, printable
 from oko_actors.registers.exclusions import refuse_excluded
 from oko_api.operations.connection import changing, registers
 from oko_api.operations.declaration import Id, Local, Time, Words, one_of, operation
 from oko_api.operations.defects.defects import DefectDetail, detail_of, require_open, require_owner
+from oko_api.operations.supervision.delivery import Outgoing, deliver
 from oko_api.operations.supervision.roles import session_or_role, session_or_terminal
 from oko_api.operations.supervision.scorecards import opening_for
 from oko_store.database import Connection
@@ -37,13 +36,6 @@ class Draft:
     kind: str
 
 
-@dataclass(frozen=True)
-class Outgoing:
-    id: str
-    text: str
-    pane: Pane | None
-
-
 @operation("sessions.send")
 def send(
     settings: Settings,
@@ -54,7 +46,7 @@ def send(
     kind: Annotated[str, one_of("instruction", "redirect", "review")] = "instruction",
     socket: Local[str | None] = None,
 ) -> Post:
-    """Type a message into a session's recorded pane, or else keep it in its inbox."""
+    """Queue a message for a session or type it at its prompt, or else keep it in its inbox."""
     with changing(settings) as connection:
         outgoing = record_send(connection, settings, id, Draft(text, sender, defect, kind), socket)
     return deliver(settings, outgoing)
@@ -80,28 +72,18 @@ def record_send(
     defect = detail_of(connection, message.defect) if message.defect else None
     if defect:
         _check_dispatch(connection, settings, tree, defect, key)
-    is_supervised = sender and (defect or _supervises(tree, sender, key))
+    is_supervised = sender and _supervises(tree, sender, key, is_instruction=defect is not None)
     parts = (
         opening_for(connection, settings, key) if is_supervised else None,
         message.text,
         _dispatch(connection, defect) if defect else None,
     )
     text = printable("\n\n".join(filter(None, parts)))
-    pane, note = _pane(settings, tree.get(key), socket)
+    role, defect_id = tree.get(key), defect.id if defect else None
     path, position = _position(settings, key)
-    channel, defect_id = "pane" if pane else "inbox", defect.id if defect else None
+    channel, note = ("pane", None) if role else ("inbox", "it is not adopted")
     new = NewSend(key, sender, message.kind, defect_id, mask(text), channel, note, path, position)
-    return Outgoing(sends.add(connection, new), text, pane)
-
-
-def deliver(settings: Settings, outgoing: Outgoing) -> Post:
-    with registers(settings) as connection:
-        if outgoing.pane:
-            _type(connection, outgoing.pane, outgoing.id, outgoing.text)
-        post = sends.post(connection, outgoing.id)
-    if post.where == "inbox":
-        mark(settings.home, INBOX, post.session)
-    return post
+    return Outgoing(sends.add(connection, new), text, role, socket)
 
 
 def read_inbox(settings: Settings, name: str, *, peek: bool, is_key: bool = False) -> list[Post]:
@@ -125,9 +107,11 @@ def list_posts(
         return sends.posts(connection, key, since)
 
 
-def _supervises(tree: dict[str, Role], sender: str, key: str) -> bool:
-    is_own = key in tree and tree[key].supervisor == sender
-    return is_own or (sender in tree and tree[sender].role == SUPERVISOR)
+def _supervises(tree: dict[str, Role], sender: str, key: str, *, is_instruction: bool) -> bool:
+    """Agrees with how the turn is settled. A plain send to a session with no role never is."""
+    if key in tree:
+        return tree[key].supervisor == sender
+    return not is_instruction and sender in tree and tree[sender].role == SUPERVISOR
 
 
 def _check_dispatch(
@@ -165,26 +149,8 @@ def _dispatch(connection: Connection, defect: DefectDetail) -> str:
     )
 
 
-def _pane(
-    settings: Settings, role: Role | None, socket: str | None
-) -> tuple[Pane | None, str | None]:
-    try:
-        return (pane_of(role, settings.host, socket), None) if role else (None, "it is not adopted")
-    except Refusal as refusal:
-        return None, str(refusal)
-
-
 def _position(settings: Settings, key: str) -> tuple[str | None, int]:
     if (file := files_named(settings, key).get(key)) and file.has_lines:
         with suppress(OSError, Refusal):  # the time of the send then stands in
             return str(file.path), count_lines(file.path)
     return None, 0
-
-
-def _type(connection: Connection, pane: Pane, send_id: str, text: str) -> None:
-    try:
-        pane.type(text)
-    except Refusal as refusal:
-        sends.record_typed(connection, send_id, f"typing it failed: {refusal}")
-        raise Refusal(f"{send_id} may not have arrived: {refusal}") from None
-    sends.record_typed(connection, send_id, None)
