@@ -14,12 +14,12 @@ from support.command import INSTALLED
 pytestmark = pytest.mark.slow
 
 CUE = "mend the cart now"
+CODEX_FLAGS = "--skip-git-repo-check -s danger-full-access --dangerously-bypass-hook-trust"
 PROGRAMS = {
     "claude": (".claude/settings.json", ["-p", CUE, "--allowedTools", "Bash"]),
     "codex": (
         ".codex/hooks.json",
-        ["exec", CUE, "--skip-git-repo-check", "-s", "danger-full-access"]
-        + ["--dangerously-bypass-hook-trust", "-c", "analytics.enabled=false"],
+        ["exec", CUE, *CODEX_FLAGS.split(), "-c", "analytics.enabled=false"],
     ),
 }
 

@@ -69,7 +69,9 @@ def _release_unserved(connection: Connection, backend: Backend) -> None:
     running, awaited = passes.in_state(connection, "running"), passes.awaited(connection)
     served = {route for worker in workers.alive(connection) for route in worker.routes}
     has_a_judge = any(queue_of(route) == JUDGE for route in served)
-    own_hosts = {intake_route(work.host) for work in running if not work.unattended or work.id in awaited}
+    own_hosts = {
+        intake_route(work.host) for work in running if not work.unattended or work.id in awaited
+    }
     for route in set(delivery.open_routes(connection)) - served:
         if queue_of(route) == INTAKE and route not in own_hosts:
             planning.fail_queued(connection, route, "was left out: its host has no running worker")
