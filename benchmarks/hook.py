@@ -1,6 +1,7 @@
 """The time that `oko hook` takes with twenty guards and no services, beside `oko --help`."""
 
 import json
+import resource
 import statistics
 import tempfile
 import time
@@ -11,12 +12,17 @@ from bench import Oko
 from oko.guards.guard import Guard
 from oko.guards.in_force import ActiveGuard, write_in_force
 
-RUNS = 31
+RUNS = 9
 
 
 def event(name, command=""):
     call = {"tool_name": "Bash", "tool_input": {"command": command}}
     return json.dumps({"hook_event_name": name, "session_id": "s", "cwd": "/work/shop"} | call)
+
+
+def clocks():
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.perf_counter(), used.ru_utime + used.ru_stime
 
 
 CASES = {
@@ -36,10 +42,11 @@ with tempfile.TemporaryDirectory() as folder:
     times = {name: [] for name in CASES}
     for _ in range(RUNS):
         for name, (argument, given) in CASES.items():
-            began = time.perf_counter()
+            began = clocks()
             printed = oko(argument, stdin=given).stdout
-            times[name].append(time.perf_counter() - began)
+            times[name].append([now - then for now, then in zip(clocks(), began, strict=True)])
             assert ('"deny"' in printed) == ("stopped" in name)
         time.sleep(0.3)  # for the process that a session's end starts
     for name, taken in times.items():
-        print(f"{name}: median {statistics.median(taken):.3f} s, least {min(taken):.3f} s")
+        wall, cpu = (statistics.median(each) * 1000 for each in zip(*taken, strict=True))
+        print(f"{name}: {wall:.0f} ms, {cpu:.0f} CPU ms")

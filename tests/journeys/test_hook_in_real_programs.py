@@ -39,8 +39,8 @@ def test_a_full_brief_a_denial_and_one_hold_arrive(oko, program):
         title = f"Fault {number} " + "輸出の誤り" * 30
         oko("defects", "record", "--product", "shop", "--title", title, "--evidence", "orders.csv")
     brief = oko.json("brief", "--product", "shop")
-    guards = [("stop_command", "touch forbidden"), ("check_before_finish", "ls cart.py")]
-    guards.append(("check_before_finish", "ls missing.py"))
+    guards = [("stop_command", "touch forbidden"), ("check_before_finish", "sh cart.py")]
+    guards.append(("check_before_finish", "sh missing.py"))
     listed = (ActiveGuard(f"lesson-{n}", Guard(*g), f"RULE-{n}") for n, g in enumerate(guards))
     write_in_force(oko.home, listed)
     settings, arguments = PROGRAMS[program]
@@ -49,7 +49,7 @@ def test_a_full_brief_a_denial_and_one_hold_arrive(oko, program):
     hooks = {name: [{"hooks": [command | {"timeout": seconds}]}] for name, seconds in events}
     (oko.user_home / settings).parent.mkdir()
     (oko.user_home / settings).write_text(json.dumps({"hooks": hooks}))
-    lines = ("touch forbidden", "echo a > cart.py", "ls missing.py", "ls cart.py")
+    lines = ("touch forbidden", "echo true > cart.py", "sh missing.py", "sh cart.py")
 
     sandbox = Sandbox(oko.folder / "sandbox")
     try:

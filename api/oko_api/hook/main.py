@@ -31,6 +31,7 @@ def run(arguments: list[str]) -> None:
             with suppress(BrokenPipeError):
                 sys.stdout.write(json.dumps(answer) + "\n")
                 sys.stdout.flush()
+    gc.freeze()  # Python collects once more as it exits
 
 
 def _named_runtime(arguments: list[str]) -> str | None:
