@@ -58,7 +58,7 @@ class Entry:
     worded: str | None = None
     """What the brief prints in place of `text`, whose form scripts depend on."""
 
-    def lines(self, *, with_quotes: bool) -> str:
+    def lines(self, *, with_quotes: bool = True) -> str:
         quoted = (f'  The operator: "{quote}"' for quote in self.quotes if with_quotes)
         missing = (f"  Found missing: {_quoted(item)}" for item in self.missing)
         return "\n".join([f"- {self.id}: {self.worded or self.text}", *quoted, *missing])
