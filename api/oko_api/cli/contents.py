@@ -33,6 +33,7 @@ GROUPS = {
     "Running agents": {
         "brief": ("reports.report:brief", "What the next agent should know"),
         "mcp": ("supervision.mcp:mcp", "Oko's tools, for an agent to call"),
+        "hook": ("lessons.hook:hook", "What an agent's hooks run: the brief and guards"),
         "sessions": ("sessions.catalogue:sessions", "Transcripts, digests, roles and sending"),
         "instructions": ("supervision.instructions:instructions", "Whether agents followed them"),
         "scorecard": ("supervision.scorecards:scorecard", "Scores of models and executors"),
