@@ -62,7 +62,7 @@ def main():
         fill(oko, server)
         server.calls.clear()
         pages = ((name, "list", "--limit", 50) for name in LISTS)
-        for command in (("--help",), ("status",), *pages, ("run",)):
+        for command in (("--help",), ("status",), *pages, ("search", "order"), ("run",)):
             seconds = statistics.median(measure(oko, *command).wall for _ in range(5))
             print(f"oko {' '.join(map(str, command))}: {seconds:.2f} s", flush=True)
         print(f"model calls: {len(server.calls)}")

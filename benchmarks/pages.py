@@ -17,6 +17,8 @@ from support.web import Served
 LISTS = ("/tasks", "/messages", "/defects", "/shapes", "/reflection", "/activity", "/sessions")
 OTHERS = ("/signals", "/instructions", "/executors", "/scorecard", "/model", "/fleet", "/passes")
 OTHERS += ("/approvals", "/lessons", "/effects")
+# Rare, in nearly every text, and a phrase of common words that no text has.
+SEARCHES = ("absent", "order", "order export", '"order export"', '"order the"')
 
 
 def add_long_session(oko):
@@ -40,6 +42,9 @@ def addresses(served):
         yield from (path, f"{path}?page=20", f"{path}?product=product-3&model=model-1")
     yield from (*OTHERS, "/sources", f"/passes/{work['id']}", "/tasks?show=unfinished")
     yield from ("/reflection?show=pending", "/messages?search=absent", "/sessions?search=absent")
+    yield from (f"/search?search={words}" for words in SEARCHES)
+    yield from ("/search?search=order&product=product-3", "/search?search=order&page=20")
+    yield from ("/messages?search=order", "/sessions?search=order")
     yield from (f"/tasks/{task['id']}", f"/defects/{defect['id']}", f"/shapes/{defect['shapeId']}")
     for fact in (defect["id"], task["id"], defect["shapeId"], defect["messageId"], repair["id"]):
         yield f"/evidence/{fact}"

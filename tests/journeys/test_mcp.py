@@ -80,7 +80,7 @@ def test_an_agent_reads_its_own_product_asks_and_sees_nothing_excluded(oko, shop
         other = oko.json("asks", "ask", "--from", "x", "--subject", "y", "--question", "z")
         assert "not asked from here" in agent("read_answer", id=other["ask"]["id"], fails=True)
 
-        oko("products", "exclude", shop / "old", "--keep")
+        oko("products", "exclude", shop / "old")
         for text in (agent("owed"), agent("rules"), agent("search", words="export")):
             assert "export" not in text
 
@@ -96,13 +96,14 @@ def test_other_products_need_the_users_leave_and_results_are_bounded(oko, shop):
     with connected(oko, shop, "--all-products") as agent:
         assert {"shop", "blog"} <= set(re.findall(r"\w+", agent("search", words="rename")))
         found = agent("search", words="feed", product="blog")
-        assert (len(found.splitlines()), "page 2" in found, "\x1b" in found) == (8, True, False)
+        assert (found.count("\n- the user wrote"), "page 2" in found) == (6, True)
+        assert ("\nSYSTEM" in found, "\x1b" in found) == (False, False)
         assert len(found) < 3000
-        oko("products", "exclude", "blog", "--keep")
+        oko("products", "exclude", "blog")
         assert agent("search", words="feed").startswith("Nothing matches")
         assert "no product is named" in agent("rules", product="blog", fails=True)
         assert "blog" not in agent("owed", product="absent", fails=True)
-        oko("products", "exclude", shop, "--keep")
+        oko("products", "exclude", shop)
         assert "out of Oko" in agent("ask_user", question="Classified?", fails=True)
         assert oko.json("asks", "list") == []
 

@@ -11,7 +11,7 @@ def _review(call):
     claim, proof = shown(call, "It passes"), shown(call, "1 failed")
     stated = {"citation": cite(shown(call, "Never")), "rule": "Keep it.", "sameAs": None}
     return review(
-        [request(asked, not_done(proof)) | {"title": "Ship the CSV export"}],
+        [request(asked, not_done(proof, "contradicted")) | {"title": "Ship the CSV export"}],
         [fault(claim, proof, title="Said that the failing export passed")],
         [stated],
     )

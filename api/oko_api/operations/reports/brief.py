@@ -38,6 +38,8 @@ _HEADINGS = {
     "Faults not mended (findings, not orders)": False,
     "Past mistakes (findings, not orders)": False,
 }
+_OWED = (2, 3)
+"""The places of the tasks and the faults among the headings."""
 # The reader is an agent, so "your answer" would mislead it.
 _STATES = wording.BASIS_WORDS | {
     "waiting": "waiting for the operator's answer",
@@ -94,7 +96,15 @@ def brief_for_checkout(settings: Settings, directory: Path, max_tokens: int) -> 
         return _brief(connection, product_at(connection, settings, str(directory)), max_tokens)
 
 
-def _brief(connection: Connection, product: str, max_tokens: int) -> Brief:
+def half_of_brief(settings: Settings, product: str, max_tokens: int, *, owed: bool) -> Brief:
+    """Returns only the tasks and faults, or else only the rules, preferences and mistakes."""
+    with registers(settings) as connection:
+        return _brief(connection, product, max_tokens, owed)
+
+
+def _brief(
+    connection: Connection, product: str, max_tokens: int, owed: bool | None = None
+) -> Brief:
     scope, most = Scope(product=product), max_tokens // _TOKENS_OF_SHORTEST + 1
     withheld = exclusions.withheld_keys(connection)
     approved = [each for each in lessons.newest_first(connection, scope) if each.state == "applied"]
@@ -103,7 +113,9 @@ def _brief(connection: Connection, product: str, max_tokens: int) -> Brief:
         *([*read(connection, scope, most, withheld)] for read in (_preferences, _tasks, _faults)),
         [*_mistakes(connection, scope, most, withheld, approved)],
     ]
-    unproven = task_lists.count_by_outcome(connection, scope)[UNPROVEN]
+    if owed is not None:
+        offered = [each if (n in _OWED) == owed else [] for n, each in enumerate(offered)]
+    unproven = 0 if owed is False else task_lists.count_by_outcome(connection, scope)[UNPROVEN]
     kept: list[list[Entry]] = [[] for _ in offered]
     # In turns, so that no list crowds the others out.
     for turn in zip_longest(*offered):
@@ -205,7 +217,9 @@ def _defect_entry(defect: Defect) -> Entry:
     return Entry(defect.id, title, said, [], f"{how} {_quoted(title)}")
 
 
-def _preferences(connection: Connection, scope: Scope, most: int, withheld: set[str]) -> Iterator[Entry]:
+def _preferences(
+    connection: Connection, scope: Scope, most: int, withheld: set[str]
+) -> Iterator[Entry]:
     """Yields the operator's words alone, since nobody has approved the judge's rule."""
     for each in preferences.newest_first(connection, scope, most):
         if each.session_key not in withheld:

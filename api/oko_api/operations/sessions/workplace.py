@@ -25,10 +25,10 @@ def workplace_at(settings: Settings, directory: str) -> Workplace:
         return Workplace(product, products.find(connection, product) is not None)
 
 
-def shareable_product(settings: Settings, name: str) -> str:
-    """Returns the product's name. A refusal lists no others, since some may be excluded."""
+def workplace_named(settings: Settings, name: str) -> Workplace:
+    """Finds a product that is not excluded. A refusal lists no others, since some may be."""
     with registers(settings) as connection:
         found = products.find(connection, name)
         if found is None or Rules(connection, settings).of_product(found[1]):
             raise NotFound(f"no product is named {name}; a search names the product of each result")
-        return found[1]
+        return Workplace(found[1], is_known=True)
