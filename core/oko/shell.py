@@ -101,7 +101,9 @@ class Script:
                 command.then = token[kind]
                 if words and words[0] in _HEADINGS:
                     words.clear()
-                if words or command.outputs or (command.then in ("|", "||", "&") and self.steps):
+                if words or command.outputs:
+                    self.steps.append(command)
+                elif command.then in ("|", "||", "&") and self.steps:  # after `)`, `}` or `done`
                     self.steps.append(command)
                 if kind == "end" or (kind == "close" and is_enclosed):
                     return

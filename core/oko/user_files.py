@@ -37,9 +37,6 @@ def user_paths(settings: Settings) -> dict[str, Path]:
         "copilot": settings.folder("COPILOT_HOME", ".copilot") / "copilot-instructions.md",
         "droid": settings.folder("FACTORY_HOME_OVERRIDE", ".") / ".factory" / AGENTS,
         "pi": settings.folder("PI_CODING_AGENT_DIR", ".pi/agent") / AGENTS,
-        "omp": settings.user_home
-        / (settings.environment.get("PI_CONFIG_DIR") or ".omp")
-        / "agent"
-        / AGENTS,
+        "omp": settings.user_home / (settings.environment.get("PI_CONFIG_DIR") or ".omp") / "agent" / AGENTS,
     }
     return {runtime: path for runtime, path in paths.items() if path.parent.is_dir()}

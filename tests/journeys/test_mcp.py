@@ -11,6 +11,7 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.types import ListRootsResult, Root
 
+from support.agent_programs import Sandbox
 from support.command import INSTALLED
 from support.findings import judge_a_mistake
 from support.stored import everything_stored
@@ -146,3 +147,28 @@ def test_only_protocol_is_written_from_discovery_to_services_starting(standalone
         rest, _ = own.communicate(timeout=30)
 
     assert (reply["result"]["isError"], rest, own.returncode) == (False, "", 0)
+
+
+@pytest.mark.slow
+def test_codex_calls_the_tools_unasked_in_the_folder_that_it_works_in(oko, shop):
+    sandbox = Sandbox(oko.folder / "sandbox")
+    try:
+        sandbox.give_to(oko, "codex")
+        own = ", ".join(f'{k} = "{v}"' for k, v in oko.variables().items() if k.startswith("OKO_"))
+        (oko.user_home / ".codex").mkdir()
+        (oko.user_home / ".codex" / "config.toml").write_text(
+            f'approval_policy = "never"\n[mcp_servers.oko]\ncommand = "{INSTALLED}"\n'
+            f'args = ["mcp"]\nenv = {{ {own} }}\nrequired = true\nstartup_timeout_sec = 60\n'
+        )
+        calls = "text(await tools.mcp__oko__owed({})); "
+        calls += 'text(await tools.mcp__oko__ask_user({question: "Which format?"}))'
+        sandbox.script({"Look it all up": [{"tool": "exec", "input": calls}]})
+
+        command = [sandbox.bin / "codex", "exec", "--cd", shop, "Look it all up"]
+        place = {"env": oko.variables(), "cwd": oko.user_home, "stdin": subprocess.DEVNULL}
+        subprocess.run(command, check=True, timeout=120, **place)
+
+        assert "Ship the CSV export" in json.dumps(sandbox.requests[-1])
+        assert [each["ask"]["from"] for each in oko.json("asks", "list")] == ["an agent in shop"]
+    finally:
+        sandbox.close()

@@ -1,8 +1,8 @@
 """The brief, the report and CSV."""
 
 import csv
-import io
 import re
+import io
 from datetime import UTC, datetime, timedelta
 
 from oko.model.exchange import estimate_tokens

@@ -11,11 +11,13 @@ from oko.guards.wrappers import wrapped_commands, wrapped_line
 from oko.shell import Command, Script, Subshell
 
 SHELL_TOOLS = frozenset(
-    ["bash", "shell", "exec_command", "shell_command", "local_shell", "execute", "run_shell_command", "run_terminal_cmd", "run_terminal_command_v2"]
+    "bash shell exec_command shell_command local_shell execute run_shell_command run_terminal_cmd"
+    " run_terminal_command_v2".split()
 )
 PATCH_TOOLS = frozenset(["apply_patch", "applypatch", "patch"])
 EDIT_TOOLS = frozenset(
-    ["edit", "multiedit", "write", "notebookedit", "create", "writefile", "write_file", "edit_file", "edit_file_v2", "replace", "strreplace", "strreplacefile", "search_replace", "delete", "delete_file"]
+    "edit multiedit write notebookedit create writefile write_file edit_file edit_file_v2 replace"
+    " strreplace strreplacefile search_replace delete delete_file".split()
 )
 ACTING_TOOLS = SHELL_TOOLS | PATCH_TOOLS | EDIT_TOOLS
 """In lower case. No guard matches a call of any other tool."""

@@ -9,14 +9,7 @@ from oko_store.judging import judgments
 from oko_store.judging.judgments import Evidence
 from oko_store.lessons import approvals
 from oko_store.lessons.approvals import LESSON, Proposal
-from oko_store.scope import (
-    BY_SMALL_LOCAL_JUDGE,
-    IS_TRANSCRIPT,
-    PAGE,
-    PRODUCT_ID,
-    Scope,
-    may_be_sent,
-)
+from oko_store.scope import BY_SMALL_LOCAL_JUDGE, IS_TRANSCRIPT, PAGE, PRODUCT_ID, Scope, may_be_sent
 
 SHAPE, DEFECT, PREFERENCE, USER = "shape", "defect", "preference", "user"
 

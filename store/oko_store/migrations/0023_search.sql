@@ -52,12 +52,40 @@ END $$;
 CREATE TRIGGER events_are_searchable AFTER INSERT ON events REFERENCING NEW TABLE AS added
     FOR EACH STATEMENT EXECUTE FUNCTION index_words();
 
+CREATE FUNCTION drop_words() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM event_words WHERE event_id = NEW.id;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER superseded_events_are_not_searched AFTER UPDATE OF superseded ON events
+    FOR EACH ROW WHEN (NEW.superseded) EXECUTE FUNCTION drop_words();
+
 INSERT INTO event_words SELECT id, session_id, at, start, words_of(part_at(text, start))
-FROM events, part_starts(text) start WHERE is_conversation(type, sender, sidechain);
+FROM current_events, part_starts(text) start WHERE is_conversation(type, sender, sidechain);
 
 CREATE INDEX event_words_match ON event_words USING gin (words);
 CREATE INDEX event_words_newest ON event_words (at DESC NULLS LAST, event_id DESC);
 CREATE INDEX event_words_of_session ON event_words (session_id);
-CREATE INDEX judgments_titled ON judgments USING gin (words_of(left(details ->> 'title', 2000)));
+
+-- The titles that the judge gave. An index alone would parse each again to check a phrase.
+CREATE TABLE title_words (
+    judgment_id bigint PRIMARY KEY REFERENCES judgments ON DELETE CASCADE,
+    words tsvector NOT NULL
+);
+
+CREATE FUNCTION index_title() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO title_words VALUES (NEW.id, words_of(left(NEW.details ->> 'title', 2000)));
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER titles_are_searchable AFTER INSERT ON judgments
+    FOR EACH ROW WHEN (NEW.details ->> 'title' IS NOT NULL) EXECUTE FUNCTION index_title();
+
+INSERT INTO title_words SELECT id, words_of(left(details ->> 'title', 2000)) FROM judgments
+WHERE details ->> 'title' IS NOT NULL;
+
+CREATE INDEX title_words_match ON title_words USING gin (words);
 CREATE INDEX defects_titled ON defects USING gin (words_of(left(title, 2000)));
-ANALYZE event_words, judgments, defects;
+ANALYZE event_words, title_words, defects;

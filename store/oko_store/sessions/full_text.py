@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from oko_store.database import Connection
 
 QUERY = "all_of(%(terms)s::text[])"
-SAYING = f"event_words w JOIN current_events e ON e.id = w.event_id WHERE w.words @@ {QUERY}"
+SAYING = f"event_words WHERE words @@ {QUERY}"
 
 # Postgres's own syntax for searches would read `git branch -D` as "without D".
 _TERM = re.compile(r'["“”]([^"“”]*)["“”]|([^\s"“”]+)')

@@ -46,7 +46,7 @@ _CONVERSATION = f"""
         SELECT {_KIND} AS kind, m.id, s.key AS session_key, s.product_id, m.ordinal, w.at,
                w.event_id, w.start
         FROM event_words w JOIN sessions s ON s.id = w.session_id
-        JOIN current_events e ON e.id = w.event_id LEFT JOIN messages m ON m.event_id = e.id
+        JOIN events e ON e.id = w.event_id LEFT JOIN messages m ON m.event_id = e.id
         WHERE w.words @@ {QUERY} AND {SESSION_IN_SCOPE} AND {_MAY_BE_SHOWN}
           AND {in_period("coalesce(w.at, s.active_at)")}
           AND {of_model("coalesce(m.model, e.model)")}
@@ -60,7 +60,7 @@ _CONVERSATION = f"""
 
 
 def _has_words(text: str) -> str:
-    """Spelled as the indexes of titles are."""
+    """Spelled as the index of defects' titles is."""
     return f"words_of(left({text}, 2000)) @@ {QUERY}"
 
 
@@ -102,12 +102,12 @@ _FINDINGS = {
     """,
     "task": f"""
         SELECT j.id, t.id, {DECIDED}, s.product_id, s.key, m.ordinal, m.at, j.details ->> 'title'
-        FROM judgments j
-        JOIN subjects q ON q.id = j.subject_id AND q.judgment_id = j.id AND q.question = 'verdict'
+        FROM title_words w JOIN judgments j ON j.id = w.judgment_id
+        JOIN subjects q ON q.judgment_id = j.id AND q.question = 'verdict'
         JOIN tasks t ON t.key = q.key AND NOT t.withdrawn AND t.part_of IS NULL
         JOIN messages m ON m.id = t.message_id JOIN sessions s ON s.id = m.session_id
         LEFT JOIN standing_marks k ON k.task_id = t.id
-        WHERE {_has_words("j.details ->> 'title'")} AND NOT {BY_SMALL_LOCAL_JUDGE}
+        WHERE w.words @@ {QUERY} AND NOT {BY_SMALL_LOCAL_JUDGE}
           AND {ALWAYS_MESSAGE_IN_SCOPE} AND {_MAY_BE_SHOWN}
     """,
 }

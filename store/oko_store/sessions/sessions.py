@@ -145,7 +145,7 @@ def newest_first(
                 WHERE m.session_id = s.id AND m.ordinal = 1) AS opening
         FROM sessions s LEFT JOIN products p ON p.id = s.product_id
         WHERE {ACTIVE_IN_SCOPE} AND (%(search)s::text IS NULL OR strpos(s.key, %(search)s) > 0
-                                     OR s.id IN (SELECT w.session_id FROM {SAYING}))
+                                     OR s.id IN (SELECT session_id FROM {SAYING}))
         ORDER BY s.active_at DESC, s.key {PAGE}
     """
     values = scope.values(limit=limit, search=search, **terms_of(search))

@@ -20,9 +20,7 @@ from oko_api.operations import lessons as operations
 if TYPE_CHECKING:
     from oko.guards.guard import Guard
 
-_no_guard_option = click.option(
-    "--no-guard", is_flag=True, help="The rule alone, without its guard."
-)
+_no_guard_option = click.option("--no-guard", is_flag=True, help="The rule alone, without its guard.")
 _approval_argument = click.argument("approval", type=Text())
 _text_option = click.option("--text", type=Words(), help="Your wording, in place of the proposed.")
 
@@ -52,9 +50,7 @@ def list_approvals(everything: bool, product: str | None, limit: int | None) -> 
 def show_approval(approval: str, text: str | None, guard: Guard | None, no_guard: bool) -> None:
     """Print exactly what a proposal would change, its evidence, and its guard's backtest."""
     chosen = _guard_fields(guard, no_guard)
-    show(
-        operations.approvals.show_approval(Settings.read(), approval, text, *chosen), print_approval
-    )
+    show(operations.approvals.show_approval(Settings.read(), approval, text, *chosen), print_approval)
 
 
 @approvals.command()
@@ -64,9 +60,7 @@ def show_approval(approval: str, text: str | None, guard: Guard | None, no_guard
 @guard_flags
 @_no_guard_option
 @options.by
-def approve(
-    approval: str, text: str | None, edit: bool, guard: Guard | None, no_guard: bool, by: str
-) -> None:
+def approve(approval: str, text: str | None, edit: bool, guard: Guard | None, no_guard: bool, by: str) -> None:
     """Apply a proposal, once. It is refused if its target has changed since."""
     settings, chosen = Settings.read(), _guard_fields(guard, no_guard)
     if edit:
@@ -96,10 +90,7 @@ def _guard_fields(guard: Guard | None, no_guard: bool) -> tuple[str | None, str 
 def _print_list(found: list[operations.approvals.Approval]) -> None:
     table(
         ("id", "state", "kind", "product", "text"),
-        (
-            (a.id, "outdated" if a.stale else a.state, a.kind, a.product or "everywhere", a.text)
-            for a in found
-        ),
+        ((a.id, "outdated" if a.stale else a.state, a.kind, a.product or "everywhere", a.text) for a in found),
         empty="Nothing awaits your approval. `oko lessons propose` drafts rules.",
     )
 

@@ -12,10 +12,7 @@ from oko_api.cli.values import Text
 _FLAGS = {
     STOP_COMMAND: ("COMMAND", 'Stop this command, such as "git branch -D".'),
     PROTECT: ("GLOB", "Stop edits to these paths."),
-    CHECK_BEFORE_FINISH: (
-        "COMMAND",
-        "Hold a finish back, once, if this has not passed since an edit.",
-    ),
+    CHECK_BEFORE_FINISH: ("COMMAND", "Hold a finish back, once, if this has not passed since an edit."),
 }
 
 
@@ -32,8 +29,6 @@ def guard_flags(command: Command) -> Command:
     flagged: Command = with_guard
     for kind, (metavar, meaning) in reversed(_FLAGS.items()):
         # With `multiple`, a second use is refused where it would silently replace the first.
-        option = click.option(
-            flag_of(kind), type=Text(), metavar=metavar, multiple=True, help=meaning
-        )
+        option = click.option(flag_of(kind), type=Text(), metavar=metavar, multiple=True, help=meaning)
         flagged = option(flagged)
     return flagged

@@ -68,12 +68,7 @@ def propose(shape: str | None, product: str | None, file: Path | None, flags: Pa
 @guard_flags
 @options.by
 def add(
-    text: str,
-    product: str | None,
-    everywhere: bool,
-    file: Path | None,
-    guard: Guard | None,
-    by: str,
+    text: str, product: str | None, everywhere: bool, file: Path | None, guard: Guard | None, by: str
 ) -> None:
     """Propose a rule of your own, with a guard if you give one. It needs no model."""
     options.not_both(product=product, everywhere=everywhere)
@@ -152,9 +147,7 @@ def effect_lines(effect: operations.effects.Effect) -> list[str]:
     if effect.unshaped:
         lines[-1] += f"; later defects with no shape yet: {effect.unshaped:,}"
     if effect.fired:
-        lines.append(
-            f"its guard fired {counted(effect.fired, 'time')}, last {cell(effect.last_fired)}"
-        )
+        lines.append(f"its guard fired {counted(effect.fired, 'time')}, last {cell(effect.last_fired)}")
     elif effect.guard:
         lines.append("its guard has not fired")
     return lines + [f"recurred: {', '.join(effect.recurrences)}"] * effect.recurred

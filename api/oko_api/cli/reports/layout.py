@@ -58,10 +58,7 @@ def title_of(report: Report) -> str:
 
 
 def sections_of(report: Report) -> list[Section]:
-    effects = [
-        [f"{e.title} ({e.id}, {e.product or 'everywhere'})", *effect_lines(e)]
-        for e in report.effects
-    ]
+    effects = [[f"{e.title} ({e.id}, {e.product or 'everywhere'})", *effect_lines(e)] for e in report.effects]
     helped = [_listed("Did it help?", effects)] if effects else []
     if not report.period.messages and not report.defects:
         hint = "`oko run` indexes what is new, and --since looks further back."

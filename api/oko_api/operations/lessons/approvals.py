@@ -3,14 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from oko_actors.registers.backtests import Backtest, backtest
-
 from oko.guards.guard import KINDS, Guard, checked
 from oko.masking import mask
 from oko.questions.lesson import LEAST_INCIDENTS
 from oko.refusals import NotFound, Refusal
 from oko.rule_files import RuleFile, replace_all, typed_rule
 from oko.settings import Settings
+from oko_actors.registers.backtests import Backtest, backtest
 from oko_actors.stages.lesson import why_no_lesson
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, Name, ProductFilters, Words, one_of, operation
@@ -270,9 +269,7 @@ def _with_preview(
         **vars(replace(stored, change=change)),
         stale=stale,
         evidence=lesson.evidence if lesson else _evidence_of_task(connection, stored.subject),
-        paths=[]
-        if not lesson or lesson.is_stated
-        else (latest.paths if latest else [stored.target]),
+        paths=[] if not lesson or lesson.is_stated else (latest.paths if latest else [stored.target]),
         guard=latest.guard if latest else None,
         backtest=None,
     )

@@ -73,9 +73,7 @@ def _effect_of(
     fired = [firing.at for firing in logged if firing.at >= remedy.since]
     return Effect(
         **vars(remedy),
-        title=as_worded(settings, lesson).rule
-        if lesson and not remedy.shape
-        else str(remedy.shape),
+        title=as_worded(settings, lesson).rule if lesson and not remedy.shape else str(remedy.shape),
         before=before,
         after=after,
         verdict=TOO_EARLY if unshaped and said != MORE else said,
