@@ -1,1 +1,1 @@
-from . import adding, approvals, drafting, effects, in_force, lessons, preferences
+from . import adding, approvals, backtests, drafting, effects, in_force, lessons, preferences
