@@ -73,8 +73,12 @@ def test_words_match_in_any_order_and_form_and_a_phrase_only_whole(oko):
     assert oko.json("search", "push", "--until", "2020-01-01")["conversation"] == []
     assert "not punctuation" in oko("search", "&&", status=1).stderr
 
+    oko.sql("UPDATE events SET superseded = true WHERE text = %s", ANSWER)
+    assert snippets("reversible") == []
+
 
 def test_findings_are_searched_but_not_a_small_judges_sentences(oko, model):
+    (oko.user_home / ".claude").mkdir()
     judge_a_mistake(oko, model)
 
     def kinds(words, **filters):
@@ -88,6 +92,18 @@ def test_findings_are_searched_but_not_a_small_judges_sentences(oko, model):
         f"UPDATE judgments SET service = '{SMALL_LOCAL_ORIGINS[0]}'"
     )
     assert kinds("export") == everything[:1]
+
+    oko("lessons", "add", "--text", "Check each invoice", "--everywhere")
+    assert kinds("invoices", product="blog") == [("rule", "proposed")]
+    assert finding(oko, "invoices", for_agent=True).findings == []
+    served = Served(oko, "--no-workers")
+    [link] = re.findall(r'href="(/evidence/[^"]+)"', served.get("/search?search=invoice").text)
+    assert "Check each invoice" in served.get(link).text
+
+    oko.sql("UPDATE lessons SET state = 'applied', product_id = (SELECT min(id) FROM products)")
+    [rule] = finding(oko, "invoices", for_agent=True).findings
+    oko("products", "exclude", rule.product)
+    assert finding(oko, "invoices", for_agent=True).findings == []
 
 
 @pytest.fixture

@@ -49,9 +49,9 @@ _CONVERSATION = f"""
         JOIN events e ON e.id = w.event_id LEFT JOIN messages m ON m.event_id = e.id
         WHERE w.words @@ {QUERY} AND {SESSION_IN_SCOPE} AND {_MAY_BE_SHOWN}
           AND {in_period("coalesce(w.at, s.active_at)")}
-          AND {of_model("coalesce(m.model, e.model)")}
-          AND CASE e.sender WHEN 'operator' THEN %(messages)s AND m.id IS NOT NULL
-                            ELSE %(answers)s END
+          AND CASE e.sender
+              WHEN 'operator' THEN %(messages)s AND m.id IS NOT NULL AND {of_model("m.model")}
+              ELSE %(answers)s AND {of_model("e.model")} END
           AND (w.start = 0 OR NOT EXISTS (SELECT FROM event_words
               WHERE event_id = w.event_id AND start < w.start AND words @@ {QUERY}))
         ORDER BY w.at DESC NULLS LAST, w.event_id DESC {PAGE}) page
@@ -73,6 +73,8 @@ _FINDINGS = {
         WHERE {_has_words("l.rule")} AND {in_period("l.drafted_at")}
           AND (l.state = 'applied' OR NOT (%(for_agent)s OR {BY_SMALL_LOCAL_JUDGE}))
           AND (%(product)s::text IS NULL OR l.product_id IS NULL OR l.product_id = {PRODUCT_ID})
+          AND (l.product_id IS NULL OR NOT %(for_agent)s OR EXISTS (
+              SELECT FROM sessions s WHERE s.product_id = l.product_id AND {may_be_sent("s.id")}))
           AND num_nonnulls(%(session_key)s::text, %(runtime)s::text, %(agent_model)s::text) = 0
     """,
     "preference": f"""
