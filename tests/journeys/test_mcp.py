@@ -11,6 +11,7 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.types import ListRootsResult, Root
 
+from support.agent_programs import Sandbox
 from support.command import INSTALLED
 from support.findings import judge_a_mistake
 from support.stored import everything_stored
@@ -80,7 +81,7 @@ def test_an_agent_reads_its_own_product_asks_and_sees_nothing_excluded(oko, shop
         other = oko.json("asks", "ask", "--from", "x", "--subject", "y", "--question", "z")
         assert "not asked from here" in agent("read_answer", id=other["ask"]["id"], fails=True)
 
-        oko("products", "exclude", shop / "old", "--keep")
+        oko("products", "exclude", shop / "old")
         for text in (agent("owed"), agent("rules"), agent("search", words="export")):
             assert "export" not in text
 
@@ -96,13 +97,14 @@ def test_other_products_need_the_users_leave_and_results_are_bounded(oko, shop):
     with connected(oko, shop, "--all-products") as agent:
         assert {"shop", "blog"} <= set(re.findall(r"\w+", agent("search", words="rename")))
         found = agent("search", words="feed", product="blog")
-        assert (len(found.splitlines()), "page 2" in found, "\x1b" in found) == (8, True, False)
+        assert (found.count("\n- the user wrote"), "page 2" in found) == (6, True)
+        assert ("\nSYSTEM" in found, "\x1b" in found) == (False, False)
         assert len(found) < 3000
-        oko("products", "exclude", "blog", "--keep")
+        oko("products", "exclude", "blog")
         assert agent("search", words="feed").startswith("Nothing matches")
         assert "no product is named" in agent("rules", product="blog", fails=True)
         assert "blog" not in agent("owed", product="absent", fails=True)
-        oko("products", "exclude", shop, "--keep")
+        oko("products", "exclude", shop)
         assert "out of Oko" in agent("ask_user", question="Classified?", fails=True)
         assert oko.json("asks", "list") == []
 
@@ -145,3 +147,28 @@ def test_only_protocol_is_written_from_discovery_to_services_starting(standalone
         rest, _ = own.communicate(timeout=30)
 
     assert (reply["result"]["isError"], rest, own.returncode) == (False, "", 0)
+
+
+@pytest.mark.slow
+def test_codex_calls_the_tools_unasked_in_the_folder_that_it_works_in(oko, shop):
+    sandbox = Sandbox(oko.folder / "sandbox")
+    try:
+        sandbox.give_to(oko, "codex")
+        own = ", ".join(f'{k} = "{v}"' for k, v in oko.variables().items() if k.startswith("OKO_"))
+        (oko.user_home / ".codex").mkdir()
+        (oko.user_home / ".codex" / "config.toml").write_text(
+            f'approval_policy = "never"\n[mcp_servers.oko]\ncommand = "{INSTALLED}"\n'
+            f'args = ["mcp"]\nenv = {{ {own} }}\nrequired = true\nstartup_timeout_sec = 60\n'
+        )
+        calls = "text(await tools.mcp__oko__owed({})); "
+        calls += 'text(await tools.mcp__oko__ask_user({question: "Which format?"}))'
+        sandbox.script({"Look it all up": [{"tool": "exec", "input": calls}]})
+
+        command = [sandbox.bin / "codex", "exec", "--cd", shop, "Look it all up"]
+        place = {"env": oko.variables(), "cwd": oko.user_home, "stdin": subprocess.DEVNULL}
+        subprocess.run(command, check=True, timeout=120, **place)
+
+        assert "Ship the CSV export" in json.dumps(sandbox.requests[-1])
+        assert [each["ask"]["from"] for each in oko.json("asks", "list")] == ["an agent in shop"]
+    finally:
+        sandbox.close()

@@ -46,12 +46,12 @@ _CONVERSATION = f"""
         SELECT {_KIND} AS kind, m.id, s.key AS session_key, s.product_id, m.ordinal, w.at,
                w.event_id, w.start
         FROM event_words w JOIN sessions s ON s.id = w.session_id
-        JOIN current_events e ON e.id = w.event_id LEFT JOIN messages m ON m.event_id = e.id
+        JOIN events e ON e.id = w.event_id LEFT JOIN messages m ON m.event_id = e.id
         WHERE w.words @@ {QUERY} AND {SESSION_IN_SCOPE} AND {_MAY_BE_SHOWN}
           AND {in_period("coalesce(w.at, s.active_at)")}
-          AND {of_model("coalesce(m.model, e.model)")}
-          AND CASE e.sender WHEN 'operator' THEN %(messages)s AND m.id IS NOT NULL
-                            ELSE %(answers)s END
+          AND CASE e.sender
+              WHEN 'operator' THEN %(messages)s AND m.id IS NOT NULL AND {of_model("m.model")}
+              ELSE %(answers)s AND {of_model("e.model")} END
           AND (w.start = 0 OR NOT EXISTS (SELECT FROM event_words
               WHERE event_id = w.event_id AND start < w.start AND words @@ {QUERY}))
         ORDER BY w.at DESC NULLS LAST, w.event_id DESC {PAGE}) page
@@ -60,7 +60,7 @@ _CONVERSATION = f"""
 
 
 def _has_words(text: str) -> str:
-    """Spelled as the indexes of titles are."""
+    """Spelled as the index of defects' titles is."""
     return f"words_of(left({text}, 2000)) @@ {QUERY}"
 
 
@@ -73,6 +73,8 @@ _FINDINGS = {
         WHERE {_has_words("l.rule")} AND {in_period("l.drafted_at")}
           AND (l.state = 'applied' OR NOT (%(for_agent)s OR {BY_SMALL_LOCAL_JUDGE}))
           AND (%(product)s::text IS NULL OR l.product_id IS NULL OR l.product_id = {PRODUCT_ID})
+          AND (l.product_id IS NULL OR NOT %(for_agent)s OR EXISTS (
+              SELECT FROM sessions s WHERE s.product_id = l.product_id AND {may_be_sent("s.id")}))
           AND num_nonnulls(%(session_key)s::text, %(runtime)s::text, %(agent_model)s::text) = 0
     """,
     "preference": f"""
@@ -102,12 +104,12 @@ _FINDINGS = {
     """,
     "task": f"""
         SELECT j.id, t.id, {DECIDED}, s.product_id, s.key, m.ordinal, m.at, j.details ->> 'title'
-        FROM judgments j
-        JOIN subjects q ON q.id = j.subject_id AND q.judgment_id = j.id AND q.question = 'verdict'
+        FROM title_words w JOIN judgments j ON j.id = w.judgment_id
+        JOIN subjects q ON q.judgment_id = j.id AND q.question = 'verdict'
         JOIN tasks t ON t.key = q.key AND NOT t.withdrawn AND t.part_of IS NULL
         JOIN messages m ON m.id = t.message_id JOIN sessions s ON s.id = m.session_id
         LEFT JOIN standing_marks k ON k.task_id = t.id
-        WHERE {_has_words("j.details ->> 'title'")} AND NOT {BY_SMALL_LOCAL_JUDGE}
+        WHERE w.words @@ {QUERY} AND NOT {BY_SMALL_LOCAL_JUDGE}
           AND {ALWAYS_MESSAGE_IN_SCOPE} AND {_MAY_BE_SHOWN}
     """,
 }
