@@ -13,7 +13,7 @@ from itertools import pairwise
 _EVENT = re.compile(r"<(event\d*)([^>]*)>(.*?)</\1>", re.DOTALL)
 _ITEM = re.compile(r'^<(item-\w+) number="\d+">\n(.*?)\n</\1>$', re.DOTALL | re.MULTILINE)
 _SUBJECT = re.compile(
-    r"^The (?:message|request|part|session|calls|defect|repair|observation|mistake)"
+    r"^The (?:message|request|part|session|calls|defect|repair|observation|mistake|preference)"
     r" to (?:read|judge):$",
     re.MULTILINE,
 )
@@ -260,19 +260,19 @@ def good_instruction(call):
 
 
 def good_lesson(call):
-    """A file's line that begins "Always" already says it."""
-    said = [cite(event) for event in call.after if event["by"] == "operator"]
-    for file in call.before:
-        if stated := re.search("Always .+", file["text"]):
-            existing = {"ref": file["ref"], "quote": stated[0]}
-            return {
-                "citations": said,
-                "existingRule": existing,
-                "label": "already_stated",
-                "rule": None,
-            }
+    """A file's line that begins "Always" already says it, and so does a lesson in the same words."""
+    said = [event for event in call.after if event["by"] == "operator"]
+    said = [event for event in said if "wrong" in event["text"].lower()] or said
+    blank = dict.fromkeys(("existingRule", "sameAs", "rule", "reason", "guard"))
+    answer = blank | {"citations": [*map(cite, said)]}
     rule = f"Check your work, so that none of it {call.text.lower()}."
-    return {"citations": said, "existingRule": None, "label": "new_rule", "rule": rule}
+    for known in call.before:
+        if known["by"] == "file" and (stated := re.search("Always .+", known["text"])):
+            existing = {"ref": known["ref"], "quote": stated[0]}
+            return answer | {"existingRule": existing, "label": "already_stated"}
+        if "lesson" in known and known["text"] == rule:
+            return answer | {"sameAs": known["lesson"], "label": "same_lesson"}
+    return answer | {"label": "new_rule", "rule": rule}
 
 
 _GOOD_ANSWERS = {

@@ -289,6 +289,9 @@ def _checked_guard(given: GuardAnswer | None, context: LessonContext) -> tuple[R
     except Refusal as refusal:
         cause = f"{named} is unusable: {storable(str(refusal))}"
         return {"guard": None, "guardRefused": cause}, f"drafted a guard, and {cause}; {again}"
+    if guard.kind == CHECK_BEFORE_FINISH and context.is_everywhere:
+        cause = f"{named} would hold agents back in products that have no such check"
+        return {"guard": None, "guardRefused": cause}, f"drafted a guard, and {cause}; {again}"
     details: Record = {"guard": {"kind": guard.kind, "pattern": guard.pattern}}
     acts = (
         act_of_stored(step.event.tool_name, step.event.text, incident.directory)

@@ -5,12 +5,11 @@ from typing import Annotated
 
 from oko.guards.guard import KINDS, Guard, checked
 from oko.masking import mask
-from oko.questions.lesson import LEAST_INCIDENTS
 from oko.refusals import NotFound, Refusal
 from oko.rule_files import RuleFile, replace_all, typed_rule
 from oko.settings import Settings
 from oko_actors.registers.backtests import Backtest, backtest
-from oko_actors.stages.lesson import why_no_lesson
+from oko_actors.stages.lesson import lessons_from, why_no_lesson
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, Name, ProductFilters, Words, one_of, operation
 from oko_api.operations.lessons.files import read_files
@@ -49,6 +48,8 @@ class Approval(StoredApproval):
         """What it does, in words that its files or its target complete."""
         if self.kind != LESSON:
             return "send a message to"
+        if self.target == lessons.NO_FILE:
+            return "add a rule that has no file yet"
         return "add a rule to" if self.paths else "add a guard for a rule of"
 
 
@@ -184,12 +185,12 @@ def _require_still_needed(connection: Connection, lesson: StoredLesson) -> None:
     """Refuses a lesson whose source was dismissed, or shape merged, since it was drafted."""
     if lesson.source == USER:
         return
-    siblings = lessons.newest_first(connection, Scope(), named=lesson.source_id or lesson.id)
+    siblings = lessons_from(connection, lesson.source, lesson.source_id or lesson.id)
     # One product's rule does not make a rule for everywhere needless.
     covering = (each for each in siblings if each.product in (None, lesson.product))
     cause = why_no_lesson([each for each in covering if each.state == "applied"], [])
     if lesson.source == SHAPE:
-        if len(lessons.incidents_of(connection, lesson.defects)) < LEAST_INCIDENTS:
+        if len(lessons.standing(connection, lesson.defects)) < min(2, len(lesson.defects)):
             cause = "fewer than two of its incidents still stand"
     elif not lessons.source_stands(connection, lesson):
         cause = f"{lesson.source_id} no longer stands"
@@ -203,6 +204,8 @@ def _planned_edits(
     _require_still_needed(connection, lesson)
     if lesson.is_stated:
         return []
+    if lesson.path == lessons.NO_FILE:
+        raise Refusal(lessons.how_to_place(lesson))
     proposed_on = zip(read_files(settings, lesson), pending.target_state.split(), strict=True)
     return [_planned_edit(pending, lesson, now, digest) for now, digest in proposed_on]
 

@@ -191,8 +191,6 @@ def _plan(
     except Refusal as refusal:
         return _skipped(source, str(refusal), is_failure=True)
     for lesson in source.lessons:
-        if lesson.state == "proposed" and not is_named and lesson.product is None and source.product:
-            return _skipped(source, f"{lesson.id} awaits you, for everywhere")
         if (lesson.state, lesson.product, lesson.paths) != ("proposed", source.product, files.paths):
             continue
         if not files.written:
