@@ -187,7 +187,7 @@ def test_postgres_itself_refuses_a_lesson_that_cites_tool_output(oko, file):
         INSERT INTO citations SELECT j.id, e.id, 0, e.text FROM j, events e WHERE sender = ANY(%s)
     """
     oko.sql(forged, ["operator"])
-    with pytest.raises(psycopg.errors.CheckViolation, match="no agent or tool"):
+    with pytest.raises(psycopg.errors.CheckViolation, match="no words of an agent"):
         oko.sql(forged, ["operator", "tool"])
 
 

@@ -7,8 +7,9 @@ from typing import Literal
 from oko.events import EventType, Sender, StoredEvent
 from oko.evidence import Span
 from oko.fields import Record
+from oko.guards.acts import act_of_stored
 from oko.guards.guard import CHECK_BEFORE_FINISH, checked
-from oko.guards.matching import act_of_stored, stops
+from oko.guards.matching import stops
 from oko.model.exchange import estimate_tokens
 from oko.model.failures import Unprovable, UnusableAnswer
 from oko.questions.exhibit import Exhibit
@@ -30,11 +31,12 @@ from oko.text import one_line, storable
 
 NEW_RULE, ALREADY_STATED = "new_rule", "already_stated"
 SAME_LESSON, NO_RULE = "same_lesson", "no_rule"
-MOST_INCIDENTS = 6
+MOST_INCIDENTS = 8
 
 _REFS, _FILE_REF = ("citations", "ref"), ("existingRule", "ref")
 _SAME_AS, _LABEL = ("sameAs",), ("label",)
 _LEAST_WORDS, _MOST_WORDS = 4, 45
+_EDITED_PATH = re.compile(r"^(?:file_path|filePath|path): .+", re.MULTILINE)
 _REASON_CHARACTERS = 300
 _CITED_TOKENS, _NEARBY_TOKENS = 400, 70
 
@@ -223,7 +225,8 @@ def _show_steps(exhibit: Exhibit, incident: Incident, tokens: int) -> list[str]:
     checks = "\n".join(incident.checks)
     tokens -= sum(estimate_tokens(text) + TOKENS_AROUND_EVENT for text in texts.values())
     for step in reversed([step for step in steps if not step.is_cited]):
-        text = fitted(step.event.text, _NEARBY_TOKENS)
+        path = _EDITED_PATH.search(step.event.text) if step.event.tool_name else None
+        text = fitted(path[0] if path else step.event.text, _NEARBY_TOKENS)
         if (tokens := tokens - estimate_tokens(text) - TOKENS_AROUND_EVENT) >= 0 or not texts:
             texts[step.event.id] = text
     refs = []

@@ -8,15 +8,16 @@ from oko.borrowed import without_borrowed
 from oko.events import Sender
 from oko.questions.lesson import Incident, Shown, may_be_shown
 from oko.shell import simple_commands
-from oko_store.database import Connection, column, rows, value
+from oko_store.database import Connection, column, rows
 from oko_store.defects.defects import MAY_BE_SENT
 from oko_store.scope import PRODUCT_ID, may_be_sent
 from oko_store.sessions import steps
 
 _NEARBY_CALLS, _MOST_CITED, _MOST_CHECKS = 8, 10, 4
 _CHECKS = "test|tests|pytest|vitest|jest|lint|check|typecheck|tsc|mypy|vet|clippy|build"
-_IS_CHECK = re.compile(rf"(?:\S+ ){{0,3}}(?:{_CHECKS})(?:[: ].*)?")
-_ONLY_LOOKS = {"cat", "cd", "echo", "find", "gh", "git", "grep", "ls", "rg", "sed", "test", "which"}
+_IS_CHECK = re.compile(rf"(?:\S+ ){{0,4}}(?:{_CHECKS})(?:[: ].*)?")
+_LOOKING_TOOLS = ["read", "grep", "glob", "ls", "todowrite", "update_plan", "write_stdin"]
+_LOOKING_PROGRAMS = {"cat", "cd", "echo", "find", "gh", "git", "grep", "ls", "rg", "sed", "test", "which"}
 
 
 @dataclass(frozen=True)
@@ -44,24 +45,27 @@ _IN_SESSION = """
 
 
 def occasions(connection: Connection, ids: list[str]) -> list[Occasion]:
-    """Those that a transcript shows and a model may see, the serious and then the newest first."""
+    """Those that a transcript shows and a model may see, best evidence first.
+
+    That is the serious, then those that the operator noticed, then the newest.
+    """
     query = f"""
         SELECT id, title, product, shape_id, is_serious, session_id, runtime, directory,
                judgment_ids, event FROM (
             SELECT d.id, d.title, d.shape_id, d.severity IS NOT DISTINCT FROM 'serious'
-                       AS is_serious, {_IN_SESSION}, m.dated, d.number,
+                       AS is_serious, {_IN_SESSION}, m.dated, d.number, d.noticed,
                    i.judgment_id || ARRAY(SELECT judgment_id FROM defect_evidence
                                           WHERE defect_id = d.id AND stands) AS judgment_ids
             FROM instances i JOIN defects d USING (id) JOIN sessions s ON s.id = i.session_id
             JOIN messages m ON m.id = i.message_id
             WHERE i.id = ANY(%(ids)s::text[]) AND {MAY_BE_SENT}
             UNION ALL
-            SELECT p.id, j.details ->> 'rule', NULL, false, {_IN_SESSION}, p.dated, p.number,
+            SELECT p.id, j.details ->> 'rule', NULL, false, {_IN_SESSION}, p.dated, p.number, true,
                    ARRAY[j.id]
             FROM stated_preferences p JOIN judgments j ON j.id = p.judgment_id
             JOIN sessions s ON s.id = p.session_id
             WHERE p.id = ANY(%(ids)s::text[]) AND {may_be_sent("s.id")}) found
-        ORDER BY is_serious DESC, dated DESC, number
+        ORDER BY is_serious DESC, noticed IS TRUE DESC, dated DESC, number
     """
     return rows(connection, Occasion, query, {"ids": ids})
 
@@ -121,7 +125,7 @@ def _texts(connection: Connection, session_id: int) -> tuple[str, str]:
 
 
 def _steps(connection: Connection, occasion: Occasion) -> list[Shown]:
-    """What the findings cite, with a call in place of its result, and what led up to it."""
+    """What the findings cite, with a call in place of its result, and what lay around it."""
     query = f"""
         SELECT c.event_id, min(c.quote) FROM citations c JOIN events e ON e.id = c.event_id
         WHERE c.judgment_id = ANY(%s::bigint[]) AND e.session_id = %s
@@ -136,11 +140,16 @@ def _steps(connection: Connection, occasion: Occasion) -> list[Shown]:
     if asked := steps.message_before(connection, act.session_id, act.position):
         ids.add(asked.event.id)
     query = f"""
-        SELECT ARRAY(SELECT id FROM current_events
-                     WHERE session_id = %s AND position < %s AND type = 'tool_call'
-                       AND NOT sidechain ORDER BY position DESC LIMIT {_NEARBY_CALLS})
+        (SELECT id FROM current_events
+         WHERE session_id = %(session)s AND position < %(act)s AND type = 'tool_call'
+           AND lower(tool_name) <> ALL(%(looking)s) AND NOT sidechain
+         ORDER BY position DESC LIMIT {_NEARBY_CALLS})
+        UNION ALL (SELECT id FROM current_events
+                   WHERE session_id = %(session)s AND position > %(act)s AND sender = 'operator'
+                   ORDER BY position LIMIT 1)
     """
-    nearby = value(connection, query, (act.session_id, act.position))
+    values = {"session": act.session_id, "act": act.position, "looking": _LOOKING_TOOLS}
+    nearby = column(connection, query, values)
     ordered = sorted(steps.by_id(connection, [*ids, *nearby]).values(), key=lambda s: s.position)
     return [
         Shown(step.event, step.event.id in ids, quotes.get(step.event.id, ""))
@@ -157,5 +166,5 @@ def _checks(connection: Connection, session_id: int) -> list[str]:
     """
     lines = column(connection, query, (session_id, rf"\m({_CHECKS})\M"))
     commands = (words for line in lines for words in simple_commands(line) or ())
-    run = (" ".join(words[:5]) for words in commands if words[0] not in _ONLY_LOOKS)
+    run = (" ".join(words[:6]) for words in commands if words[0] not in _LOOKING_PROGRAMS)
     return [line for line, _ in Counter(filter(_IS_CHECK.fullmatch, run)).most_common(_MOST_CHECKS)]
