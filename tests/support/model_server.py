@@ -260,7 +260,7 @@ def good_instruction(call):
 
 
 def good_lesson(call):
-    """A file's line that begins "Always" already says it, and so does a lesson in the same words."""
+    """A file's line that begins "Always" already says it, as does a lesson in the same words."""
     said = [event for event in call.after if event["by"] == "operator"]
     said = [event for event in said if "wrong" in event["text"].lower()] or said
     blank = dict.fromkeys(("existingRule", "sameAs", "rule", "reason", "guard"))

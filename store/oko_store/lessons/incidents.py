@@ -17,7 +17,20 @@ _NEARBY_CALLS, _MOST_CITED, _MOST_CHECKS = 8, 10, 4
 _CHECKS = "test|tests|pytest|vitest|jest|lint|check|typecheck|tsc|mypy|vet|clippy|build"
 _IS_CHECK = re.compile(rf"(?:\S+ ){{0,4}}(?:{_CHECKS})(?:[: ].*)?")
 _LOOKING_TOOLS = ["read", "grep", "glob", "ls", "todowrite", "update_plan", "write_stdin"]
-_LOOKING_PROGRAMS = {"cat", "cd", "echo", "find", "gh", "git", "grep", "ls", "rg", "sed", "test", "which"}
+_LOOKING_PROGRAMS = {
+    "cat",
+    "cd",
+    "echo",
+    "find",
+    "gh",
+    "git",
+    "grep",
+    "ls",
+    "rg",
+    "sed",
+    "test",
+    "which",
+}
 
 
 @dataclass(frozen=True)
@@ -93,9 +106,7 @@ def other_rules(connection: Connection, product: str | None, but: list[str]) -> 
     return dict(connection.execute(query, {"product": product, "but": but}).fetchall())
 
 
-def told(
-    connection: Connection, title: str, found: list[Occasion]
-) -> tuple[str, list[Incident]]:
+def told(connection: Connection, title: str, found: list[Occasion]) -> tuple[str, list[Incident]]:
     """Returns a title and its incidents, with no tool's output in either."""
     incidents = []
     for each in found:
@@ -131,7 +142,9 @@ def _steps(connection: Connection, occasion: Occasion) -> list[Shown]:
         WHERE c.judgment_id = ANY(%s::bigint[]) AND e.session_id = %s
         GROUP BY 1 ORDER BY min(c.judgment_id), 1 LIMIT {_MOST_CITED}
     """
-    quotes = dict(connection.execute(query, (occasion.judgment_ids, occasion.session_id)).fetchall())
+    quotes = dict[int, str](
+        connection.execute(query, (occasion.judgment_ids, occasion.session_id)).fetchall()
+    )
     cited = sorted(steps.by_id(connection, [*quotes]).values(), key=lambda step: step.position)
     if not cited:
         return []

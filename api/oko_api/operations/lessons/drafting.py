@@ -191,7 +191,11 @@ def _plan(
     except Refusal as refusal:
         return _skipped(source, str(refusal), is_failure=True)
     for lesson in source.lessons:
-        if (lesson.state, lesson.product, lesson.paths) != ("proposed", source.product, files.paths):
+        if (lesson.state, lesson.product, lesson.paths) != (
+            "proposed",
+            source.product,
+            files.paths,
+        ):
             continue
         if not files.written:
             return _skipped(source, f"{lesson.id} awaits a file: {lessons.how_to_place(lesson)}")

@@ -83,7 +83,10 @@ def _placed(source: Source, is_everywhere: bool | None) -> Source:
 
 
 def _defect(connection: Connection, defect_id: str) -> Source:
-    defect, found = defects.find(connection, defect_id), incidents.occasions(connection, [defect_id])
+    defect, found = (
+        defects.find(connection, defect_id),
+        incidents.occasions(connection, [defect_id]),
+    )
     assert defect is not None
     cause = None if found else _why_unseen(connection, [defect_id])
     if defect.state in ("dismissed", "withdrawn"):
@@ -113,8 +116,10 @@ def _shapes(
     earlier = {each.id: each for own in ids for each in lessons_from(connection, SHAPE, own)}
     own = sorted(earlier.values(), key=lambda lesson: lesson.drafted_at, reverse=True)
     in_use = [lesson for lesson in own if lesson.state in _IN_USE]
+    if is_everywhere is not False and any(lesson.product is None for lesson in in_use):
+        whole, is_everywhere = _shape(connection, shapes.whole_habit(connection, habit.id)), True
     if is_everywhere is None:
-        is_everywhere = len(products) > 1 and not any(lesson.product for lesson in in_use)
+        is_everywhere = len(products) > 1 and not in_use
     if is_everywhere:
         shape_id = next((each.source_id for each in in_use if each.source_id), habit.id)
         yield replace(whole, id=shape_id, product=None, lessons=own)
