@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from bench import Oko
+
 from oko.guards.guard import Guard
 from oko.guards.in_force import ActiveGuard, write_in_force
 

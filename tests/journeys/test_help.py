@@ -10,8 +10,8 @@ import pytest
 
 from oko_api.cli.contents import PLACES
 from oko_api.cli.examples import examples_of
-from oko_api.cli.root import oko as root
 from oko_api.cli.reference import leaves, reference
+from oko_api.cli.root import oko as root
 from support.command import INSTALLED, PROJECT
 
 ROOT = click.Context(root, info_name="oko")

@@ -1,7 +1,6 @@
 """`oko hook`, given events as Claude Code and Codex write them."""
 
 import json
-
 from datetime import UTC, datetime, timedelta
 
 import psutil

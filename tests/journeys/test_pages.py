@@ -152,7 +152,9 @@ def test_a_lesson_is_proposed_edited_and_approved_and_the_overview_draws_it(
 
 
 @pytest.mark.slow
-def test_an_own_rule_is_added_with_a_guard_that_is_changed_paused_and_resumed(oko, model, workshop, page):
+def test_an_own_rule_is_added_with_a_guard_that_is_changed_paused_and_resumed(
+    oko, model, workshop, page
+):
     session = Claude("one", str(workshop.shop.path)).user("Tidy up").call("git branch -D a", "")
     session.write(oko.user_home)
     oko("index", "sync")

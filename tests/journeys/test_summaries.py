@@ -1,8 +1,8 @@
 """The brief, the report and CSV."""
 
 import csv
-import re
 import io
+import re
 from datetime import UTC, datetime, timedelta
 
 from oko.model.exchange import estimate_tokens

@@ -4,7 +4,9 @@ import subprocess
 import sys
 
 
-def start(module: str, *arguments: str, stdout: int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
+def start(
+    module: str, *arguments: str, stdout: int = subprocess.DEVNULL
+) -> subprocess.Popen[bytes]:
     # Without -P, a file in the agent's folder could stand in for one of Oko's modules.
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, *arguments],

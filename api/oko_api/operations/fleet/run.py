@@ -4,16 +4,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from oko.labels import OPEN_DEFECT_STATES, UNFINISHED, UNPROVEN
+from oko.lake.discovery import files_named
 from oko.model.declaration import HOW_TO_CHOOSE
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_actors.engine.passes import queue
-from oko_actors.stages import JUDGING, PIPELINES, QUESTIONS
-from oko_api.operations.connection import product_named, registers
-from oko.lake.discovery import files_named
 from oko_actors.registers.exclusions import covering_live
+from oko_actors.stages import JUDGING, PIPELINES, QUESTIONS
 from oko_api.filters import Filters
-from oko_store.sessions import forgetting
+from oko_api.operations.connection import product_named, registers
 from oko_api.operations.declaration import PassFilters, operation
 from oko_api.operations.defects.one_offs import OneOffReport, one_off_report
 from oko_api.operations.fleet.starting import EndedPass, PassRequest, run_pass
@@ -30,6 +29,7 @@ from oko_store.fleet.passes import EndedJob
 from oko_store.judging import calls
 from oko_store.judging.calls import Usage
 from oko_store.reports import earlier_sessions
+from oko_store.sessions import forgetting
 from oko_store.tasks import task_lists
 from oko_store.tasks.task_lists import Task
 

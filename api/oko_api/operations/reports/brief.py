@@ -207,7 +207,9 @@ def _defect_entry(defect: Defect) -> Entry:
     return Entry(defect.id, title, said, [], f"{how} {_quoted(title)}")
 
 
-def _preferences(connection: Connection, scope: Scope, most: int, withheld: set[str]) -> Iterator[Entry]:
+def _preferences(
+    connection: Connection, scope: Scope, most: int, withheld: set[str]
+) -> Iterator[Entry]:
     """Yields the operator's words alone, since nobody has approved the judge's rule."""
     for each in preferences.newest_first(connection, scope, most):
         if each.session_key not in withheld:

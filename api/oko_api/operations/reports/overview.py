@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
 from oko.labels import OPEN_DEFECT_STATES, UNFINISHED
@@ -64,7 +65,7 @@ def overview(settings: Settings, filters: TotalFilters) -> Overview:
     with ThreadPoolExecutor() as pool:
         tasks, mistakes = pool.submit(read, _tasks), pool.submit(read, _mistakes)
         chart, ranked = pool.submit(read, _chart), pool.submit(read, _ranked)
-        coverage, remedies = read(lambda *given: (coverage_of(*given), _remedies(*given, settings)))
+        coverage, remedies = read(coverage_of), read(partial(_remedies, settings=settings))
         return Overview(
             coverage,
             *tasks.result(),
@@ -102,8 +103,6 @@ def _chart(connection: Connection, scope: Scope) -> tuple[list[datetime], list[W
     return weeks, rates.by_week(connection, charted)
 
 
-def _remedies(
-    connection: Connection, scope: Scope, settings: Settings
-) -> tuple[list[Effect], int]:
+def _remedies(connection: Connection, scope: Scope, settings: Settings) -> tuple[list[Effect], int]:
     pending = approvals.newest_first(connection, scope, only_pending=True)
     return effects_in(connection, settings, scope, _SHOWN), len(pending)
