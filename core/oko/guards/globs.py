@@ -45,6 +45,8 @@ def _names(path: str) -> list[str]:
 
 
 def _matches(wanted: list[str], names: list[str], is_tree: bool) -> bool:
+    if is_tree and names[-1:] == ["*"]:  # it empties the folder
+        names = names[:-1]
     reached = {0}  # how many of the glob's parts the names so far can have used up
     for name in names:
         for at in sorted(reached):
@@ -61,8 +63,7 @@ def _matches(wanted: list[str], names: list[str], is_tree: bool) -> bool:
 
 
 def _is_named(part: str, name: str) -> bool:
-    # A bare `*` in a command stands for every name but the hidden ones.
-    return part == name or fnmatchcase(name, part) or (name == "*" and part[0] not in ".*")
+    return part == name or fnmatchcase(name, part)
 
 
 def _at_home(path: str) -> str:
