@@ -26,6 +26,7 @@ from oko_api.operations.fleet.status import fleet_state, judge_status, total_usa
 from oko_api.operations.judging.findings import show_evidence
 from oko_api.operations.judging.model_service import show_service
 from oko_api.operations.judging.offers import has_brama_configured
+from oko_api.operations.lessons.drafting import left_out
 from oko_api.operations.lessons.effects import list_effects
 from oko_api.operations.lessons.preferences import list_preferences
 from oko_api.operations.naming import number_in
@@ -172,7 +173,8 @@ def shape(visit: Visit, name: str) -> Response:
 def lessons(visit: Visit) -> Response:
     found = visit.read(lists.lessons, visit, *visit.window)
     stated = visit.read(list_preferences, visit.settings, visit.query.filters, _PREFERENCES_SHOWN)
-    return visit.filtered_page("lessons", found=found, preferences=stated)
+    skipped = visit.read(left_out, visit.settings, visit.query.filters.product)
+    return visit.filtered_page("lessons", found=found, preferences=stated, left_out=skipped)
 
 
 @page("/signals")

@@ -19,6 +19,8 @@ from oko_store.scope import (
 )
 
 SHAPE, DEFECT, PREFERENCE, USER = "shape", "defect", "preference", "user"
+NO_FILE = ""
+"""The path of a draft for which no instruction file was found."""
 
 _CURRENT_DEFECTS = """
     ARRAY(SELECT unnest(l.defects) UNION
@@ -82,16 +84,6 @@ class Draft:
         return "ignored" if self.is_stated and not self.guard else "proposed"
 
 
-@dataclass(frozen=True)
-class Incident:
-    """An instance that quotes the operator."""
-
-    defect: str
-    title: str
-    event: int
-    runtime: str
-
-
 def newest_first(
     connection: Connection, scope: Scope, limit: int | None = None, named: str | None = None
 ) -> list[StoredLesson]:
@@ -127,14 +119,25 @@ def newest_first(
     return [StoredLesson(**row) for row in found]
 
 
-def incidents_of(connection: Connection, defect_ids: list[str]) -> list[Incident]:
-    """Lists the operator message that first showed each of these defects, newest first."""
-    query = """
-        SELECT d.id AS defect, d.title, m.event_id AS event, s.runtime
-        FROM instances i JOIN defects d USING (id) JOIN messages m ON m.id = i.message_id
-        JOIN sessions s ON s.id = m.session_id WHERE i.id = ANY(%s) ORDER BY m.dated DESC, d.number
-    """
-    return rows(connection, Incident, query, (defect_ids,))
+def standing(connection: Connection, defect_ids: list[str]) -> list[str]:
+    return column(connection, "SELECT id FROM instances WHERE id = ANY(%s::text[])", (defect_ids,))
+
+
+def marked_in(connection: Connection, text: str) -> list[tuple[str, str]]:
+    """The mark and the rule of each applied lesson that has a line in this text."""
+    query = "SELECT mark, rule FROM lessons WHERE state = 'applied'"
+    return [(mark, rule) for mark, rule in connection.execute(query) if mark in text]
+
+
+def how_to_place(lesson: StoredLesson) -> str:
+    """Says what a draft with `NO_FILE` needs."""
+    again = f"`oko lessons propose {lesson.source_id}`"
+    if lesson.product is None:
+        return f"no agent has a folder in your home; run {again} with --everywhere and --file PATH"
+    return (
+        f"no git checkout of {lesson.product} is known on this machine; "
+        f"run {again} inside it, or with --file PATH or --everywhere"
+    )
 
 
 def source_stands(connection: Connection, lesson: StoredLesson) -> bool:
@@ -239,7 +242,12 @@ def pause(connection: Connection, lesson_id: str, until: datetime | None) -> Non
 
 
 def reject(connection: Connection, lesson_id: str) -> None:
-    query = f"UPDATE lessons l SET state = 'rejected', defects = {_CURRENT_DEFECTS} WHERE id = %s"
+    """Remembers the instances that stand, so that one which is reopened later counts as new."""
+    query = f"""
+        UPDATE lessons l SET state = 'rejected', defects = ARRAY(
+            SELECT id FROM instances WHERE id = ANY({_CURRENT_DEFECTS}) ORDER BY number)
+        WHERE id = %s
+    """
     connection.execute(query, (lesson_id,))
 
 

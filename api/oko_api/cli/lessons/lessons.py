@@ -39,18 +39,24 @@ lessons.add_command(backtest)
 
 
 @lessons.command()
-@click.argument("shape", required=False, type=Text())
+@click.argument("source", required=False, type=Text())
 @options.product
+@click.option("--everywhere", is_flag=True, help="For each agent's user-level instruction file.")
 @click.option(
     "--file",
     type=click.Path(dir_okay=False, path_type=Path),
     help="The instruction file, if not the checkout's AGENTS.md or CLAUDE.md.",
 )
 @pass_flags
-def propose(shape: str | None, product: str | None, file: Path | None, flags: PassFlags) -> None:
-    """Draft a rule against each repeated shape. No file changes until you approve one."""
+def propose(
+    source: str | None, product: str | None, everywhere: bool, file: Path | None, flags: PassFlags
+) -> None:
+    """Draft rules and guards from repeated mistakes, serious defects and preferences.
+
+    SOURCE is any one shape, defect or preference. No file changes until you approve a draft.
+    """
     prepared = operations.drafting.prepare(
-        Settings.read(), shape, product, file and file.absolute()
+        Settings.read(), source, product, file and file.absolute(), everywhere=everywhere
     )
     run_and_report(
         partial(operations.drafting.propose, drafting=prepared),
@@ -210,6 +216,8 @@ def _state_line(lesson: operations.lessons.Lesson) -> str:
     if lesson.state == "ignored":
         whose = f"the instructions of {lesson.product}" if lesson.product else "your instructions"
         return f"{whose} say this already, and it is ignored"
+    if not lesson.path:
+        return f"{lesson.state}, with no file; `oko approvals show {lesson.approval}`"
     if lesson.is_stated:
         paths = f"a guard for what {paths} says"
     if lesson.state == "proposed":
@@ -248,7 +256,7 @@ def _print_proposed(report: operations.drafting.Proposed) -> None:
         _print_list(report.lessons)
         say()
     elif not (report.skipped or report.refusal):
-        say("No open mistake has been seen in two sessions. `oko shapes list` shows the shapes.")
+        say(f"Nothing was drafted: {operations.drafting.NOTHING_TO_DRAFT}.")
     for skipped in report.skipped:
-        say(f"{skipped.shape}: {cell(skipped.cause)}")
+        say(f"{skipped.source}: {cell(skipped.cause)}")
     print_usage(report.usage)
