@@ -9,6 +9,8 @@ import time
 from bench import CORPUS, measure, report_of, scratch
 
 from oko.guards.acts import ACTING_TOOLS, act_of
+from oko.guards.guard import Guard
+from oko.guards.matching import stops
 
 GUARDS = [
     ("--stop-command", "git commit"),
@@ -57,11 +59,12 @@ def copy_sessions(connection, copies):
 def time_hostile_lines():
     for piece in HOSTILE:
         seconds = []
-        for size in (100_000, 1_000_000):
+        for size in (20_000, 200_000):
             began = time.process_time()
-            _ = act_of("Bash", {"command": piece * (size // len(piece))}, "/shop").runs
+            act = act_of("Bash", {"command": "rm a;" + piece * (size // len(piece))}, "/shop")
+            assert not stops(Guard("protect", "*.md"), act)
             seconds.append(time.process_time() - began)
-        print(f"{piece!r}: {seconds[0]:.2f} s for 100 kB, {seconds[1]:.2f} s for 1 MB", flush=True)
+        print(f"{piece!r}: {seconds[0]:.2f} s for 20 kB, {seconds[1]:.2f} s for 200 kB", flush=True)
 
 
 def main():

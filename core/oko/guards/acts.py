@@ -3,10 +3,9 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 
-from oko.guards.edits import MAY_WRITE, Edit, patched, resolved, written_by
+from oko.guards.edits import Edit, may_write, patched, resolved, written_by
 from oko.guards.wrappers import wrapped_commands, wrapped_line
 from oko.shell import Command, Script, Subshell
 
@@ -48,7 +47,6 @@ ACTING_TOOLS = SHELL_TOOLS | PATCH_TOOLS | EDIT_TOOLS
 
 _PATH_KEYS = ("file_path", "filePath", "notebook_path", "absolute_path", "target_file", "path")
 _DIRECTORY_KEYS = ("workdir", "cwd", "dir_path", "working_directory")
-_BACKGROUND_KEYS = ("run_in_background", "is_background")
 _STORED_ARGUMENT = re.compile(r"(\w+): (.*)")
 _DEEPEST = 12
 
@@ -61,7 +59,7 @@ class Run:
     """The call cannot succeed unless this command did."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Act:
     directory: str | None = None
     """The session's, whose checkout a glob is relative to."""
@@ -71,13 +69,16 @@ class Act:
     files: tuple[Edit, ...] = ()
     """What an edit tool changes."""
     is_background: bool = False
+    _runs: list[Run] | None = field(default=None, init=False, compare=False, repr=False)
 
-    @cached_property
+    @property
     def runs(self) -> list[Run]:
         """Its commands in order. One that wraps another comes before it."""
         if self.files:
             return [Run([], _from(self.start, list(self.files)), is_proven=False)]
-        return list(_runs_of(self.line, self.start, not self.is_background, 0))
+        if self._runs is None:
+            self._runs = list(_runs_of(self.line, self.start, not self.is_background, 0))
+        return self._runs
 
     @property
     def commands(self) -> list[list[str]]:
@@ -87,11 +88,11 @@ class Act:
     def edits(self) -> list[Edit]:
         return [edit for run in self.runs for edit in run.edits] if self.may_edit else []
 
-    @cached_property
+    @property
     def may_edit(self) -> bool:
-        return bool(self.files or MAY_WRITE.search(self.unquoted))
+        return bool(self.files) or may_write(self.unquoted)
 
-    @cached_property
+    @property
     def unquoted(self) -> str:
         """A word that is not in this is in no command, which spares reading most lines."""
         bare = self.line.replace("\\\n", "").replace("\\", "")
@@ -101,20 +102,20 @@ class Act:
 def act_of(tool_name: object, tool_input: object, cwd: object) -> Act:
     """Reads a hook event's call. Anything of an unexpected form does nothing."""
     tool = tool_name.lower() if isinstance(tool_name, str) else ""
-    given = tool_input if isinstance(tool_input, Mapping) else {"command": tool_input}
+    given = tool_input if isinstance(tool_input, dict) else {"command": tool_input}
     directory = resolved(None, cwd) if isinstance(cwd, str) else None
     named = _first(given, _DIRECTORY_KEYS)
-    act = Act(directory, resolved(directory, named) if named else directory)
+    start = resolved(directory, named) if named else directory
     if tool in SHELL_TOOLS:
         line = given.get("command") or given.get("cmd")
         line = shlex.join(map(str, line)) if isinstance(line, list) else line
-        is_background = any(given.get(key) in (True, "true") for key in _BACKGROUND_KEYS)
-        return Act(directory, act.start, line if isinstance(line, str) else "", (), is_background)
+        is_background = given.get("run_in_background", given.get("is_background")) in (True, "true")
+        return Act(directory, start, line if isinstance(line, str) else "", (), is_background)
     if tool in PATCH_TOOLS:
         texts = (text for text in given.values() if isinstance(text, str))
-        return replace(act, files=tuple(edit for text in texts for edit in patched(text)))
+        return Act(directory, start, files=tuple(edit for text in texts for edit in patched(text)))
     path = _first(given, _PATH_KEYS) if tool in EDIT_TOOLS else None
-    return replace(act, files=(Edit(path),)) if path else act
+    return Act(directory, start, files=(Edit(path),) if path else ())
 
 
 def act_of_stored(tool_name: str | None, text: str, directory: str | None) -> Act:

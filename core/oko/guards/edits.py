@@ -2,18 +2,16 @@
 
 import posixpath
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from oko.guards.commands import git_subcommand_at, program_of
 
-MAY_WRITE = re.compile(
-    r">(?!&\d|>? ?/dev/null)|(?:rm|mv|cp|tee|touch|truncate|unlink|apply_patch|perl)\b"
-    r"|sed\b(?! -n [\d,$]+p(?: [\w./]|$))"
-)
-"""Found in every line that edits, once its quotes are removed. Most lines are only reads."""
-
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
-_IN_PLACE = re.compile(r"-[0-9Eanprsuwlz]*i|--in-place")
+_WRITERS = frozenset(b"rm mv cp tee touch truncate unlink apply_patch perl".split())
+_REDIRECTS = re.compile(r">(?!&\d|>? ?/dev/null)").search
+_WORD_BREAKS = bytes.maketrans(b";&|()<`/$", b" " * 9)
+_PATCHED = re.compile(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)")
+_IN_PLACE = re.compile(r"-[0-9Eanprsuwlz]*+i|--in-place")
 _GIVES_SCRIPT = re.compile(r"-[0-9Eanprsuwlz]*[ef]|--expression|--file")
 _VALUED = {"touch": ("-d", "-r", "-t"), "truncate": ("-s", "-r"), "cp": ("-t",), "mv": ("-t",)}
 _LONGEST_PATH = 4096
@@ -25,6 +23,7 @@ class Edit(NamedTuple):
     """Whatever is under it goes too."""
 
 
+@lru_cache(maxsize=4096)
 def resolved(directory: str | None, path: str) -> str | None:
     """The path with no `..`, from the root or from `~`. None if it depends on what is unknown."""
     path = re.sub(r"^\$(?:HOME|\{HOME\})(?=/|$)", "~", path) if path.startswith("$") else path
@@ -41,8 +40,16 @@ def resolved(directory: str | None, path: str) -> str | None:
     return posixpath.normpath(path.replace("//", "/")) if len(path) <= _LONGEST_PATH else None
 
 
+def may_write(line: str) -> bool:
+    """True of every line that edits, once its quotes are removed. Most lines only read."""
+    if _REDIRECTS(line) or ("sed" in line and _IN_PLACE.search(line)):
+        return True
+    words = line.encode(errors="replace").translate(_WORD_BREAKS).split()
+    return not _WRITERS.isdisjoint(words)
+
+
 def patched(patch: str) -> list[Edit]:
-    return [Edit(path.strip()) for path in _PATCHED.findall(patch)]
+    return [Edit(path.strip()) for path in _PATCHED.findall(f"\n{patch}")]
 
 
 def written_by(words: list[str], given: str) -> list[Edit]:
@@ -52,7 +59,7 @@ def written_by(words: list[str], given: str) -> list[Edit]:
         at = git_subcommand_at(words)
         if words[at : at + 1] not in (["rm"], ["mv"]) or {"--cached", "-n"} & set(words):
             return []
-        folder = words[2] if words[1] == "-C" else ""
+        folder = words[2][:_LONGEST_PATH] if words[1] == "-C" else ""
         edits = written_by(words[at:], given)
         return [edit._replace(path=posixpath.join(folder, edit.path)) for edit in edits]
     if program == "apply_patch":

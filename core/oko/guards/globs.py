@@ -5,15 +5,20 @@ import posixpath
 import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from os.path import lexists
 from pathlib import Path
 
 from oko.guards.edits import Edit
 from oko.products import main_checkout
 
 _WORKTREE = re.compile(r"^(?:\.claude/worktrees|\.worktrees)/[^/]+/")
+# Asking the disk about a path costs the square of its depth.
+_DEEPEST = 40
+_REMEMBERED = 65_536
 _WILDCARD = re.compile(r"[*?\[]")
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def covers(glob: str, edit: Edit, directory: str | None) -> bool:
     """As in `.gitignore`, a bare name counts at any depth, and a folder covers what is in it."""
     if glob.startswith(("/", "~/", "../")):
@@ -33,7 +38,7 @@ def in_checkout(edit: Edit, directory: str | None) -> list[str]:
     top, main = _checkout_of(directory)
     found = []
     for path in _spellings(edit.path):
-        own_top, own_main = _checkout_of(posixpath.dirname(path))
+        own_top, own_main = _checkout_of(posixpath.dirname(path)) if main else (top, None)
         for root in [own_top] if main and own_main == main else _spellings(top):
             if f"{path}/".startswith(prefix := root.rstrip("/") + "/"):
                 found.append(_WORKTREE.sub("", path[len(prefix) :]))
@@ -70,21 +75,34 @@ def _at_home(path: str) -> str:
     return os.path.expanduser("~") + path[1:] if path.startswith("~") else path  # noqa: PTH111
 
 
-@lru_cache(maxsize=16_384)
+@lru_cache(maxsize=_REMEMBERED)
 def _spellings(path: str) -> tuple[str, ...]:
     """The path as written, and with its links followed."""
     path = _at_home(path)
+    if not _is_there(path) and (depth := path.count("/")):
+        if depth > _DEEPEST:
+            return (path,)
+        folder, _, name = path.rpartition("/")
+        return tuple(f"{each.rstrip('/')}/{name}" for each in _spellings(folder or "/"))
     try:
         return tuple({path, os.path.realpath(path)})
     except (OSError, ValueError, RecursionError):
         return (path,)
 
 
-@lru_cache(maxsize=16_384)
+@lru_cache(maxsize=_REMEMBERED)
+def _is_there(path: str) -> bool:
+    """A backtest names many paths whose folders are gone, and asks the disk once for them all."""
+    folder = path.rpartition("/")[0]
+    return path.count("/") <= _DEEPEST and (not folder or _is_there(folder)) and lexists(path)
+
+
+@lru_cache(maxsize=_REMEMBERED)
 def _checkout_of(directory: str) -> tuple[str, Path | None]:
     """The top of the directory's checkout, and its main one. With none, the directory stands in."""
-    place = Path(_at_home(directory))
-    if main := main_checkout(place, Path(_at_home("~"))):
-        tops = (each for each in (place, *place.parents) if os.path.lexists(each / ".git"))
-        return str(next(tops, place)), main
-    return str(place), None
+    directory = _at_home(directory)
+    top = "/".join(directory.split("/", _DEEPEST)[:_DEEPEST])
+    while top and not _is_there(f"{top}/.git"):
+        top = top.rpartition("/")[0]
+    main = main_checkout(Path(top), Path(_at_home("~"))) if top else None
+    return top if main else directory, main
