@@ -14,7 +14,8 @@ _PATCHED = re.compile(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)")
 _IN_PLACE = re.compile(r"-[0-9Eanprsuwlz]*+i|--in-place")
 _GIVES_SCRIPT = re.compile(r"-[0-9Eanprsuwlz]*[ef]|--expression|--file")
 _VALUED = {"touch": ("-d", "-r", "-t"), "truncate": ("-s", "-r"), "cp": ("-t",), "mv": ("-t",)}
-_LONGEST_PATH = 4096
+# Past these, a line of many `cd`s would take the square of its length.
+_LONGEST_PATH, _MOST_FOLDERS = 4096, 64
 
 
 class Edit(NamedTuple):
@@ -37,7 +38,8 @@ def resolved(directory: str | None, path: str) -> str | None:
         if directory is None:
             return None
         path = f"{directory}/{path}"
-    return posixpath.normpath(path.replace("//", "/")) if len(path) <= _LONGEST_PATH else None
+    path = posixpath.normpath(path.replace("//", "/"))
+    return path if len(path) <= _LONGEST_PATH and path.count("/") <= _MOST_FOLDERS else None
 
 
 def may_write(line: str) -> bool:

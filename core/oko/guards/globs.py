@@ -12,8 +12,6 @@ from oko.guards.edits import Edit
 from oko.products import main_checkout
 
 _WORKTREE = re.compile(r"^(?:\.claude/worktrees|\.worktrees)/[^/]+/")
-# Asking the disk about a path costs the square of its depth.
-_DEEPEST = 40
 _REMEMBERED = 65_536
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -79,11 +77,9 @@ def _at_home(path: str) -> str:
 def _spellings(path: str) -> tuple[str, ...]:
     """The path as written, and with its links followed."""
     path = _at_home(path)
-    if not _is_there(path) and (depth := path.count("/")):
-        if depth > _DEEPEST:
-            return (path,)
+    if not _is_there(path) and "/" in path[1:]:
         folder, _, name = path.rpartition("/")
-        return tuple(f"{each.rstrip('/')}/{name}" for each in _spellings(folder or "/"))
+        return tuple(f"{each.rstrip('/')}/{name}" for each in _spellings(folder))
     try:
         return tuple({path, os.path.realpath(path)})
     except (OSError, ValueError, RecursionError):
@@ -94,14 +90,13 @@ def _spellings(path: str) -> tuple[str, ...]:
 def _is_there(path: str) -> bool:
     """A backtest names many paths whose folders are gone, and asks the disk once for them all."""
     folder = path.rpartition("/")[0]
-    return path.count("/") <= _DEEPEST and (not folder or _is_there(folder)) and lexists(path)
+    return (not folder or _is_there(folder)) and lexists(path)
 
 
 @lru_cache(maxsize=_REMEMBERED)
 def _checkout_of(directory: str) -> tuple[str, Path | None]:
     """The top of the directory's checkout, and its main one. With none, the directory stands in."""
-    directory = _at_home(directory)
-    top = "/".join(directory.split("/", _DEEPEST)[:_DEEPEST])
+    top = directory = _at_home(directory)
     while top and not _is_there(f"{top}/.git"):
         top = top.rpartition("/")[0]
     main = main_checkout(Path(top), Path(_at_home("~"))) if top else None
