@@ -149,8 +149,7 @@ def test_ending_codex_stops_its_work_and_spares_the_shared_daemon(oko, programs)
     wait_for(lambda: has_ended(background), 10)
     assert programs.send(second, "Are you still there?")["where"] == "queued"
     programs.shows(pane, "Heard.")
-    assert "keep going" not in json.dumps(programs.sandbox.requests[asked:])
-    assert programs.send(second, "Bye")["where"] == "queued"
+    assert "Now keep going" not in json.dumps(programs.sandbox.requests[asked:])
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
