@@ -6,6 +6,7 @@ from oko.guards.firings import log_firing
 from oko.guards.in_force import read_in_force
 from support.corrections import corrected
 from support.transcripts import Claude
+from support.web import Served
 
 RULE = "Ask before you delete a branch."
 GUARD = ("--stop-command", "git branch -D")
@@ -89,6 +90,21 @@ def test_a_stated_rule_gets_only_its_guard_which_follows_a_merge(oko, file):
 
     oko("lessons", "retire", "1")
     assert (file.read_text(), in_force(oko)) == (stated, [])
+
+
+@pytest.mark.slow
+def test_the_api_adds_approves_and_retires_a_guard(oko, file):
+    served = Served(oko, "--no-workers")
+    guard = {"guardKind": "stop_command", "guardPattern": "git branch -D"}
+
+    proposed = served.call("lessons.add", text=RULE, product="shop", **guard)
+    served.call("approvals.approve", id=proposed["id"])
+    served.call("products.merge", id="shop", into="shop")
+
+    assert proposed["backtest"]["otherCount"] == 1
+    assert in_force(oko) == [("git branch -D", "shop", False)]
+    served.call("lessons.retire", id=proposed["subject"])
+    assert (file.read_text(), in_force(oko)) == ("- Mine\n", [])
 
 
 @pytest.mark.slow

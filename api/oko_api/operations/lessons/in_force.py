@@ -53,7 +53,7 @@ def rewrites_guards(
     """Rewrites the hook's file once the change is committed."""
 
     @wraps(change)
-    def rewriting(settings: Settings, /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def rewriting(settings: Settings, *args: P.args, **kwargs: P.kwargs) -> T:
         result = change(settings, *args, **kwargs)
         rewrite_guards(settings)
         return result
