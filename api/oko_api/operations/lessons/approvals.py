@@ -17,8 +17,9 @@ from oko_api.operations.lessons.files import read_files
 from oko_api.operations.lessons.in_force import rewrite_guards
 from oko_api.operations.lessons.lessons import lesson_named
 from oko_api.operations.naming import full_id
+from oko_api.operations.supervision.delivery import Outgoing, deliver
 from oko_api.operations.supervision.scorecards import opening_for
-from oko_api.operations.supervision.sending import Draft, Outgoing, deliver, record_send
+from oko_api.operations.supervision.sending import Draft, record_send
 from oko_store.database import Connection
 from oko_store.defects import mechanisms, shapes
 from oko_store.judging.judgments import Evidence
