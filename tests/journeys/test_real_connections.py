@@ -1,6 +1,7 @@
 """The real Claude Code and Codex after `oko connect`, against a scripted model and no network."""
 
 import json
+import re
 import shutil
 import subprocess
 import tomllib
@@ -71,7 +72,8 @@ def session(oko, program, sandbox, directory, steps):
     )
     assert ran.returncode == 0, ran.stdout + ran.stderr
     sent = (json.dumps(request) for request in sandbox.requests[earlier:])
-    return [text for text in sent if PROMPT in text and "exec_command" in text or '"Bash"' in text]
+    # Those of the judge, and of a program's side requests, offer no such tool.
+    return [text for text in sent if re.search('"name": "(Bash|exec)"', text)]
 
 
 def script(code):
@@ -111,7 +113,8 @@ def trust_hooks(oko, sandbox):
     with (oko.user_home / SETTINGS["codex"]).open("a") as config:
         for hook in found["hooks"]:
             config.write(f'\n[hooks.state."{hook["key"]}"]\n')
-            config.write(f'trusted_hash = "{hook["currentHash"]}"\n')
+            own, contents = hook["currentHash"].split("/")
+            config.write(f'trusted_hash = "{own}"\ntrusted_content_hash = "{contents}"\n')
 
 
 def plugin_check(oko, program, status):
@@ -144,16 +147,20 @@ def test_a_session_is_briefed_guarded_answered_and_judged(oko, program, sandbox)
         trust_hooks(oko, sandbox)
     assert oko.json("connect", program, "--yes", "--all-products")["cautions"] == []
 
+    delete, finish = shell(program, "cd . && git branch -D old"), {"text": "All tidy."}
     write = {"tool": "Write", "input": {"file_path": str(shop / "cart.py"), "content": "total = 0"}}
     search = {"tool": "mcp__plugin_oko_oko__search", "input": {"words": "orders"}}
     if program == "codex":
         write = script(f"apply_patch({json.dumps(PATCH)})")
         search = script('mcp__oko__search({words: "orders"})')
-    delete, finish = shell(program, "cd . && git branch -D old"), {"text": "All tidy."}
+        # Codex offers a server's tools only once it has started, which this call waits for.
+        delete["input"] = f'await tools.list_mcp_resources({{server: "oko"}}); {delete["input"]}'
+    brief = oko("brief", "--product", "shop").stdout.splitlines()
     sent = session(oko, program, sandbox, shop, [delete, search, write, finish, finish])
 
     first, after_delete, after_search, _, held = sent
-    assert "Wrong order" in first
+    assert "Sort the orders by date" in "".join(brief)
+    assert [line for line in brief if json.dumps(line)[1:-1] not in first] == []
     assert "Oko stopped this call" in after_delete
     assert (shop / ".git/refs/heads/old").exists()
     assert "the user wrote" in after_search

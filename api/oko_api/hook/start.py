@@ -13,7 +13,7 @@ from oko_api.hook.faults import noting_faults
 
 # About 5 kB. Each program cuts a hook's text at about 10.
 _TOKENS = 1500
-_WAIT_SECONDS = 5
+_WAIT_SECONDS = 12
 _READER_SECONDS = 300
 
 

@@ -48,7 +48,8 @@ def is_users_alone(act: Act, home: Path) -> bool:
     if "oko" in act.unquoted and any(map(_is_users_command, act.commands)):
         return True
     files = (glob.escape(str(home / name)) for name in (in_force.FILE, firings.FILE, _PLUGINS))
-    return any(stops(Guard(PROTECT, file), act) for file in files)
+    plugins = f"{glob.escape(str(home))}/plugins/**"
+    return any(stops(Guard(PROTECT, file), act) for file in (*files, plugins))
 
 
 def _is_users_command(words: list[str]) -> bool:
