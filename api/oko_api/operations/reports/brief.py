@@ -105,7 +105,11 @@ def half_of_brief(settings: Settings, product: str, max_tokens: int, *, owed: bo
 
 
 def _brief(
-    connection: Connection, settings: Settings, product: str, max_tokens: int, owed: bool | None = None
+    connection: Connection,
+    settings: Settings,
+    product: str,
+    max_tokens: int,
+    owed: bool | None = None,
 ) -> Brief:
     scope, most = Scope(product=product), max_tokens // _TOKENS_OF_SHORTEST + 1
     withheld = exclusions.withheld_keys(connection)
