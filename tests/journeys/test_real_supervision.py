@@ -52,6 +52,8 @@ class Programs:
         (home / "config.toml").write_text(
             f'openai_base_url = "{ORIGIN}/v1"\napproval_policy = "on-request"\n'
             'sandbox_mode = "workspace-write"\ncheck_for_update_on_startup = false\n'
+            # Or its sandbox leaves a `.git` in /tmp, which makes a checkout of every test's folder.
+            "sandbox_workspace_write.exclude_slash_tmp = true\n"
             f'analytics.enabled = false\nprojects."{self.work}".trust_level = "trusted"\n'
         )
         return self.start("codex", "Ask Codex", ".codex/sessions/*/*/*/*.jsonl", *flags)
