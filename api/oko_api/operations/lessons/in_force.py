@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar, cast
 
 from oko.folders import remotes_of
 from oko.guards.in_force import FILE, ActiveGuard, write_in_force
@@ -47,15 +47,13 @@ def rewrite_guards(settings: Settings) -> None:
             write_in_force(settings.home, guards)
 
 
-def rewrites_guards(
-    change: Callable[Concatenate[Settings, P], T],
-) -> Callable[Concatenate[Settings, P], T]:
-    """Rewrites the hook's file once the change is committed."""
+def rewrites_guards(change: Callable[P, T]) -> Callable[P, T]:
+    """Rewrites the hook's file once the change, which takes `settings` first, is committed."""
 
     @wraps(change)
-    def rewriting(settings: Settings, *args: P.args, **kwargs: P.kwargs) -> T:
-        result = change(settings, *args, **kwargs)
-        rewrite_guards(settings)
+    def rewriting(*args: P.args, **kwargs: P.kwargs) -> T:
+        result = change(*args, **kwargs)
+        rewrite_guards(cast(Settings, args[0] if args else kwargs["settings"]))
         return result
 
     return rewriting
