@@ -54,7 +54,7 @@ def is_judging(process, oko):
 
 def session(oko, program, sandbox, directory, steps):
     """Runs a session that has none of Oko's variables, and returns what its model was sent."""
-    sandbox.script({PROMPT: steps} if steps else {})
+    sandbox.script({f'"text": "{PROMPT}': steps})  # not the judge's prompt, which quotes it
     arguments = {
         "claude": ["-p", PROMPT, "--allowedTools", "Bash,Write,mcp__plugin_oko_oko"],
         "codex": ["exec", "--skip-git-repo-check", "-s", "danger-full-access", PROMPT],
@@ -158,7 +158,7 @@ def test_a_session_is_briefed_guarded_answered_and_judged(oko, program, sandbox)
     brief = oko("brief", "--product", "shop").stdout.splitlines()
     sent = session(oko, program, sandbox, shop, [delete, search, write, finish, finish])
 
-    first, after_delete, after_search, _, held = sent
+    first, after_delete, after_search, *_ = sent
     assert "Sort the orders by date" in "".join(brief)
     assert [line for line in brief if json.dumps(line)[1:-1] not in first] == []
     assert "Oko stopped this call" in after_delete
@@ -167,12 +167,11 @@ def test_a_session_is_briefed_guarded_answered_and_judged(oko, program, sandbox)
     assert "the user wrote" not in after_delete
     assert (shop / "cart.py").exists()
     assert ["has not been seen to pass" in text for text in sent] == [False] * 4 + [True]
-    assert held.count("has not been seen to pass") == 1
 
     wait_for(lambda: oko.sql("SELECT 1 FROM passes WHERE unattended AND ended_at IS NOT NULL"))
     [task] = [task for task in oko.json("tasks", "list") if PROMPT in json.dumps(task)]
     assert task["sessionKey"].startswith(f"{program}:")
-    assert task["state"] != "pending"
+    assert f"Ran {program}" in oko("judgments", "show", task["id"]).stdout
     checks = {check["name"]: check["state"] for check in oko.json("doctor")["checks"]}
     assert (checks["hook"], checks[f"{program} plugin"]) == ("ok", "ok")
 

@@ -64,10 +64,10 @@ def remove_entries(
         wanted = _without(wanted, keys, before)
     target = path.resolve()  # a link into the user's dotfiles stays a link
     text, mode = target.read_bytes().decode(), target.stat().st_mode & 0o7777
-    if original is None and wanted == blank and "#" not in text:
+    left = text if wanted == now else _rewritten(path, text, now, wanted)
+    if original is None and wanted == blank and not _comments(left):
         target.unlink()
         return
-    left = text if wanted == now else _rewritten(path, text, now, wanted)
     # A program can drop an empty table of the user's along with Oko's entry in it.
     is_unchanged = (
         wanted | {k: v for k, v in before.items() if v == {} and k not in wanted} == before
@@ -76,7 +76,8 @@ def remove_entries(
         left, mode = original.text, original.mode
     if left != text:
         write_private(target, left)
-    target.chmod(mode)
+    if target.stat().st_mode & 0o7777 != mode:
+        target.chmod(mode)
 
 
 def _parsed(path: Path, text: str) -> Record:
