@@ -125,7 +125,9 @@ def test_undoing_takes_out_only_what_connecting_caused(tmp_path, before, now, af
     assert (file.read_text() if file.exists() else None) == after
 
 
-@pytest.mark.parametrize("text", ["broken [", 'plugins = {"oko@oko" = {enabled = true}, other = {}}'])
+@pytest.mark.parametrize(
+    "text", ["broken [", 'plugins = {"oko@oko" = {enabled = true}, other = {}}']
+)
 def test_a_file_that_cannot_be_edited_safely_is_left(tmp_path, text):
     (file := tmp_path / "config.toml").write_text(text)
 
