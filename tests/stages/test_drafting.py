@@ -211,7 +211,7 @@ def test_the_backtest_drops_a_guard_and_the_page_says_what_was_left_out(oko, mod
     assert lesson["guard"] is None
     served = Served(oko, "--no-workers")
     page = served.get("/lessons").text
-    assert "would have stopped none of its incidents" in page
+    assert "would have missed most of its incidents" in page
     assert "Only care would help." in page
     assert "no git checkout of shop" in served.get("/approvals").text
 

@@ -73,12 +73,14 @@ class LessonStage(SettledStage[LessonContext]):
 
 
 def _tested_guard(connection: Connection, judgment: StoredJudgment, about: Record) -> Guard | None:
-    """The drafted guard, unless it would have stopped none of its own incidents."""
+    """The drafted guard, unless it would have missed most of its own incidents."""
     if not judgment.details["guard"]:
         return None
     guard, defects = Guard(**judgment.details["guard"]), about["defects"]
-    is_missed = defects and not backtest(connection, guard, about["product"], defects).stopped
-    return None if is_missed else guard
+    if not defects:
+        return guard
+    found = backtest(connection, guard, about["product"], defects)
+    return guard if found.stopped and len(found.stopped) >= len(found.missed) else None
 
 
 def lessons_from(connection: Connection, source: str, source_id: str) -> list[StoredLesson]:

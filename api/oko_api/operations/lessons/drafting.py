@@ -301,7 +301,7 @@ def _lost_guard(connection: Connection, source: Source, lesson: StoredLesson) ->
     details = judgments.get(connection, lesson.judgment_id).details
     cause = details.get("guardRefused")
     if guard := None if cause else details.get("guard"):
-        cause = f"{guard['kind']} `{guard['pattern']}` would have stopped none of its incidents"
+        cause = f"{guard['kind']} `{guard['pattern']}` would have missed most of its incidents"
     if cause:
         yield _skipped(source, f"{lesson.id} goes without the guard that was drafted: {cause}")
 
