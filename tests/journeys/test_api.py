@@ -51,6 +51,7 @@ def test_only_the_owner_gets_in_and_only_from_its_own_host_and_origin(oko):
     assert served.token not in served.log.read_text()
 
 
+@pytest.mark.slow
 def test_a_pass_is_polled_and_the_lists_are_those_of_the_commands(oko, model):
     write_history(oko.user_home, 60, messages_a_session=20)
     served = Served(oko, OKO_API_TOKEN="chosen-token")

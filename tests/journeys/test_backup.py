@@ -3,10 +3,13 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from support.command import KEY
 from support.transcripts import Claude
 
 
+@pytest.mark.slow
 def test_a_backup_brings_back_a_broken_store_and_a_bad_file_changes_nothing(standalone, server):
     oko = standalone()
     Claude().turn("Sort by date", "Sorted by name.").turn("Wrong order").write(oko.user_home)

@@ -18,6 +18,7 @@ RECORD_AGAIN = "if a prompt has changed, record again with `python scripts/recor
 STRAY_ANSWER = json.dumps({"question": "reading", "prompt": "0", "model": "m", "text": "{}"})
 
 
+@pytest.mark.slow
 def test_the_demo_runs_in_a_home_of_its_own(standalone, server):
     oko = standalone()
     Claude().turn("My real work").write(oko.user_home)

@@ -82,6 +82,7 @@ def test_a_live_session_is_refused_before_it_is_ever_indexed(oko, model):
     assert WORD not in traces(oko, model)
 
 
+@pytest.mark.slow
 def test_what_is_stored_is_never_sent_and_can_be_forgotten(oko, model):
     secret = "/work/shop/secret"
     oko("products", "map", "/work/shop", "shop")

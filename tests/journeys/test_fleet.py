@@ -42,6 +42,7 @@ def run_until_held(oko, model, answers, *arguments):
 
 
 @pytest.mark.parametrize("answers", [5, 30], ids=["reading", "reviewing"])
+@pytest.mark.slow
 def test_a_killed_worker_is_replaced_and_the_pass_ends_whole(oko, model, answers):
     command = run_until_held(oko, model, answers)
 
@@ -70,6 +71,7 @@ def test_the_next_run_finishes_what_a_killed_command_began(oko, model, with_work
     assert [each["state"] for each in oko.json("passes", "list")] == ["done", "interrupted"]
 
 
+@pytest.mark.slow
 def test_a_worker_that_lost_its_lease_stores_nothing(oko, model):
     command = run_until_held(oko, model, 5)
 

@@ -97,6 +97,7 @@ def test_a_limit_a_filter_or_a_period_gives_no_false_all_clear(oko, report):
     assert "Still owed from before\n  2 tasks" in oko("report", "--since", "1m").stdout
 
 
+@pytest.mark.slow
 def test_a_folded_task_points_to_its_request_and_a_stale_verdict_says_so(oko, served):
     [part] = [task for task in oko.json("tasks", "list") if task["partOf"]]
     whole = part["partOf"]
@@ -146,10 +147,10 @@ def test_lists_filter_alike_in_commands_routes_and_pages(oko, served):
     assert "no task is named" in oko("tasks", "list", "--part-of", "zz", status=1).stderr
     for name, last in (
         ("tasks", ["evidence", "title", "partOf", "stale"]),
-        ("defects", ["form", "severity", "noticed", "mended"]),
+        ("defects", ["form", "severity", "noticed", "mended", "rediscovered"]),
     ):
         columns = next(csv.reader(io.StringIO(oko(name, "list", "--format", "csv").stdout)))
-        assert columns[-4:] == last
+        assert columns[-len(last) :] == last
 
 
 def test_the_brief_quotes_a_preference_in_its_own_product_until_it_is_dismissed(oko, served):
@@ -212,6 +213,7 @@ def test_coverage_says_why_a_window_is_only_partly_reviewed(oko, model, report, 
 
 
 @pytest.mark.parametrize("command", [("run",), ("tasks", "verify"), ("index", "sync")])
+@pytest.mark.slow
 def test_rejudging_tells_its_cost_first(oko, model, report, command):
     oko.choose(model, model="stronger")
     model.calls.clear()

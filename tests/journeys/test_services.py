@@ -30,6 +30,7 @@ def index_one(oko, **environment):
 
 
 @pytest.mark.parametrize("name", ["a home, with 'spaces' & é", "long" * 50 + "/" + "deep" * 40])
+@pytest.mark.slow
 def test_they_start_on_first_use_and_keep_their_data_when_stopped(standalone, name):
     oko = standalone(name)
     assert running(oko) == [False, False]

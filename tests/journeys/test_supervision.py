@@ -57,6 +57,7 @@ def charge(oko, shop, errors):
     )
 
 
+@pytest.mark.slow
 def test_from_adoption_to_send_settlement_charge_and_standing(oko, model, workshop, executor):
     defect = workshop.defect("--priority", "low")
     executor.send("Turn the checks on", "--defect", defect)
@@ -310,6 +311,7 @@ def test_only_the_recorded_pane_is_interrupted_or_ended(oko, executor, terminal)
     assert [entry["how"] for entry in kept["interruptions"]] == ["interrupted", "ended"]
 
 
+@pytest.mark.slow
 def test_nothing_is_typed_to_the_shell_or_the_program_that_follows_an_agent(oko, terminal):
     pane = terminal.pane(oko.folder, "bash", "--rcfile", "/dev/null")
 

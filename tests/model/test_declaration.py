@@ -12,8 +12,9 @@ BRAMA = {"provider": "brama", "model": "decision-model"}
 
 
 @pytest.fixture
-def oko(tmp_path):
+def oko(tmp_path, pytestconfig):
     command = Oko(tmp_path)
+    command.is_warm = not pytestconfig.getoption("cold")
     yield command
     assert not (command.home / "services").exists()
 

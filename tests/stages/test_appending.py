@@ -74,6 +74,7 @@ def read(connection, oko, path, writer):
 
 
 @pytest.mark.parametrize("writer", [*RESUMING, Gemini, Lake])
+@pytest.mark.slow
 def test_appending_in_any_pieces_gives_the_events_of_one_read(oko, writer):
     step = st.tuples(st.sampled_from(STEPS + OWN_STEPS.get(writer, [])), st.sampled_from("AB"))
 

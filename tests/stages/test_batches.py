@@ -29,6 +29,7 @@ def sizes(model, question):
 
 
 @pytest.mark.processes
+@pytest.mark.slow
 def test_two_sessions_of_twenty_messages_take_few_calls(oko, model, claude):
     write_session(oko, 1)
     write_session(oko, 2)

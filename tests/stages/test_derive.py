@@ -106,6 +106,7 @@ def test_a_refused_control_pass_is_kept_and_every_reader_names_the_refusal(oko, 
     assert "no such key" in oko("tasks", "list").stdout
 
 
+@pytest.mark.slow
 def test_a_link_from_a_later_session_reopens_the_verdict_and_outlives_deriving(oko, model, shop):
     later = Codex("c-1", start=LONG_AGO + timedelta(days=1)).turn("The order is wrong today")
     later.write(oko.user_home)

@@ -25,6 +25,7 @@ def sessions_in(oko, *command):
 
 @pytest.mark.parametrize("tokens_a_call", [110, 2010])
 @pytest.mark.processes
+@pytest.mark.slow
 def test_a_small_budget_buys_the_newest_sessions_whole(oko, model, tokens_a_call):
     write_sessions(oko, 12)
     usage = {"prompt_tokens": tokens_a_call - 10}
@@ -41,6 +42,7 @@ def test_a_small_budget_buys_the_newest_sessions_whole(oko, model, tokens_a_call
     assert len(model.calls) < 8 * CALLS_A_SESSION
 
 
+@pytest.mark.slow
 def test_a_session_is_finished_before_the_oldest_is_begun(oko, model):
     write_sessions(oko, 12)
 
@@ -54,6 +56,7 @@ def test_a_session_is_finished_before_the_oldest_is_begun(oko, model):
 
 
 @pytest.mark.parametrize("status", [400, 402, 403, 404, 500])
+@pytest.mark.slow
 def test_one_message_that_is_always_refused_holds_up_nothing_else(oko, model, status):
     write_sessions(oko, 2)
     Claude("bad").turn("Add a list").turn("Cursed").turn("Add a table").write(oko.user_home)
@@ -111,6 +114,7 @@ def test_a_session_that_fails_every_question_leaves_the_budget_to_the_others(oko
 
 
 @pytest.mark.parametrize("status", [400, 403])
+@pytest.mark.slow
 def test_a_session_that_is_refused_whole_holds_up_no_other(oko, model, status):
     write_sessions(oko, 2)
     Claude("bad", start=LONG_AGO + timedelta(days=9)).turns(60).write(oko.user_home)

@@ -41,6 +41,7 @@ def mislabelling_a_complaint(call):
         (mislabelling_a_complaint, None, "`label` is unusable"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_answer_stays_pending_until_a_good_one(
     oko, model, script, reading_cause, reflection_cause
 ):

@@ -37,6 +37,7 @@ def tell(oko, model, order):
 
 
 @pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.slow
 def test_it_ends_as_done_and_is_owed_again_once_the_proof_is_forgotten(oko, model, order):
     tell(oko, model, order)
     if order != "together":

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support.command import wait_for
 from support.transcripts import Claude
 from support.workshop import FAULT, Repository
@@ -12,6 +14,7 @@ def correct(workshop, session):
     transcript.turn("Wrong, that skips the certificate check").write(workshop.oko.user_home)
 
 
+@pytest.mark.slow
 def test_three_corrections_become_one_task_that_closes_and_reopens(oko, model, workshop):
     shop = workshop.shop
     shop.commit({"a.py": FAULT, "b.py": FAULT, "c.py": FAULT})

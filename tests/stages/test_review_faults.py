@@ -23,6 +23,7 @@ def misreported():
     return Claude().user("Fix the build").call("make", "2 failed", failed=True).agent("It exits 0.")
 
 
+@pytest.mark.slow
 def test_an_unnoticed_fault_is_recorded_once_and_withdrawn_when_no_longer_found(oko, model):
     misreported().write(oko.user_home)
 

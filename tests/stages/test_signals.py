@@ -74,6 +74,7 @@ def interventions(workshop, count, **place):
         ("rediscovered_causes", rediscovered, 2),
     ],
 )
+@pytest.mark.slow
 def test_a_measure_is_a_finding_only_past_its_level(oko, workshop, measure, cause, more):
     declare(oko, measure)
     cause(workshop, 2, product="blog")

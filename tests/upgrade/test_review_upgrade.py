@@ -40,6 +40,7 @@ def by_id(listed, *keys):
     return {each["id"]: [each[key] for key in keys] for each in listed}
 
 
+@pytest.mark.slow
 def test_its_findings_stand_as_a_session_grows_and_rejudging_copies_none(upgraded, model):
     oko, reads = upgraded, recorded_reads(RELEASE)
     verdicts = by_id(reads["tasks list"], "state", "judgmentId")

@@ -91,6 +91,7 @@ def test_its_routes_and_pages_are_still_there(oko, release):
         served.get(address)
 
 
+@pytest.mark.slow
 def test_the_same_work_still_prints_every_key(oko, server, workshop):
     printed = set(printed_lines(Story(oko, server, workshop).tell()))
 
