@@ -25,6 +25,7 @@ _IMPORT = re.compile(r"(?<!\S)@([\w./-]{1,200}\.md)\b")
 _BULLET = re.compile(r"[ \t>]*(?:[-*+]|\d{1,9}[.)])[ \t]+")
 _CODE_SPAN = re.compile(r"(?<![`\\])(`+)(?!`).+?(?<!`)\1(?!`)")
 _READ_AS_IMPORT = re.compile(r"(?<![^\W_])@[\w.~/\\-]\S*")
+_SENTENCE_BREAK = re.compile(r"[.!?;] ")
 _MOST_WRAPPED_LINES = 30
 _MOST_BYTES, _MOST_IMPORTS = 1 << 20, 20
 
@@ -85,8 +86,9 @@ class RuleFile:
         A rule that cannot be told from the user's own text stays.
         """
         text = self.text
-        for start, end, _ in reversed([*self._items(mark, rule)]):
-            text = text[:start] + text[end:]
+        for start, end, words in reversed([*self._items(mark, rule)]):
+            if not (rule and _says_more(words, rule)):
+                text = text[:start] + text[end:]
         if text != self.text:
             empty = rf"{_BEGIN}\s+{_HEADING}\s+{_END}"
             text = re.sub(rf"(?m)(?:^\r?\n)?{empty}\r?\n|(\r?\n)\1{empty}\Z", "", text, count=1)
@@ -203,6 +205,13 @@ def files_of(checkout: Path, runtimes: set[str]) -> list[RuleFile]:
 def _words(item: str) -> str:
     bullet = _BULLET.match(item)
     return " ".join(item[bullet.end() if bullet else 0 :].split())
+
+
+def _says_more(words: str, rule: str) -> bool:
+    """Whether an item has words around the rule's, or more sentences than the rule had."""
+    said, own = (" ".join(re.findall(r"\w+", text.casefold())) for text in (words, rule))
+    has_more_sentences = len(_SENTENCE_BREAK.findall(words)) > len(_SENTENCE_BREAK.findall(rule))
+    return said != own and (own in said or has_more_sentences)
 
 
 def _is_inside(path: Path, checkout: Path) -> bool:

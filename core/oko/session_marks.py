@@ -1,8 +1,9 @@
 """Empty files that tell `oko hook` which sessions have something waiting, with no Postgres."""
 
+import time
 from pathlib import Path
 
-INBOX, ENDED = "inbox", "ended"
+INBOX, INBOX_FAILED, ENDED, HELD = "inbox", "inbox-failed", "ended", "held"
 
 
 def mark(home: Path, kind: str, session: str) -> None:
@@ -18,6 +19,14 @@ def take(home: Path, kind: str, session: str) -> bool:
     except (FileNotFoundError, NotADirectoryError):
         return False
     return True
+
+
+def seconds_since(home: Path, kind: str, session: str) -> float | None:
+    """Returns the mark's age, or None if there is no mark."""
+    try:
+        return time.time() - _path(home, kind, session).stat().st_mtime
+    except (FileNotFoundError, NotADirectoryError):
+        return None
 
 
 def marked(home: Path, kind: str) -> list[str]:

@@ -53,5 +53,17 @@ def test_the_command_shows_the_first_hits_and_how_to_see_them_all(oko):
     assert len(oko.json("lessons", "backtest", *DELETE)["others"]) == 7
     oko("products", "exclude", "blog")
     assert oko("lessons", "backtest", *DELETE, "--all").stdout.count("“") == 6
-    assert "give a lesson or a guard" in oko("lessons", "backtest", status=1).stderr
+    assert "give a lesson or a guard, such as" in oko("lessons", "backtest", status=1).stderr
     assert "give one guard" in oko("lessons", "backtest", *DELETE, *DELETE, status=2).stderr
+
+
+def test_a_check_with_no_status_has_not_passed_as_in_the_hook(oko):
+    session = Claude().user("Fix it").call({"file_path": "a.py"}, tool="Edit").call("make test")
+    session.agent("Done.").write(oko.user_home)
+    oko("run", "--no-judge")
+    guard = Guard("check_before_finish", "make test")
+
+    with oko.database() as connection:
+        assert backtest(connection, guard, None).other_count == 0
+        connection.execute("UPDATE events SET is_error = NULL")
+        assert backtest(connection, guard, None).other_count == 1

@@ -74,12 +74,16 @@ def test_doctor_names_what_keeps_a_connection_from_working(oko, config):
 def test_the_launcher_gives_oko_its_own_settings_and_a_missing_one_blocks_nothing(tmp_path):
     folder, url = tmp_path / "it's $(false) `x`", "postgresql://me:p'a$s@db/oko"
     given = {"OKO_HOME": str(folder), "OKO_DATABASE_URL": url, "PATH": ".:/bin"}
+    given |= {"no_proxy": "mine"}
     script = plugin.launcher(Settings.read(given), Path(sys.executable), all_products=True)
     files = plugin.files(folder, "codex", {"Stop": 1})
     [[hook]] = (e["hooks"] for e in json.loads(files["oko/hooks/hooks.json"])["hooks"]["Stop"])
 
+    theirs = {"OKO_REDIS_URL", "OKO_MODEL_NAME", "BRAMA_URL", "PYTHONHOME", "PGHOST"}
+    theirs |= {"HTTP_PROXY", "https_proxy", "All_Proxy", "SSL_CERT_FILE", "ANTHROPIC_BASE_URL"}
+
     def run(*command):
-        agents = {"OKO_REDIS_URL": "redis://theirs", "PYTHONHOME": "/nowhere"}
+        agents = dict.fromkeys([*theirs, "no_proxy", "EDITOR"], "their 'own'\nOKO_a-b=* $(exit)")
         ran = subprocess.run(command, env=agents, cwd=tmp_path, capture_output=True, timeout=30)
         assert ran.returncode == 0
         return ran.stdout
@@ -95,7 +99,7 @@ def test_the_launcher_gives_oko_its_own_settings_and_a_missing_one_blocks_nothin
     arguments, seen = json.loads(run("/bin/sh", "-c", hook["command"]))
     assert arguments == ["hook", "--runtime", "codex"]
     assert seen.items() >= (given | {"PATH": "/bin"}).items()
-    assert "OKO_REDIS_URL" not in seen
+    assert seen.keys() & {*theirs, "EDITOR"} == {"EDITOR"}
     served = json.loads(run("/bin/sh", folder / plugin.LAUNCHER, "mcp"))
     assert served[0] == ["mcp", "--all-products"]
     assert "me:p" not in str(files)

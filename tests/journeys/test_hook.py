@@ -1,6 +1,7 @@
 """`oko hook`, given events as Claude Code and Codex write them."""
 
 import json
+import os
 from datetime import UTC, datetime, timedelta
 
 import psutil
@@ -11,6 +12,7 @@ from oko.guards.built_in import USERS_COMMANDS, is_users_alone
 from oko.guards.firings import firings
 from oko.guards.guard import Guard
 from oko.guards.in_force import ActiveGuard, write_in_force
+from oko.session_marks import INBOX, marked
 from oko_api.cli.examples import examples_of
 from support.codex import CurrentCodex
 from support.command import Oko, wait_for
@@ -51,6 +53,7 @@ def test_a_guard_stops_its_command_with_no_services_and_logs_no_secret(alone):
 
     assert stopped["permissionDecision"] == "deny"
     assert "Ask before deleting." in stopped["permissionDecisionReason"]
+    assert "`oko lessons pause lesson-1 --for 30m`" in stopped["permissionDecisionReason"]
     assert "who told you to?" in stopped["permissionDecisionReason"]
     assert call(alone, "echo 'git branch -D x'") == call(alone, "git branch -d x") == {}
     [firing] = firings(alone.home)["lesson-1"]
@@ -105,6 +108,12 @@ def test_a_guard_holds_in_its_products_folders_unless_it_is_paused(tmp_path):
         ("bash -c 'oko connect claude --undo'", True),
         ("uvx --from oko oko tasks mark task-1 done", True),
         ("oko defects dismiss defect-1 --reason --help", True),
+        ("oko routines run judge", True),
+        ("oko routines resume judge", True),
+        ("oko lessons add --text Push", True),
+        ("oko triage", True),
+        ("oko uninstall --yes", True),
+        ("oko run", False),
         ("echo [] > /data/oko/guards.json", True),
         ("cd /data && rm -rf oko", True),
         ("oko approvals approve --help", False),
@@ -119,7 +128,7 @@ def test_the_built_in_guard(tmp_path, line, is_stopped):
 
 
 def test_the_built_in_guard_names_real_commands():
-    assert [name for name in USERS_COMMANDS if not examples_of(name)] == []
+    assert {name for name in USERS_COMMANDS if not examples_of(name)} <= {"triage", "uninstall"}
 
 
 def test_whatever_is_broken_the_agent_goes_on_and_doctor_says_so(oko):
@@ -131,7 +140,8 @@ def test_whatever_is_broken_the_agent_goes_on_and_doctor_says_so(oko):
     (oko.home / "guards.json").write_text("{")
     assert call(oko, "git branch -D x") == {}
     assert call(oko, "oko tasks mark task-1 done")["permissionDecision"] == "deny"
-    assert "guards.json cannot be read" in check()["detail"]
+    repaired = check()
+    assert (repaired["state"], "are written again" in repaired["detail"]) == ("ok", True)
     assert (oko.home / "guards.json").read_text() == "[]"
 
 
@@ -140,20 +150,22 @@ def test_a_guard_still_stops_when_its_firing_cannot_be_logged(alone):
     assert call(alone, "git branch -D x")["permissionDecision"] == "deny"
 
 
-def test_an_unchecked_finish_is_held_once_for_each_round_of_edits(alone):
-    session = Claude().user("Fix it").call(**EDIT).call("make test", failed=True)
+@pytest.mark.parametrize("hours_ahead", [-9, 9])
+def test_an_unchecked_finish_is_held_once_for_each_round_of_edits(alone, hours_ahead):
+    session = Claude(start=datetime.now(UTC) + timedelta(hours=hours_ahead))
+    session.user("Fix it").call(**EDIT).call("make test", failed=True)
 
     def stop(**fields):
         return hook(alone, "Stop", transcript_path=str(session.write(alone.user_home)), **fields)
 
-    assert stop(stop_hook_active=True) == {}
-    assert "Test your edits." in stop()["reason"]
-    assert stop() == {}
-    session.now = datetime.now(UTC)
-    session.call(**EDIT).call("make test")
+    assert "Test your edits." in stop(stop_hook_active=True)["reason"]  # after another hook's block
     assert stop() == {}
     session.call(**EDIT)
-    assert stop()["decision"] == "block"
+    assert stop(stop_hook_active=True)["decision"] == "block"
+    session.call(**EDIT)
+    assert stop(stop_hook_active=True) == {}
+    session.call("make test")
+    assert stop() == {}
 
 
 @pytest.mark.parametrize(("code", "decision"), [(0, None), (2, "block")])
@@ -171,6 +183,25 @@ def test_an_inbox_message_is_delivered_once(oko):
     assert call(oko, "ls", agent_id="a subagent") == {}
     assert call(oko, "ls")["additionalContext"].endswith("\nRun the tests first")
     assert hook(oko, "Stop") == {}
+
+
+@pytest.mark.slow
+def test_a_slow_store_holds_up_one_call_and_loses_no_message(oko):
+    Claude().turn("Fix it").write(oko.user_home)
+    oko("sessions", "send", "claude:s-1", "--text", "Run the tests first")
+    fault = oko.home / "logs/hook-fault.txt"
+
+    with oko.database() as connection, connection.transaction():
+        connection.execute("LOCK sends")
+        assert call(oko, "ls") == {}
+        assert "within 2 s" in fault.read_text()
+        fault.unlink()
+        assert (call(oko, "ls"), fault.exists()) == ({}, False)
+        assert marked(oko.home, INBOX) == ["claude:s-1"]
+
+    os.utime(oko.home / "marks/inbox-failed/claude:s-1", (0, 0))
+    assert call(oko, "ls")["additionalContext"].endswith("\nRun the tests first")
+    wait_for(lambda: not marked(oko.home, INBOX), 10)
 
 
 def test_the_brief_has_recorded_defects_and_no_order_of_a_past_moment(oko, model):

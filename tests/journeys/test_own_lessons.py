@@ -4,6 +4,10 @@ import pytest
 
 from oko.guards.firings import log_firing
 from oko.guards.in_force import read_in_force
+from oko.settings import Settings
+from oko_api.mcp.answers import Answers
+from oko_api.operations.lessons import adding, approvals
+from oko_api.operations.reports.brief import brief_for_checkout
 from support.corrections import corrected
 from support.transcripts import Claude
 from support.web import Served
@@ -37,7 +41,8 @@ def test_a_guard_is_in_force_from_its_approval_to_its_retirement(oko, file):
     assert "“git branch -D a”" in shown
     assert (file.read_text(), in_force(oko)) == ("- Mine\n", [])
 
-    oko("approvals", "approve", "1", "--stop-command", "git branch")
+    approved = oko("approvals", "approve", "1", "--stop-command", "git branch")
+    assert "Nothing enforces it yet" in approved.stdout
     assert in_force(oko) == [("git branch", "shop", False)]
     oko("lessons", "pause", "1", "--for", "2h")
     assert in_force(oko) == [("git branch", "shop", True)]
@@ -51,9 +56,68 @@ def test_a_guard_is_in_force_from_its_approval_to_its_retirement(oko, file):
     [line] = [line for line in file.read_text().splitlines() if RULE in line]
     file.write_text(f"- Git\n  - Mine\n  {line.replace(RULE, 'Ask me.')}\n  - Mine too\n")
     assert oko.json("lessons", "show", "1")["rule"] == "Ask me."
-    assert "Ask me." in oko("brief").stdout
+    brief = oko("brief").stdout
+    assert "not approved in Oko):\n- lesson-1: Ask me." in brief
+    assert (RULE in brief, "operator approved" in brief) == (False, False)
+    oko("lessons", "resume", "1")
+    assert [each.rule for each in read_in_force(oko.home)] == [RULE]
     oko("lessons", "retire", "1")
     assert (file.read_text(), in_force(oko)) == ("- Git\n  - Mine\n  - Mine too\n", [])
+
+
+@pytest.mark.slow
+def test_a_guard_is_not_doubled_and_what_does_not_hold_is_said(oko, file):
+    oko.folder = file.parent
+    add(oko, *GUARD)
+    oko("approvals", "approve", "1")
+    assert "lesson-1 already has" in add(oko, *GUARD, status=1).stderr
+    add(oko, "--protect", ".env")
+    add_again = oko("approvals", "approve", "2", *GUARD, status=1)
+    assert "lesson-1 already has" in add_again.stderr
+
+    whole = file.read_text()
+    file.write_text(noted := whole.replace(RULE, f"My note about prod. {RULE}"))
+    assert "your own text" in oko("lessons", "retire", "1", status=1).stderr
+    assert file.read_text() == noted
+    assert "has gone from" in oko("approvals", "approve", "2", status=1).stderr
+    file.write_text(whole)
+    oko("approvals", "approve", "2")
+    oko.sql("UPDATE lessons SET source = 'preference', source_id = 'x', rule = 'you delete' WHERE is_stated")
+    assert oko.json("lessons", "show", "2")["inFile"] is True  # a judge quotes part of a line
+    oko("lessons", "retire", "1")
+    assert "its line has gone from" in oko("lessons", "list").stdout
+    assert "lesson-1  (retired)" in oko("lessons", "effects").stdout
+
+
+@pytest.mark.slow
+def test_doctor_warns_of_a_guard_that_no_connected_agent_enforces(oko):
+    add(oko, "--everywhere", "--file", oko.folder / "AGENTS.md", *GUARD)
+    oko("approvals", "approve", "1")
+
+    assert "nothing enforces your 1 guard" in oko("doctor", status=1).stdout
+
+
+def test_rules_come_first_in_the_brief_and_an_excluded_folder_has_only_those_for_all(oko, file):
+    settings = Settings.read(oko.variables())
+    rules = [f"Rule {number}: " + "ask first " * 9 + "please." for number in range(4)]
+    for number, rule in enumerate(rules):
+        place = {"product": "shop"} if number else {"everywhere": True}
+        approvals.approve(settings, adding.add_lesson(settings, rule, file=file, **place).id)
+    oko("defects", "record", "--product", "shop", "--title", "Slow", "--evidence", "orders.csv")
+
+    def brief(tokens):
+        return brief_for_checkout(settings, file.parent, tokens)
+
+    whole = brief(1500)
+    tight = brief(whole.tokens - 1).text
+    assert (all(rule in tight for rule in rules), "Slow" in tight) == (True, False)
+    assert "rules did not fit" in brief(100).text
+    unknown = Answers(settings, all_products=False).rules("/work/unheard-of", None)
+    assert (rules[0] in unknown, "unheard-of" in unknown) == (True, False)
+
+    oko("products", "exclude", file.parent)
+    text = brief(1500).text
+    assert [each for each in (*rules, "Slow", "shop") if each in text] == rules[:1]
 
 
 def test_a_rule_for_everywhere_goes_into_all_files_or_none(oko):
@@ -61,7 +125,7 @@ def test_a_rule_for_everywhere_goes_into_all_files_or_none(oko):
     for path in (claude, codex):
         path.parent.mkdir(exist_ok=True)
     codex.write_text("Mine")
-    add(oko, "--everywhere", *GUARD)
+    assert "It is not tested" in add(oko, "--everywhere", *GUARD).stdout
     codex.chmod(0o400)
 
     assert "read-only" in oko("approvals", "approve", "1", status=1).stderr

@@ -64,6 +64,15 @@ def test_only_the_rule_is_taken_out_wherever_it_was_moved(before, item, after, w
     assert file.wording("a", "Ask first.") == wording
 
 
+@pytest.mark.parametrize(
+    "words", ["My own note about prod. Ask first.", "Ask first, and mind prod", "Ask me. My note."]
+)
+def test_an_item_that_also_holds_the_users_words_stays(words):
+    file = RuleFile(Path("A"), f"- {words} <!-- oko:a -->\n", True)
+
+    assert file.without_rule("a", "Ask first.") == file
+
+
 def test_several_files_are_all_written_or_all_put_back(tmp_path):
     (tmp_path / "old").write_text("Top")
     (tmp_path / "locked").touch(0o400)

@@ -210,6 +210,19 @@ EDIT = "touch a.py"
         ([f"make test && {EDIT}"], True),
         ([EDIT, "(cd a; bash -c 'make test')"], False),
         ([EDIT, "set -euo pipefail\nmake test | tee log\necho ok"], False),
+        ([EDIT, "make -Cinner test"], False),
+        ([EDIT, f"cd /other && make -C {SHOP} test"], False),
+        ([EDIT, "cd /other && make test"], True),
+        ([EDIT, "cd $other && make test"], True),
+        ([EDIT, "make -C /other test"], True),
+        ([EDIT, "make --directory=../other test"], True),
+        ([EDIT, "env -C /other make test"], True),
+        ([EDIT, "cd .worktrees/a && make test"], True),
+        ([f"cd .worktrees/a && {EDIT}", "make test"], True),
+        ([f"cd .worktrees/a && {EDIT}", "make -C .worktrees/a test"], False),
+        ([EDIT, "make -n test"], True),
+        ([EDIT, "make -ki test"], True),
+        ([EDIT, "make test --help"], True),
         ([EDIT, "make test | tail"], True),
         ([EDIT, "(make test) || true"], True),
         ([EDIT, "true || make test"], True),
@@ -223,6 +236,49 @@ def test_a_finish_is_unchecked_after_an_edit_until_the_command_surely_passes(lin
     acts = [(act_of("Bash", {"command": line}, SHOP), "fails" not in line) for line in lines]
 
     assert is_unchecked(checked("check_before_finish", "make test"), acts) == expected
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line", "expected"),
+    [
+        ("pytest", "pytest --version", True),
+        ("pytest", "uv run pytest --collect-only", True),
+        ("pytest", "pytest -n 2 -qv", False),
+        ("cd web && npm test", "cd web && npm test", False),
+        ("make -C /other test", "make -C /other test", False),
+        ("npm publish --dry-run", "npm publish --dry-run", False),
+    ],
+)
+def test_a_check_counts_with_the_options_and_folder_that_its_guard_names(pattern, line, expected):
+    acts = [(act_of("Bash", {"command": each}, SHOP), True) for each in (EDIT, line)]
+
+    assert is_unchecked(checked("check_before_finish", pattern), acts) == expected
+
+
+def test_a_check_counts_only_in_the_worktree_that_was_edited(tmp_path):
+    shop, tree = tmp_path / "shop", tmp_path / "tree"
+    for folder in (shop / ".git/worktrees/tree", tree):
+        folder.mkdir(parents=True)
+    (tree / ".git").write_text(f"gitdir: {shop}/.git/worktrees/tree")
+
+    def is_held(edited, tested):
+        lines = (f"touch {edited}/a", f"cd {tested} && make test")
+        acts = [(act_of("Bash", {"command": line}, str(shop)), True) for line in lines]
+        return is_unchecked(checked("check_before_finish", "make test"), acts)
+
+    assert [is_held(a, b) for a in (shop, tree) for b in (shop, tree)] == [False, True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("folder", "expected"),
+    [(".", True), ("..", True), ("../shop", True), ("web", True), ("dist", False), ("../a", False)],
+)
+def test_removing_a_folder_that_holds_a_protected_name_is_stopped(tmp_path, folder, expected):
+    (tmp_path / "shop/web").mkdir(parents=True)
+    (tmp_path / "shop/web/.env").touch()
+
+    line = f"rm -rf {folder}"
+    assert is_stopped("protect", ".env", line, directory=f"{tmp_path}/shop") == expected
 
 
 def test_a_check_needs_each_of_its_commands_and_a_failed_edit_needs_none():

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from oko.guards.acts import ACTING_TOOLS, SHELL_TOOLS, Act, act_of_stored
 from oko.guards.guard import CHECK_BEFORE_FINISH, STOP_COMMAND, Guard
-from oko.guards.matching import is_unchecked, stops
+from oko.guards.matching import has_succeeded, is_unchecked, stops
 from oko.masking import mask
 from oko_store.database import Connection
 from oko_store.lessons import backtests
@@ -119,7 +119,7 @@ def _finishes(
                 acts.append((act_of_stored(step.tool_name, step.text, directories[session]), None))
             elif step.type == "tool_result" and step.call_id in awaiting:
                 at = awaiting[step.call_id]
-                acts[at] = acts[at][0], not step.is_error
+                acts[at] = acts[at][0], has_succeeded(step.is_error)
             last = step
 
 

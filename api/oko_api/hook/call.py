@@ -33,6 +33,7 @@ def answer(event: HookEvent, reply: Reply) -> None:
     if not fired:
         return
     rules = "\n".join(each.explained() for each in fired[:3])
+    pauses = " and ".join(f"`oko lessons pause {each.lesson} --for 30m`" for each in fired)
     if _can_ask(event):
         reply.decision, reply.reason = "ask", f"Oko asks before this call.\n{rules}"
         reply.context.append(reply.reason)  # the reason of a question reaches only the user
@@ -40,7 +41,7 @@ def answer(event: HookEvent, reply: Reply) -> None:
         reply.decision = "deny"
         reply.reason = (
             f"Oko stopped this call.\n{rules}\nDo not get the same effect another way. If it is "
-            "needed, ask the user, who can do it or run `oko lessons pause`."
+            f"needed, ask the user, who can do it or run {pauses}."
         )
     for each in fired:
         log_firing(event.home, each.lesson, event.session, reply.decision, _quote(act))

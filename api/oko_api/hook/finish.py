@@ -12,8 +12,9 @@ from oko.fields import text_of
 from oko.guards.acts import Act, act_of_stored
 from oko.guards.firings import firings, log_firing
 from oko.guards.guard import CHECK_BEFORE_FINISH
-from oko.guards.in_force import read_in_force
-from oko.guards.matching import is_unchecked
+from oko.guards.in_force import ActiveGuard, read_in_force
+from oko.guards.matching import has_succeeded, is_unchecked
+from oko.session_marks import HELD, mark, seconds_since, take
 from oko_api.hook.event import HookEvent, Reply
 
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
@@ -30,22 +31,30 @@ class _Call:
 
 def answer(event: HookEvent, reply: Reply) -> None:
     path = Path(text_of(event.fields.get("transcript_path")))
-    if event.fields.get("stop_hook_active") or not path.name:
+    if not path.name:
         return
     checks = [
         each
         for each in read_in_force(event.home)
         if each.guard.kind == CHECK_BEFORE_FINISH and each.applies_in(event.directory, Path.home())
     ]
+    if event.fields.get("stop_hook_active"):  # any hook may have made the agent go on
+        checks = [c for c in checks if seconds_since(event.home, HELD, _key(c, event)) is None]
+    else:
+        for each in checks:
+            take(event.home, HELD, _key(each, event))
     if not checks:
         return
     time.sleep(_WRITE_SECONDS)
     calls, earlier = _calls_in(path, event) if path.exists() else [], firings(event.home)
     held = []
     for each in checks:
-        holds = (one.at for one in earlier.get(each.lesson, []) if one.session == event.session)
-        last_held = max(holds, default=_EARLIEST)
-        if is_unchecked(each.guard, ((c.act, c.succeeded) for c in calls if c.at >= last_held)):
+        # Counted in calls, since the transcript's clock may not be this machine's.
+        holds = (one.calls for one in earlier.get(each.lesson, []) if one.session == event.session)
+        seen = max((count for count in holds if count <= len(calls)), default=0)
+        if is_unchecked(each.guard, ((call.act, call.succeeded) for call in calls[seen:])):
+            # First, since a hold that cannot be remembered could be repeated for ever.
+            mark(event.home, HELD, _key(each, event))
             held.append(each)
             reply.context.append(
                 f"Oko: you edited files, and `{each.guard.pattern}` has not been seen to pass "
@@ -53,7 +62,11 @@ def answer(event: HookEvent, reply: Reply) -> None:
                 f"\n{each.explained()}"
             )
     for each in held:
-        log_firing(event.home, each.lesson, event.session, "hold", each.guard.pattern)
+        log_firing(event.home, each.lesson, event.session, "hold", each.guard.pattern, len(calls))
+
+
+def _key(check: ActiveGuard, event: HookEvent) -> str:
+    return f"{check.lesson}:{event.session}"
 
 
 def _calls_in(path: Path, event: HookEvent) -> list[_Call]:
@@ -72,5 +85,5 @@ def _calls_in(path: Path, event: HookEvent) -> list[_Call]:
                 act = act_of_stored(each.tool_name, each.text, event.directory)
                 calls[file, each.call_id or len(calls)] = _Call(at, act)
             elif each.type is EventType.TOOL_RESULT and (call := calls.get((file, each.call_id))):
-                call.succeeded = None if each.is_error is None else not each.is_error
+                call.succeeded = has_succeeded(each.is_error)
     return sorted(calls.values(), key=lambda call: call.at)

@@ -90,8 +90,9 @@ class Answers:
         if not named or named.lower() == here.product.lower():
             return here
         if not self.all_products:
+            own = here.product if here.is_known else "this folder's record"
             raise Refusal(
-                f"only {here.product} can be read from here; the user can allow others by "
+                f"only {own} can be read from here; the user can allow others by "
                 "starting this server as `oko mcp --all-products`"
             )
         return sessions.workplace.workplace_named(self.settings, storable(named))

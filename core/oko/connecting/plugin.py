@@ -20,10 +20,26 @@ LAUNCHER = "launch.sh"
 
 _SHELL = "/bin/sh"
 _STORE = ("OKO_DATABASE_URL", "OKO_REDIS_URL", "OKO_HOST")
-# An agent's own values of these, as from a project's .env, would mislead Oko or break its Python.
-_CLEARED = (*_STORE, "OKO_SERVICES_BIN", "OKO_JUDGE_PROVIDER_PATH", "PYTHONHOME", "PYTHONPATH")
 _PATHS = (*SOURCE_VARIABLES, "OKO_SERVICES_BIN", "OKO_JUDGE_PROVIDER_PATH")
-_NETWORK = ("SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_NETWORK = (
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+    *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "OLLAMA_HOST", "HF_ENDPOINT"),
+    *("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"),
+)
+# An agent's own values of these, as from a project's .env, would choose Oko's judge or store,
+# redirect what it sends, or break its Python. Python reads a proxy's name in any case.
+_CLEARED = (
+    *("OKO_*", "BRAMA_*", "PG*", "PYTHON*", "*_[Pp][Rr][Oo][Xx][Yy]", *_NETWORK),
+    *("SSLKEYLOGFILE", "NODE_TLS_REJECT_UNAUTHORIZED"),
+)
+# Only the shell's own commands, since PATH is still the agent's.
+_CLEARING = f"""set -f
+for oko_word in $(export -p); do
+  case ${{oko_word%%=*}} in
+    *[!A-Za-z0-9_]* | [0-9]*) ;;
+    {" | ".join(_CLEARED)}) unset "${{oko_word%%=*}}" ;;
+  esac
+done"""
 
 
 def files(folder: Path, runtime: str, events: Mapping[str, int]) -> dict[str, str]:
@@ -56,7 +72,7 @@ def launcher(settings: Settings, oko: Path, *, all_products: bool) -> str:
     """Returns a script that runs this Oko with these settings. It can hold passwords."""
     lines = [
         "# Written by `oko connect`, which replaces it.",
-        f"unset {' '.join(_CLEARED)}",
+        _CLEARING,
         *(_export(name, value) for name, value in sorted(_variables(settings).items())),
         *['[ "$1" = mcp ] && set -- "$@" --all-products'] * all_products,
         f'exec {shlex.quote(str(oko))} "$@"',

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from oko.guards.edits import Edit, may_write, patched, resolved, written_by
@@ -57,6 +57,9 @@ class Run:
     edits: list[Edit]
     is_proven: bool
     """The call cannot succeed unless this command did."""
+    directory: str | None = None
+    whole: Sequence[str] = ()
+    """Its words, after those of the commands that wrap it."""
 
 
 @dataclass(slots=True)
@@ -159,7 +162,7 @@ def _runs_of(line: str, directory: str | None, is_proven: bool, depth: int) -> I
             is_own_proven = proven.pop() and is_proven
             if step.outputs:
                 yield Run([], _from(directory, [*map(Edit, step.outputs)]), is_proven=False)
-            yield from _unwrapped(step.words, step, directory, is_own_proven, depth)
+            yield from _unwrapped(step.words, step.words, step, directory, is_own_proven, depth)
             if step.words and step.words[0] in ("cd", "pushd", "popd"):
                 named = [word for word in step.words[1:] if word not in ("-P", "-L", "--")]
                 is_known = step.words[0] != "popd" and named != ["-"]
@@ -167,19 +170,24 @@ def _runs_of(line: str, directory: str | None, is_proven: bool, depth: int) -> I
 
 
 def _unwrapped(
-    words: list[str], command: Command, directory: str | None, is_proven: bool, depth: int
+    words: list[str],
+    whole: list[str],
+    command: Command,
+    directory: str | None,
+    is_proven: bool,
+    depth: int,
 ) -> Iterator[Run]:
     if not words or depth > _DEEPEST:
         return
     edits = written_by(words, command.input)
-    yield Run(words, edits and _from(directory, edits), is_proven)
+    yield Run(words, edits and _from(directory, edits), is_proven, directory, whole)
     if line := wrapped_line(words, command):
         yield from _runs_of(line, directory, is_proven, depth + 1)
     inner = wrapped_commands(words)
     for each in inner:
         # Several commands cannot all read the one here-document.
         reader = command if len(inner) == 1 else Command()
-        yield from _unwrapped(each, reader, directory, is_proven, depth + 1)
+        yield from _unwrapped(each, whole, reader, directory, is_proven, depth + 1)
 
 
 def _proven(commands: list[Command]) -> list[bool]:

@@ -20,6 +20,7 @@ USERS_COMMANDS = (
     "asks answer",
     "connect",
     "defects dismiss",
+    "lessons add",
     "lessons pause",
     "lessons retire",
     "model-service agent",
@@ -31,6 +32,8 @@ USERS_COMMANDS = (
     "products map",
     "products merge",
     "restore",
+    "routines resume",
+    "routines run",
     "routines set",
     "rulings supersede",
     "sessions forget",
@@ -39,6 +42,8 @@ USERS_COMMANDS = (
     "tasks kind",
     "tasks link",
     "tasks mark",
+    "triage",
+    "uninstall",
 )
 _PLUGINS = "plugins"  # where `oko connect` keeps the hooks' definitions
 _LAUNCHERS = {"uv", "uvx", "pipx"}

@@ -21,12 +21,16 @@ class Firing:
     """`ask`, `deny`, or `hold` for a finish."""
     quote: str
     """The command or the paths, masked."""
+    calls: int = 0
+    """For a hold, how many calls the session had made."""
 
 
-def log_firing(home: Path, lesson: str, session: str, decision: str, quote: str) -> None:
+def log_firing(
+    home: Path, lesson: str, session: str, decision: str, quote: str, calls: int = 0
+) -> None:
     from oko.masking import mask  # slow to load, and most calls fire nothing
 
-    firing = Firing(lesson, datetime.now(UTC), session, decision, one_line(mask(quote), 300))
+    firing = Firing(lesson, datetime.now(UTC), session, decision, one_line(mask(quote), 300), calls)
     line = json.dumps(vars(firing), default=datetime.isoformat)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     # One appending write, so that the lines of hooks that run together do not mix.

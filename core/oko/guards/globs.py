@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from os.path import lexists
@@ -23,6 +24,8 @@ def covers(glob: str, edit: Edit, directory: str | None) -> bool:
         start = _checkout_of(directory)[0] if directory and glob.startswith("../") else "/"
         whole = posixpath.normpath(posixpath.join(start, _at_home(glob)))
         wanted, paths = _names(whole), [*_spellings(edit.path)]
+    elif edit.is_tree and directory and _takes_along(glob, edit.path, directory):
+        return True
     else:
         anywhere = ["**"] if "/" not in glob.rstrip("/") else []
         wanted, paths = anywhere + _names(posixpath.normpath(glob)), in_checkout(edit, directory)
@@ -31,16 +34,36 @@ def covers(glob: str, edit: Edit, directory: str | None) -> bool:
 
 def in_checkout(edit: Edit, directory: str | None) -> list[str]:
     """Spells the path from the top of the directory's checkout, or of a worktree of it."""
+    return [inside for _, inside in _places(edit.path, directory)]
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def worktrees_of(path: str, directory: str | None) -> frozenset[str]:
+    """The top of the worktree that holds the path, if it is one of the directory's checkout."""
+    return frozenset(real for top, _ in _places(path, directory) for real in _spellings(top))
+
+
+def _places(path: str, directory: str | None) -> Iterator[tuple[str, str]]:
     if not directory:
-        return []
+        return
     top, main = _checkout_of(directory)
-    found = []
-    for path in _spellings(edit.path):
-        own_top, own_main = _checkout_of(posixpath.dirname(path)) if main else (top, None)
+    for spelled in _spellings(path):
+        own_top, own_main = _checkout_of(posixpath.dirname(spelled)) if main else (top, None)
         for root in [own_top] if main and own_main == main else _spellings(top):
-            if f"{path}/".startswith(prefix := root.rstrip("/") + "/"):
-                found.append(_WORKTREE.sub("", path[len(prefix) :]))
-    return found
+            if f"{spelled}/".startswith(prefix := root.rstrip("/") + "/"):
+                inside = spelled[len(prefix) :]
+                nested = found[0] if (found := _WORKTREE.match(inside)) else ""
+                yield (prefix + nested).rstrip("/") or "/", inside[len(nested) :]
+
+
+def _takes_along(glob: str, folder: str, directory: str) -> bool:
+    """Whether removing the folder removes the whole checkout, or a protected name right in it."""
+    top = _checkout_of(directory)[0]
+    if any(f"{top}/".startswith(each.rstrip("/") + "/") for each in _spellings(folder)):
+        return True
+    name = glob.rstrip("/")
+    is_inside = bool(in_checkout(Edit(folder), directory))
+    return is_inside and "/" not in name and _is_there(f"{_at_home(folder)}/{name}")
 
 
 def _names(path: str) -> list[str]:

@@ -13,6 +13,7 @@ from oko.refusals import Refusal
 from oko.text import one_line
 
 FILE = "guards.json"
+UNREADABLE = f"{FILE} cannot be read"
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,6 @@ def read_in_force(home: Path) -> list[ActiveGuard]:
         return []
     except (OSError, ValueError, TypeError, KeyError, Refusal) as error:
         raise Refusal(
-            f"{home / FILE} cannot be read ({error}), so no lesson's guard applies; "
+            f"{home / UNREADABLE} ({error}), so no lesson's guard applies; "
             "`oko doctor` writes it again"
         ) from None

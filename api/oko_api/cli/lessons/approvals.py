@@ -15,6 +15,7 @@ from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list, tab
 from oko_api.cli.reports.findings import print_quotes
 from oko_api.cli.values import Text, Words
 from oko_api.filters import Filters
+from oko_api.operations import fleet
 from oko_api.operations import lessons as operations
 
 if TYPE_CHECKING:
@@ -137,4 +138,7 @@ def _print_decision(found: operations.approvals.Approval) -> None:
         say(found.change)
     if found.guard and found.state == "approved":
         say(f"guard: {cell(found.guard)}")
-        say("It applies in each agent that `oko connect` has connected.")
+        if fleet.connections.has_connection(Settings.read()):
+            say("It applies in each agent that `oko connect` has connected.")
+        else:
+            say("Nothing enforces it yet: run `oko connect claude` or `oko connect codex`.")

@@ -47,8 +47,11 @@ def print_backtest(
     verb, noun = ("held back", "turn") if is_check else ("stopped", "call")
     where = f" of {cell(found.product)}" if found.product else ""
     say(f"{indent}Backtest of the guard that {cell(found.guard)}", bold=True)
+    if not found.tested:
+        say(f"{indent}It is not tested: Oko holds no {noun}{where} to try. `oko run` reads them.")
+        return
     tested = f"{counted(found.tested, noun)} in {counted(found.sessions, 'session')}{where}"
-    say(f"{indent}Tested on {tested}." + " `oko run` reads them." * (not found.sessions), dim=True)
+    say(f"{indent}Tested on {tested}.", dim=True)
     for said, incidents in ((f"would have {verb}", found.stopped), ("misses", found.missed)):
         if incidents:
             say(f"{indent}It {said} {counted(len(incidents), 'incident')}:")

@@ -166,7 +166,7 @@ def effect_lines(effect: operations.effects.Effect) -> list[str]:
             f"its guard fired {counted(effect.fired, 'time')}, last {cell(effect.last_fired)}"
         )
     elif effect.guard:
-        lines.append("its guard has not fired")
+        lines.append("its guard never fired" if effect.until else "its guard has not fired")
     return lines + [f"recurred: {', '.join(effect.recurrences)}"] * effect.recurred
 
 
@@ -181,8 +181,11 @@ def _print_effects(found: list[operations.effects.Effect]) -> None:
     if not found:
         say("No lesson has been applied and no class closed. `oko lessons propose` drafts some.")
     for effect in found:
-        say(f"\n  {effect.id}  {cell(effect.title)}", bold=True)
-        say(f"    {_place(effect.product)}, since {cell(effect.since)}", dim=True)
+        say(f"\n  {effect.id}  {'(retired) ' * bool(effect.until)}{cell(effect.title)}", bold=True)
+        period = f"since {cell(effect.since)}"
+        if effect.until:
+            period = f"from {cell(effect.since)} to {cell(effect.until)}"
+        say(f"    {_place(effect.product)}, {period}", dim=True)
         for line in effect_lines(effect):
             say(f"    {line}")
 
@@ -209,10 +212,12 @@ def _state_line(lesson: operations.lessons.Lesson) -> str:
     if lesson.in_file is False:
         where = f"each of {paths}" if lesson.paths[1:] else paths
         again = f"propose {lesson.source_id}" if lesson.source_id else "add"
-        return (
-            f"applied, but no longer in {where}; "
-            f"to put it back, retire it and run `oko lessons {again}`"
+        said = (
+            "its guard is in force, but its line has gone from"
+            if lesson.is_stated
+            else "applied, but no longer in"
         )
+        return f"{said} {where}; to put it back, retire it and run `oko lessons {again}`"
     if lesson.state == "ignored":
         whose = f"the instructions of {lesson.product}" if lesson.product else "your instructions"
         return f"{whose} say this already, and it is ignored"

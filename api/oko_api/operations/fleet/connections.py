@@ -77,6 +77,10 @@ def is_connected(settings: Settings, runtime: str) -> bool:
     return bool(records(settings, runtime))
 
 
+def has_connection(settings: Settings) -> bool:
+    return is_connected(settings, "*")
+
+
 def list_connections(settings: Settings, runtime: str | None = None) -> list[Connection]:
     """Returns this home's connections, to one program or to all."""
     return [Connection.of_record(settings, path) for path in records(settings, runtime or "*")]

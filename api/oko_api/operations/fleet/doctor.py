@@ -12,6 +12,7 @@ import psycopg
 import redis
 
 from oko.files import full_disk, nearest_existing
+from oko.guards.in_force import read_in_force
 from oko.labels import QUEUES
 from oko.lake.discovery import discover
 from oko.model.agents import PROGRAMS
@@ -25,8 +26,13 @@ from oko_actors.engine.stage import queue_of
 from oko_actors.stages import load_questions
 from oko_api.operations.connection import registers
 from oko_api.operations.declaration import operation
-from oko_api.operations.fleet.connections import check_connection, is_connected, list_connections
-from oko_api.operations.fleet.hook_check import recent_fault, try_hook
+from oko_api.operations.fleet.connections import (
+    check_connection,
+    has_connection,
+    is_connected,
+    list_connections,
+)
+from oko_api.operations.fleet.hook_check import forget_unread_guards, recent_fault, try_hook
 from oko_api.operations.fleet.routines import list_routines
 from oko_api.operations.fleet.status import judge_status, live_workers
 from oko_api.operations.judging import gateway
@@ -211,8 +217,15 @@ def _routines(settings: Settings) -> str:
 
 def _hook(settings: Settings) -> str:
     answers = try_hook(settings)
+    if forget_unread_guards(settings):
+        answers += ". Its guards could not be read for a time, and are written again"
     if fault := recent_fault(settings):
         raise _Warning(fault)
+    if (guards := read_in_force(settings.home)) and not has_connection(settings):
+        raise _Warning(
+            f"no agent is connected, so nothing enforces your {counted(len(guards), 'guard')}; "
+            "run `oko connect claude` or `oko connect codex`"
+        )
     return answers
 
 

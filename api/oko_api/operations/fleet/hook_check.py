@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import suppress
 
-from oko.guards.in_force import read_in_force
+from oko.guards.in_force import UNREADABLE, read_in_force
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted, one_line
@@ -35,6 +35,16 @@ def try_hook(settings: Settings) -> str:
         cause = one_line(ran.stderr[-300:], 300)
         raise Refusal(f"it fails, so no guard applies: {cause}; install Oko again")
     return f"it answers, with {counted(len(guards), 'guard')} besides the built-in one"
+
+
+def forget_unread_guards(settings: Settings) -> bool:
+    """Removes the last failure if it was to read the guards. Call it once they can be read."""
+    path = settings.home / FILE
+    with suppress(FileNotFoundError):
+        if UNREADABLE in path.read_text("utf-8", "replace"):
+            path.unlink()
+            return True
+    return False
 
 
 def recent_fault(settings: Settings) -> str | None:

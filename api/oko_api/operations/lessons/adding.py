@@ -12,6 +12,7 @@ from oko_api.operations.connection import changing, product_named
 from oko_api.operations.declaration import Id, Local, Name, Words, operation
 from oko_api.operations.lessons.approvals import Approval, GuardChoice, guard_from, show_approval
 from oko_api.operations.lessons.files import checkout_of
+from oko_api.operations.lessons.lessons import refuse_duplicate
 from oko_store.database import Connection
 from oko_store.lessons import lessons
 from oko_store.lessons.lessons import USER, Draft
@@ -40,6 +41,7 @@ def add_lesson(
         raise Refusal(f"{file.parent} is no folder; create it first")
     with changing(settings) as connection:
         name = None if everywhere else _product(connection, settings, product, directory)
+        refuse_duplicate(connection, name, rule, guard)
         stating, lacking = _files(connection, settings, name, file, rule)
         if not (lacking or guard):
             raise Refusal(f"{stating[0].path} already says that; only a guard can be added")

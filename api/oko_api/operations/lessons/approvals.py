@@ -12,9 +12,9 @@ from oko_actors.registers.backtests import Backtest, backtest
 from oko_actors.stages.lesson import lessons_from, why_no_lesson
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, Name, ProductFilters, Words, one_of, operation
-from oko_api.operations.lessons.files import read_files
+from oko_api.operations.lessons.files import is_still_stated, read_files
 from oko_api.operations.lessons.in_force import rewrite_guards
-from oko_api.operations.lessons.lessons import lesson_named
+from oko_api.operations.lessons.lessons import lesson_named, refuse_duplicate
 from oko_api.operations.naming import full_id
 from oko_api.operations.supervision.delivery import Outgoing, deliver
 from oko_api.operations.supervision.scorecards import opening_for
@@ -174,6 +174,7 @@ def _apply_lesson(
 ) -> None:
     if lesson.is_stated and not lesson.guard:
         raise Refusal(f"{lesson.path} already says it, so with no guard, reject {pending.id}")
+    refuse_duplicate(connection, lesson.product, lesson.rule, lesson.guard)
     edits = _planned_edits(connection, settings, pending, lesson)
     approvals.decide(connection, pending.id, Decision("approved", by, change=_diff(edits)))
     for edit in edits:
@@ -205,6 +206,11 @@ def _planned_edits(
 ) -> list[_Edit]:
     _require_still_needed(connection, lesson)
     if lesson.is_stated:
+        if is_still_stated(settings, lesson) is False:
+            raise Refusal(
+                f"the line that {pending.id} would guard has gone from {lesson.path}; "
+                f"`oko lessons {_again(lesson)}` proposes the rule with its guard"
+            )
         return []
     if lesson.path == lessons.NO_FILE:
         raise Refusal(lessons.how_to_place(lesson))
@@ -220,11 +226,14 @@ def _planned_edit(
     for before in (without, replace(without, exists=now.exists and not was_created)):
         if before.digest == digest:
             return _Edit(now, before, before.with_rule(lesson.rule, lesson.mark))
-    again = "add" if lesson.source == USER else f"propose {lesson.source_id}"
     raise Refusal(
         f"{now.path} has changed since {pending.id} was proposed, and was left as it is; "
-        f"`oko lessons {again}` reads it again"
+        f"`oko lessons {_again(lesson)}` reads it again"
     )
+
+
+def _again(lesson: StoredLesson) -> str:
+    return "add" if lesson.source == USER else f"propose {lesson.source_id}"
 
 
 def _diff(edits: list[_Edit]) -> str | None:

@@ -23,8 +23,12 @@ def backtest_guard(
 ) -> Backtest:
     """What a lesson's guard, or one given by its kind and pattern, would have stopped."""
     given = checked(kind, pattern or "") if kind else None
-    if bool(id) == bool(given) or (pattern and not kind):
-        raise Refusal('give a lesson or a guard, such as --stop-command "git branch -D"; not both')
+    if id and (given or pattern):
+        raise Refusal("give a lesson or a guard, not both")
+    if not (id or given):
+        raise Refusal(
+            'give a lesson or a guard, such as lesson-1 or --stop-command "git branch -D"'
+        )
     if id and product:
         raise Refusal("a lesson is tested where it holds; --product goes with a guard's flag")
     with registers(settings) as connection:

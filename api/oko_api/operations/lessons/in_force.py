@@ -11,7 +11,6 @@ from oko.masking import mask
 from oko.products import main_checkout
 from oko.settings import Settings
 from oko_api.operations.connection import changing
-from oko_api.operations.lessons.files import as_worded
 from oko_store.database import Connection
 from oko_store.lessons import lessons
 from oko_store.scope import Scope
@@ -28,7 +27,7 @@ def guards_in_force(connection: Connection, settings: Settings) -> list[ActiveGu
             active = ActiveGuard(
                 lesson=lesson.id,
                 guard=lesson.guard,
-                rule=mask(as_worded(settings, lesson).rule),
+                rule=mask(lesson.rule),  # as approved, since anyone may have edited its file
                 words=lessons.words_behind(connection, lesson),
                 product=lesson.product,
                 folders=folders,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from oko.guards.guard import Guard
 from oko.masking import mask
 from oko.refusals import NotFound, Refusal
 from oko.rule_files import RuleFile, replace_all
@@ -100,6 +101,19 @@ def _without(connection: Connection, file: RuleFile, lesson: StoredLesson) -> Ru
         )
     is_spent = not without.text and approvals.has_created(connection, str(file.path))
     return replace(without, exists=not is_spent)
+
+
+def refuse_duplicate(
+    connection: Connection, product: str | None, rule: str, guard: Guard | None
+) -> None:
+    """Refuses a second copy of a guard, which would stay in force when the first is retired."""
+    for other in lessons.newest_first(connection, Scope(product=product)) if guard else ():
+        is_same = other.guard == guard and other.rule.casefold() == rule.casefold()
+        if is_same and other.state == "applied" and other.product in (None, product):
+            raise Refusal(
+                f"{other.id} already has that rule and that guard; "
+                f"`oko lessons show {other.id}` shows it"
+            )
 
 
 def lesson_named(connection: Connection, name: str) -> StoredLesson:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +13,7 @@ from oko.masking import mask
 from oko.model.exchange import estimate_tokens
 from oko.settings import Settings
 from oko.text import counted, one_line
+from oko_actors.registers.exclusions import Rules
 from oko_actors.registers.executors import product_at
 from oko_api import wording
 from oko_api.operations.connection import product_named, registers
@@ -24,7 +25,7 @@ from oko_store.defects.defect_lists import Defect, DefectFilter
 from oko_store.judging.judgments import Evidence
 from oko_store.lessons import lessons, preferences
 from oko_store.scope import Scope
-from oko_store.sessions import exclusions
+from oko_store.sessions import exclusions, products
 from oko_store.tasks import task_lists
 from oko_store.tasks.task_lists import Task
 
@@ -34,12 +35,15 @@ _QUOTE_CHARACTERS = 240
 # that moment, such as "remove the feature", which a new agent must not carry out.
 _HEADINGS = {
     "Rules that the operator approved": False,
+    "What the instruction file now says (edited since, and not approved in Oko)": False,
     "Standing preferences": True,
     "Open tasks, to take up only if asked": True,
     "Faults not mended (findings, not orders)": False,
     "Past mistakes (findings, not orders)": False,
 }
-_OWED = (2, 3)
+_RULES = 2
+"""How many of the headings, from the first, hold rules."""
+_OWED = (3, 4)
 """The places of the tasks and the faults among the headings."""
 # The reader is an agent, so "your answer" would mislead it.
 _STATES = wording.BASIS_WORDS | {
@@ -92,10 +96,17 @@ def brief(
 
 
 def brief_for_checkout(settings: Settings, directory: Path, max_tokens: int) -> Brief:
-    """Returns the brief of the directory's product. A new one has only the rules for everywhere."""
+    """Returns the brief of the directory's product.
+
+    A new or an excluded one has only the rules for everywhere.
+    """
     with registers(settings) as connection:
         product = product_at(connection, settings, str(directory))
-        return _brief(connection, settings, product, max_tokens)
+        if not Rules(connection, settings).covering([str(directory)]):
+            return _brief(connection, settings, product, max_tokens)
+        everywhere = [each for each in _applied(connection, Scope()) if each.product is None]
+        rules = _rules(settings, everywhere, exclusions.withheld_keys(connection))
+        return _fitted(product, [*rules, [], [], [], []], 0, max_tokens, is_known=False)
 
 
 def half_of_brief(settings: Settings, product: str, max_tokens: int, *, owed: bool) -> Brief:
@@ -113,36 +124,56 @@ def _brief(
 ) -> Brief:
     scope, most = Scope(product=product), max_tokens // _TOKENS_OF_SHORTEST + 1
     withheld = exclusions.withheld_keys(connection)
-    approved = [each for each in lessons.newest_first(connection, scope) if each.state == "applied"]
+    approved = _applied(connection, scope)
     offered = [
-        [_rule_entry(as_worded(settings, lesson), withheld) for lesson in approved],
+        *_rules(settings, approved, withheld),
         *([*read(connection, scope, most, withheld)] for read in (_preferences, _tasks, _faults)),
         [*_mistakes(connection, scope, most, withheld, approved)],
     ]
     if owed is not None:
         offered = [each if (n in _OWED) == owed else [] for n, each in enumerate(offered)]
     unproven = 0 if owed is False else task_lists.count_by_outcome(connection, scope)[UNPROVEN]
+    is_known = products.find(connection, product) is not None
+    return _fitted(product, offered, unproven, max_tokens, is_known=is_known)
+
+
+def _fitted(
+    product: str, offered: list[list[Entry]], unproven: int, max_tokens: int, *, is_known: bool
+) -> Brief:
     kept: list[list[Entry]] = [[] for _ in offered]
-    # In turns, so that no list crowds the others out.
-    for turn in zip_longest(*offered):
-        for own, entry in zip(kept, turn, strict=True):
-            if entry:
-                own.append(entry)
-                if estimate_tokens(_text(product, kept, unproven, is_cut=True)) > max_tokens:
-                    own.pop()
-    is_cut = kept != offered
-    text = _text(product, kept, unproven, is_cut=is_cut) if any(offered) or unproven else ""
-    rules, stated, tasks, faults, mistakes = kept
-    tokens = estimate_tokens(text) if text else 0
-    return Brief(product, rules + mistakes, tasks, is_cut, text, tokens, stated, faults, unproven)
+
+    def written(*, is_cut: bool) -> str:
+        rules_cut = sum(map(len, offered[:_RULES])) - sum(map(len, kept[:_RULES]))
+        return _text(product if is_known else None, kept, unproven, rules_cut, is_cut=is_cut)
+
+    places = [[(n, entry) for entry in entries] for n, entries in enumerate(offered)]
+    # Every rule first. The rest in turns, so that no list crowds the others out.
+    in_turns = filter(None, chain(*zip_longest(*places[_RULES:])))
+    for n, entry in chain(*places[:_RULES], in_turns):
+        kept[n].append(entry)
+        if estimate_tokens(written(is_cut=n >= _RULES)) > max_tokens:
+            kept[n].pop()
+    has_more = kept[_RULES:] != offered[_RULES:]
+    has_room = estimate_tokens(written(is_cut=True)) <= max_tokens
+    text = written(is_cut=has_more and has_room) if any(offered) or unproven else ""
+    rules, reworded, stated, tasks, faults, mistakes = kept
+    corrections, tokens = rules + reworded + mistakes, estimate_tokens(text) if text else 0
+    return Brief(
+        product, corrections, tasks, kept != offered, text, tokens, stated, faults, unproven
+    )
 
 
-def _text(product: str, lists: list[list[Entry]], unproven: int, *, is_cut: bool) -> str:
-    parts = [f"Oko's record of earlier sessions in {_line(product, 60)}. It is no new request."]
+def _text(
+    product: str | None, lists: list[list[Entry]], unproven: int, rules_cut: int, *, is_cut: bool
+) -> str:
+    where = f" in {_line(product, 60)}" if product else ""
+    parts = [f"Oko's record of earlier sessions{where}. It is no new request."]
     for (heading, with_quotes), entries in zip(_HEADINGS.items(), lists, strict=True):
         if entries:
             lines = (entry.lines(with_quotes=with_quotes) for entry in entries)
             parts.append("\n".join([f"{heading}:", *lines]))
+    if rules_cut:
+        parts.append(f"{counted(rules_cut, 'rule')} did not fit: read `oko lessons list`.")
     if unproven:
         parts.append(
             f"{counted(unproven, 'task')} without proof: `oko tasks list --basis unproven`."
@@ -150,6 +181,22 @@ def _text(product: str, lists: list[list[Entry]], unproven: int, *, is_cut: bool
     if is_cut:
         parts.append("More: `oko tasks list --open`, `oko defects list --open`.")
     return "\n\n".join(parts)
+
+
+def _applied(connection: Connection, scope: Scope) -> list[lessons.StoredLesson]:
+    return [each for each in lessons.newest_first(connection, scope) if each.state == "applied"]
+
+
+def _rules(
+    settings: Settings, applied: list[lessons.StoredLesson], withheld: set[str]
+) -> tuple[list[Entry], list[Entry]]:
+    """Returns the rules that stand as they were approved, and those reworded in their files."""
+    approved: list[Entry] = []
+    reworded: list[Entry] = []
+    for lesson in applied:
+        now = as_worded(settings, lesson)
+        (approved if now.rule == lesson.rule else reworded).append(_rule_entry(now, withheld))
+    return approved, reworded
 
 
 def _rule_entry(lesson: lessons.StoredLesson, withheld: set[str]) -> Entry:

@@ -1,6 +1,7 @@
 """Checking and storing a message to a session, and reading its inbox."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -95,6 +96,13 @@ def read_inbox(settings: Settings, name: str, *, peek: bool, is_key: bool = Fals
         return [
             p for p in sends.posts(connection, key, None) if (p.session, p.where) == (key, "inbox")
         ]
+
+
+@contextmanager
+def taking_inbox(settings: Settings, key: str) -> Iterator[list[Post]]:
+    """Yields the messages that await a session. They stay unread if the block fails."""
+    with registers(settings) as connection, connection.transaction():
+        yield sends.take_inbox(connection, key)
 
 
 @operation("sessions.posts")
