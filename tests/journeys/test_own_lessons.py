@@ -82,7 +82,10 @@ def test_a_guard_is_not_doubled_and_what_does_not_hold_is_said(oko, file):
     assert "has gone from" in oko("approvals", "approve", "2", status=1).stderr
     file.write_text(whole)
     oko("approvals", "approve", "2")
-    oko.sql("UPDATE lessons SET source = 'preference', source_id = 'x', rule = 'you delete' WHERE is_stated")
+    oko.sql(
+        "UPDATE lessons SET source = 'preference', source_id = 'x', rule = 'you delete' "
+        "WHERE is_stated"
+    )
     assert oko.json("lessons", "show", "2")["inFile"] is True  # a judge quotes part of a line
     oko("lessons", "retire", "1")
     assert "its line has gone from" in oko("lessons", "list").stdout
