@@ -8,7 +8,7 @@ import sys
 import click
 import pytest
 
-from oko_api.cli.contents import PLACES
+from oko_api.cli.contents import EVERYDAY, PLACES
 from oko_api.cli.examples import examples_of
 from oko_api.cli.reference import leaves, reference
 from oko_api.cli.root import oko as root
@@ -30,18 +30,20 @@ def test_every_command_has_an_example_that_it_accepts(tmp_path, monkeypatch):
         assert example in context.get_help()
 
 
-def test_the_help_leads_with_six_commands_and_the_shell_completes_the_rest(oko):
-    first = oko("--help").stdout.partition("Start here:")[2].partition("\n\n")[0]
-    assert re.findall(r"\$ oko (\w+)", first) == [
-        "demo",
-        "setup",
-        "run",
-        "serve",
-        "report",
-        "lessons",
-    ]
+def test_the_help_shows_the_everyday_commands_and_the_way_to_the_rest(oko):
+    short, whole = oko("--help", COLUMNS=80).stdout, oko("--help-all").stdout
 
+    assert len(short.splitlines()) <= 40
+    everyday = [name for names in EVERYDAY.values() for name in names if name in PLACES]
+    assert re.findall(r"\$ oko (\w+)", short) == everyday
+    assert "`oko --help-all`" in short
+    assert not re.search("product|shape|runtime|executor|mechanism", short.replace("--product", ""))
+    assert re.findall(r"^  (\w\S*)  ", whole, re.MULTILINE) == [*PLACES]
+
+
+def test_the_shell_completes_every_command(oko):
     script = f"""{oko("completion", "bash").stdout}
+        COMP_WORDS=(oko unin); COMP_CWORD=1; _oko_completion {INSTALLED}
         COMP_WORDS=(oko lessons pro); COMP_CWORD=2; _oko_completion {INSTALLED}
         COMP_WORDS=(oko report --format m); COMP_CWORD=3; _oko_completion {INSTALLED}
         echo "${{COMPREPLY[@]}}"
@@ -49,7 +51,7 @@ def test_the_help_leads_with_six_commands_and_the_shell_completes_the_rest(oko):
     shell = subprocess.run(
         ["bash", "-c", script], env=oko.variables(), capture_output=True, text=True
     )
-    assert shell.stdout.split() == ["propose", "markdown"]
+    assert shell.stdout.split() == ["uninstall", "propose", "markdown"]
 
 
 def test_the_help_and_the_completion_load_no_slow_library(oko):

@@ -1,4 +1,4 @@
-"""The commands as `oko --help` groups them, each with where it is defined and its line of help.
+"""The commands as `oko --help-all` groups them, each with where it is defined and its line of help.
 
 Listing them imports none, which keeps the help quick.
 """
@@ -7,10 +7,10 @@ GROUPS = {
     "Start here": {
         "demo": ("fleet.demo:demo", "See a whole run, on made-up sessions"),
         "setup": ("fleet.setup:setup", "Choose a judge, and judge your newest sessions"),
-        "run": ("fleet.run:run", "Index your transcripts, judge what is new, and report"),
+        "run": ("fleet.run:run", "Judge what your agents did since the last run"),
         "serve": ("fleet.serve:serve", "Browse each finding beside its transcript"),
-        "report": ("reports.report:report", "Summarise the work of a period"),
-        "lessons": ("lessons.lessons:lessons", "Turn repeated mistakes into rules"),
+        "report": ("reports.report:report", "See what needs you, or write your update"),
+        "lessons": ("lessons.lessons:lessons", "Turn repeated mistakes into rules for your agents"),
     },
     "Findings": {
         "search": ("sessions.search:search", "Find words in conversations and findings"),
@@ -37,7 +37,7 @@ GROUPS = {
         "mcp": ("supervision.mcp:mcp", "Oko's tools, for an agent to call"),
         "sessions": ("sessions.catalogue:sessions", "Transcripts, digests, roles and sending"),
         "instructions": ("supervision.instructions:instructions", "Whether agents followed them"),
-        "scorecard": ("supervision.scorecards:scorecard", "Scores of models and executors"),
+        "scorecard": ("supervision.scorecards:scorecard", "Which agent and model do best"),
         "charges": ("supervision.charges:charges", "Compiler errors, traced to a session"),
         "blockers": ("defects.blockers:blockers", "Which work is blocked, and by what"),
     },
@@ -45,7 +45,7 @@ GROUPS = {
         "messages": ("sessions.catalogue:messages", "What you typed"),
         "products": (
             "sessions.products:products",
-            "Which folder is which product, and which to keep out",
+            "Your repositories, and the folders to keep out",
         ),
         "lake": ("sessions.lake:lake", "Where transcripts are read from"),
         "index": ("defects.one_offs:index", "Index, and find one-off repairs"),
@@ -66,8 +66,17 @@ GROUPS = {
         "services": ("fleet.services:services", "Oko's own Postgres and Valkey"),
         "backup": ("fleet.services:backup", "Save the store as one file"),
         "restore": ("fleet.services:restore", "Restore the store from a backup"),
+        "uninstall": ("fleet.uninstall:uninstall", "Remove everything that Oko installed"),
         "completion": ("completion:completion", "Completion for bash, zsh or fish"),
     },
 }
 
+EVERYDAY = {
+    "To start": ("demo", "setup"),
+    "Every day": ("run", "report", "tasks", "resume", "triage", "search", "serve", "lessons"),
+    "If something is wrong": ("doctor",),
+}
+"""What `oko --help` shows."""
+
+LINES = {name: line for group in GROUPS.values() for name, (_, line) in group.items()}
 PLACES = {name: place for group in GROUPS.values() for name, (place, _) in group.items()}

@@ -10,9 +10,11 @@ from typing import Any
 import click
 
 from oko.refusals import Refusal
-from oko_api.cli.contents import GROUPS, PLACES
+from oko_api.cli.contents import EVERYDAY, GROUPS, LINES, PLACES
 from oko_api.cli.examples import examples_of, with_examples
 from oko_api.failures import expected_cause
+
+_SHOWS_ALL = "oko.shows_all"
 
 
 class _Commands(click.Group):
@@ -52,23 +54,40 @@ class _Commands(click.Group):
         return " ".join(words)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, PLACES))
-        for number, (heading, group) in enumerate(GROUPS.items()):
+        shows_all = ctx.meta.get(_SHOWS_ALL, False)
+        groups = GROUPS if shows_all else EVERYDAY
+        width = max(len(name) for names in groups.values() for name in names)
+        for heading, names in groups.items():
             with formatter.section(heading):
-                for name, (_, line) in group.items():
-                    formatter.write(f"  {name:{width}}  {line}\n")
-                    if number == 0:
+                for name in filter(LINES.__contains__, names):
+                    formatter.write(f"  {name:{width}}  {LINES[name]}\n")
+                    if not shows_all:
                         formatter.write(f"  {'':{width}}    $ {examples_of(name)[0]}\n")
+
+
+def _help_all(context: click.Context, _: click.Parameter, is_given: bool) -> None:
+    if is_given and not context.resilient_parsing:
+        context.meta[_SHOWS_ALL] = True
+        click.echo(context.get_help())
+        context.exit()
 
 
 @click.group(
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="`oko COMMAND --help` gives a command's flags and an example.",
+    epilog="`oko --help-all` lists every command, and `oko COMMAND --help` explains one.",
 )
 @click.version_option(package_name="oko")
+@click.option(
+    "--help-all",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_help_all,
+    help="List every command and exit.",
+)
 def oko() -> None:
-    """Turns coding-agent transcripts into facts, each locked to a quote."""
+    """Shows what your coding agents left undone or got wrong, with quotes."""
 
 
 def run_command() -> None:

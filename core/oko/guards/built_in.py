@@ -39,6 +39,7 @@ USERS_COMMANDS = (
     "tasks kind",
     "tasks link",
     "tasks mark",
+    "uninstall",
 )
 _PLUGINS = "plugins"  # where `oko connect` keeps the hooks' definitions
 _LAUNCHERS = {"uv", "uvx", "pipx"}

@@ -9,6 +9,7 @@ from . import (
     run,
     starting,
     status,
+    uninstall,
     waiting,
     workers,
 )
