@@ -1,15 +1,41 @@
 """From a repeated correction to one mechanism task, its owner, and its end."""
 
 import json
+import re
+
+import pytest
 
 from support.command import wait_for
 from support.transcripts import Claude
+from support.web import Served
 from support.workshop import FAULT, Repository
 
 
 def correct(workshop, session):
     transcript = Claude(session, str(workshop.shop.path)).turn(f"Add the call of {session}")
     transcript.turn("Wrong, that skips the certificate check").write(workshop.oko.user_home)
+
+
+@pytest.mark.slow
+def test_nobody_is_told_of_executors_before_adopting_one(oko, model, workshop):
+    for session in ("s-1", "s-2"):
+        correct(workshop, session)
+    commands = ("run", "tasks list", "tasks list --open", "shapes list", "shapes show shape-1")
+    pages = ("/", "/tasks", "/tasks?show=all", "/shapes", "/shapes/shape-1", "/sessions")
+    served = Served(oko, "--no-workers")
+
+    def telling():
+        said = {command: oko(*command.split()).stdout for command in commands}
+        said |= {page: served.get(page).text for page in pages}
+        said = {name: text.replace(oko.folder.name, "") for name, text in said.items()}
+        return {name for name in said if re.search("(?i)executor|mechanism|task-shape", said[name])}
+
+    assert telling() == set()
+    assert "mechanism" not in oko("shapes", "reconcile").stdout
+    assert "mechanism" in [task["kind"] for task in oko.json("tasks", "list")]
+    workshop.executor("first")
+    oko("shapes", "reconcile")
+    assert telling() == {*commands, *pages}
 
 
 def test_three_corrections_become_one_task_that_closes_and_reopens(oko, model, workshop):

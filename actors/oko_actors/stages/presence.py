@@ -12,7 +12,7 @@ from oko_store.supervision import roles
 
 
 class Presence(Stage):
-    name, title, queue = "presence", "Checking executors", INTAKE
+    name, title, queue = "presence", "Checking running agents", INTAKE
 
     def plan(self, connection: Connection, backend: Backend, work: Pass) -> None:
         adopted_on = {role.host for role in roles.at(connection).values() if role.pid}

@@ -22,7 +22,7 @@ _ASSIGNMENT = "assignment"
 
 
 class Reconcile(Stage):
-    name, title, queue = "reconcile", "Assigning mechanisms", LINKAGE
+    name, title, queue = "reconcile", "Tracking repeated mistakes", LINKAGE
     other_kinds = (_ASSIGNMENT,)
 
     def plan(self, connection: Connection, backend: Backend, work: Pass) -> None:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Annotated, Generic, ParamSpec, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -17,6 +18,7 @@ from oko_api.filters import Filters
 from oko_api.http.errors import Failure, failure_of
 from oko_api.operations.declaration import Count, Id, Offset, Serial, Time, Words
 from oko_api.operations.defects.defects import Form, Severity
+from oko_api.operations.defects.shapes import has_executors
 from oko_api.operations.judging.model_service import Choice
 from oko_api.operations.sessions.catalogue import filter_choices
 from oko_api.operations.tasks.tasks import Basis
@@ -109,6 +111,10 @@ class Visit:
                 raise
             self._status = max(self._status, failure.status)
             return failure
+
+    @cached_property
+    def has_executors(self) -> bool:
+        return self.read(has_executors, self.settings) is True
 
     @property
     def window(self) -> tuple[Filters, int]:

@@ -23,6 +23,15 @@ def history(connection: Connection) -> list[Role]:
     return rows(connection, Role, f"SELECT {_COLUMNS} FROM roles ORDER BY id")
 
 
+def has_had_executors(connection: Connection) -> bool:
+    """Whether one was ever adopted, or a session holds a mechanism task without that."""
+    query = """
+        SELECT EXISTS (SELECT FROM roles WHERE role = 'executor') OR EXISTS (
+            SELECT FROM mechanisms JOIN tasks t ON t.id = task_id WHERE t.owner IS NOT NULL)
+    """
+    return bool(value(connection, query))
+
+
 def end(connection: Connection, session: str) -> datetime:
     """Ends the session's role, if it has one. Returns the moment, at which a next would begin."""
     now: datetime = value(connection, "SELECT date_trunc('milliseconds', clock_timestamp())")

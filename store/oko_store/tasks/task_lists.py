@@ -59,6 +59,7 @@ class TaskFilter:
     part_of: str | None = None
     title: str = ""
     """Words that must all be in the title, or in the request where that is shown instead."""
+    with_mechanisms: bool = True
 
     def values(self) -> dict[str, object]:
         return {"bases": [*self.bases], "part_of": self.part_of, "words": self.title.split()}
@@ -150,7 +151,7 @@ def _request_matches(only: TaskFilter) -> str:
 
 
 def _mechanism_matches(only: TaskFilter) -> str:
-    if only.bases or only.part_of:
+    if only.bases or only.part_of or not only.with_mechanisms:
         return "false"
     return _has_words(_MECHANISM_TITLE) if only.title.split() else "true"
 

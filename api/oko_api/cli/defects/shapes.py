@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -62,19 +63,20 @@ def merge(shape: str, into: str, product: str | None) -> None:
 @options.product
 @pass_flags
 def reconcile(product: str | None, flags: PassFlags) -> None:
-    """Give each defect its shape, and each mechanism task a live executor."""
+    """Find the mistake behind each defect, and give repeated ones to adopted sessions."""
     request = operations.shapes.reconcile_request(product)
-    run_and_report(operations.shapes.reconcile, request, _print_reconciliation, flags)
+    run = partial(operations.shapes.reconcile, for_a_person=chosen_form() == "text")
+    run_and_report(run, request, _print_reconciliation, flags)
 
 
 def _print_list(found: list[ShapeEntry]) -> None:
     if not found:
         say("No defect has a shape yet. `oko run` finds defects and their shapes.")
-    print_shapes(found)
+    print_shapes(found, with_waiting=operations.shapes.has_executors(Settings.read()))
 
 
 def _print_detail(shape: operations.shapes.ShapeDetail) -> None:
-    print_shapes([shape], quoted=0)
+    print_shapes([shape], quoted=0, with_waiting=operations.shapes.has_executors(Settings.read()))
     print_defects(sorted(shape.members, key=lambda defect: defect.rank), most=None)
     for review in shape.reviews:
         say(
@@ -91,8 +93,7 @@ def _print_reconciliation(report: operations.shapes.Reconciliation) -> None:
     say(f"{counted(report.shaped, 'defect')} shaped now, {report.unshaped:,} pending", bold=True)
     print_causes(report.causes)
     print_usage(report.usage)
-    say(
-        f"{counted(len(report.tasks), 'open mechanism task')}, {report.pending:,} pending",
-        bold=True,
-    )
+    if report.tasks:
+        tasks = counted(len(report.tasks), "open mechanism task")
+        say(f"{tasks}, {report.pending:,} pending", bold=True)
     print_tasks(report.tasks)

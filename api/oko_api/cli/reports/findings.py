@@ -63,7 +63,10 @@ def print_tasks(tasks: Sequence[Task], *, with_product: bool = True) -> None:
         )
 
 
-def print_shapes(shapes: Sequence[ShapeEntry], quoted: int = 2) -> None:
+def print_shapes(
+    shapes: Sequence[ShapeEntry], quoted: int = 2, *, with_waiting: bool = False
+) -> None:
+    """Names a mechanism task that nobody owns only `with_waiting`."""
     for shape in shapes:
         say(f"\n  {shape.id}  {shape.name}", bold=True)
         instances = f"{shape.open_instances:,} open of {counted(shape.instances, 'instance')}"
@@ -71,13 +74,13 @@ def print_shapes(shapes: Sequence[ShapeEntry], quoted: int = 2) -> None:
         place = ", ".join(products) if shape.spans_products else shape.product
         say(f"    {instances}, in {counted(len(shape.sessions), 'session')} of {place}")
         _print_against(wording.instance_quotes(shape.evidence, quoted))
-        if shape.task and not shape.spans_products:
+        if shape.task and (shape.owner or with_waiting) and not shape.spans_products:
             say(f"    {_mechanism(shape)}")
         for each in shape.products:
             if shape.spans_products or each.id != shape.id:
                 where = "in" if shape.spans_products else "also in"
                 own = f"{each.id}, {each.open_instances:,} open of {each.instances:,}"
-                task = f"; {_mechanism(each)}" if each.task else ""
+                task = f"; {_mechanism(each)}" if each.task and (each.owner or with_waiting) else ""
                 say(f"    {where} {each.product}: {own}{task}")
         others = len(shape.defects) - SHOWN
         print_about(*shape.defects[:SHOWN], others > 0 and f"and {others:,} more")

@@ -22,6 +22,7 @@ from oko_store.fleet import passes
 from oko_store.judging import calls
 from oko_store.judging.calls import Usage
 from oko_store.scope import Scope
+from oko_store.supervision import roles
 from oko_store.tasks import task_lists
 from oko_store.tasks.task_lists import Task
 
@@ -61,6 +62,12 @@ def list_habits(settings: Settings, filters: Filters, limit: int | None) -> list
         return shapes.ranked(connection, scope_of(connection, filters), limit=limit)
 
 
+def has_executors(settings: Settings) -> bool:
+    """Whether a person is told of executors, and of the mechanism tasks that wait for one."""
+    with registers(settings) as connection:
+        return roles.has_had_executors(connection)
+
+
 @operation("shapes.show")
 def show_shape(settings: Settings, id: Id, product: Local[str | None] = None) -> ShapeDetail:
     """A shape with its defects and reviews."""
@@ -92,12 +99,17 @@ def reconcile_request(product: Id | None = None) -> PassRequest:
 
 
 def reconcile(
-    settings: Settings, request: PassRequest, on_progress: OnProgress | None
+    settings: Settings,
+    request: PassRequest,
+    on_progress: OnProgress | None,
+    *,
+    for_a_person: bool = False,
 ) -> Reconciliation:
     with after_pass(settings, request, on_progress) as (ended, connection):
         work = ended.work
         found = task_lists.newest_first(connection, work.scope, OPEN_TASK_STATES)
-        tasks = [task for task in found if task.message_id is None]
+        is_told = not for_a_person or roles.has_had_executors(connection)
+        tasks = [task for task in found if task.message_id is None and is_told]
         pending = [
             f"{task.id} is pending: {task.pending_cause}" for task in tasks if task.pending_cause
         ]

@@ -28,6 +28,7 @@ from oko_store.defects import mechanisms, one_offs
 from oko_store.defects.one_offs import OneOffFinding
 from oko_store.scope import Scope
 from oko_store.sessions import turns
+from oko_store.supervision import roles
 from oko_store.tasks import ledger, owners, task_lists, verdicts
 from oko_store.tasks.audit import ReadingCoverage, unread_in
 from oko_store.tasks.ledger import NewMark
@@ -89,6 +90,7 @@ def list_tasks(
     """
     with registers(settings) as connection:
         scope, only = scope_of(connection, filters), _filter(connection, bases, part_of, title)
+        only = only if with_parts else _for_a_person(connection, only)
         with_parts = with_parts and not (states or bases or title)
         found = task_lists.newest_first(
             connection, scope, states, limit, with_parts=with_parts, only=only
@@ -108,6 +110,7 @@ def list_owed(
     states = [UNFINISHED, "ready", "claimed", *([UNPROVEN] if bases or part_of else [])]
     with registers(settings) as connection:
         scope, only = scope_of(connection, filters), _filter(connection, bases, part_of, title)
+        only = _for_a_person(connection, only)
         found = task_lists.newest_first(
             connection, scope, states, limit, only=only, mechanisms_last=True
         )
@@ -116,6 +119,10 @@ def list_owed(
             0 if is_listed else task_lists.count_by_outcome(connection, scope, only)[UNPROVEN]
         )
         return OwedWork(found, unread_in(connection, scope), unproven)
+
+
+def _for_a_person(connection: Connection, only: TaskFilter) -> TaskFilter:
+    return replace(only, with_mechanisms=roles.has_had_executors(connection))
 
 
 def _filter(
