@@ -41,7 +41,7 @@ def test_a_habit_is_counted_once_across_products(oko, spread):
     text = oko("shapes", "list").stdout
     assert text.count(f"  {HABIT}\n") == 1
     assert "3 open of 3 instances, in 3 sessions of shop, blog" in text
-    assert f"in shop: {shop['id']}, 2 open of 2; {shop['task']} is ready" in text
+    assert f"in shop: {shop['id']}, 2 open of 2\n" in text
     assert f"in blog: {blog['id']}, 1 open of 1" in text
     assert "3 open of 3" in oko("shapes", "list", "--session", "s-0").stdout
     assert "1 open of 1 instance," in oko("shapes", "list", "--product", "blog").stdout
