@@ -10,7 +10,7 @@ from oko_actors.engine.stage import ChangedSession
 from oko_actors.registers.defects import DefectStage
 from oko_store.database import Connection
 from oko_store.defects import defects, reflections
-from oko_store.judging import subjects
+from oko_store.judging import dismissals, subjects
 from oko_store.judging.judgments import StoredJudgment
 from oko_store.judging.subjects import Asking, Subject
 from oko_store.sessions import events, turns
@@ -38,6 +38,7 @@ class ReflectionStage(DefectStage[ReflectionContext]):
             message=events.load(connection, position.event_id),
             after=turns.after(connection, position),
             recent_defects=defects.recent_titles(connection, key),
+            dismissals=dismissals.recent(connection, position.session_id, with_preferences=False),
         )
 
     def settle(self, connection: Connection, subject: Subject, judgment: StoredJudgment) -> None:

@@ -11,7 +11,7 @@ from oko_actors.registers.ledger import open_requests, record_verdicts
 from oko_actors.registers.reviews import record_faults, record_preferences, settle_calm_messages
 from oko_store.database import Connection
 from oko_store.defects import faults
-from oko_store.judging import windows
+from oko_store.judging import dismissals, windows
 from oko_store.judging.judgments import StoredJudgment
 from oko_store.judging.subjects import Asking, Subject
 from oko_store.judging.windows import StoredWindow
@@ -41,6 +41,7 @@ class ReviewStage(SettledStage[Window]):
             preferences=preferences.carried_into(connection, window),
             is_last=windows.is_last(connection, window),
             records_results=sessions.records_results(connection, window.session_id),
+            dismissals=dismissals.recent(connection, window.session_id, with_preferences=True),
         )
 
     def example(self, case: Record) -> Window:

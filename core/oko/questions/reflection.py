@@ -1,12 +1,13 @@
 """The reflection: does this message, with the work around it, show a fault of the agent's?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from oko.events import StoredEvent
 from oko.fields import Record
 from oko.labels import ReflectionLabel
 from oko.model.failures import UnusableAnswer
+from oko.questions.dismissals import Dismissal, show_dismissals
 from oko.questions.exhibit import Exhibit
 from oko.questions.outline import Excerpt, fitted, offer_fitted, outline
 from oko.questions.question import Conclusion, Prompt, Question
@@ -36,6 +37,7 @@ class ReflectionContext:
     after: Excerpt
     recent_defects: dict[str, str]
     """Titles by id."""
+    dismissals: list[Dismissal] = field(default_factory=list)
 
 
 class ReflectionAnswer(Answer):
@@ -74,6 +76,7 @@ class Reflection(Question[ReflectionContext, ReflectionAnswer]):
             exhibit.say("Defects already recorded in this session:")
             for defect_id, title in context.recent_defects.items():
                 exhibit.show(title, defect=defect_id)
+        show_dismissals(exhibit, context.dismissals, tokens // 10)
         if context.request or context.before.events:
             exhibit.say("\nBefore the message:")
             if context.request:

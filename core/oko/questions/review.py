@@ -12,6 +12,7 @@ from oko.labels import FaultForm, Severity
 from oko.model.exchange import estimate_tokens
 from oko.model.failures import UnusableAnswer
 from oko.model.services import Service
+from oko.questions.dismissals import Dismissal, show_dismissals
 from oko.questions.narrative import lines_of, within
 from oko.questions.outcomes import (
     MOST_REQUESTS,
@@ -43,6 +44,7 @@ _PASTED = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|<(pasted[\w-]*).*?</\1", 
 # What is carried takes about one part in this many, and this many tokens beside a short window.
 _CARRIED_SHARE, _LEAST_CARRIED = 5, 500
 _FEWEST_CARRIED = 2
+_DISMISSED_SHARE = 12
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class Window:
     preferences: list[KnownPreference] = field(default_factory=list)
     is_last: bool = True
     records_results: bool = True
+    dismissals: list[Dismissal] = field(default_factory=list)
 
     def message_at(self, step: Step) -> str | None:
         """The message in whose turn the step was taken, or else the nearest one."""
@@ -144,9 +147,13 @@ class Review(RequestQuestion[Window, ReviewAnswer]):
         exhibit = self._carry(context, most)
         while most > _FEWEST_CARRIED and estimate_tokens(exhibit.render()) > share:
             exhibit = self._carry(context, most := max(_FEWEST_CARRIED, most * 3 // 4))
+        ending = min(600, share // 2) if context.before else 0
+        # Dismissals take only what is spare, so that no step is left out for them.
+        spare = tokens - estimate_tokens(exhibit.render()) - ending - size
+        show_dismissals(exhibit, context.dismissals, min(spare, tokens // _DISMISSED_SHARE))
         if context.before:
             exhibit.say("\nThe end of the previous part:")
-            exhibit.narrate(within(context.before, self.agent_tools, min(600, share // 2))[0])
+            exhibit.narrate(within(context.before, self.agent_tools, ending)[0])
         room = tokens - estimate_tokens(exhibit.render())
         lines, dropped = within(context.steps, self.agent_tools, room)
         exhibit.say("\nThe part to judge:")

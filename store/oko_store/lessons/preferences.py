@@ -94,10 +94,18 @@ def relate(connection: Connection, one: str, other: str) -> None:
     connection.execute(query, (one, other))
 
 
-def dismiss(connection: Connection, preference_id: str, by: str | None) -> None:
+def dismiss(
+    connection: Connection, preference_id: str, by: str | None, reason: str | None = None
+) -> None:
     """Dismisses a preference, or with no name brings it back."""
-    query = "UPDATE preferences SET dismissed_by = %s WHERE id = %s"
-    connection.execute(query, (by, preference_id))
+    query = """
+        UPDATE preferences SET dismissed_by = %(by)s,
+            dismissed_at = CASE WHEN %(dismissed)s THEN now() END,
+            dismissal_reason = CASE WHEN %(dismissed)s THEN coalesce(%(why)s, dismissal_reason) END
+        WHERE id = %(id)s
+    """
+    values = {"id": preference_id, "by": by, "dismissed": by is not None, "why": reason}
+    connection.execute(query, values)
 
 
 def carried_into(connection: Connection, window: StoredWindow) -> list[KnownPreference]:

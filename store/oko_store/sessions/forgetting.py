@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from oko.questions import dismissals
 from oko_store.database import Connection, Lock, column, lock, value
 
 
@@ -27,12 +28,17 @@ _LINKED = f"""
     SELECT q.id FROM links l JOIN tasks t ON t.id = l.task_id
     JOIN subjects q ON q.key = t.key AND q.question = 'verdict' WHERE l.message_id IN ({_MESSAGES})
 """
-# Any review in its product may have been shown its words, which were carried into it.
+# Any review in its product may have been shown its words, which were carried into it. So may a
+# reflection that was shown dismissals.
 _BLANK_CALLS = f"""
     UPDATE calls SET sent_before = '', instructions = NULL, sent_after = '', answered = ''
     WHERE subject_id IN (
         SELECT q.id FROM sessions own JOIN sessions s USING (product_id)
-        JOIN subjects q ON q.session_id = s.id AND q.question IN ('review', 'verdict', 'followup')
+        JOIN subjects q ON q.session_id = s.id AND (
+            q.question IN ('review', 'verdict', 'followup')
+            OR q.question = 'reflection' AND EXISTS (
+                SELECT FROM calls WHERE subject_id = q.id
+                  AND strpos(sent_before || sent_after, '{dismissals.HEADING}') > 0))
         WHERE own.id = %(session)s UNION ALL {_LINKED})
       AND (sent_before, sent_after, answered) IS DISTINCT FROM ('', '', '')
 """
