@@ -3,6 +3,9 @@
 import os
 import re
 import select
+import termios
+
+from support.command import wait_for
 
 _STYLE = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -29,6 +32,13 @@ class Screen:
     def answer(self, question, typed):
         shown = self.until(question)
         os.write(self._terminal, f"{typed}\n".encode())
+        return shown
+
+    def press(self, question, key):
+        """Presses one key, once the command is waiting for one: it discards what came earlier."""
+        shown = self.until(question)
+        wait_for(lambda: not termios.tcgetattr(self._terminal)[3] & termios.ICANON)
+        os.write(self._terminal, key.encode())
         return shown
 
     def end(self, status=0):

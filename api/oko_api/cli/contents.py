@@ -14,6 +14,8 @@ GROUPS = {
     },
     "Findings": {
         "search": ("sessions.search:search", "Find words in conversations and findings"),
+        "triage": ("judging.triage:triage", "Keep or dismiss each new finding, with one key"),
+        "resume": ("tasks.resuming:resume", "Get an agent back on a task"),
         "tasks": ("tasks.tasks:tasks", "What you asked for, and whether it was done"),
         "defects": ("defects.defects:defects", "What your agents got wrong"),
         "shapes": ("defects.shapes:shapes", "The mistakes that keep coming back"),

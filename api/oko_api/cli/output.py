@@ -54,6 +54,15 @@ def show(result: T, as_text: Callable[[T], None], *, refusal: str | None = None)
         raise Refusal(refusal)
 
 
+def show_each(results: list[T], named: int, as_text: Callable[[T], None]) -> None:
+    """Prints a result for each id. The JSON is a list only if several ids were `named`."""
+    if chosen_form() == "json":
+        print_json(results if named > 1 else results[0])
+    else:
+        for result in results:
+            as_text(result)
+
+
 def show_list(found: list[T], record: type[T], as_text: Callable[[list[T]], None]) -> None:
     if chosen_form() == "csv":
         write_document(as_csv(record, found))

@@ -82,6 +82,7 @@ Id = Annotated[
     StringConstraints(strip_whitespace=True, min_length=1, max_length=1100),
     BeforeValidator(_storable),
 ]
+Ids = Annotated[tuple[Id, ...], Field(min_length=1)]
 Time = Annotated[
     datetime,
     PlainValidator(_time),

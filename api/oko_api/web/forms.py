@@ -12,6 +12,7 @@ from fastapi.responses import RedirectResponse
 from pydantic import TypeAdapter
 
 from oko.refusals import Refusal
+from oko_api import triage_keys
 from oko_api.http.errors import Failure
 from oko_api.http.guard import same
 from oko_api.operations.fleet.starting import Detached
@@ -57,6 +58,8 @@ _FORMS = {
     "lessons.retire": _Form("{0.id} is retired.".format, needs_confirming=True),
     "preferences.dismiss": _Form("{0.id} is {0.state}.".format),
     "tasks.mark": _Form("{0.id} is marked.".format),
+    "triage.decide": _Form(lambda made: f"{triage_keys.outcome(made.finding, made.action)}."),
+    "triage.undo": _Form(lambda made: f"{triage_keys.undone(made.finding)}."),
     "tasks.link": _Form(_link_notice),
     "tasks.kind": _Form("The message now reads as {0.kind}.".format),
     "tasks.judge_provider": _Form(

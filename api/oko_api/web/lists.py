@@ -1,6 +1,7 @@
 """The lists that pages show, and that the evidence view steps through."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 from oko.labels import OPEN_DEFECT_STATES, OPEN_TASK_STATES, UNFINISHED, UNPROVEN
@@ -10,17 +11,19 @@ from oko_api.operations.defects import one_offs
 from oko_api.operations.defects.defects import RankedDefects, rank_defects
 from oko_api.operations.defects.one_offs import OneOffReport
 from oko_api.operations.defects.shapes import list_habits
+from oko_api.operations.judging.triage import new_findings
 from oko_api.operations.lessons.approvals import Approval, list_approvals
 from oko_api.operations.lessons.lessons import Lesson, list_lessons
 from oko_api.operations.lessons.preferences import list_preferences
 from oko_api.operations.sessions import catalogue
 from oko_api.operations.tasks.tasks import TaskList, list_owed, list_tasks
 from oko_api.web.visit import Visit
-from oko_store.defects.defect_lists import DefectFilter
+from oko_store.defects.defect_lists import Defect, DefectFilter
 from oko_store.defects.reflections import ReflectionEntry
 from oko_store.defects.shapes import ShapeEntry
 from oko_store.lessons.preferences import Preference
 from oko_store.sessions.messages import Message
+from oko_store.tasks.task_lists import Task
 
 T = TypeVar("T")
 
@@ -88,6 +91,11 @@ def lessons(visit: Visit, filters: Filters, limit: int | None) -> list[Lesson]:
     return list_lessons(visit.settings, filters, limit)
 
 
+def triage(visit: Visit, filters: Filters, limit: int | None) -> list[Task | Defect | Preference]:
+    found = new_findings(visit.settings, replace(filters, offset=0))
+    return found.in_order[filters.offset :][:limit]
+
+
 PAGES: dict[str, tuple[Callable[[Visit, Filters, int | None], object], Mapping[str, object]]] = {
     "tasks": (tasks, TASK_VIEWS),
     "defects": (defects, DEFECT_VIEWS),
@@ -106,9 +114,12 @@ IDS: dict[str, Callable[[Visit, Filters, int | None], list[str]]] = {
     "preferences": lambda *window: [each.id for each in preferences(*window)],
     "messages": lambda *window: [each.message_id for each in messages(*window)],
     "reflection": lambda *window: [each.id for each in reflection(*window)],
+    "triage": lambda *window: [each.id for each in triage(*window)],
     "activity": lambda *window: [each.id for each in activity(*window).findings],
 }
 """By the list's path."""
+NAMES = {"triage": "new findings", "shapes": "repeated mistakes", "activity": "one-off repairs"}
+"""What a list is called, where that is not its path."""
 
 
 def _given(value: str | None) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 from oko.labels import KINDS
 from oko.lake.listing import list_sources
 from oko.model.providers import EFFORTS, PROVIDERS
-from oko.refusals import NotFound
+from oko.refusals import NotFound, Refusal
 from oko.text import storable
 from oko_api.filters import Filters
 from oko_api.http.errors import Failure
@@ -26,6 +26,7 @@ from oko_api.operations.fleet.status import fleet_state, judge_status, total_usa
 from oko_api.operations.judging.findings import show_evidence
 from oko_api.operations.judging.model_service import show_service
 from oko_api.operations.judging.offers import has_brama_configured
+from oko_api.operations.judging.triage import last_decision
 from oko_api.operations.lessons.drafting import left_out
 from oko_api.operations.lessons.effects import list_effects
 from oko_api.operations.lessons.preferences import list_preferences
@@ -43,11 +44,14 @@ from oko_api.operations.sessions.search import matches_in, search
 from oko_api.operations.supervision import digest as digests
 from oko_api.operations.supervision.instructions import newest_instructions
 from oko_api.operations.supervision.scorecards import executor_cards, scorecards
+from oko_api.operations.tasks.resuming import resume
 from oko_api.operations.tasks.tasks import show_task
+from oko_api.triage_keys import keys_for
 from oko_api.web import lists
 from oko_api.web.chart import chart_of
 from oko_api.web.forms import own_address, submit
 from oko_api.web.highlights import matched_pieces, pieces
+from oko_api.web.places import DRIFT, place_in
 from oko_api.web.visit import Query, Visit, address, refusal_page
 from oko_store.scope import RECORD_RUNTIME
 from oko_store.sessions.events import Focus
@@ -64,8 +68,6 @@ _LIST_OF_KIND = {
     "oneoff": "activity",
     "message": "messages",
 }
-# How far a row may have moved since its list was drawn.
-_DRIFT = 100
 _PREFERENCES_SHOWN = 5
 _STEPS = {"next": 1, "previous": -1}
 _DIGEST_WINDOW = timedelta(hours=1)
@@ -111,6 +113,15 @@ def overview(visit: Visit) -> Response:
     return visit.filtered_page("overview", found=found, chart=chart)
 
 
+@page("/triage")
+def triage(visit: Visit) -> Response:
+    found, last = (
+        visit.read(lists.triage, visit, *visit.window),
+        visit.read(last_decision, visit.settings),
+    )
+    return visit.filtered_page("triage", found=found, last_decision=last)
+
+
 @page("/evidence/{name}")
 def evidence(visit: Visit, name: str) -> Response:
     query = visit.query
@@ -125,7 +136,17 @@ def evidence(visit: Visit, name: str) -> Response:
             among = {"among": own, "show": "all", "row": 0}
     quoted = partial(pieces, quotes=shown.finding.evidence, chosen=shown.quote)
     ways = {way: address(f"{visit.path}/{way}", **among) for way in _STEPS}
-    return visit.page("evidence", **vars(shown), pieces=quoted, ways=ways, among=among, kinds=KINDS)
+    return visit.page(
+        "evidence",
+        **vars(shown),
+        pieces=quoted,
+        ways=ways,
+        among=among,
+        kinds=KINDS,
+        place=place_in(visit, among, shown.finding.id),
+        keys=keys_for(shown.finding.id, shown.finding.state),
+        last_decision=last_decision(visit.settings),
+    )
 
 
 @page("/evidence/{name}/{way}")
@@ -134,7 +155,7 @@ def neighbour(visit: Visit, name: str, way: str) -> Response:
     among, row = visit.query.among, visit.query.row
     if among not in lists.IDS or way not in _STEPS:
         raise NotFound("that address names no list to step through")
-    skip, limit = (0, None) if row is None else (max(0, row - _DRIFT), 2 * _DRIFT)
+    skip, limit = (0, None) if row is None else (max(0, row - DRIFT), 2 * DRIFT)
     ids = lists.IDS[among](visit, replace(visit.query.filters, offset=skip), limit)
     if name in ids:
         wanted = ids.index(name) + _STEPS[way]
@@ -144,6 +165,8 @@ def neighbour(visit: Visit, name: str, way: str) -> Response:
         target = visit.evidence(ids[wanted], among=among, row=skip + wanted)
     else:
         target = address(f"/{among}", **visit.given | {"among": None, "row": None})
+    if visit.notice:  # a decision in triage leads here, and the next page tells its outcome
+        target += f"{'&' if '?' in target else '?'}notice={visit.notice.id}"
     return RedirectResponse(target, HTTPStatus.SEE_OTHER)
 
 
@@ -156,7 +179,10 @@ def whole_event(visit: Visit, name: str) -> Response:
 
 @page("/tasks/{name}")
 def task(visit: Visit, name: str) -> Response:
-    return visit.page("task", task=show_task(visit.settings, name))
+    resumption = None
+    with suppress(Refusal):  # nothing is owed, or no session can go on with it
+        resumption = resume(visit.settings, name)
+    return visit.page("task", task=show_task(visit.settings, name), resumption=resumption)
 
 
 @page("/defects/{name}")

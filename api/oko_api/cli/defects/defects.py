@@ -13,7 +13,7 @@ from oko.text import counted
 from oko_api import wording
 from oko_api.cli import options
 from oko_api.cli.fleet.starting import progress_bar
-from oko_api.cli.output import JsonGroup, cell, chosen_form, facts, say, show, show_list
+from oko_api.cli.output import JsonGroup, cell, chosen_form, facts, say, show, show_each, show_list
 from oko_api.cli.reports.findings import (
     defect_state,
     print_defects,
@@ -172,12 +172,16 @@ def reopen(defect: str, reason: str | None, by: str) -> None:
 
 
 @defects.command()
-@_defect_argument
+@click.argument("ids", nargs=-1, required=True, type=Text(), metavar="DEFECT...")
 @options.reason
 @options.by
-def dismiss(defect: str, reason: str | None, by: str) -> None:
-    """Set aside what is no defect. No later judgment brings it back."""
-    show(operations.defects.dismiss_defect(Settings.read(), defect, reason, by), _print_state)
+def dismiss(ids: tuple[str, ...], reason: str | None, by: str) -> None:
+    """Set aside what is no defect. No later judgment brings it back.
+
+    The judge is shown recent dismissals with their reasons, so that it stops raising their like.
+    """
+    dismissed = operations.defects.dismiss_defects(Settings.read(), ids, reason, by)
+    show_each(dismissed, len(ids), _print_state)
 
 
 def _print_state(defect: Defect) -> None:

@@ -8,7 +8,7 @@ import click
 
 from oko.settings import Settings
 from oko_api.cli import options
-from oko_api.cli.output import JsonGroup, cell, say, show, show_list
+from oko_api.cli.output import JsonGroup, cell, say, show_each, show_list
 from oko_api.cli.reports.findings import print_about
 from oko_api.cli.values import Text
 from oko_api.filters import Filters
@@ -37,13 +37,14 @@ def list_preferences(filters: Filters, everything: bool, limit: int | None) -> N
 
 
 @preferences.command()
-@click.argument("preference", type=Text())
+@click.argument("ids", nargs=-1, required=True, type=Text(), metavar="PREFERENCE...")
 @click.option("--undo", is_flag=True, help="Bring it back.")
+@options.reason
 @options.by
-def dismiss(preference: str, undo: bool, by: str) -> None:
-    """Keep a preference out of the brief."""
-    changed = operations.preferences.dismiss_preference(Settings.read(), preference, undo, by)
-    show(changed, lambda _: say(f"{changed.id} is {_state(changed)}"))
+def dismiss(ids: tuple[str, ...], undo: bool, reason: str | None, by: str) -> None:
+    """Keep preferences out of the brief."""
+    changed = operations.preferences.dismiss_preferences(Settings.read(), ids, undo, by, reason)
+    show_each(changed, len(ids), lambda each: say(f"{each.id} is {_state(each)}"))
 
 
 def _state(preference: Preference) -> str:

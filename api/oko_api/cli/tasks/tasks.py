@@ -22,6 +22,7 @@ from oko_api.cli.output import (
     note,
     say,
     show,
+    show_each,
     show_list,
     table,
 )
@@ -91,15 +92,17 @@ def show_task(task: str) -> None:
 
 
 @tasks.command()
-@_task_argument
+@click.argument("ids", nargs=-1, required=True, type=Text(), metavar="TASK...")
 @click.argument("state", type=Label(["done", "not-done", "dropped", "ready"]))
 @click.option("--reason", type=Text(), help="Why.")
 @click.option("--missing", multiple=True, type=Text(), help="What is owed; can be repeated.")
 @options.by
-def mark(task: str, state: str, reason: str | None, missing: tuple[str, ...], by: str) -> None:
-    """Record your own word on a task. It outranks the model's, until you mark it `ready`."""
-    marked = operations.tasks.mark_task(Settings.read(), task, state, reason, missing, by)
-    show(marked, lambda _: say(f"{marked.id} is {wording.task_state(marked)}"))
+def mark(
+    ids: tuple[str, ...], state: str, reason: str | None, missing: tuple[str, ...], by: str
+) -> None:
+    """Record your own word on tasks. It outranks the model's, until you mark them `ready`."""
+    marked = operations.tasks.mark_tasks(Settings.read(), ids, state, reason, missing, by)
+    show_each(marked, len(ids), lambda task: say(f"{task.id} is {wording.task_state(task)}"))
 
 
 @tasks.command()

@@ -17,6 +17,7 @@ from oko_api.operations.connection import changing, registers, retry_on_deadlock
 from oko_api.operations.declaration import (
     Count,
     Id,
+    Ids,
     ListFilters,
     Name,
     Priority,
@@ -33,6 +34,7 @@ from oko_store.defects.defect_lists import Change, Defect, DefectFilter
 from oko_store.defects.defects import NewDefect
 from oko_store.defects.repairs import Repair, Review
 from oko_store.judging import judgments, subjects
+from oko_store.judging.dismissals import NO_REASON
 from oko_store.judging.judgments import NewJudgment
 from oko_store.sessions import products
 
@@ -218,18 +220,32 @@ def reopen_defect(
 
 
 @operation("defects.dismiss")
-@retry_on_deadlock
 def dismiss_defect(
     settings: Settings, id: Id, reason: Words | None = None, by: Name = "operator"
 ) -> DefectDetail:
     """Set aside what is no defect."""
+    return dismiss_defects(settings, (id,), reason, by)[0]
+
+
+@operation("defects.dismiss_many")
+@retry_on_deadlock
+def dismiss_defects(
+    settings: Settings, ids: Ids, reason: Words | None = None, by: Name = "operator"
+) -> list[DefectDetail]:
+    """Dismiss several defects, or none if one is refused."""
     with changing(settings) as connection:
-        defect = defect_named(connection, id)
-        if defect.state == "dismissed":
-            return detail_of(connection, defect.id)
-        if defect.state == "closed":
-            raise Refusal(f"{defect.id} is closed; `oko defects reopen` it first")
-        return _move(connection, defect, "dismissed", "dismissed", reason or "as no defect", by)
+        named = dict.fromkeys(defect_named(connection, name).id for name in ids)
+        return [dismiss(connection, defect_id, reason, by) for defect_id in named]
+
+
+def dismiss(connection: Connection, name: str, reason: str | None, by: str) -> DefectDetail:
+    """Dismisses a defect. Hold `Lock.DEFECTS`."""
+    defect = defect_named(connection, name)
+    if defect.state == "dismissed":
+        return detail_of(connection, defect.id)
+    if defect.state == "closed":
+        raise Refusal(f"{defect.id} is closed; `oko defects reopen` it first")
+    return _move(connection, defect, "dismissed", "dismissed", reason or NO_REASON, by)
 
 
 def require_open(defect: Defect) -> None:

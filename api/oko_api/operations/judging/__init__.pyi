@@ -1,1 +1,11 @@
-from . import agent_judge, coverage, estimate, evaluation, gateway, judgments, model_service, offers
+from . import (
+    agent_judge,
+    coverage,
+    estimate,
+    evaluation,
+    gateway,
+    judgments,
+    model_service,
+    offers,
+    triage,
+)

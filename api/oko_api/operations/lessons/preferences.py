@@ -1,9 +1,10 @@
 """Reading the operator's standing preferences, and dismissing one."""
 
-from oko.refusals import NotFound
+from oko.masking import mask
+from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_api.operations.connection import registers, scope_of
-from oko_api.operations.declaration import Count, Id, ListFilters, Name, operation
+from oko_api.operations.declaration import Count, Id, Ids, ListFilters, Name, Words, operation
 from oko_api.operations.naming import full_id
 from oko_store.database import Connection
 from oko_store.lessons import preferences
@@ -23,13 +24,32 @@ def list_preferences(
 
 @operation("preferences.dismiss")
 def dismiss_preference(
-    settings: Settings, id: Id, undo: bool = False, by: Name = "operator"
+    settings: Settings,
+    id: Id,
+    undo: bool = False,
+    by: Name = "operator",
+    reason: Words | None = None,
 ) -> Preference:
     """Keep a preference out of the brief, or undo that."""
+    return dismiss_preferences(settings, (id,), undo, by, reason)[0]
+
+
+@operation("preferences.dismiss_many")
+def dismiss_preferences(
+    settings: Settings,
+    ids: Ids,
+    undo: bool = False,
+    by: Name = "operator",
+    reason: Words | None = None,
+) -> list[Preference]:
+    """Dismiss several preferences or bring them back, or none if one is refused."""
+    if undo and reason:
+        raise Refusal("only a dismissal has a reason; leave it out to bring a preference back")
     with registers(settings) as connection, connection.transaction():
-        named = preference_named(connection, id)
-        preferences.dismiss(connection, named.id, None if undo else by)
-        return preference_named(connection, named.id)
+        named = dict.fromkeys(preference_named(connection, name).id for name in ids)
+        for each in sorted(named):
+            preferences.dismiss(connection, each, None if undo else by, reason and mask(reason))
+        return [preference_named(connection, each) for each in named]
 
 
 def preference_named(connection: Connection, name: str) -> Preference:

@@ -1,1 +1,1 @@
-from . import asks, audit, derivation, ownership, readings, rulings, tasks, verdicts
+from . import asks, audit, derivation, ownership, readings, resuming, rulings, tasks, verdicts

@@ -15,6 +15,7 @@ from oko_api.operations.connection import changing, registers, retry_on_deadlock
 from oko_api.operations.declaration import (
     Count,
     Id,
+    Ids,
     ListFilters,
     Local,
     Name,
@@ -36,6 +37,7 @@ from oko_store.tasks.task_lists import Task, TaskChange, TaskFilter, TaskMessage
 _ListedState = Annotated[
     str, one_of("ready", "claimed", "done", "not_done", UNFINISHED, UNPROVEN, "dropped")
 ]
+_MarkedState = Annotated[str, one_of("done", "not_done", "dropped", "ready")]
 Basis = Annotated[str, one_of(*BASES)]
 
 
@@ -148,29 +150,48 @@ def show_task(settings: Settings, id: Id) -> TaskDetail:
 
 
 @operation("tasks.mark")
-@retry_on_deadlock
 def mark_task(
     settings: Settings,
     id: Id,
-    state: Annotated[str, one_of("done", "not_done", "dropped", "ready")],
+    state: _MarkedState,
     reason: Words | None = None,
     missing: tuple[Words, ...] = (),
     by: Name = "operator",
 ) -> Task:
     """Record the operator's own word on a task."""
+    return mark_tasks(settings, (id,), state, reason, missing, by)[0]
+
+
+@operation("tasks.mark_many")
+@retry_on_deadlock
+def mark_tasks(
+    settings: Settings,
+    ids: Ids,
+    state: _MarkedState,
+    reason: Words | None = None,
+    missing: tuple[Words, ...] = (),
+    by: Name = "operator",
+) -> list[Task]:
+    """Record the same word on several tasks, or on none if one is refused."""
     if missing and state != "not_done":
         raise Refusal("only a task that is not done has missing items")
     if not all(item.strip() for item in missing):
         raise Refusal("a missing item is blank; say what is still owed")
     masked = NewMark(state, mask(reason or "") or None, [*map(mask, missing)], by)
     with changing(settings, Lock.MESSAGES) as connection:
-        task = task_named(connection, id)
-        if task.message_id:
-            ledger.mark(connection, task.id, masked)
-            _derive_around(connection, task.message_id)
-        else:
-            _mark_mechanism(connection, task, masked)
-        return task_named(connection, task.id)
+        named = dict.fromkeys(task_named(connection, name).id for name in ids)
+        return [mark(connection, task_id, masked) for task_id in named]
+
+
+def mark(connection: Connection, name: str, masked: NewMark) -> Task:
+    """Marks a task. Hold `Lock.MESSAGES`."""
+    task = task_named(connection, name)
+    if task.message_id:
+        ledger.mark(connection, task.id, masked)
+        derive_around(connection, task.message_id)
+    else:
+        _mark_mechanism(connection, task, masked)
+    return task_named(connection, task.id)
 
 
 @operation("tasks.link")
@@ -225,12 +246,12 @@ def unlink(connection: Connection, message_id: str, target: str) -> Link:
 
 def _ask_again(connection: Connection, task: Task, message_id: str) -> None:
     if task.message_id:
-        _derive_around(connection, task.message_id)
-        _derive_around(connection, message_id)
+        derive_around(connection, task.message_id)
+        derive_around(connection, message_id)
         verdicts.mark_stale(connection, [task.id])
 
 
-def _derive_around(connection: Connection, message_id: str) -> None:
+def derive_around(connection: Connection, message_id: str) -> None:
     derive(connection, turns.position_of(connection, message_id).session_id)
 
 

@@ -1,0 +1,37 @@
+"""`oko resume`."""
+
+from __future__ import annotations
+
+import click
+
+from oko.settings import Settings
+from oko_api.cli.output import JsonCommand, facts, say, show
+from oko_api.cli.values import Text
+from oko_api.operations import tasks as operations
+
+
+@click.command(cls=JsonCommand)
+@click.argument("task", type=Text())
+def resume(task: str) -> None:
+    """Print what gets an agent back on a task: the folder, the branch, the command and a prompt.
+
+    It starts nothing. Run the command, and paste the prompt.
+    """
+    show(operations.resuming.resume(Settings.read(), task), _print)
+
+
+def _print(found: operations.resuming.Resumption) -> None:
+    facts(
+        {
+            "agent": found.agent,
+            "folder": found.folder or "not recorded",
+            "branch": found.branch_words,
+        }
+    )
+    for caution in found.cautions:
+        say(caution)
+    if found.command:
+        say("\nRun:", bold=True)
+        say(found.command)
+    say("\nPaste:", bold=True)
+    say(found.prompt)
