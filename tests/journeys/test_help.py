@@ -34,7 +34,7 @@ def test_the_help_shows_the_everyday_commands_and_the_way_to_the_rest(oko):
     short, whole = oko("--help", COLUMNS=80).stdout, oko("--help-all").stdout
 
     assert len(short.splitlines()) <= 40
-    everyday = [name for names in EVERYDAY.values() for name in names if name in PLACES]
+    everyday = [name for names in EVERYDAY.values() for name in names]
     assert re.findall(r"\$ oko (\w+)", short) == everyday
     assert "`oko --help-all`" in short
     assert not re.search("product|shape|runtime|executor|mechanism", short.replace("--product", ""))

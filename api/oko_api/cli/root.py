@@ -59,7 +59,7 @@ class _Commands(click.Group):
         width = max(len(name) for names in groups.values() for name in names)
         for heading, names in groups.items():
             with formatter.section(heading):
-                for name in filter(LINES.__contains__, names):
+                for name in names:
                     formatter.write(f"  {name:{width}}  {LINES[name]}\n")
                     if not shows_all:
                         formatter.write(f"  {'':{width}}    $ {examples_of(name)[0]}\n")
