@@ -21,6 +21,7 @@ _SIGNS_OF_A_HOME = (
 # Not what the user writes there: `definitions`, `prices.toml` and `environment`.
 _HOME_FILES = (
     *("api-token", "firings.jsonl", "guards.json", "judge-health.json", "sources.json"),
+    *("notify.json", "notify.lock"),
     *("typing.lock", ".draft-????????", "marks/ended.lock", "marks/ended/*:*", "marks/inbox/*:*"),
     *(f"logs/{name}.log" for name in ("postgres", "valkey", "judge", "workers")),
     *(f"services/judge/{name}" for name in ("users.lock", "start.lock", "server.json")),
