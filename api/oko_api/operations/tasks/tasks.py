@@ -15,6 +15,7 @@ from oko_api.operations.connection import changing, registers, retry_on_deadlock
 from oko_api.operations.declaration import (
     Count,
     Id,
+    Ids,
     ListFilters,
     Local,
     Name,
@@ -28,6 +29,7 @@ from oko_store.defects import mechanisms, one_offs
 from oko_store.defects.one_offs import OneOffFinding
 from oko_store.scope import Scope
 from oko_store.sessions import turns
+from oko_store.supervision import roles
 from oko_store.tasks import ledger, owners, task_lists, verdicts
 from oko_store.tasks.audit import ReadingCoverage, unread_in
 from oko_store.tasks.ledger import NewMark
@@ -36,6 +38,7 @@ from oko_store.tasks.task_lists import Task, TaskChange, TaskFilter, TaskMessage
 _ListedState = Annotated[
     str, one_of("ready", "claimed", "done", "not_done", UNFINISHED, UNPROVEN, "dropped")
 ]
+_MarkedState = Annotated[str, one_of("done", "not_done", "dropped", "ready")]
 Basis = Annotated[str, one_of(*BASES)]
 
 
@@ -89,6 +92,7 @@ def list_tasks(
     """
     with registers(settings) as connection:
         scope, only = scope_of(connection, filters), _filter(connection, bases, part_of, title)
+        only = only if with_parts else _for_a_person(connection, only)
         with_parts = with_parts and not (states or bases or title)
         found = task_lists.newest_first(
             connection, scope, states, limit, with_parts=with_parts, only=only
@@ -108,6 +112,7 @@ def list_owed(
     states = [UNFINISHED, "ready", "claimed", *([UNPROVEN] if bases or part_of else [])]
     with registers(settings) as connection:
         scope, only = scope_of(connection, filters), _filter(connection, bases, part_of, title)
+        only = _for_a_person(connection, only)
         found = task_lists.newest_first(
             connection, scope, states, limit, only=only, mechanisms_last=True
         )
@@ -116,6 +121,10 @@ def list_owed(
             0 if is_listed else task_lists.count_by_outcome(connection, scope, only)[UNPROVEN]
         )
         return OwedWork(found, unread_in(connection, scope), unproven)
+
+
+def _for_a_person(connection: Connection, only: TaskFilter) -> TaskFilter:
+    return replace(only, with_mechanisms=roles.has_had_executors(connection))
 
 
 def _filter(
@@ -148,29 +157,48 @@ def show_task(settings: Settings, id: Id) -> TaskDetail:
 
 
 @operation("tasks.mark")
-@retry_on_deadlock
 def mark_task(
     settings: Settings,
     id: Id,
-    state: Annotated[str, one_of("done", "not_done", "dropped", "ready")],
+    state: _MarkedState,
     reason: Words | None = None,
     missing: tuple[Words, ...] = (),
     by: Name = "operator",
 ) -> Task:
     """Record the operator's own word on a task."""
+    return mark_tasks(settings, (id,), state, reason, missing, by)[0]
+
+
+@operation("tasks.mark_many")
+@retry_on_deadlock
+def mark_tasks(
+    settings: Settings,
+    ids: Ids,
+    state: _MarkedState,
+    reason: Words | None = None,
+    missing: tuple[Words, ...] = (),
+    by: Name = "operator",
+) -> list[Task]:
+    """Record the same word on several tasks, or on none if one is refused."""
     if missing and state != "not_done":
         raise Refusal("only a task that is not done has missing items")
     if not all(item.strip() for item in missing):
         raise Refusal("a missing item is blank; say what is still owed")
     masked = NewMark(state, mask(reason or "") or None, [*map(mask, missing)], by)
     with changing(settings, Lock.MESSAGES) as connection:
-        task = task_named(connection, id)
-        if task.message_id:
-            ledger.mark(connection, task.id, masked)
-            _derive_around(connection, task.message_id)
-        else:
-            _mark_mechanism(connection, task, masked)
-        return task_named(connection, task.id)
+        named = dict.fromkeys(task_named(connection, name).id for name in ids)
+        return [mark(connection, task_id, masked) for task_id in named]
+
+
+def mark(connection: Connection, name: str, masked: NewMark) -> Task:
+    """Marks a task. Hold `Lock.MESSAGES`."""
+    task = task_named(connection, name)
+    if task.message_id:
+        ledger.mark(connection, task.id, masked)
+        derive_around(connection, task.message_id)
+    else:
+        _mark_mechanism(connection, task, masked)
+    return task_named(connection, task.id)
 
 
 @operation("tasks.link")
@@ -225,12 +253,12 @@ def unlink(connection: Connection, message_id: str, target: str) -> Link:
 
 def _ask_again(connection: Connection, task: Task, message_id: str) -> None:
     if task.message_id:
-        _derive_around(connection, task.message_id)
-        _derive_around(connection, message_id)
+        derive_around(connection, task.message_id)
+        derive_around(connection, message_id)
         verdicts.mark_stale(connection, [task.id])
 
 
-def _derive_around(connection: Connection, message_id: str) -> None:
+def derive_around(connection: Connection, message_id: str) -> None:
     derive(connection, turns.position_of(connection, message_id).session_id)
 
 
