@@ -128,7 +128,7 @@ def test_the_built_in_guard(tmp_path, line, is_stopped):
 
 
 def test_the_built_in_guard_names_real_commands():
-    assert {name for name in USERS_COMMANDS if not examples_of(name)} <= {"triage", "uninstall"}
+    assert {name for name in USERS_COMMANDS if not examples_of(name)} == set()
 
 
 def test_whatever_is_broken_the_agent_goes_on_and_doctor_says_so(oko):

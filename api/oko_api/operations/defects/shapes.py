@@ -99,17 +99,12 @@ def reconcile_request(product: Id | None = None) -> PassRequest:
 
 
 def reconcile(
-    settings: Settings,
-    request: PassRequest,
-    on_progress: OnProgress | None,
-    *,
-    for_a_person: bool = False,
+    settings: Settings, request: PassRequest, on_progress: OnProgress | None
 ) -> Reconciliation:
     with after_pass(settings, request, on_progress) as (ended, connection):
         work = ended.work
         found = task_lists.newest_first(connection, work.scope, OPEN_TASK_STATES)
-        is_told = not for_a_person or roles.has_had_executors(connection)
-        tasks = [task for task in found if task.message_id is None and is_told]
+        tasks = [task for task in found if task.message_id is None]
         pending = [
             f"{task.id} is pending: {task.pending_cause}" for task in tasks if task.pending_cause
         ]
