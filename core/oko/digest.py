@@ -1,14 +1,12 @@
 """What a session did in a stretch of its transcript, and what it is doing right now."""
 
 import re
-import shlex
 import statistics
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from pathlib import PurePosixPath
 
+from oko.commits import Reported, directory_of, quiet_commits, reported_commits
 from oko.events import (
     REPORT_KEY,
     SEND_KEY,
@@ -19,56 +17,12 @@ from oko.events import (
     output_of,
     stored_text,
 )
+from oko.guards.acts import ACTING_TOOLS, act_of_stored
 from oko.lake.tail import Mark, Tail
 from oko.lake.transcript import Transcript
-from oko.text import one_line
+from oko.masking import mask
+from oko.text import one_line, storable
 from oko.times import rfc3339
-
-COMMIT_LINE = r"^\[([^\]\n]+?) (?:\(root-commit\) )?([0-9a-f]{7,64})\] ([^\n]*)"
-"""Postgres reads this pattern too."""
-
-_COMMIT = re.compile(COMMIT_LINE, re.MULTILINE)
-_SUMMARY = re.compile(r"\n (?:\d+ files? changed|Author:|Committer:|Date:)")
-_WORD = r"""("[^"\n]+"|'[^'\n]+'|[^\s;&|)]+)"""
-_OPTION = re.compile(r"^(?:workdir|cwd): (.+)$", re.MULTILINE)
-_CD = re.compile(rf"(?:^|[;&(]) *cd +{_WORD}", re.MULTILINE)
-_GIT_C = re.compile(rf"\bgit +-C +{_WORD}(?: +-c +\S+)* +(?:commit|cherry-pick|revert)")
-_COMMITTING = re.compile(r"\bgit\b[^\n;&|]* (?:commit|cherry-pick|revert)\b")
-
-
-@dataclass(frozen=True)
-class Reported:
-    branch: str
-    revision: str
-    subject: str
-
-
-def reported_commits(call: str, result: str) -> list[Reported]:
-    """Finds the commits that git reported making in a call's result.
-
-    A log's line can look the same, so the call must commit, or git's summary must follow.
-    """
-    text = result.replace("\r", "")
-    return [
-        Reported(*found.groups())
-        for found in _COMMIT.finditer(text)
-        if _COMMITTING.search(call[:20_000]) or _SUMMARY.match(text, found.end())
-    ]
-
-
-def directory_of(call: str, start: str | None) -> str | None:
-    """The directory that a call ran in, if it says. It can be relative to the session's."""
-    committing = _COMMITTING.search(call[:20_000])
-    command = call[: committing.end() if committing else 2_000]
-    steps = [start, *_OPTION.findall(call[-2_000:])]
-    for word in (*_CD.findall(command), *_GIT_C.findall(command)):
-        with suppress(ValueError):
-            steps += shlex.split(word)[:1]
-    named = [step for step in steps if step]
-    # Joining would make a folder of "~".
-    from_home = max((n for n, step in enumerate(named) if step.startswith("~")), default=0)
-    return str(PurePosixPath(*named[from_home:])) if named else None
-
 
 _LINE_CHARACTERS = 300
 _SHORT_RESULT = 6000
@@ -115,6 +69,12 @@ class Commit(Reported):
 
 
 @dataclass(frozen=True)
+class Edited:
+    place: Place
+    path: str
+
+
+@dataclass(frozen=True)
 class Turn:
     place: Place
     until: datetime
@@ -134,10 +94,16 @@ class Activity:
     decisions: list[Said] = field(default_factory=list)
     to_operator: list[Said] = field(default_factory=list)
     turns: list[Turn] = field(default_factory=list)
+    inherited: int = 0
+    """How many of its prompts and calls were copied from a session that it continues."""
 
 
 class Digester:
-    def __init__(self, marks: Mapping[int, Mark], since: datetime, waits: re.Pattern[str]) -> None:
+    def __init__(self, marks: Mapping[int, Mark], since: datetime, waits: re.Pattern[str], directory: Callable[[], str | None] = lambda: None) -> None:
+        """`directory` gives the session's own, as far as its transcript has been read."""
+        self._directory = directory
+        self.edited: dict[str, Edited] = {}
+        """The last edit of each file, by path."""
         self._marks, self._since, self._waits = marks, since, waits
         self._activity = Activity()
         self._calls: dict[str | None, tuple[Event, str | None]] = {}
@@ -166,15 +132,17 @@ class Digester:
             activity.to_operator,
             activity.turns,
         )
-        places = sorted(
-            (entry.place for kind in entries for entry in kind), key=lambda place: place.at
-        )
+        cited = [entry.place for kind in entries for entry in kind]
+        cited += [edit.place for edit in self.edited.values()]
+        places = sorted(cited, key=lambda place: place.at)
         return replace(activity, places=[*dict.fromkeys(place.id for place in places)])
 
     def _add(self, event: Event, place: Place) -> None:
         activity = self._activity
         if event.sender is Sender.GESTURE or REPORT_KEY in event.extra:
             return
+        if event.copied and event.type in (EventType.USER, EventType.TOOL_CALL):
+            activity.inherited += 1
         if event.type is EventType.USER:
             self._end_turn()
             sender, send = event.extra.get(SENDER_KEY, event.sender), event.extra.get(SEND_KEY)
@@ -199,6 +167,8 @@ class Digester:
 
     def _result(self, event: Event, place: Place) -> None:
         call, start = self._calls.pop(event.call_id, (Event(line=0), None))
+        if (call.tool_name or "").lower() in ACTING_TOOLS:
+            self._changes(call, event, place, start)
         if self._is_unremarkable(event):  # most are, and need not be masked
             return
         activity, text = self._activity, stored_text(event)
@@ -217,6 +187,20 @@ class Digester:
             Said(place, one_line(line, _LINE_CHARACTERS)) for line in self._waits_in(output)
         ]
 
+    def _changes(self, call: Event, result: Event, place: Place, start: str | None) -> None:
+        """Adds what only the call itself tells: its edits, and the commits that git kept quiet."""
+        own = self._directory()
+        act = act_of_stored(call.tool_name, call.text, start or own)
+        self._activity.commits += [
+            Commit(None, made.revision, _shown(made.subject), place, directory_of(call.text, start))
+            for made in quiet_commits(act, output_of(result.text), has_failed=bool(result.is_error))
+        ]
+        for edit in () if result.is_error else act.edits:
+            # Outside the checkout, a shell command mostly writes logs and scratch files.
+            if act.files or edit.path.startswith(f"{own}/"):
+                path = _shown(edit.path)
+                self.edited[path] = Edited(place, path)
+
     def _is_unremarkable(self, result: Event) -> bool:
         """Whether a short result shows no failure, commit or wait."""
         if result.is_error or len(result.text) > _SHORT_RESULT:
@@ -233,6 +217,10 @@ class Digester:
             activity.turns[-1] = replace(activity.turns[-1], ended=bool(self._said_since_call))
         activity.to_operator += self._said_since_call
         self._said_since_call, self._in_turn = [], False
+
+
+def _shown(text: str) -> str:
+    return mask(storable(text))
 
 
 def first_line(call: Event) -> str:

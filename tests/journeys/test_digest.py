@@ -115,3 +115,37 @@ def test_the_refusals_of_a_digest(oko):
     packed = path.rename(f"{path}.zst")
     unreadable = refusal("s-1", "--since", EVER, status=1)
     assert f"the end of the transcript {packed} cannot be read: " in unreadable
+
+
+def test_a_branch_shows_the_history_that_it_took_over_and_says_so(oko):
+    session = Pi(parentSession="earlier").turn("Begin").call("make")
+    session.records[0]["timestamp"] = session.tick()
+    session.turn("Go on").write(oko.user_home)
+
+    found = digest(oko, since="5000d")
+
+    assert (texts(found["prompts"]), found["inherited"]) == (["Begin", "Go on"], 2)
+    assert texts(found["commands"], "input") == ["make"]
+
+
+def test_files_come_from_the_edits_where_no_commit_holds_them(oko, workshop):
+    revision = workshop.shop.commit({"a.py": ""}).partition("@")[2][:7]
+    session = Claude(directory=str(workshop.shop.path)).user("Mend it")
+    for name, has_failed in (("a.py", False), ("b.py", False), ("b.py", False), ("c.py", True)):
+        session.call({"file_path": str(workshop.shop.path / name)}, "", has_failed, tool="Edit")
+    session.call("git commit -qm Mend a.py && git log --oneline -1", f"{revision} Mend")
+    session.call("sed -i s/a/b/ d.py > /tmp/log").call("git commit -q -m More")
+    session.write(oko.user_home)
+
+    found = digest(oko)
+
+    assert [(c["revision"], c["subject"]) for c in found["commits"]] == [
+        (revision, "Mend"),
+        (None, "More"),
+    ]
+    assert [(f["revision"], f["path"]) for f in found["files"]] == [
+        (revision, "a.py"),
+        (None, "b.py"),
+        (None, "d.py"),
+    ]
+    assert {file["place"]["id"] for file in found["files"]} <= {*found["places"]}

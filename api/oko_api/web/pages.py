@@ -33,6 +33,7 @@ from oko_api.operations.naming import number_in
 from oko_api.operations.reports.overview import overview as read_overview
 from oko_api.operations.sessions.catalogue import (
     PASSAGE_EVENTS,
+    event_at,
     event_of_message,
     event_text,
     list_sessions,
@@ -68,7 +69,6 @@ _LIST_OF_KIND = {
 _DRIFT = 100
 _PREFERENCES_SHOWN = 5
 _STEPS = {"next": 1, "previous": -1}
-_DIGEST_WINDOW = timedelta(hours=1)
 
 
 def page(path: str) -> Callable[[Page], Page]:
@@ -196,9 +196,11 @@ def sessions(visit: Visit) -> Response:
 
 @page("/sessions/{name:path}")
 def transcript(visit: Visit, name: str) -> Response:
-    """Opens at a message or an event if one is named, with the words of a search marked there."""
+    """Opens at a message, an event or a time if one is named, with the words of a search marked there."""
     settings, query = visit.settings, visit.query
     focus = event_of_message(settings, name, query.ordinal) if query.ordinal else query.event
+    if query.at:
+        focus = event_at(settings, name, query.at, query.call)
     if focus is None:
         passage, first = read_passage(settings, name, query.first), query.first
     else:
@@ -221,16 +223,8 @@ def search_results(visit: Visit) -> Response:
 
 @page("/digests/{name:path}")
 def digest(visit: Visit, name: str) -> Response:
-    since = visit.query.since or _last_seen(visit, name) - _DIGEST_WINDOW
-    found = visit.read(digests.digest, visit.settings, name, since)
-    return visit.page("digest", key=name, since=since, found=found)
-
-
-def _last_seen(visit: Visit, name: str) -> datetime:
-    with suppress(NotFound):  # an executor can be adopted before it is indexed
-        [session] = list_sessions(visit.settings, Filters(name), 1)
-        return session.last_at or datetime.now(UTC)
-    return datetime.now(UTC)
+    found = visit.read(digests.digest, visit.settings, name, visit.query.since or digests.EVER)
+    return visit.page("digest", key=name, found=found, last_hour=timedelta(hours=1))
 
 
 @page("/instructions")

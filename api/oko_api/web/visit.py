@@ -54,6 +54,8 @@ class Query(BaseModel):
     ordinal: Count | None = None
     event: Serial | None = None
     start: Offset = 0
+    at: Time | None = None
+    call: Id | None = None
     among: Id | None = None
     """With `row`, the list that an evidence view was reached from."""
     row: Offset | None = None

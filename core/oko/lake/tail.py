@@ -40,6 +40,8 @@ class Tail:
     transcript: Transcript
     since: datetime
     lead_in: int = LEAD_IN_RECORDS
+    with_copies: bool = False
+    """Whether to yield the history that a branch or a fork took over, too."""
     marks: dict[int, Mark] = field(default_factory=dict)
 
     def events(self) -> Iterator[Event]:
@@ -48,7 +50,8 @@ class Tail:
         try:
             for event in self.transcript.events(self._records()):
                 identity = (event.type, event.at, event.record_id, event.call_id, hash(event.text))
-                is_replay = event.copied or (event.record_id and identity in seen)
+                is_left_out = event.copied and not self.with_copies
+                is_replay = is_left_out or (event.record_id and identity in seen)
                 seen.add(identity)
                 if not is_replay and (event.sender is Sender.OPERATOR or not event.sidechain):
                     yield event

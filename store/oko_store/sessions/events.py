@@ -280,6 +280,19 @@ def place_of(connection: Connection, event_id: int) -> tuple[str, int] | None:
     return connection.execute(query, (event_id,)).fetchone()
 
 
+def first_since(
+    connection: Connection, session_key: str, moment: datetime, call_id: str | None
+) -> int | None:
+    """Finds the first event from that moment on. Of several at one time, that of the call."""
+    query = """
+        SELECT e.id FROM current_events e JOIN sessions s ON s.id = e.session_id
+        WHERE s.key = %s AND e.at >= %s
+        ORDER BY e.at, e.call_id IS DISTINCT FROM %s, e.position LIMIT 1
+    """
+    found = connection.execute(query, (session_key, moment, call_id)).fetchone()
+    return found[0] if found else None
+
+
 def between(
     connection: Connection, session_key: str, first: int, last: int, focus: Focus | None
 ) -> list[PassageEvent]:

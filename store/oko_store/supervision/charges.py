@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from oko.digest import COMMIT_LINE
+from oko.commits import COMMIT_LINE
 from oko_store.database import Connection, insert_into, rows
 
 NO_SESSION = "no indexed transcript reports that commit"

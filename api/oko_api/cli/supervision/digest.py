@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import click
 
+from oko.refusals import Refusal
 from oko.settings import Settings
+from oko.times import typed_duration
 from oko_api.cli import options
 from oko_api.cli.output import JsonCommand, cell, facts, say, show
 from oko_api.cli.values import Text, Words
@@ -17,7 +20,7 @@ _COMMAND = "oko sessions digest"
 
 @click.command(cls=JsonCommand)
 @click.argument("session", type=Text(), required=False, metavar="ID")
-@click.option("--since", type=Text(), metavar="TIME", help="Such as 2026-01-01T08:00:00Z.")
+@click.option("--since", type=Text(), metavar="TIME", help="An age (30d), or a time such as 2026-01-01T08:00:00Z.")
 @options.socket
 @options.json_or_plain
 def digest(session: str | None, since: str | None, socket: str | None) -> None:
@@ -60,6 +63,8 @@ def read(
 
 
 def _instant(given: str) -> datetime:
+    with suppress(Refusal):
+        return datetime.now(UTC) - typed_duration(given)
     try:
         moment = datetime.fromisoformat(given.upper())
         if moment.tzinfo is None:

@@ -1,5 +1,6 @@
 """Reading what has been indexed, and forgetting a session."""
 
+from datetime import datetime
 from dataclasses import dataclass
 from typing import Literal
 
@@ -128,6 +129,14 @@ def event_of_message(settings: Settings, name: str, ordinal: int) -> int:
         if (message_id := messages.id_at(connection, key, ordinal)) is None:
             raise NotFound(f"{key} has no message #{ordinal}")
         return turns.position_of(connection, message_id).event_id
+
+
+def event_at(settings: Settings, name: str, moment: datetime, call: str | None) -> int:
+    with registers(settings) as connection:
+        key = stored_session(connection, name)
+        if (event_id := events.first_since(connection, key, moment, call)) is None:
+            raise NotFound(f"that part of {key} is not indexed yet; the next run reads it")
+        return event_id
 
 
 def passage_around(connection: Connection, focus: Focus) -> Passage:

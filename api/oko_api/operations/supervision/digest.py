@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from oko.digest import Activity, Commit, Digester, Place
+from oko.digest import Activity, Commit, Digester, Edited, Place
 from oko.executors import SUPERVISOR, Role
 from oko.git import Checkout
 from oko.lake.discovery import Opened, no_transcript, opened_named
@@ -26,7 +26,7 @@ from oko_store.supervision import oversight, roles, sends
 from oko_store.supervision.oversight import Interruption, Reading
 from oko_store.supervision.sends import Post
 
-_EVER = datetime.min.replace(tzinfo=UTC)
+EVER = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ class Placement:
 @dataclass(frozen=True)
 class ChangedFile:
     place: Place
-    revision: str
+    revision: str | None
+    """None for an edit in the transcript that no readable commit holds."""
     path: str
 
 
@@ -81,10 +82,11 @@ def digest(settings: Settings, id: Id, since: Time, socket: Local[str | None] = 
     """What a session did since a moment, read from its own transcript."""
     with registers(settings) as connection:
         key, opened = _located(connection, settings, id)
-        tail, activity = _activity(connection, settings, key, opened, since)
+        tail, activity, edited = _activity(connection, settings, key, opened, since)
         times = sorted(mark.at for mark in tail.marks.values() if mark.at and mark.at >= since)
         until, tree = times[-1] if times else None, roles.at(connection)
         files, unread = _changed_files(settings, activity.commits, tail)
+        files += _only_edited(edited, files, tail)
         if rejected := tail.transcript.tally.rejected:
             _, cause = tail.transcript.tally.rejections[0]
             unread.append(f"{counted(rejected, 'line')} near the end: {cause}")
@@ -116,7 +118,7 @@ def keep_reading(
     """Stores an account of a session. Without `since`, it may cite any place of the transcript."""
     with registers(settings) as connection:
         key, opened = _located(connection, settings, name)
-        tail, activity = _activity(connection, settings, key, opened, since or _EVER)
+        tail, activity, _ = _activity(connection, settings, key, opened, since or EVER)
         if unknown := [place for place in places if place not in activity.places]:
             raise Refusal(
                 f"{unknown[0]} is no place of that digest; "
@@ -139,7 +141,7 @@ def keep_reading(
 def last_reading(settings: Settings, name: str) -> KeptReading:
     with registers(settings) as connection:
         key, opened = _located(connection, settings, name)
-        tail, _ = _activity(connection, settings, key, opened, datetime.now(UTC))
+        tail, *_ = _activity(connection, settings, key, opened, datetime.now(UTC))
         if reading := _last_reading(connection, key, tail):
             return reading
         raise NotFound(f"{key} has no kept reading; give one with --text and --place")
@@ -158,19 +160,19 @@ def _located(connection: Connection, settings: Settings, name: str) -> tuple[str
 
 def _activity(
     connection: Connection, settings: Settings, key: str, opened: Opened, since: datetime
-) -> tuple[Tail, Activity]:
+) -> tuple[Tail, Activity, list[Edited]]:
     file, transcript = opened
     try:
-        tail = Tail(transcript or file.open(), since)
+        tail = Tail(transcript or file.open(), since, with_copies=True)
     except (OSError, Refusal) as error:
         raise unreadable(file.path, error) from None
-    digester = Digester(tail.marks, since, Supervision.load(settings.home).wait_pattern)
+    digester = Digester(tail.marks, since, Supervision.load(settings.home).wait_pattern, lambda: session_directory(tail.transcript.directories))
     # A send whose turn lies before the lead-in must not claim a later turn with the same words.
     sent = sends.awaited_in(connection, key, unless_seen_before=since)
     events = attributed(tail.events(), sent, None)
     activity = digester.digest(events)
     refuse_excluded(connection, settings, key, tail.transcript)
-    return tail, activity
+    return tail, activity, [*digester.edited.values()]
 
 
 def _changed_files(
@@ -179,6 +181,8 @@ def _changed_files(
     files, unread = [], []
     own = session_directory(tail.transcript.directories) or ""
     for commit in commits:
+        if commit.revision is None:
+            continue
         named = commit.directory or ""
         directory = settings.user_home / named[2:] if named.startswith("~") else Path(own, named)
         try:
@@ -190,6 +194,21 @@ def _changed_files(
         except Refusal as refusal:
             unread.append(f"commit {commit.revision}: {refusal}")
     return files, unread
+
+
+def _only_edited(
+    edited: list[Edited], committed: list[ChangedFile], tail: Tail
+) -> list[ChangedFile]:
+    """Returns the edited files, less those that a listed commit changed afterwards."""
+    own = session_directory(tail.transcript.directories)
+    return [
+        ChangedFile(edit.place, None, edit.path.removeprefix(f"{own}/"))
+        for edit in sorted(edited, key=lambda edit: edit.place.at)
+        if not any(
+            edit.path.endswith(f"/{file.path}") and edit.place.at <= file.place.at
+            for file in committed
+        )
+    ]
 
 
 def _placement(role: Role | None) -> Placement:
