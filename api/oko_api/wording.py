@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from oko.effects import LEAST_MESSAGES, Rate
 from oko.labels import UNPROVEN
 from oko.model.bills import dollars
 from oko.text import counted, one_line
@@ -158,3 +159,16 @@ def spent_today(limits: Limits) -> str:
 
 def agent_name(runtime: str) -> str:
     return _AGENT_NAMES.get(runtime, runtime.capitalize())
+
+
+def rate_words(rate: Rate) -> str:
+    """Returns the rate per hundred with its range, unless it rests on a handful."""
+    if rate.messages < LEAST_MESSAGES:
+        return "too few to tell"
+    return f"{rate.per_hundred:.0f} ({rate.low:.0f} to {rate.high:.0f})"
+
+
+COMPARISON_CAUTION = (
+    "In brackets is the range that the rate probably lies in (95%). Agents and models get "
+    "different work, so read the defects before you choose."
+)

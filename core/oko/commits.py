@@ -22,6 +22,7 @@ _GIT_C = re.compile(rf"\bgit +-C +{_WORD}(?: +-c +\S+)* +(?:commit|cherry-pick|r
 _COMMITTING = re.compile(r"\bgit\b[^\n;&|]* (?:commit|cherry-pick|revert)\b")
 _QUIET = [Invocation.of(["git", "commit", flag], is_pattern=True) for flag in ("-q", "--quiet")]
 _MESSAGE = re.compile(r"-[a-z]*m|--message")
+_HERE_DOCUMENT = re.compile(r"\bcommit\b[^\n]{0,200}<<[^\n]{1,200}\n(.*)")
 _NOT_COMMITTED = re.compile(r"^(?:nothing (?:added )?to commit|no changes added|fatal:)", re.M)
 
 
@@ -48,11 +49,13 @@ def reported_commits(call: str, result: str) -> list[Reported]:
 
 def quiet_commits(act: Act, output: str, *, has_failed: bool) -> list[Reported]:
     """Finds each `git commit -q` that worked. A log that follows it can give its revision."""
-    found = []
-    for run in act.runs if "commit" in act.line else ():
+    if "commit" not in act.line:
+        return []
+    found, first_lines = [], iter(_HERE_DOCUMENT.findall(act.line))
+    for run in act.runs:
         if "--dry-run" in run.words or not any(quiet.matches(run.words) for quiet in _QUIET):
             continue
-        subject = _subject(run.words)
+        subject = _subject(run.words) or next(first_lines, "").strip()
         logged = re.search(rf"^([0-9a-f]{{7,64}}) (?:\(.*\) )?{re.escape(subject)}$", output, re.M)
         if (run.is_proven and not has_failed) or (
             not _NOT_COMMITTED.search(output) and (logged or not has_failed)
@@ -67,8 +70,8 @@ def _subject(words: list[str]) -> str:
         for before, word in pairwise(words)
         if _MESSAGE.fullmatch(before) or word.startswith("--message=")
     )
-    lines = next(messages, "").strip().splitlines()
-    return next((line.strip() for line in lines if not line.startswith("$(")), "")
+    message = next(messages, "").strip()
+    return "" if message.startswith("$(") else message.partition("\n")[0]
 
 
 def directory_of(call: str, start: str | None) -> str | None:

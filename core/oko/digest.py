@@ -99,9 +99,17 @@ class Activity:
 
 
 class Digester:
-    def __init__(self, marks: Mapping[int, Mark], since: datetime, waits: re.Pattern[str], directory: Callable[[], str | None] = lambda: None) -> None:
+    def __init__(
+        self,
+        marks: Mapping[int, Mark],
+        since: datetime,
+        waits: re.Pattern[str],
+        directory: Callable[[], str | None] = lambda: None,
+    ) -> None:
         """`directory` gives the session's own, as far as its transcript has been read."""
         self._directory = directory
+        self.untimed = 0
+        """How many steps have no time of their own, and were given the last one before them."""
         self.edited: dict[str, Edited] = {}
         """The last edit of each file, by path."""
         self._marks, self._since, self._waits = marks, since, waits
@@ -112,14 +120,18 @@ class Digester:
         self._in_turn = False
 
     def digest(self, events: Iterable[Event]) -> Activity:
+        last: datetime | None = None
         for event in events:
             mark = self._marks.get(event.line, Mark(None, None, None))
             if event.type is EventType.TOOL_CALL:  # its result may fall inside the window
                 self._calls[event.call_id] = event, mark.directory
-            if event.at and event.at >= self._since and event.sender is not Sender.HARNESS:
-                self._add(
-                    event, Place(mark.id or rfc3339(event.at), event.at, mark.id, event.call_id)
-                )
+            # An early Codex gives only its header a time.
+            last = event.at or last or next((m.at for m in self._marks.values() if m.at), None)
+            if event.sender is Sender.HARNESS:
+                continue
+            self.untimed += event.at is None
+            if last and last >= self._since:
+                self._add(event, Place(mark.id or rfc3339(last), last, mark.id, event.call_id))
         self._end_turn()
         activity = self._activity
         entries = (

@@ -8,7 +8,7 @@ TOO_EARLY, FEWER, MORE, NO_CLEAR_CHANGE = "too early to tell", "fewer", "more", 
 NO_RATE = "no rate to measure"
 
 _Z = 1.96
-_LEAST_MESSAGES = 30
+LEAST_MESSAGES = 30
 # Instances expected at the old rate. Below three, seeing none is likely by chance.
 _LEAST_EXPECTED, _AMPLE_EXPECTED = 3, 10
 
@@ -33,7 +33,7 @@ class Rate:
 
 def verdict(before: Rate, after: Rate) -> str:
     """Says whether the rate changed, by Newcombe's 95% interval for the difference."""
-    if not before.messages or after.messages < _LEAST_MESSAGES:
+    if not before.messages or after.messages < LEAST_MESSAGES:
         return TOO_EARLY
     was, was_low, was_high = _wilson(before.instances, before.messages)
     now, now_low, now_high = _wilson(after.instances, after.messages)

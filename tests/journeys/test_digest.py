@@ -149,3 +149,15 @@ def test_files_come_from_the_edits_where_no_commit_holds_them(oko, workshop):
         (None, "d.py"),
     ]
     assert {file["place"]["id"] for file in found["files"]} <= {*found["places"]}
+
+
+def test_steps_with_no_time_are_counted_at_the_last_time_before_them(oko):
+    session = Codex().user("Begin").call("make", "built").agent("Done.")
+    for record in session.records[1:]:
+        del record["timestamp"]
+    session.write(oko.user_home)
+
+    found = digest(oko)
+
+    assert (texts(found["prompts"]), texts(found["commands"], "input")) == (["Begin"], ["make"])
+    assert "none is recorded" in found["unread"][0]

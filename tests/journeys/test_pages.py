@@ -10,30 +10,13 @@ from support.command import KEY
 from support.corrections import RULE, corrected
 from support.model_server import good_judge
 from support.transcripts import LONG_AGO, Claude, Codex
-from support.web import CHROMIUM, Served, chromium
+from support.web import Served
 
 HOSTILE = (
     "</title></textarea><script>window.ran = 1</script>"
     '"><img src="/loaded" onerror="window.ran = 1"> [a link](javascript:window.ran=1) '
     "![a picture](/loaded) <link rel=stylesheet href=/loaded> {{ 7 * 7 }} \u202eright to left"
 )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("chromium is not installed")
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def page(browser):
-    context = browser.new_context()
-    context.set_default_timeout(20_000)
-    expect.set_options(timeout=20_000)
-    yield context.new_page()
-    context.close()
 
 
 @pytest.mark.slow

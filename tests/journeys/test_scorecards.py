@@ -31,6 +31,11 @@ def test_models_are_compared_by_rates_with_their_denominators(oko, model):
     unproven_left_out = [ranked["model-b"]["rates"][key] for key in ("decidedTasks", "notDone")]
     assert unproven_left_out == [1, 0]
     assert "1 of 1 decided" in oko("sessions", "scorecard").stdout
+    printed = oko("scorecard", "--product", "shop", "--until", "1d").stdout
+    assert all(words in printed for words in ("Too early to compare", "Claude Code", "too few"))
+    assert "No message is judged in that" in oko("scorecard", "--since", "1d").stdout
+    assert cards(oko, "--model", "model-a", "--since", "1d") == {}
+    assert "no product is named" in oko("scorecard", "--product", "shpo", status=1).stderr
     assert "model-a, model-b" in oko("scorecard", "standing", "--model", "c", status=1).stderr
     oko("scorecard", "standing", "--model", "model-a", "--session", "poor", status=2)
 

@@ -86,7 +86,7 @@ class LimitedClient:
                         raise RefusedItem(str(wait)) from None
                     if controls := controls + 1 if self._answers_control() else 0:
                         continue
-                if not self._limiter.back_off(self._caller, wait.seconds):
+                if not self._limiter.back_off(self._caller, wait.seconds, str(wait)):
                     raise ServiceFailure(
                         f"{wait}; it needs a longer wait than OKO_JUDGE_WAIT ({bound} s)"
                     ) from None

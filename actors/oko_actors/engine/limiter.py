@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import redis
 
+from oko.text import storable
 from oko_actors.engine.backend import Backend
 from oko_store.fleet.jobs import LEASE_SECONDS
 
@@ -66,6 +67,7 @@ _BACK_OFF = f"""
 local pause, outage = KEYS[1], KEYS[2]
 local asked, bound = tonumber(ARGV[1]), tonumber(ARGV[2])
 redis.call('HSETNX', outage, 'since', now)
+redis.call('HSET', outage, 'cause', ARGV[3])
 local paused = redis.call('PTTL', pause)
 local strikes = redis.call('HINCRBY', outage, 'strikes', paused > 0 and 0 or 1)
 local left = bound - (now - redis.call('HGET', outage, 'since'))
@@ -209,18 +211,28 @@ class Limiter:
                     call.granted.set()
         return granted, wait / 1000 or _POLL_SECONDS / 10
 
-    def back_off(self, caller: Caller, seconds: float | None) -> bool:
+    def back_off(self, caller: Caller, seconds: float | None, cause: str) -> bool:
         """Pauses every call to the caller's model. False once it has waited long enough."""
         keys = [self._backend.key(f"{name}:{caller.route}") for name in ("pause", "outage")]
         try:
             return bool(
-                self._back_off(keys, [(seconds or 0) * 1000, self._limits.wait_seconds * 1000])
+                self._back_off(
+                    keys, [(seconds or 0) * 1000, self._limits.wait_seconds * 1000, storable(cause)]
+                )
             )
         except redis.RedisError:
             return True
 
     def _holder(self, caller: Caller) -> str:
         return f"{self._worker_id} {caller.rank}"
+
+
+def outage_of(backend: Backend, route: str) -> str | None:
+    """Returns what the route's service last said, while the fleet waits for it to answer again."""
+    with suppress(redis.RedisError):
+        if isinstance(cause := backend.redis.hget(backend.key(f"outage:{route}"), "cause"), bytes):
+            return cause.decode()
+    return None
 
 
 def free_slots(backend: Backend, worker_ids: list[str]) -> None:

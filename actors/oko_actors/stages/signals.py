@@ -34,6 +34,8 @@ class SignalReading(Signal):
     action: str
     """What a pass does, or did: `record`, `note`, `none` or `unreadable`."""
     unreadable: str | None
+    watches_nothing: str | None
+    """Why its value of zero says nothing."""
 
 
 class Signals(Stage):
@@ -52,7 +54,7 @@ def act_on_signals(connection: Connection, settings: Settings) -> list[SignalRea
 
 
 def read_signal(connection: Connection, settings: Settings, signal: Signal) -> SignalReading:
-    defect = defects.open_of_class(connection, signal.shape_id)
+    defect = defects.open_of_class(connection, signal.shape_id, signal.name)
     if signal.measure in EXECUTOR_STATES:
         measured, cause = read_or_explain(
             connection, lambda c: _executors_waiting(c, settings, signal)
@@ -68,18 +70,21 @@ def read_signal(connection: Connection, settings: Settings, signal: Signal) -> S
             defect=defect,
             action="unreadable",
             unreadable=cause,
+            watches_nothing=None,
         )
+    highest = max((each.value for each in measured), default=0)
     past = [each for each in measured if each.value > signal.level]
     if past and signal.measure == "shape_source_paths":
         # What was found stays found, so only what remains can ever let the class close.
         past = past if signals.paths_outstanding(connection, signal) > signal.level else []
     return SignalReading(
         **vars(signal),
-        value=max((each.value for each in measured), default=0),
+        value=highest,
         subjects=past,
         defect=defect,
         action="none" if not past else "note" if defect else "record",
         unreadable=None,
+        watches_nothing=None if highest else signals.why_nothing_to_watch(connection, signal),
     )
 
 

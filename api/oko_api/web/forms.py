@@ -15,6 +15,7 @@ from oko.refusals import Refusal
 from oko_api.http.errors import Failure
 from oko_api.http.guard import same
 from oko_api.operations.fleet.starting import Detached
+from oko_api.operations.judging.model_service import Choice, DeclaredChoice
 from oko_api.operations.registry import Operation, all_operations
 from oko_api.operations.tasks.tasks import Link
 from oko_api.web.visit import Notice, Visit, address
@@ -40,6 +41,12 @@ def _link_notice(link: Link) -> str:
     return f"Message {link.message_id} {verb} linked to {link.target}."
 
 
+def _provider_notice(choice: Choice) -> str:
+    if isinstance(choice, DeclaredChoice):
+        return f"Oko now asks {choice.model} ({choice.provider}). No model was called."
+    return "The saved provider and its key are removed."
+
+
 # The operations that pages offer.
 _FORMS = {
     "defects.dismiss": _Form("{0.id} is dismissed.".format),
@@ -60,7 +67,7 @@ _FORMS = {
     "tasks.link": _Form(_link_notice),
     "tasks.kind": _Form("The message now reads as {0.kind}.".format),
     "tasks.judge_provider": _Form(
-        "Oko now asks {0.model} ({0.provider}). No model was called.".format,
+        _provider_notice,
         needs_confirming=True,
         followed_by="tasks.judge_probe",
     ),

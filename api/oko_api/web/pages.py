@@ -1,7 +1,6 @@
 """The pages: each one's path, what it reads, and its template."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -20,7 +19,7 @@ from oko_api.http.errors import Failure
 from oko_api.operations.defects.defects import show_defect
 from oko_api.operations.defects.shapes import show_shape
 from oko_api.operations.defects.signals import list_signals
-from oko_api.operations.fleet.passes import list_passes, show_pass
+from oko_api.operations.fleet.passes import current_outage, list_passes, show_pass
 from oko_api.operations.fleet.routines import list_routines
 from oko_api.operations.fleet.status import fleet_state, judge_status, total_usage
 from oko_api.operations.judging.findings import show_evidence
@@ -196,7 +195,7 @@ def sessions(visit: Visit) -> Response:
 
 @page("/sessions/{name:path}")
 def transcript(visit: Visit, name: str) -> Response:
-    """Opens at a message, an event or a time if one is named, with the words of a search marked there."""
+    """Opens at any message, event or time that is named, with a search's words marked there."""
     settings, query = visit.settings, visit.query
     focus = event_of_message(settings, name, query.ordinal) if query.ordinal else query.event
     if query.at:
@@ -241,10 +240,10 @@ def executors(visit: Visit) -> Response:
 @page("/scorecard")
 def scorecard(visit: Visit) -> Response:
     query = visit.query
-    found = visit.read(
-        scorecards, visit.settings, query.session, None if query.session else query.model
-    )
-    return visit.page("scorecard", found=found)
+    model = None if query.session else query.model
+    scope = query.product, query.since, query.until, query.runtime
+    found = visit.read(scorecards, visit.settings, query.session, model, *scope)
+    return visit.filtered_page("scorecard", found=found)
 
 
 @page("/model")
@@ -260,6 +259,7 @@ def model(visit: Visit) -> Response:
         last=visit.memory.last_choice,
         failure=read if isinstance(read, Failure) else None,
         judge=visit.read(judge_status, visit.settings),
+        outage=visit.read(current_outage, visit.settings),
         usage=visit.read(total_usage, visit.settings),
         gateway=visit.outcome_of("gateway.check"),
         offer=visit.outcome_of("tasks.judge_models"),
@@ -286,7 +286,10 @@ def passes(visit: Visit) -> Response:
 @page("/passes/{name}")
 def one_pass(visit: Visit, name: str) -> Response:
     back = own_address(visit.given["back"]) if "back" in visit.given else None
-    return visit.page("pass", work=show_pass(visit.settings, name), back=back)
+    work = show_pass(visit.settings, name)
+    covered = Filters(work.session_key, work.product, work.since)
+    is_empty = work.state == "done" and visit.read(list_sessions, visit.settings, covered, 1) == []
+    return visit.page("pass", work=work, back=back, has_no_sessions=is_empty)
 
 
 @page("/sources")

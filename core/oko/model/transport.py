@@ -64,7 +64,11 @@ class Transport:
         """Sends the body, and adds the exchange and its token counts to `calls`."""
         call = Call(self.url_of(self.origin, path), json.dumps(body, ensure_ascii=False))
         self.calls.append(call)
-        response = self._send("POST", call.url, call.sent.encode())
+        try:
+            response = self._send("POST", call.url, call.sent.encode())
+        except ServiceFailure:  # it never reached the service, so it spent nothing
+            self.calls.pop()
+            raise
         call.status, call.answered = response.status, response.text
         record_usage(call, fields_of(response.fields.get("usage")))
         return response

@@ -164,12 +164,14 @@ def open_and_like(connection: Connection, event_id: int) -> dict[str, str]:
     return dict(connection.execute(query, (event_id,)).fetchall())
 
 
-def open_of_class(connection: Connection, shape_id: str) -> str | None:
+def open_of_class(connection: Connection, shape_id: str, signal: str) -> str | None:
+    """Finds the shape's open class defect, or one that the signal recorded under another shape."""
     query = """
-        SELECT id FROM defects WHERE shape_id = %s AND signal IS NOT NULL
-          AND state IN ('open', 'repaired') ORDER BY number LIMIT 1
+        SELECT d.id FROM defects d JOIN shapes h ON h.id = %s AND h.product_id = d.product_id
+        WHERE (d.shape_id = h.id AND d.signal IS NOT NULL OR d.signal = %s)
+          AND d.state IN ('open', 'repaired') ORDER BY d.shape_id <> h.id, d.number LIMIT 1
     """
-    found: str | None = value(connection, query, (shape_id,))
+    found: str | None = value(connection, query, (shape_id, signal))
     return found
 
 

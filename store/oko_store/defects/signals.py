@@ -60,7 +60,8 @@ class Measured:
 class Measure:
     members: str
     """A query for each `subject` and `member`. A subject's value is its number of members."""
-    has_window: bool = True
+    is_of_shape: bool = False
+    """It measures the declared shape, and takes no window."""
 
 
 _WINDOW_START = "now() - %(window_hours)s * interval '1 hour'"
@@ -87,7 +88,7 @@ MEASURES = {
         SELECT %(shape_id)s AS subject, id AS member FROM instances
         WHERE shape_id = %(shape_id)s AND state <> 'closed'
         """,
-        has_window=False,
+        is_of_shape=True,
     ),
     "shape_source_paths": Measure(
         """
@@ -95,7 +96,7 @@ MEASURES = {
         FROM reviews r JOIN instances i ON i.id = r.defect_id, unnest(paths_found) path
         WHERE i.shape_id = %(shape_id)s
         """,
-        has_window=False,
+        is_of_shape=True,
     ),
     "supervisor_interventions": Measure(
         f"""
@@ -158,3 +159,18 @@ def _check_shapes_known(connection: Connection, signal: Signal, known: int) -> N
             f"{signal.product} has {counted(unshaped, 'open defect')} with no shape yet, enough to "
             "pass the level; `oko shapes reconcile` asks for them"
         )
+
+
+def why_nothing_to_watch(connection: Connection, signal: Signal) -> str | None:
+    """Says if only the declaration names its product or its shape, as a mistyped name would."""
+    query = """
+        SELECT EXISTS (SELECT FROM sessions WHERE product_id = %(product_id)s)
+               OR EXISTS (SELECT FROM defects WHERE product_id = %(product_id)s)
+    """
+    if not value(connection, query, vars(signal)):
+        return f"{signal.product} has no session and no defect; check how --product is spelt"
+    query = "SELECT EXISTS (SELECT FROM defects WHERE shape_id = %(shape_id)s)"
+    measure = MEASURES.get(signal.measure)
+    if measure and measure.is_of_shape and not value(connection, query, vars(signal)):
+        return f'{signal.product} has no defect under "{signal.shape}"; check how --shape is spelt'
+    return None

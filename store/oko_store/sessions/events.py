@@ -286,7 +286,7 @@ def first_since(
     """Finds the first event from that moment on. Of several at one time, that of the call."""
     query = """
         SELECT e.id FROM current_events e JOIN sessions s ON s.id = e.session_id
-        WHERE s.key = %s AND e.at >= %s
+        WHERE s.key = %s AND (e.at >= %s OR e.at IS NULL)
         ORDER BY e.at, e.call_id IS DISTINCT FROM %s, e.position LIMIT 1
     """
     found = connection.execute(query, (session_key, moment, call_id)).fetchone()

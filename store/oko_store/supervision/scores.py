@@ -32,6 +32,7 @@ class JudgedTurn:
 
 @dataclass(frozen=True)
 class Counts:
+    runtime: str | None
     model: str | None
     messages: int
     defects: int
@@ -76,21 +77,21 @@ def judged_turns(connection: Connection) -> list[JudgedTurn]:
 
 
 def counts_by_model(connection: Connection, scope: Scope) -> list[Counts]:
-    """Counts by model: messages and verdicts for the one that answered, defects as quoted."""
+    """Counts by runtime and model: messages and verdicts as answered, defects as quoted."""
     query = f"""
-        SELECT model, sum(messages)::int AS messages, sum(defects)::int AS defects,
+        SELECT runtime, model, sum(messages)::int AS messages, sum(defects)::int AS defects,
                sum(verdicts)::int AS verdicts, sum(not_done)::int AS not_done
         FROM (
-            SELECT m.model, count(*), 0, 0, 0 FROM {JUDGED_MESSAGES} GROUP BY 1
-            UNION ALL SELECT {quoted_model("i.judgment_id")}, 0, 1, 0, 0 FROM {FAULTS}
-            UNION ALL SELECT m.model, 0, 0, count(*),
+            SELECT s.runtime, m.model, count(*), 0, 0, 0 FROM {JUDGED_MESSAGES} GROUP BY 1, 2
+            UNION ALL SELECT s.runtime, {quoted_model("i.judgment_id")}, 0, 1, 0, 0 FROM {FAULTS}
+            UNION ALL SELECT s.runtime, m.model, 0, 0, count(*),
                              count(*) FILTER (WHERE {DECIDED} = '{UNFINISHED}')
             FROM {REQUESTS} AND {DECIDED} IN ('done', '{UNFINISHED}')
               AND (k.id IS NOT NULL OR q.outcome = 'done' OR NOT EXISTS (
                   SELECT FROM judgments
                   WHERE id = q.judgment_id AND details ->> 'basis' = 'waiting'))
-            GROUP BY 1
-        ) counted (model, messages, defects, verdicts, not_done) GROUP BY 1
+            GROUP BY 1, 2
+        ) counted (runtime, model, messages, defects, verdicts, not_done) GROUP BY 1, 2
     """
     return rows(connection, Counts, query, scope.values())
 

@@ -99,6 +99,8 @@ def _print(
         for subject in reading.subjects:
             say(f"  {subject.subject}, {subject.value}: {cell(', '.join(subject.members))}")
         action = actions.get(reading.action, "within its level").format(reading.defect)
+        if reading.watches_nothing:
+            action = f"it watches nothing: {reading.watches_nothing}"
         say(f"  {cell(reading.unreadable or action)}", dim=True)
     for defect in closed:
         say(f"Closed {defect}")

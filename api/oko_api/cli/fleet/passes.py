@@ -142,6 +142,7 @@ def print_pass(work: operations.passes.PassDetail) -> None:
             "started": work.started_at,
             "ended": work.ended_at,
             "refusal": work.refusal or work.not_asked,
+            "waiting because": work.waiting_because,
         }
     )
     for stage, counts in work.jobs.items():

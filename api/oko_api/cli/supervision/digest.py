@@ -20,7 +20,12 @@ _COMMAND = "oko sessions digest"
 
 @click.command(cls=JsonCommand)
 @click.argument("session", type=Text(), required=False, metavar="ID")
-@click.option("--since", type=Text(), metavar="TIME", help="An age (30d), or a time such as 2026-01-01T08:00:00Z.")
+@click.option(
+    "--since",
+    type=Text(),
+    metavar="TIME",
+    help="An age (30d), or a time such as 2026-01-01T08:00:00Z.",
+)
 @options.socket
 @options.json_or_plain
 def digest(session: str | None, since: str | None, socket: str | None) -> None:

@@ -2,55 +2,86 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, Any
+
 import click
 
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted, one_line
+from oko_api import wording
 from oko_api.cli import options
 from oko_api.cli.output import JsonCommand, JsonGroup, cell, say, show, table
-from oko_api.cli.values import Text, Words
+from oko_api.cli.values import Name, Text, Words, as_time
 from oko_api.operations import supervision as operations
+
+if TYPE_CHECKING:
+    from oko_api.operations.supervision.comparison import Comparison
 
 _session_option = click.option("--session", type=Words(), metavar="ID", help="Only this session.")
 
 
-@click.group(cls=JsonGroup)
+def _rates_options(command: options.Command) -> options.Command:
+    until = click.option("--until", metavar="TIME", callback=as_time, help="Only before this time.")
+    product = click.option("--product", type=Name(), metavar="NAME", help="Only this repository.")
+    return product(options.since()(until(command)))
+
+
+class _Scorecard(JsonGroup):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_bare = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
+        return super().parse_args(
+            ctx, ["standing", *args] if is_bare and not ctx.resilient_parsing else args
+        )
+
+
+@click.group(cls=_Scorecard)
 def scorecard() -> None:
-    """How each executor and each model has done."""
+    """Compare your agents and their models.
+
+    With no command this is `standing`, as in `oko scorecard --product shop --since 30d`.
+    """
 
 
 @scorecard.command()
 @_session_option
 @click.option("--model", type=Words(), help="Only this model, and its sessions.")
-def standing(session: str | None, model: str | None) -> None:
-    """Print each standing, with the wording that a supervisor's send opens with."""
+@_rates_options
+def standing(session: str | None, model: str | None, **scope: Any) -> None:
+    """Compare agents and models by their rates, and print each standing."""
     options.not_both(session=session, model=model)
-    _report(session, model)
+    _report(session, model, scope)
 
 
 @click.command("scorecard", cls=JsonCommand)
 @click.argument("named", type=Text(), required=False, metavar="[ID]")
 @_session_option
-def of_sessions(named: str | None, session: str | None) -> None:
-    """Compare models and executors: defects, unfinished tasks, credits and charges."""
-    _report(named or session, None)
+@_rates_options
+def of_sessions(named: str | None, session: str | None, **scope: Any) -> None:
+    """Compare agents and models: defects, unfinished tasks, credits and charges."""
+    _report(named or session, None, scope)
 
 
-def _report(session: str | None, model: str | None) -> None:
-    report = operations.scorecards.scorecards(Settings.read(), session, model)
-    show(report, _print)
+def _report(session: str | None, model: str | None, scope: dict[str, Any]) -> None:
+    report = operations.scorecards.scorecards(Settings.read(), session, model, **scope)
+    show(report, lambda _: _print(report, is_narrowed=any(scope.values())))
     if report.unread:
         raise Refusal(report.unread[0])
 
 
-def _print(report: operations.scorecards.Scorecards) -> None:
-    if report.models or not report.sessions:
-        table(
-            ("model", "judged messages", "defects per 100", "not done per 100", "standing"),
-            ((card.model, *_rates(card), _standing(card)) for card in report.models),
-            empty="No model has been seen at work. `oko run` indexes and judges your sessions.",
-        )
+def _print(report: operations.scorecards.Scorecards, *, is_narrowed: bool) -> None:
+    if report.by_runtime.entries or report.by_model.entries:
+        _print_comparison("agent", report.by_runtime)
+        _print_comparison("model", report.by_model)
+        say(wording.COMPARISON_CAUTION, dim=True)
+    elif not (report.sessions or report.unread):
+        where = " in that repository or period" if is_narrowed else " yet"
+        say(f"No message is judged{where}. `oko run` indexes and judges your sessions.")
+    if any(card.has_record for card in report.models):
+        say("\nStanding, over all repositories and all time", bold=True)
+        table(("model", "standing"), ((c.model, _standing(c)) for c in report.models), empty="")
+    elif report.models:
+        say("Every model's standing is 0, neutral.", dim=True)
     for card in report.sessions:
         _print_card(card)
     for verdict in report.operator_verdicts:
@@ -79,13 +110,24 @@ def _print_card(card: operations.scorecards.Card) -> None:
     say(f"  {cell(card.standing_level_failure or f'sends open with: {card.wording}')}")
 
 
-def _rates(card: operations.scorecards.Card) -> tuple[object, ...]:
-    if (rates := card.rates) is None:
-        return ("unread",) * 3
-    defects = f"{cell(rates.defects_per_hundred)} ({rates.defects:,})"
-    decided = f"{rates.not_done:,} of {rates.decided_tasks:,} decided"
-    not_done = f"{cell(rates.not_done_per_hundred)} ({decided})"
-    return f"{rates.judged_messages:,}", defects, not_done
+def _print_comparison(noun: str, comparison: Comparison) -> None:
+    if not comparison.entries:
+        return
+    say(comparison.conclusion, bold=True)
+    headings = (noun, "judged messages", "defects", "per 100", "tasks not done", "per 100")
+    rows = (
+        (
+            entry.title,
+            f"{entry.defects.messages:,}",
+            f"{entry.defects.instances:,}",
+            wording.rate_words(entry.defects),
+            f"{entry.not_done.instances:,} of {entry.not_done.messages:,} decided",
+            wording.rate_words(entry.not_done),
+        )
+        for entry in comparison.entries
+    )
+    table(headings, rows, empty="", whole=True)
+    say("")
 
 
 def _standing(card: operations.scorecards.Card) -> str:

@@ -212,6 +212,10 @@ def reopen_defect(
         defect = defect_named(connection, id)
         if defect.state == "open":
             raise Refusal(f"{defect.id} is open, and carries no repair to withdraw")
+        if defect.signal and defect.shape_id:
+            other = defects.open_of_class(connection, defect.shape_id, defect.signal)
+            if other and defect.state != "repaired":
+                raise Refusal(f"{other} is already open for the same signal; use that one")
         repairs.withdraw(connection, defect.id)
         was = f"{defect.state} in {defect.repaired_in}" if defect.repaired_in else defect.state
         return _move(connection, defect, "reopened", "open", reason or f"it was {was}", by)

@@ -49,7 +49,7 @@ def declare(
 
     Declaring a name again replaces it.
     """
-    has_window = {known: each.has_window for known, each in MEASURES.items()}
+    has_window = {known: not each.is_of_shape for known, each in MEASURES.items()}
     has_window |= dict.fromkeys(EXECUTOR_STATES, True)
     if measure not in has_window:
         raise Refusal(f"no measure is named {measure}; Oko measures {', '.join(has_window)}")

@@ -1,11 +1,14 @@
 """Looking at passes, cancelling one, and running a routine's by hand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from oko.model.declaration import chosen_service
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_actors.engine import sweep
+from oko_actors.engine.limiter import outage_of
 from oko_actors.engine.passes import end_early
+from oko_actors.engine.stage import judge_route
 from oko_api.filters import Filters
 from oko_api.operations.declaration import Count, Id, Offset, operation
 from oko_api.operations.fleet.backend import backend_for
@@ -29,6 +32,8 @@ class PassDetail(Pass):
     failures: list[EndedJob]
     usage: dict[str, Usage]
     control: Control | None
+    waiting_because: str | None = None
+    """The outage or the rate limit that it is waiting out."""
 
 
 @operation("passes.list")
@@ -44,7 +49,20 @@ def show_pass(settings: Settings, id: Id) -> PassDetail:
     """A pass's stages, jobs and failures. It is over once `endedAt` is set."""
     with backend_for(settings) as backend:
         sweep.recover(backend)
-        return backend.database.run(lambda connection: _detail(connection, id))
+        work = backend.database.run(lambda connection: _detail(connection, id))
+        if work.ended_at or not work.model_route:
+            return work
+        return replace(work, waiting_because=outage_of(backend, judge_route(work.model_route)))
+
+
+def current_outage(settings: Settings) -> str | None:
+    """Returns why the fleet is waiting for the chosen model service, if it is."""
+    try:
+        service = chosen_service(settings)
+    except Refusal:  # the judge's status gives this cause
+        return None
+    with backend_for(settings) as backend:
+        return outage_of(backend, judge_route(service.route)) if service else None
 
 
 @operation("passes.cancel")

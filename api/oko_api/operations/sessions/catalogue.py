@@ -1,7 +1,7 @@
 """Reading what has been indexed, and forgetting a session."""
 
-from datetime import datetime
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from oko.lake.naming import session_named

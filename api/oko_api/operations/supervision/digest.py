@@ -82,11 +82,14 @@ def digest(settings: Settings, id: Id, since: Time, socket: Local[str | None] = 
     """What a session did since a moment, read from its own transcript."""
     with registers(settings) as connection:
         key, opened = _located(connection, settings, id)
-        tail, activity, edited = _activity(connection, settings, key, opened, since)
+        tail, activity, digester = _activity(connection, settings, key, opened, since)
         times = sorted(mark.at for mark in tail.marks.values() if mark.at and mark.at >= since)
         until, tree = times[-1] if times else None, roles.at(connection)
         files, unread = _changed_files(settings, activity.commits, tail)
-        files += _only_edited(edited, files, tail)
+        files += _only_edited([*digester.edited.values()], files, tail)
+        if digester.untimed:
+            steps = counted(digester.untimed, "step")
+            unread.append(f"the time of {steps}: none is recorded, so the last before it is used")
         if rejected := tail.transcript.tally.rejected:
             _, cause = tail.transcript.tally.rejections[0]
             unread.append(f"{counted(rejected, 'line')} near the end: {cause}")
@@ -160,19 +163,24 @@ def _located(connection: Connection, settings: Settings, name: str) -> tuple[str
 
 def _activity(
     connection: Connection, settings: Settings, key: str, opened: Opened, since: datetime
-) -> tuple[Tail, Activity, list[Edited]]:
+) -> tuple[Tail, Activity, Digester]:
     file, transcript = opened
     try:
         tail = Tail(transcript or file.open(), since, with_copies=True)
     except (OSError, Refusal) as error:
         raise unreadable(file.path, error) from None
-    digester = Digester(tail.marks, since, Supervision.load(settings.home).wait_pattern, lambda: session_directory(tail.transcript.directories))
+    digester = Digester(
+        tail.marks,
+        since,
+        Supervision.load(settings.home).wait_pattern,
+        lambda: session_directory(tail.transcript.directories),
+    )
     # A send whose turn lies before the lead-in must not claim a later turn with the same words.
     sent = sends.awaited_in(connection, key, unless_seen_before=since)
     events = attributed(tail.events(), sent, None)
     activity = digester.digest(events)
     refuse_excluded(connection, settings, key, tail.transcript)
-    return tail, activity, [*digester.edited.values()]
+    return tail, activity, digester
 
 
 def _changed_files(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import TypeVar
@@ -14,11 +14,14 @@ from oko.settings import Settings
 from oko.supervision import LOWEST_STANDING, Supervision, level_of
 from oko.text import one_line
 from oko.times import rfc3339
-from oko_api.operations.connection import registers
-from oko_api.operations.declaration import Id, operation
+from oko_api.filters import Filters
+from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.declaration import Id, Time, operation
+from oko_api.operations.supervision.comparison import Comparison, of_models, of_runtimes
 from oko_api.operations.supervision.roles import Agent, agent_named, session_or_role
 from oko_store.database import Connection, read_or_explain
 from oko_store.scope import Scope
+from oko_store.sessions import messages as stored_messages
 from oko_store.supervision import charges, roles, scores
 from oko_store.supervision.charges import Charge
 from oko_store.supervision.scores import Counts, EarnedRepair, JudgedTurn
@@ -122,12 +125,20 @@ class Card:
     instructions: Instructions | None
     rates: Rates | None
 
+    @property
+    def has_record(self) -> bool:
+        """Whether there is more to its standing than the zero that each begins with."""
+        credited = self.credits.repairs or self.credits.operator_verdicts
+        return bool(credited or self.charges or self.standing_level_failure)
+
 
 @dataclass(frozen=True)
 class Scorecards:
     sessions: list[Card]
     models: list[Card]
-    """The best first."""
+    """The highest standing first."""
+    by_runtime: Comparison
+    by_model: Comparison
     operator_verdicts: list[OperatorVerdict]
     verdicts_failure: str | None
     credit_factors: dict[str, int]
@@ -144,8 +155,11 @@ class ExecutorCards:
 class _Registers:
     """Each register that a card draws on, read once."""
 
-    def __init__(self, connection: Connection, settings: Settings) -> None:
-        self._connection, self._settings = connection, settings
+    def __init__(
+        self, connection: Connection, settings: Settings, scope: Scope | None = None
+    ) -> None:
+        """The scope narrows the rates. A standing always counts everything."""
+        self._connection, self._settings, self._scope = connection, settings, scope or Scope()
         self.declared = Supervision.load(settings.home)
         self.failures: dict[str, str] = {}
         self.repairs = self._read("credit", scores.earned_repairs)
@@ -155,7 +169,7 @@ class _Registers:
 
     @cached_property
     def counts(self) -> list[Counts]:
-        return self._counts_in(Scope())
+        return self._counts_in(self._scope)
 
     def _counts_in(self, scope: Scope) -> list[Counts]:
         return self._read("judgment", lambda c: scores.counts_by_model(c, scope))
@@ -176,7 +190,11 @@ class _Registers:
             agent = agent_named(self._connection, self._settings, name)
             model, product = agent.model, agent.product
         failure = unread or self._unresolved_in(product)
-        counts = self._counts_in(Scope(name)) if kind == "session" else own(self.counts)
+        counts = (
+            self._counts_in(replace(self._scope, session_key=name))
+            if kind == "session"
+            else own(self.counts)
+        )
         level = (
             None
             if standing is None or (failure and not verdicts)
@@ -215,17 +233,25 @@ class _Registers:
 
 @operation("scorecard")
 def scorecards(
-    settings: Settings, session: Id | None = None, model: Id | None = None
+    settings: Settings,
+    session: Id | None = None,
+    model: Id | None = None,
+    product: Id | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
+    runtime: Id | None = None,
 ) -> Scorecards:
     """The scorecards of sessions and models.
 
     Executors have a card, and any session with a credit, charge, verdict or instruction.
+    The product, the period and the runtime narrow the rates, and never a standing.
     """
     if session and model:
         raise Refusal("give a session or a model, not both")
     with registers(settings) as connection:
         key = session and session_or_role(connection, settings, session)
-        stored = _Registers(connection, settings)
+        scope = scope_of(connection, Filters(None, product, since, until, runtime))
+        stored = _Registers(connection, settings, scope)
         scored: list[EarnedRepair | Charge | OperatorVerdict | JudgedTurn] = [
             *stored.repairs,
             *stored.charges,
@@ -243,7 +269,7 @@ def scorecards(
             *(c.model for c in cards),
         }
         models = sorted(filter(None, known))
-        if model is not None and model not in models:
+        if model is not None and model not in (*models, *stored_messages.models(connection)):
             raise NotFound(
                 f"no model is named {model}; the scorecard knows {', '.join(models) or 'none yet'}"
             )
@@ -251,9 +277,12 @@ def scorecards(
             (stored.card("model", name) for name in models if not key and model in (None, name)),
             key=_rank,
         )
+        compared = [] if key else [each for each in stored.counts if model in (None, each.model)]
     return Scorecards(
         sessions=[card for card in cards if model in (None, card.model)],
         models=ranked,
+        by_runtime=of_runtimes(compared),
+        by_model=of_models(compared),
         operator_verdicts=[
             v for v in stored.verdicts if key in (None, v.session) and model in (None, v.model)
         ],

@@ -44,6 +44,15 @@ addEventListener("pagehide", () => {
   document.querySelectorAll("[type=password]").forEach((field) => (field.value = ""));
 });
 
+// The focus stays on the link or button that had it, if that is still there.
+function redraw(live, fresh) {
+  const held = document.activeElement;
+  const nameOf = (each) => each.getAttribute("href") ?? `${each.form?.getAttribute("action")} ${each.form?.elements.id?.value}`;
+  const had = live.contains(held) && nameOf(held);
+  live.replaceWith(fresh);
+  [...fresh.querySelectorAll("a, button")].find((each) => nameOf(each) === had)?.focus({ preventScroll: true });
+}
+
 async function refresh() {
   const then = document.querySelector("[data-then]");
   if (then) return location.replace(then.href);
@@ -54,7 +63,7 @@ async function refresh() {
       const text = await fetch(location).then((reply) => reply.text(), () => "");
       const fresh = new DOMParser().parseFromString(text, "text/html").getElementById(live.id);
       document.getElementById("stale").hidden = Boolean(fresh);
-      if (fresh && !fresh.isEqualNode(live)) live.replaceWith(fresh);
+      if (fresh && !fresh.isEqualNode(live)) redraw(live, fresh);
     }
     refresh();
   }, 1000);
