@@ -33,7 +33,7 @@ TASK_VIEWS: dict[str, tuple[str, ...]] = {
 DEFECT_VIEWS: dict[str, tuple[str, ...]] = {
     "open": OPEN_DEFECT_STATES,
     **{state: (state,) for state in ("closed", "dismissed", "withdrawn")},
-    "counted": (*OPEN_DEFECT_STATES, "closed"),
+    "open-or-closed": (*OPEN_DEFECT_STATES, "closed"),
     "all": (),
 }
 REFLECTION_VIEWS = {"all": False, "pending": True}
