@@ -1,7 +1,6 @@
 """The pages: each one's path, what it reads, and its template."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -20,7 +19,7 @@ from oko_api.http.errors import Failure
 from oko_api.operations.defects.defects import show_defect
 from oko_api.operations.defects.shapes import show_shape
 from oko_api.operations.defects.signals import list_signals
-from oko_api.operations.fleet.passes import list_passes, show_pass
+from oko_api.operations.fleet.passes import current_outage, list_passes, show_pass
 from oko_api.operations.fleet.routines import list_routines
 from oko_api.operations.fleet.status import fleet_state, judge_status, total_usage
 from oko_api.operations.judging.findings import show_evidence
@@ -34,6 +33,7 @@ from oko_api.operations.naming import number_in
 from oko_api.operations.reports.overview import overview as read_overview
 from oko_api.operations.sessions.catalogue import (
     PASSAGE_EVENTS,
+    event_at,
     event_of_message,
     event_text,
     list_sessions,
@@ -70,7 +70,6 @@ _LIST_OF_KIND = {
 }
 _PREFERENCES_SHOWN = 5
 _STEPS = {"next": 1, "previous": -1}
-_DIGEST_WINDOW = timedelta(hours=1)
 
 
 def page(path: str) -> Callable[[Page], Page]:
@@ -222,9 +221,11 @@ def sessions(visit: Visit) -> Response:
 
 @page("/sessions/{name:path}")
 def transcript(visit: Visit, name: str) -> Response:
-    """Opens at a message or an event if one is named, with the words of a search marked there."""
+    """Opens at any message, event or time that is named, with a search's words marked there."""
     settings, query = visit.settings, visit.query
     focus = event_of_message(settings, name, query.ordinal) if query.ordinal else query.event
+    if query.at:
+        focus = event_at(settings, name, query.at, query.call)
     if focus is None:
         passage, first = read_passage(settings, name, query.first), query.first
     else:
@@ -247,16 +248,8 @@ def search_results(visit: Visit) -> Response:
 
 @page("/digests/{name:path}")
 def digest(visit: Visit, name: str) -> Response:
-    since = visit.query.since or _last_seen(visit, name) - _DIGEST_WINDOW
-    found = visit.read(digests.digest, visit.settings, name, since)
-    return visit.page("digest", key=name, since=since, found=found)
-
-
-def _last_seen(visit: Visit, name: str) -> datetime:
-    with suppress(NotFound):  # an executor can be adopted before it is indexed
-        [session] = list_sessions(visit.settings, Filters(name), 1)
-        return session.last_at or datetime.now(UTC)
-    return datetime.now(UTC)
+    found = visit.read(digests.digest, visit.settings, name, visit.query.since or digests.EVER)
+    return visit.page("digest", key=name, found=found, last_hour=timedelta(hours=1))
 
 
 @page("/instructions")
@@ -273,10 +266,10 @@ def executors(visit: Visit) -> Response:
 @page("/scorecard")
 def scorecard(visit: Visit) -> Response:
     query = visit.query
-    found = visit.read(
-        scorecards, visit.settings, query.session, None if query.session else query.model
-    )
-    return visit.page("scorecard", found=found)
+    model = None if query.session else query.model
+    scope = query.product, query.since, query.until, query.runtime
+    found = visit.read(scorecards, visit.settings, query.session, model, *scope)
+    return visit.filtered_page("scorecard", found=found)
 
 
 @page("/model")
@@ -292,6 +285,7 @@ def model(visit: Visit) -> Response:
         last=visit.memory.last_choice,
         failure=read if isinstance(read, Failure) else None,
         judge=visit.read(judge_status, visit.settings),
+        outage=visit.read(current_outage, visit.settings),
         usage=visit.read(total_usage, visit.settings),
         gateway=visit.outcome_of("gateway.check"),
         offer=visit.outcome_of("tasks.judge_models"),
@@ -318,7 +312,10 @@ def passes(visit: Visit) -> Response:
 @page("/passes/{name}")
 def one_pass(visit: Visit, name: str) -> Response:
     back = own_address(visit.given["back"]) if "back" in visit.given else None
-    return visit.page("pass", work=show_pass(visit.settings, name), back=back)
+    work = show_pass(visit.settings, name)
+    covered = Filters(work.session_key, work.product, work.since)
+    is_empty = work.state == "done" and visit.read(list_sessions, visit.settings, covered, 1) == []
+    return visit.page("pass", work=work, back=back, has_no_sessions=is_empty)
 
 
 @page("/sources")
