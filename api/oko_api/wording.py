@@ -13,6 +13,7 @@ from oko.model.bills import dollars
 from oko.text import counted, one_line
 
 if TYPE_CHECKING:
+    from oko_api.operations.reports.needs import NeedCounts
     from oko_store.defects.defect_lists import Defect
     from oko_store.fleet.routines import Limits
     from oko_store.judging.judgments import Evidence
@@ -34,6 +35,7 @@ BASIS_WORDS = {
     "unlanded": "never landed",
     UNPROVEN: "without proof",
 }
+ANY_REPOSITORY = "Any repository"
 STALE = "stale, to be judged again"
 
 _QUOTE_IN_TITLE = 70
@@ -51,6 +53,24 @@ def judges_title(task: Task) -> str | None:
 
 def task_title(task: Task) -> str:
     return judges_title(task) or asking_words(task)
+
+
+def title_or_quote(task: Task) -> str:
+    return judges_title(task) or f'"{one_line(asking_words(task), 200)}"'
+
+
+def has_verdict(task: Task) -> bool:
+    return task.judged_by is not None and task.state != "ready"
+
+
+def need_counts(counts: NeedCounts) -> str:
+    nouns = {
+        "question": counts.questions,
+        "unfinished task": counts.tasks,
+        "fault": counts.faults,
+        "proposal": counts.proposals,
+    }
+    return ", ".join(counted(count, noun) for noun, count in nouns.items() if count)
 
 
 def task_state(task: Task) -> str:

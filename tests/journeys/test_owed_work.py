@@ -82,7 +82,8 @@ def test_owed_work_is_listed_by_title_and_what_lacks_proof_is_counted(oko, repor
         assert "Titled Tidy" not in text
         assert "Yes do it" not in text
     for text in (report, *summaries(oko)):
-        assert "`oko tasks list --basis unproven`" in text
+        assert "`oko tasks list --basis unproven" in text
+    assert "--basis unproven --since 2025-01-01`" in summaries(oko)[1]
     assert "shop: 2 tasks, 1 waiting for your answer" in report
     assert "never landed" in report
     assert "Titled Tidy" in titles(oko, "tasks", "--open")
@@ -94,7 +95,44 @@ def test_a_limit_a_filter_or_a_period_gives_no_false_all_clear(oko, report):
     assert "More are open" in oko("tasks", "list", "--open", "--limit", 1).stdout
     assert "More are open" not in oko("tasks", "list", "--open", "--limit", 9).stdout
     assert "matches these filters" in oko("tasks", "list", "--open", "--title", "zebra").stdout
-    assert "Still owed from before\n  2 tasks" in oko("report", "--since", "1m").stdout
+    assert "shop: 1 question, 1 unfinished task, 2 faults" in oko("report", "--since", "1m").stdout
+
+
+def test_the_report_opens_with_what_needs_you_in_order_with_each_next_step(oko, report):
+    [waiting] = oko.json("tasks", "list", "--basis", "waiting")
+    asked = oko.json("asks", "ask", "--from", "a", "--subject", waiting["id"], "--question", "Red?")
+    steps = [f"oko asks answer {asked['ask']['id']}", f"oko resume {waiting['id']}"]
+    order = ["Red?", steps[0], "Titled Pick", steps[1], "Titled Ship", *RANKED[:2], "Beside the"]
+
+    text = oko("report").stdout
+
+    assert sorted(order, key=text.index) == order
+    assert "A mended break" not in text
+    assert oko("report", "--line").stdout == "Oko: 2 questions, 1 unfinished task, 2 faults\n"
+    assert oko("report", "--format", "markdown", "--since", "2025-01-01").stdout.split("\n\n")[
+        1:
+    ] == [
+        "## shop",
+        "### Probably done",
+        "- Titled Tidy",
+        "### Still open",
+        "- Titled Ship\n  - To do: Run step Ship",
+        "### Waiting for a decision",
+        "- Titled Pick\n  - To do: Run step Pick\n",
+    ]
+
+
+def test_a_claimed_task_stays_on_the_overview_and_a_running_pass_shows(oko, served):
+    before = served.call("overview")
+    oko.sql("UPDATE tasks SET claimed = true, owner = 'claude:other' WHERE part_of IS NULL")
+    oko.sql("UPDATE passes SET state = 'running', ended_at = NULL, pid = NULL")
+
+    after, page = served.call("overview"), served.get("/").text
+
+    assert after["tasks"] == before["tasks"] == {"unfinished": 2, "unproven": 1, "dropped": 1}
+    assert after["needs"][0]["counts"] == before["needs"][0]["counts"]
+    for words in ("Titled Ship", "claimed by", "4 tasks", "2 unfinished", "has been running"):
+        assert words in page
 
 
 def test_a_folded_task_points_to_its_request_and_a_stale_verdict_says_so(oko, served):

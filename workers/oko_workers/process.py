@@ -15,6 +15,7 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 
 import dramatiq
@@ -32,8 +33,9 @@ from oko_actors.engine.judge import caller_of
 from oko_actors.engine.passes import start_tick
 from oko_actors.engine.stage import intake_route, judge_route, queue_of
 from oko_actors.engine.worker import Worker
+from oko_actors.registers import notifications
 from oko_actors.stages import PIPELINES, ROUTINES, STAGES
-from oko_store.database import Connection, Database
+from oko_store.database import Connection, Database, connect
 from oko_store.fleet import jobs, passes, routines, workers
 from oko_store.fleet.delivery import JOBS_A_QUEUE, URGENT_JOBS
 from oko_store.fleet.jobs import INTAKE, JUDGE, LINKAGE, SETTLEMENT, Job
@@ -64,6 +66,7 @@ class WorkerProcess:
         self._process = Process.current()
         self._deadline = float("inf")
         self._complaints: dict[str, str] = {}
+        self._notified_after: datetime | None = None
         prefetch = self._judges(None) + URGENT_JOBS
         self._dramatiq = dramatiq.Worker(
             backend.broker,
@@ -87,6 +90,7 @@ class WorkerProcess:
         }
         if self._options.standing:
             chores[self._fire_routines] = each_second
+            chores[self._notify] = each_second
         worker.job_ended.set()
         for chore, pause in chores.items():
             threading.Thread(target=self._repeat, args=(chore, pause), daemon=True).start()
@@ -216,6 +220,21 @@ class WorkerProcess:
             request = NewPass(command, PIPELINES[command], Scope(), routine=name, unattended=True)
             if work := start_tick(self._backend, request.asking(service)):
                 log.info("%s started %s", name, work.id, extra={"routine": name, "pass": work.id})
+
+    def _notify(self) -> None:
+        """Tells the operator what is new, each time that a routine has ended."""
+        settings = self._worker.settings
+        if not notifications.is_on(settings):
+            return
+        ended = self._backend.database.run(passes.last_routine_end, atomic=False)
+        if ended != self._notified_after:
+            self._notified_after = ended
+            try:
+                # Its own connection, since the operator's command may be slow.
+                with connect(self._options.database_url) as connection:
+                    notifications.tell_of_new(connection, settings)
+            except Refusal as refusal:
+                self._complain("notifications", f"no notification was sent: {refusal}")
 
     def _complain(self, topic: str, complaint: str) -> None:
         if self._complaints.get(topic) != complaint:

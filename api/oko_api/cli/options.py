@@ -9,9 +9,11 @@ from typing import Any
 import click
 
 from oko.labels import PRIORITIES
+from oko.settings import Settings
 from oko_api.cli.periods import explain_empty
 from oko_api.cli.values import Count, Name, Text, Words, as_time
 from oko_api.filters import Filters, MessageName
+from oko_api.operations import sessions as operations
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -37,7 +39,11 @@ rejudge = click.option(
     help="Also redo what another model or an earlier Oko judged. It tells the cost first.",
 )
 yes = click.option("--yes", is_flag=True, help="Ask no question on the terminal.")
-product = click.option("--product", type=Name(), metavar="NAME", help="Only this product.")
+product = click.option("--product", type=Name(), metavar="NAME", help="Only this repository.")
+here = click.option("--here", is_flag=True, help="Only this checkout's repository.")
+until = click.option(
+    "--until", metavar="TIME", callback=as_time, help="Only what came before this."
+)
 socket = click.option(
     "--socket",
     metavar="PATH",
@@ -68,14 +74,59 @@ def formats(*others: str) -> Decorator:
 list_formats = formats("csv")
 
 
+def chosen_product(product: str | None, here: bool) -> str | None:
+    not_both(product=product, here=here)
+    return operations.products.product_here(Settings.read(), Path.cwd()) if here else product
+
+
+def check_period(since: datetime | None, until: datetime | None) -> None:
+    if since and until and until <= since:
+        raise click.UsageError("--until must be later than --since")
+
+
+def product_or_here(command: Command) -> Command:
+    """Gives the command `--product` and `--here` as one `product` argument."""
+
+    @product
+    @here
+    @wraps(command)
+    def with_product(product: str | None, here: bool, **others: Any) -> None:
+        command(product=chosen_product(product, here), **others)
+
+    return with_product
+
+
 def filters(command: Command) -> Command:
-    """Gives the command `--session`, `--product` and `--since` as one `filters` argument.
+    """Gives a list a session, a repository and a period, as one `filters` argument.
 
     If the period turns out to be empty, it then says what lies before it.
     """
 
     @session("A session's key, id or prefix.")
-    @click.option("--product", type=Text(), metavar="NAME", help="Only this product's sessions.")
+    @product_or_here
+    @since()
+    @until
+    @wraps(command)
+    def with_filters(
+        session: str | None,
+        product: str | None,
+        since: datetime | None,
+        until: datetime | None,
+        **others: Any,
+    ) -> None:
+        check_period(since, until)
+        command(filters=Filters(session, product, since, until), **others)
+        if session is None:
+            explain_empty(since, product)
+
+    return with_filters
+
+
+def pass_filters(command: Command) -> Command:
+    """`filters` for a command that starts a pass, which always reaches to the present."""
+
+    @session("A session's key, id or prefix.")
+    @click.option("--product", type=Text(), metavar="NAME", help="Only this repository's sessions.")
     @since()
     @wraps(command)
     def with_filters(

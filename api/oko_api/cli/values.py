@@ -91,9 +91,18 @@ class Dollars(click.ParamType[float | str]):
         return float(given[1])
 
 
-def as_time(
-    _context: click.Context, _option: click.Parameter, value: str | None
-) -> datetime | None:
+def imply_time(name: str, text: str) -> None:
+    """Records a flag's default as if it had been typed."""
+    click.get_current_context().meta[f"oko.typed.{name}"] = text
+
+
+def typed_text(context: click.Context, option: click.Parameter) -> str | None:
+    """Returns a time as it was typed, such as `7d`."""
+    return context.meta.get(f"oko.typed.{option.name}")
+
+
+def as_time(context: click.Context, option: click.Parameter, value: str | None) -> datetime | None:
+    context.meta[f"oko.typed.{option.name}"] = value
     try:
         return None if value is None else typed_time(value)
     except Refusal as refusal:

@@ -133,6 +133,23 @@ def ranked(
     return _read(connection, page, _values(scope, states, only, limit=limit))
 
 
+def by_id(connection: Connection, ids: Sequence[str]) -> dict[str, Defect]:
+    values = _values(Scope(), None, ANY_DEFECT) | {"ids": [*ids]}
+    found = _read(connection, _page("d.id = ANY(%(ids)s)", "0"), values) if ids else []
+    return {defect.id: defect for defect in found}
+
+
+def unmended_ids(connection: Connection, scope: Scope) -> list[tuple[str, str | None]]:
+    """Lists the open defects that nobody has mended, by rank, each with its product."""
+    query = f"""
+        {_page("d.mended IS NOT TRUE", _RANK)}
+        SELECT d.id, p.name FROM summary JOIN defects d ON d.id = defect_id
+        LEFT JOIN products p ON p.id = d.product_id WHERE NOT summary.pending
+        ORDER BY rank, dated DESC, summary.subject_id
+    """
+    return connection.execute(query, _values(scope, ["open"], ANY_DEFECT), prepare=False).fetchall()
+
+
 def count_minor_mended(
     connection: Connection, scope: Scope, states: Sequence[str], only: DefectFilter = ANY_DEFECT
 ) -> int:

@@ -138,13 +138,24 @@ def get(connection: Connection, pass_id: str) -> Pass | None:
     return next(iter(_where(connection, "id = %s", pass_id)), None)
 
 
-def newest_first(connection: Connection, limit: int | None, skip: int = 0) -> list[Pass]:
-    return _where(connection, f"true ORDER BY number DESC LIMIT %s OFFSET {skip:d}", limit)
+def newest_first(
+    connection: Connection, limit: int | None, skip: int = 0, before: datetime | None = None
+) -> list[Pass]:
+    is_early = "started_at < coalesce(%s::timestamptz, 'infinity')"
+    return _where(
+        connection, f"{is_early} ORDER BY number DESC LIMIT %s OFFSET %s", before, limit, skip
+    )
 
 
 def last_of_routine(connection: Connection, name: str, *, ended: bool = False) -> Pass | None:
     condition = "routine = %s AND ended_at IS NOT NULL" if ended else "routine = %s"
     return next(iter(_where(connection, f"{condition} ORDER BY number DESC LIMIT 1", name)), None)
+
+
+def last_routine_end(connection: Connection) -> datetime | None:
+    query = "SELECT max(ended_at) FROM passes WHERE routine IS NOT NULL"
+    ended: datetime | None = column(connection, query)[0]
+    return ended
 
 
 def in_state(connection: Connection, state: str) -> list[Pass]:
@@ -333,5 +344,5 @@ def _has_job(connection: Connection, pass_id: str, condition: str) -> bool:
     return bool(value(connection, query, (pass_id,)))
 
 
-def _where(connection: Connection, condition: str, parameter: object) -> list[Pass]:
-    return rows(connection, Pass, f"SELECT {_COLUMNS} FROM passes WHERE {condition}", (parameter,))
+def _where(connection: Connection, condition: str, *parameters: object) -> list[Pass]:
+    return rows(connection, Pass, f"SELECT {_COLUMNS} FROM passes WHERE {condition}", parameters)

@@ -72,6 +72,7 @@ def newest_first(
     only_pending: bool = False,
     limit: int | None = None,
     named: str | None = None,
+    before: datetime | None = None,
 ) -> list[StoredApproval]:
     columns = (f"a.{name}" for name in StoredApproval.__dataclass_fields__ if name != "product")
     query = f"""
@@ -79,9 +80,10 @@ def newest_first(
         FROM approvals a LEFT JOIN products p ON p.id = a.product_id
         WHERE a.id = coalesce(%(named)s, a.id) AND (a.state = 'pending' OR NOT %(only_pending)s)
           AND (%(product)s::text IS NULL OR a.product_id IS NULL OR a.product_id = {PRODUCT_ID})
+          AND a.proposed_at < coalesce(%(before)s::timestamptz, 'infinity')
         ORDER BY a.number DESC {PAGE}
     """
-    values = scope.values(limit=limit, named=named, only_pending=only_pending)
+    values = scope.values(limit=limit, named=named, only_pending=only_pending, before=before)
     return rows(connection, StoredApproval, query, values)
 
 

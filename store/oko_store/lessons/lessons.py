@@ -85,7 +85,11 @@ class Draft:
 
 
 def newest_first(
-    connection: Connection, scope: Scope, limit: int | None = None, named: str | None = None
+    connection: Connection,
+    scope: Scope,
+    limit: int | None = None,
+    named: str | None = None,
+    before: datetime | None = None,
 ) -> list[StoredLesson]:
     """Lists lessons. A product's include those that hold everywhere.
 
@@ -109,9 +113,10 @@ def newest_first(
         WHERE (%(named)s::text IS NULL OR %(named)s IN (l.id, l.source_id)
                OR l.id IN (SELECT lesson_id FROM lesson_shapes WHERE shape_id = %(named)s))
           AND (%(product)s::text IS NULL OR l.product_id IS NULL OR l.product_id = {PRODUCT_ID})
+          AND l.drafted_at < coalesce(%(before)s::timestamptz, 'infinity')
         ORDER BY l.number DESC {PAGE}
     """
-    found = rows(connection, dict, query, scope.values(limit=limit, named=named))
+    found = rows(connection, dict, query, scope.values(limit=limit, named=named, before=before))
     cited = judgments.evidence(connection, [*filter(None, (row["judgment_id"] for row in found))])
     for row in found:
         row["guard"] = Guard(*row["guard"]) if row["guard"] else None

@@ -1,6 +1,7 @@
 """Compiler errors, each charged to the commit, session and model that made it."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from oko.digest import COMMIT_LINE
 from oko_store.database import Connection, insert_into, rows
@@ -49,13 +50,14 @@ def add(connection: Connection, new: NewCharge) -> bool:
     return bool(connection.execute(query, vars(new)).rowcount)
 
 
-def oldest_first(connection: Connection) -> list[Charge]:
+def oldest_first(connection: Connection, before: datetime | None = None) -> list[Charge]:
     query = """
         SELECT c.id, p.name AS product, repository, revision, path, line, message, commit, session,
                model, unresolved, assigned_by
-        FROM charges c JOIN products p ON p.id = c.product_id ORDER BY number
+        FROM charges c JOIN products p ON p.id = c.product_id
+        WHERE imported_at < coalesce(%s::timestamptz, 'infinity') ORDER BY number
     """
-    return rows(connection, Charge, query)
+    return rows(connection, Charge, query, (before,))
 
 
 def authors(connection: Connection, commits: list[str]) -> list[Author]:

@@ -34,9 +34,14 @@ def get(connection: Connection, ask_id: str, *, for_update: bool = False) -> Ask
     return first_row(connection, Ask, query, (ask_id,))
 
 
-def newest_first(connection: Connection, only_open: bool, limit: int | None) -> list[Ask]:
-    query = "SELECT * FROM asks WHERE answer IS NULL OR NOT %s ORDER BY asked_at DESC LIMIT %s"
-    return rows(connection, Ask, query, (only_open, limit))
+def newest_first(
+    connection: Connection, only_open: bool, limit: int | None, before: datetime | None = None
+) -> list[Ask]:
+    query = """
+        SELECT * FROM asks WHERE (answer IS NULL OR NOT %s)
+          AND asked_at < coalesce(%s::timestamptz, 'infinity') ORDER BY asked_at DESC LIMIT %s
+    """
+    return rows(connection, Ask, query, (only_open, before, limit))
 
 
 def answered_and_not_kept(connection: Connection) -> list[Ask]:

@@ -59,9 +59,15 @@ class TaskFilter:
     part_of: str | None = None
     title: str = ""
     """Words that must all be in the title, or in the request where that is shown instead."""
+    ids: Sequence[str] = ()
 
     def values(self) -> dict[str, object]:
-        return {"bases": [*self.bases], "part_of": self.part_of, "words": self.title.split()}
+        return {
+            "bases": [*self.bases],
+            "part_of": self.part_of,
+            "words": self.title.split(),
+            "ids": [*self.ids],
+        }
 
 
 ANY_TASK = TaskFilter()
@@ -115,12 +121,12 @@ _MECHANISMS = f"""
 _IS_NAMED = "(%(id)s::text IS NULL OR t.id = %(id)s)"
 # Two forms of one filter. Rare outcomes are looked up by index; the rest by scanning in date order.
 _RARE = {UNFINISHED, "dropped"}
-_HAS_RARE_OUTCOME = f"""
-    {_claimed_or(DECIDED)} = ANY(%(outcomes)s) AND t.id IN (
-        SELECT task_id FROM task_marks UNION ALL SELECT id FROM tasks WHERE key = ANY(ARRAY(
-            SELECT key FROM subjects WHERE question = 'verdict' AND judgment_id IS NOT NULL
-                                              AND outcome = ANY(%(outcomes)s))))
+_MAY_HAVE_OUTCOME = """t.id IN (
+    SELECT task_id FROM task_marks UNION ALL SELECT id FROM tasks WHERE key = ANY(ARRAY(
+        SELECT key FROM subjects WHERE question = 'verdict' AND judgment_id IS NOT NULL
+                                          AND outcome = ANY(%(outcomes)s))))
 """
+_HAS_RARE_OUTCOME = f"{_claimed_or(DECIDED)} = ANY(%(outcomes)s) AND {_MAY_HAVE_OUTCOME}"
 _HAS_OUTCOME = f"array_position(%(outcomes)s::text[], {_claimed_or(DECIDED)}) > 0"
 
 
@@ -144,13 +150,14 @@ def _request_matches(only: TaskFilter) -> str:
     conditions = {
         f"{_BASIS} = ANY(%(bases)s)": only.bases,
         "t.part_of = %(part_of)s": only.part_of,
+        "t.id = ANY(%(ids)s)": only.ids,
         _has_words(_SHOWN_TITLE): only.title.split(),
     }
     return " AND ".join(sql for sql, given in conditions.items() if given) or "true"
 
 
 def _mechanism_matches(only: TaskFilter) -> str:
-    if only.bases or only.part_of:
+    if only.bases or only.part_of or only.ids:
         return "false"
     return _has_words(_MECHANISM_TITLE) if only.title.split() else "true"
 
@@ -242,6 +249,31 @@ def newest_first(
     found = rows(connection, Task, query, values | {"with_parts": with_parts})
     cited = judgments.evidence(connection, [task.judgment_id for task in found if task.judgment_id])
     return [replace(task, evidence=cited.get(task.judgment_id or 0, [])) for task in found]
+
+
+def by_id(connection: Connection, ids: Sequence[str]) -> dict[str, Task]:
+    found = newest_first(connection, Scope(), only=TaskFilter(ids=ids)) if ids else []
+    return {task.id: task for task in found}
+
+
+def unfinished_ids(connection: Connection, scope: Scope) -> list[tuple[str, str | None, bool]]:
+    """Lists the unfinished requests, claimed or not, each with its product and whether it waits.
+
+    Those that wait for the operator are first, and then the newest.
+    """
+    query = f"""
+        SELECT t.id, (SELECT name FROM products WHERE id = s.product_id),
+               {_BASIS} IS NOT DISTINCT FROM 'waiting' AS waits
+        FROM {REQUESTS} AND {DECIDED} = ANY(%(outcomes)s) AND {_MAY_HAVE_OUTCOME}
+        ORDER BY waits DESC, m.dated DESC, m.ordinal DESC, t.id
+    """
+    return connection.execute(query, scope.values(outcomes=[UNFINISHED]), prepare=False).fetchall()
+
+
+def count_by_verdict(connection: Connection, scope: Scope) -> Counter[str]:
+    """`count_by_outcome`, with each claimed task counted as what it was judged to be."""
+    query = f"SELECT {DECIDED}, count(*) FROM {REQUESTS} GROUP BY 1"
+    return Counter(dict(connection.execute(query, scope.values(), prepare=False).fetchall()))
 
 
 def count_by_outcome(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
@@ -42,9 +43,13 @@ def resolve(blocker: str) -> None:
 
 @blockers.command("list")
 @click.option("--all", "everything", is_flag=True, help="Also the resolved ones.")
-def list_blockers(everything: bool) -> None:
+@options.until
+def list_blockers(everything: bool, until: datetime | None) -> None:
     """List open blockers, newest first."""
-    show(operations.blockers.list_blockers(Settings.read(), open=not everything), _print_list)
+    show(
+        operations.blockers.list_blockers(Settings.read(), open=not everything, until=until),
+        _print_list,
+    )
 
 
 @blockers.command()

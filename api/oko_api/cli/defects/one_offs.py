@@ -39,7 +39,7 @@ def index() -> None:
 
 
 @index.command()
-@options.filters
+@options.pass_filters
 @options.rejudge
 @options.yes
 @pass_flags

@@ -29,7 +29,7 @@ def reflection() -> None:
 
 
 @reflection.command()
-@options.filters
+@options.pass_filters
 @pass_flags
 def scan(filters: Filters, flags: PassFlags) -> None:
     """Index transcripts and queue their messages, without asking a model."""
@@ -39,7 +39,7 @@ def scan(filters: Filters, flags: PassFlags) -> None:
 
 @reflection.command()
 @click.option("--source", type=Text(), metavar="ID", help="One entry of `oko reflection list`.")
-@options.filters
+@options.pass_filters
 @pass_flags
 def process(source: str | None, filters: Filters, flags: PassFlags) -> None:
     """Judge the pending messages and observations, and record the defects that they show."""
@@ -48,7 +48,7 @@ def process(source: str | None, filters: Filters, flags: PassFlags) -> None:
 
 
 @reflection.command()
-@options.filters
+@options.pass_filters
 @pass_flags
 def run(filters: Filters, flags: PassFlags) -> None:
     """Scan, then process."""

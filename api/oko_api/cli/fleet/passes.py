@@ -5,6 +5,7 @@ from __future__ import annotations
 import signal
 import threading
 from contextlib import ExitStack
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
@@ -32,10 +33,11 @@ def passes() -> None:
 
 
 @passes.command("list")
+@options.until
 @options.limit
-def list_passes(limit: int | None) -> None:
+def list_passes(until: datetime | None, limit: int | None) -> None:
     """List passes, newest first."""
-    show(operations.passes.list_passes(Settings.read(), limit), _print_passes)
+    show(operations.passes.list_passes(Settings.read(), limit, until=until), _print_passes)
 
 
 @passes.command("show")

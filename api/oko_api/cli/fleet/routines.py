@@ -13,6 +13,7 @@ from oko_api import wording
 from oko_api.cli.fleet.passes import print_pass
 from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.output import JsonGroup, cell, say, show, table
+from oko_api.cli.reports.notify import notify
 from oko_api.cli.values import Count, Dollars, Text
 from oko_api.operations import fleet as operations
 
@@ -31,7 +32,7 @@ def _interval(_context: click.Context, _option: click.Parameter, value: str | No
     return int(given[1]) * _SECONDS[given[2]]
 
 
-@click.group(cls=JsonGroup)
+@click.group(commands=[notify], cls=JsonGroup)
 def routines() -> None:
     """The passes that start themselves while `oko workers run` is up."""
 

@@ -15,7 +15,7 @@ from oko_api.operations import fleet as operations
 
 
 @click.command(cls=JsonCommand)
-@options.filters
+@options.pass_filters
 @click.option("--no-judge", is_flag=True, help="Index and queue only; ask no model.")
 @options.rejudge
 @options.yes

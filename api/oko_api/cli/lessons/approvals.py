@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
@@ -34,13 +35,18 @@ def approvals() -> None:
 
 @approvals.command("list")
 @click.option("--all", "everything", is_flag=True, help="Also the decided ones.")
-@options.product
+@options.product_or_here
+@options.until
 @options.limit
 @options.list_formats
-def list_approvals(everything: bool, product: str | None, limit: int | None) -> None:
+def list_approvals(
+    everything: bool, product: str | None, until: datetime | None, limit: int | None
+) -> None:
     """List the pending proposals, newest first."""
     filters = Filters(product=product)
-    found = operations.approvals.list_approvals(Settings.read(), filters, limit, all=everything)
+    found = operations.approvals.list_approvals(
+        Settings.read(), filters, limit, all=everything, until=until
+    )
     show_list(found, operations.approvals.Approval, _print_list)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -102,12 +103,13 @@ def add(
 
 
 @lessons.command("list")
-@options.product
+@options.product_or_here
+@options.until
 @options.limit
 @options.list_formats
-def list_lessons(product: str | None, limit: int | None) -> None:
+def list_lessons(product: str | None, until: datetime | None, limit: int | None) -> None:
     """List lessons, newest first, each applied one with its effect."""
-    found = operations.lessons.list_lessons(Settings.read(), Filters(product=product), limit)
+    found = operations.lessons.list_lessons(Settings.read(), Filters(product=product), limit, until)
     show_list(found, operations.lessons.Lesson, _print_list)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from oko.lake.naming import short_key
 from oko.text import counted, one_line
 from oko_api import wording
+from oko_api.cli.hints import filtered
 from oko_api.cli.output import cell, place_of, say, table
 from oko_api.operations import defects as operations
 
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
     from oko_store.tasks.task_lists import Task
 
 SHOWN = 10
-LISTS_UNPROVEN = "See `oko tasks list --basis unproven`."
-LISTS_MINOR_MENDED = "See `oko defects list --severity minor --mended`."
 
 _SPEAKERS = {"operator": "you", "gesture": "event", "agent": "agent", "tool": "tool"}
 
@@ -41,9 +40,17 @@ def print_owed(tasks: Sequence[Task]) -> None:
         say("  `oko tasks show TASK` says what each is missing.", dim=True)
 
 
+def see_unproven() -> str:
+    return f"See {filtered('tasks list --basis unproven')}."
+
+
+def see_minor_mended() -> str:
+    return f"See {filtered('defects list --severity minor --mended')}."
+
+
 def print_unproven(count: int) -> None:
     if count:
-        say(f"\nNot listed: {wording.unproven_count(count)}. {LISTS_UNPROVEN}")
+        say(f"\nNot listed: {wording.unproven_count(count)}. {see_unproven()}")
 
 
 def print_tasks(tasks: Sequence[Task], *, with_product: bool = True) -> None:
@@ -107,7 +114,7 @@ def print_defects(
         label = None if defect.form else defect.label
         print_about(label, defect.product, defect.model, place, defect.at, judge)
     if most and len(defects) > most:
-        say(f"\n  `oko defects list` shows the other {len(defects) - most}.")
+        say(f"\n  {filtered('defects list')} shows the other {len(defects) - most}.")
 
 
 def defect_state(defect: Defect) -> str:
@@ -116,7 +123,7 @@ def defect_state(defect: Defect) -> str:
 
 def print_minor_mended(count: int) -> None:
     if count:
-        say(f"\nNot listed: {wording.minor_mended_count(count)}. {LISTS_MINOR_MENDED}")
+        say(f"\nNot listed: {wording.minor_mended_count(count)}. {see_minor_mended()}")
 
 
 def print_one_offs(report: operations.one_offs.OneOffReport, each: int | None) -> None:
@@ -136,7 +143,7 @@ def print_one_offs(report: operations.one_offs.OneOffReport, each: int | None) -
             place = short_key(finding.session_key)
             print_about(finding.outcome, commit, finding.product, place, finding.at)
         if others := count.findings - len(own[:each]):
-            say(f"    `oko oneoff list --all` shows the other {others:,}.", dim=True)
+            say(f"    {filtered('oneoff list --all')} shows the other {others:,}.", dim=True)
     if report.pending:
         left_out = counted(report.pending_sessions, "pending session")
         say(f"\nThis leaves out {left_out}; `oko index sync` judges what is left.")

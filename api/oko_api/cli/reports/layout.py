@@ -1,9 +1,8 @@
-"""A report as sections, and those as text, Markdown or HTML."""
+"""A report as sections, and those as text or HTML."""
 
 from __future__ import annotations
 
 import html
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -13,7 +12,8 @@ from oko_api import wording
 from oko_api.cli.judging.coverage import cost_of
 from oko_api.cli.lessons.lessons import effect_lines
 from oko_api.cli.output import cell, place_of
-from oko_api.cli.reports.findings import LISTS_MINOR_MENDED, LISTS_UNPROVEN, speaker_of
+from oko_api.cli.reports.findings import see_minor_mended, see_unproven, speaker_of
+from oko_api.cli.reports.needs import items_of, rest_of
 from oko_api.operations import judging as operations
 
 if TYPE_CHECKING:
@@ -28,8 +28,8 @@ _TOTALS = {
     "asked": "Tasks asked for",
     "done": "Finished",
     "unfinished": "Unfinished",
-    "unproven": "With no proof either way",
-    "undecided": "With no verdict yet",
+    "unproven": "Probably done",
+    "undecided": "Not judged yet",
     "dropped": "Dropped",
     "defects": "Defects",
     "defects_per_hundred": "Defects per 100 judged messages",
@@ -54,7 +54,7 @@ class Section:
 
 def title_of(report: Report) -> str:
     period = f"{cell(report.period.since)} to {cell(report.period.until)}"
-    return printable(f"Oko's report on {cell(report.product or 'all products')}, {period}")
+    return printable(f"Oko's report on {cell(report.product or 'all repositories')}, {period}")
 
 
 def sections_of(report: Report) -> list[Section]:
@@ -66,9 +66,9 @@ def sections_of(report: Report) -> list[Section]:
     if not report.period.messages and not report.defects:
         hint = "`oko run` indexes what is new, and --since looks further back."
         return [
+            *_needs(report),
             _totals(report),
             Section("Nothing in this period", note=hint),
-            *_older(report),
             *helped,
             *_cost(report),
         ]
@@ -83,9 +83,9 @@ def sections_of(report: Report) -> list[Section]:
         for each in report.mistakes
     ]
     return [
+        *_needs(report),
         _totals(report),
         *_left_open(report),
-        *_older(report),
         *_defects(report),
         _listed("What keeps going wrong", mistakes),
         _listed("Finished", [*map(_finished, report.finished)]),
@@ -95,36 +95,49 @@ def sections_of(report: Report) -> list[Section]:
     ]
 
 
-def _left_open(report: Report) -> list[Section]:
-    owed = [task for task in report.left_open if not wording.only_lacks_proof(task)]
+def _needs(report: Report) -> list[Section]:
     sections = [
-        _listed(printable(f"Left open in {cell(product)}"), [*map(_owed, own)])
-        for product, own in wording.by_product(owed).items()
-    ] or [_listed("Left open", [])]
+        replace(
+            _listed(
+                printable(f"Needs you in {cell(own.product or wording.ANY_REPOSITORY.lower())}: ")
+                + wording.need_counts(own.counts),
+                items_of(own),
+            ),
+            note=rest_of(own),
+        )
+        for own in report.needs
+    ]
+    return sections or [Section("Nothing needs you, in what has been judged")]
+
+
+def _left_open(report: Report) -> list[Section]:
+    """Lists the period's open tasks that the report did not open with."""
+    owed = [task for task in report.left_open if not wording.only_lacks_proof(task)]
+    above = {task.id for own in report.needs for task in (*own.waiting, *own.owed)}
+    sections = [
+        _listed(printable(f"Also left open in {cell(product)}"), [*map(_owed, own)])
+        for product, own in wording.by_product(t for t in owed if t.id not in above).items()
+    ]
     if unproven := len(report.left_open) - len(owed):
-        note = f"{wording.unproven_count(unproven)}. {LISTS_UNPROVEN}"
-        sections.append(Section("Without proof", note=note))
+        note = f"{wording.unproven_count(unproven)}. {see_unproven()}"
+        sections.append(Section("Probably done", note=note))
     return sections
-
-
-def _older(report: Report) -> list[Section]:
-    note = f"{counted(report.owed_from_before, 'task')}. See `oko tasks list --open`."
-    return [Section("Still owed from before", note=note)] if report.owed_from_before else []
 
 
 def _defects(report: Report) -> list[Section]:
     """Lists the unmended defects, and then the mended ones that no repeated mistake stands for."""
     in_shapes = {p.id for each in report.mistakes for p in each.products}
     judged = [defect for defect in report.defects if not defect.pending]
+    above = {defect.id for own in report.needs for defect in own.faults}
     listed = [
         defect
         for defect in sorted(judged, key=lambda defect: defect.rank)
-        if not defect.is_minor_and_mended
+        if not (defect.is_minor_and_mended or defect.id in above)
         and (defect.mended is False or defect.shape_id not in in_shapes)
     ]
-    section = _listed("Defects", [*map(_defect, listed)])
+    section = _listed("Other defects" if above else "Defects", [*map(_defect, listed)])
     if minor := sum(defect.is_minor_and_mended for defect in judged):
-        note = f"Not listed: {wording.minor_mended_count(minor)}. {LISTS_MINOR_MENDED}"
+        note = f"Not listed: {wording.minor_mended_count(minor)}. {see_minor_mended()}"
         return [replace(section, note=f"{section.note if listed else ''} {note}".strip())]
     return [section] if listed else []
 
@@ -141,21 +154,6 @@ def as_text(report: Report) -> str:
             lines += [f"  {title}", *(f"    {detail}" for detail in details)]
         lines += [f"  {section.note}"] * bool(section.note)
     return "\n".join(lines) + "\n"
-
-
-def as_markdown(report: Report) -> str:
-    blocks = [f"# {_escape_markdown(title_of(report))}"]
-    for section in sections_of(report):
-        rows = [f"| {' | '.join(map(_escape_markdown, row))} |" for row in section.table]
-        rows[1:1] = ["|---" * len(section.table[0]) + "|"] if rows else []
-        for title, *details in section.items:
-            rows += [
-                f"- {_escape_markdown(title)}",
-                *(f"  - {_escape_markdown(detail)}" for detail in details),
-            ]
-        heading = f"## {_escape_markdown(section.heading)}"
-        blocks += filter(None, (heading, "\n".join(rows), section.note))
-    return "\n\n".join(blocks) + "\n"
 
 
 def as_html(report: Report) -> str:
@@ -181,12 +179,6 @@ def as_html(report: Report) -> str:
             tags("p", [section.note]) if section.note else "",
         ]
     return "\n".join(filter(None, parts)) + "\n</html>\n"
-
-
-def _escape_markdown(text: str) -> str:
-    """Escapes what CommonMark or a forge would make a link, picture, tag, mention or emphasis."""
-    text = re.sub(r"[\\`*_\[\]<>|&~$#!@]|:(?=//)|(?<=www)\.", r"\\\g<0>", text)
-    return re.sub(r"^(\d*)([-+.)])(?=\s|-|$)", r"\1\\\2", text)
 
 
 def _listed(heading: str, items: list[list[str]]) -> Section:
@@ -220,7 +212,7 @@ def _finished(task: Task) -> list[str]:
 
 def _task(task: Task, where: str | None) -> list[str]:
     return [
-        wording.judges_title(task) or f'"{one_line(wording.asking_words(task), 200)}"',
+        wording.title_or_quote(task),
         f"{wording.task_state(task)} ({', '.join(filter(None, (task.id, where)))})",
         *(f"missing: {item}" for item in wording.task_missing(task)[:3]),
         *map(_quote, wording.deciding_quotes(task)[:1]),

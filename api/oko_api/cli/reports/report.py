@@ -5,37 +5,59 @@ from pathlib import Path
 
 import click
 
+from oko.refusals import Unavailable
 from oko.settings import Settings
+from oko_api import wording
 from oko_api.cli import options
-from oko_api.cli.output import JsonCommand, chosen_form, print_json, say, show, write_document
+from oko_api.cli.output import JsonCommand, cell, chosen_form, print_json, say, show, write_document
 from oko_api.cli.periods import explain_empty
-from oko_api.cli.reports import layout
-from oko_api.cli.values import Count, Name, as_time
+from oko_api.cli.reports import layout, update
+from oko_api.cli.values import Count, Name, imply_time
 from oko_api.operations import reports as operations
 
 
 @click.command(cls=JsonCommand)
-@click.option(
-    "--since",
-    default="7d",
-    show_default=True,
-    metavar="TIME",
-    callback=as_time,
-    help="An age, date or time.",
-)
+@options.since("An age, date or time. By default, a week before its end.")
+@options.until
 @options.product
+@options.here
+@click.option("--line", is_flag=True, help="Only count what needs you, for a status line.")
 @options.formats("markdown", "html")
-def report(since: datetime, product: str | None) -> None:
-    """Say what was asked, finished and left open, and what keeps going wrong. It asks no model."""
-    found = operations.report.report(Settings.read(), since, product)
+def report(
+    since: datetime | None, until: datetime | None, product: str | None, here: bool, line: bool
+) -> None:
+    """Say what needs you, then what a period's work came to. It asks no model.
+
+    `--format markdown` writes an update that can be sent as it is.
+    """
     form = chosen_form()
+    if line:
+        if since or until or form != "text":
+            raise click.UsageError("--line takes only --here or --product")
+        options.not_both(product=product, here=here)
+        _print_line(product, Path.cwd() if here else None)
+        return
+    options.check_period(since, until)
+    product = options.chosen_product(product, here)
+    found = operations.report.report(Settings.read(), since, product, until)
+    if since is None:
+        imply_time("since", cell(found.period.since).replace(" ", "T") if until else "7d")
     if form == "json":
         print_json(found)
     elif form == "text":
         say(layout.as_text(found).rstrip())
     else:
-        write_document((layout.as_html if form == "html" else layout.as_markdown)(found))
-    explain_empty(since, product)
+        write_document((layout.as_html if form == "html" else update.as_markdown)(found))
+    explain_empty(found.period.since, product)
+
+
+def _print_line(product: str | None, checkout: Path | None) -> None:
+    try:
+        said = wording.need_counts(operations.glance.glance(Settings.read(), product, checkout))
+    except Unavailable as why:  # silence would say that nothing needs the operator
+        said = str(why)
+    if said:
+        say(f"Oko: {said}")
 
 
 @click.command(cls=JsonCommand)

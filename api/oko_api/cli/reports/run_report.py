@@ -7,6 +7,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from oko.text import counted
+from oko_api.cli.hints import filtered
 from oko_api.cli.judging.coverage import print_coverage, print_usage
 from oko_api.cli.output import cell, say
 from oko_api.cli.reports.findings import (
@@ -43,7 +44,7 @@ def print_run(report: operations.run.RunReport) -> None:
     if report.shapes:
         say(counted(len(report.shapes), "repeated mistake"), bold=True)
         print_shapes(report.shapes[:SHOWN])
-        rest = "`oko shapes list` shows the rest. " if report.shapes[SHOWN:] else ""
+        rest = f"{filtered('shapes list')} shows the rest. " if report.shapes[SHOWN:] else ""
         say(f"\n  {rest}`oko lessons propose` drafts a rule against each.\n")
     if report.one_offs.total:
         print_one_offs(report.one_offs, each=2)
@@ -84,7 +85,7 @@ def _print_unfinished(report: operations.run.RunReport) -> None:
         "with no verdict yet": report.tasks["ready"],
     }
     if rest := ", ".join(f"{count:,} {what}" for what, count in others.items() if count):
-        say(f"\nAlso {rest}. `oko tasks list --open` shows what is owed.")
+        say(f"\nAlso {rest}. {filtered('tasks list --open')} shows what is owed.")
     print_unproven(report.unproven)
     say()
 

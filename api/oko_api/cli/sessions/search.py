@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
-from datetime import datetime
 
 import click
 
@@ -13,7 +11,7 @@ from oko.lake.naming import short_key
 from oko.settings import Settings
 from oko_api.cli import options
 from oko_api.cli.output import JsonCommand, cell, place_of, say, say_marked, show
-from oko_api.cli.values import Text, as_time
+from oko_api.cli.values import Text
 from oko_api.filters import Filters
 from oko_api.operations import sessions as operations
 
@@ -24,7 +22,6 @@ _SPEAKERS = {"message": "you", "answer": "agent"}
 @click.command(cls=JsonCommand)
 @click.argument("words", nargs=-1, required=True, type=Text())
 @options.filters
-@click.option("--until", metavar="TIME", callback=as_time, help="Only what came before this.")
 @click.option(
     "--kind", "kinds", multiple=True, type=click.Choice(SEARCHED_KINDS), help="Only this kind."
 )
@@ -32,7 +29,6 @@ _SPEAKERS = {"message": "you", "answer": "agent"}
 def search(
     words: tuple[str, ...],
     filters: Filters,
-    until: datetime | None,
     kinds: tuple[str, ...],
     limit: int | None,
 ) -> None:
@@ -41,7 +37,7 @@ def search(
     Every word must be there, in any order and any form: "deleting" finds "deleted". Words in double
     quotes must stand together. It shows ten findings and the ten newest of the conversation.
     """
-    filters, most = replace(filters, until=until), limit or _SHOWN
+    most = limit or _SHOWN
     found = operations.search.search(Settings.read(), " ".join(words), filters, most, kinds)
     show(found, lambda _: _print(found, most))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -42,11 +43,14 @@ def import_charges(repo: Path, revision: str, file: BinaryIO) -> None:
 
 @charges.command("list")
 @options.session()
-@options.product
+@options.product_or_here
+@options.until
 @click.option("--unresolved", is_flag=True, help="Only those that could not be traced.")
-def list_charges(session: str | None, product: str | None, unresolved: bool) -> None:
+def list_charges(
+    session: str | None, product: str | None, unresolved: bool, until: datetime | None
+) -> None:
     """List charges, newest first."""
-    found = operations.charges.list_charges(Settings.read(), session, product, unresolved)
+    found = operations.charges.list_charges(Settings.read(), session, product, unresolved, until)
     show(found, lambda _: _print_charges(found) if found else say("No such charges are recorded."))
 
 

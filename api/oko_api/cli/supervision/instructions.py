@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
@@ -27,9 +28,13 @@ def instructions() -> None:
 @instructions.command("list")
 @options.session()
 @click.option("--defect", type=Text(), metavar="ID", help="Only this defect.")
-def list_instructions(session: str | None, defect: str | None) -> None:
+@options.until
+def list_instructions(session: str | None, defect: str | None, until: datetime | None) -> None:
     """List instructions, oldest first, each with its verdict or why it has none."""
-    show(operations.instructions.list_instructions(Settings.read(), session, defect), _print_list)
+    show(
+        operations.instructions.list_instructions(Settings.read(), session, defect, until=until),
+        _print_list,
+    )
 
 
 @instructions.command()

@@ -97,9 +97,10 @@ def hooks() -> None:
 @click.command(cls=JsonCommand)
 @click.argument("session", type=Text(), required=False, metavar="[ID]")
 @options.since()
-def posts(session: str | None, since: datetime | None) -> None:
+@options.until
+def posts(session: str | None, since: datetime | None, until: datetime | None) -> None:
     """List the messages kept for a session or sent by it, and where each is."""
-    show(operations.sending.list_posts(Settings.read(), session, since), _print_posts)
+    show(operations.sending.list_posts(Settings.read(), session, since, until), _print_posts)
 
 
 @click.command(cls=JsonCommand)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import datetime
+
 import click
 
 from oko.refusals import Refusal
@@ -36,10 +38,11 @@ def ask(
 
 @asks.command("list")
 @click.option("--open", "only_open", is_flag=True, help="Only the unanswered ones.")
+@options.until
 @options.limit
-def list_asks(only_open: bool, limit: int | None) -> None:
+def list_asks(only_open: bool, until: datetime | None, limit: int | None) -> None:
     """List asks, newest first."""
-    show(operations.asks.list_asks(Settings.read(), only_open, limit), _print_list)
+    show(operations.asks.list_asks(Settings.read(), only_open, limit, until), _print_list)
 
 
 @asks.command("show")

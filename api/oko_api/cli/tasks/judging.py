@@ -27,7 +27,7 @@ from oko_api.operations import tasks as operations
 
 @click.command(cls=JsonCommand)
 @options.limit
-@options.filters
+@options.pass_filters
 @pass_flags
 def read(limit: int | None, filters: Filters, flags: PassFlags) -> None:
     """Have the model read the indexed messages that have no reading, oldest first."""
@@ -107,7 +107,7 @@ def derive(filters: Filters, write: bool, flags: PassFlags) -> None:
 
 @click.command(cls=JsonCommand)
 @click.argument("task", required=False, type=Text())
-@options.filters
+@options.pass_filters
 @options.rejudge
 @options.yes
 @pass_flags
@@ -122,7 +122,7 @@ def verify(task: str | None, filters: Filters, rejudge: bool, yes: bool, flags: 
 
 
 @click.command(cls=JsonCommand)
-@options.filters
+@options.pass_filters
 @pass_flags
 def control(filters: Filters, flags: PassFlags) -> None:
     """Bring the ledger up to date: index, read, derive and verify."""

@@ -6,7 +6,7 @@ from oko.masking import mask
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_api.operations.connection import changing, registers, retry_on_deadlock
-from oko_api.operations.declaration import Id, Name, Words, operation
+from oko_api.operations.declaration import Id, Name, Time, Words, operation
 from oko_api.operations.naming import defect_named, full_id, task_named
 from oko_api.operations.supervision.roles import session_or_role
 from oko_store.database import Connection, Lock
@@ -53,10 +53,13 @@ def resolve_blocker(settings: Settings, id: Id) -> Blocker:
 
 
 @operation("blockers.list")
-def list_blockers(settings: Settings, open: bool = False) -> list[Blocker]:
+def list_blockers(
+    settings: Settings, open: bool = False, until: Time | None = None
+) -> list[Blocker]:
     """List blockers, newest first."""
     with registers(settings) as connection:
-        return blockers.newest_first(connection, only_open=open)
+        found = blockers.newest_first(connection, only_open=open)
+    return [each for each in found if until is None or each.added_at < until]
 
 
 @operation("blockers.roots")

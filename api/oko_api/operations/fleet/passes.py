@@ -7,7 +7,7 @@ from oko.settings import Settings
 from oko_actors.engine import sweep
 from oko_actors.engine.passes import end_early
 from oko_api.filters import Filters
-from oko_api.operations.declaration import Count, Id, Offset, operation
+from oko_api.operations.declaration import Count, Id, Offset, Time, operation
 from oko_api.operations.fleet.backend import backend_for
 from oko_api.operations.fleet.routines import command_of
 from oko_api.operations.fleet.starting import PassRequest, run_pass
@@ -32,11 +32,13 @@ class PassDetail(Pass):
 
 
 @operation("passes.list")
-def list_passes(settings: Settings, limit: Count | None = None, offset: Offset = 0) -> list[Pass]:
+def list_passes(
+    settings: Settings, limit: Count | None = None, offset: Offset = 0, until: Time | None = None
+) -> list[Pass]:
     """List passes, newest first."""
     with backend_for(settings) as backend:
         sweep.recover(backend)  # or a killed command's pass would be listed as running
-        return backend.database.run(lambda c: passes.newest_first(c, limit, offset))
+        return backend.database.run(lambda c: passes.newest_first(c, limit, offset, until))
 
 
 @operation("passes.show")

@@ -9,6 +9,7 @@ from oko.model.declaration import HOW_TO_CHOOSE
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_actors.engine.passes import queue
+from oko_actors.registers import notifications
 from oko_actors.registers.exclusions import covering_live
 from oko_actors.stages import JUDGING, PIPELINES, QUESTIONS
 from oko_api.filters import Filters
@@ -92,6 +93,8 @@ def judge_unattended(settings: Settings, session: str) -> None:
             return
     request = PassRequest.of("run", Filters(session=session), unattended=True)
     with run_pass(settings, request, None) as ended:
+        with registers(settings) as connection:
+            notifications.tell_of_new(connection, settings)
         if ended.work.refusal and ended.work.state != "capped":
             raise Refusal(ended.work.refusal)
 

@@ -11,7 +11,16 @@ from oko.settings import Settings
 from oko_actors.registers.backtests import Backtest, backtest
 from oko_actors.stages.lesson import lessons_from, why_no_lesson
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
-from oko_api.operations.declaration import Count, Id, Name, ProductFilters, Words, one_of, operation
+from oko_api.operations.declaration import (
+    Count,
+    Id,
+    Name,
+    ProductFilters,
+    Time,
+    Words,
+    one_of,
+    operation,
+)
 from oko_api.operations.lessons.files import read_files
 from oko_api.operations.lessons.in_force import rewrite_guards
 from oko_api.operations.lessons.lessons import lesson_named
@@ -65,12 +74,18 @@ class _Edit:
 
 @operation("approvals.list")
 def list_approvals(
-    settings: Settings, filters: ProductFilters, limit: Count | None = None, all: bool = False
+    settings: Settings,
+    filters: ProductFilters,
+    limit: Count | None = None,
+    all: bool = False,
+    until: Time | None = None,
 ) -> list[Approval]:
     """List the pending proposals, or all."""
     with registers(settings) as connection:
         scope = scope_of(connection, filters)
-        found = approvals.newest_first(connection, scope, only_pending=not all, limit=limit)
+        found = approvals.newest_first(
+            connection, scope, only_pending=not all, limit=limit, before=until
+        )
         previews = (_with_preview(connection, settings, each, None) for each in found)
         return [_with_backtest(connection, each, each.guard) for each in previews]
 

@@ -9,7 +9,7 @@ from oko.rule_files import RuleFile, replace_all
 from oko.settings import Settings
 from oko.times import typed_duration
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
-from oko_api.operations.declaration import Count, Id, Name, ProductFilters, Words, operation
+from oko_api.operations.declaration import Count, Id, Name, ProductFilters, Time, Words, operation
 from oko_api.operations.lessons.effects import Effect, effects_in
 from oko_api.operations.lessons.files import as_worded, files_holding, is_in_files
 from oko_api.operations.lessons.in_force import rewrites_guards
@@ -29,11 +29,14 @@ class Lesson(StoredLesson):
 
 @operation("lessons.list")
 def list_lessons(
-    settings: Settings, filters: ProductFilters, limit: Count | None = None
+    settings: Settings,
+    filters: ProductFilters,
+    limit: Count | None = None,
+    until: Time | None = None,
 ) -> list[Lesson]:
     """List lessons, newest first."""
     with registers(settings) as connection:
-        found = lessons.newest_first(connection, scope_of(connection, filters), limit)
+        found = lessons.newest_first(connection, scope_of(connection, filters), limit, before=until)
         return [with_effect(connection, settings, lesson) for lesson in found]
 
 

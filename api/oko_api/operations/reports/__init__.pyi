@@ -1,1 +1,1 @@
-from . import brief, report, snapshot
+from . import brief, glance, notifications, report, snapshot

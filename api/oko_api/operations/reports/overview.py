@@ -13,10 +13,13 @@ from oko_api.operations.connection import registers, scope_of
 from oko_api.operations.declaration import TotalFilters, operation
 from oko_api.operations.judging.coverage import Coverage, coverage_of
 from oko_api.operations.lessons.effects import Effect, effects_in
+from oko_api.operations.reports.needs import RepositoryNeeds, needs_in
 from oko_store.database import Connection
 from oko_store.defects import defect_lists, shapes
 from oko_store.defects.defect_lists import Defect
 from oko_store.defects.shapes import ShapeEntry
+from oko_store.fleet import passes
+from oko_store.fleet.passes import Pass
 from oko_store.lessons import approvals
 from oko_store.reports import rates
 from oko_store.reports.rates import WeekRate
@@ -35,7 +38,7 @@ _MOST_WEEKS = 16
 class Overview:
     coverage: Coverage
     tasks: dict[str, int]
-    """By state, with `not_done` as `unfinished` and `unproven`."""
+    """By state, with `not_done` as `unfinished` and `unproven`. A claim changes no count."""
     unfinished: list[Task]
     shapes: list[ShapeEntry]
     """The most repeated that are still open."""
@@ -46,14 +49,14 @@ class Overview:
     effects: list[Effect]
     """The latest."""
     pending_approvals: int
-    ranked_defects: list[Defect]
-    """The open ones that most need the operator."""
-    minor_mended: int
+    needs: list[RepositoryNeeds]
+    """Whatever the period."""
+    running: list[Pass]
 
 
 @operation("overview")
 def overview(settings: Settings, filters: TotalFilters) -> Overview:
-    """Unfinished work, repeated mistakes, weekly rates and coverage.
+    """What needs you, repeated mistakes, weekly rates and coverage.
 
     Its reads are independent, and each goes through much of the store, so they run together.
     """
@@ -64,7 +67,8 @@ def overview(settings: Settings, filters: TotalFilters) -> Overview:
 
     with ThreadPoolExecutor() as pool:
         tasks, mistakes = pool.submit(read, _tasks), pool.submit(read, _mistakes)
-        chart, ranked = pool.submit(read, _chart), pool.submit(read, _ranked)
+        chart, needs = pool.submit(read, _chart), pool.submit(read, needs_in)
+        running = pool.submit(read, lambda connection, _: _running(connection, settings))
         coverage, remedies = read(coverage_of), read(partial(_remedies, settings=settings))
         return Overview(
             coverage,
@@ -72,13 +76,14 @@ def overview(settings: Settings, filters: TotalFilters) -> Overview:
             *mistakes.result(),
             *chart.result(),
             *remedies,
-            *ranked.result(),
+            needs.result(),
+            running.result(),
         )
 
 
 def _tasks(connection: Connection, scope: Scope) -> tuple[dict[str, int], list[Task]]:
     unfinished = task_lists.newest_first(connection, scope, [UNFINISHED], _OWED_SHOWN)
-    return dict(task_lists.count_by_outcome(connection, scope)), unfinished
+    return dict(task_lists.count_by_verdict(connection, scope)), unfinished
 
 
 def _mistakes(connection: Connection, scope: Scope) -> tuple[list[ShapeEntry], list[Defect]]:
@@ -89,11 +94,11 @@ def _mistakes(connection: Connection, scope: Scope) -> tuple[list[ShapeEntry], l
     return repeated, defect_lists.newest_first(connection, scope, OPEN_DEFECT_STATES, limit=room)
 
 
-def _ranked(connection: Connection, scope: Scope) -> tuple[list[Defect], int]:
-    return (
-        defect_lists.ranked(connection, scope, OPEN_DEFECT_STATES, _SHOWN),
-        defect_lists.count_minor_mended(connection, scope, OPEN_DEFECT_STATES),
-    )
+def _running(connection: Connection, settings: Settings) -> list[Pass]:
+    """Leaves out the pass of a killed command, which stays `running` until a worker sees it."""
+    waiters = passes.waiters(connection, settings.host)
+    killed = {name for name, waiter in waiters.items() if waiter.has_ended()}
+    return [work for work in passes.in_state(connection, "running") if work.id not in killed]
 
 
 def _chart(connection: Connection, scope: Scope) -> tuple[list[datetime], list[WeekRate]]:

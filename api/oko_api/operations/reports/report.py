@@ -2,16 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from oko.labels import UNFINISHED, UNPROVEN
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko.times import typed_time
 from oko_api.operations.connection import product_named, registers
 from oko_api.operations.declaration import Id, Time, operation
 from oko_api.operations.judging.coverage import Coverage, coverage_of
 from oko_api.operations.lessons.effects import Effect, effects_in
+from oko_api.operations.reports.needs import RepositoryNeeds, needs_in
 from oko_store.database import Connection
 from oko_store.defects import defect_lists, shapes
 from oko_store.defects.defect_lists import Defect
@@ -66,18 +66,29 @@ class Report:
     coverage: Coverage
     owed_from_before: int
     """The unfinished tasks that were asked for before the period."""
+    needs: list[RepositoryNeeds]
+    """Whatever the period."""
 
 
 @operation("report")
-def report(settings: Settings, since: Time | None = None, product: Id | None = None) -> Report:
-    """A period's work and mistakes, beside the period before. A week by default."""
-    since, now = since or typed_time("7d"), datetime.now(UTC)
-    if not _EARLIEST <= since < now:
-        raise Refusal("a report begins between 1970 and now; give an age such as 7d")
+def report(
+    settings: Settings,
+    since: Time | None = None,
+    product: Id | None = None,
+    until: Time | None = None,
+) -> Report:
+    """What needs you, and a period's work beside the period before. A week by default."""
+    now = datetime.now(UTC)
+    end = max(_EARLIEST, min(until or now, now))
+    since = since or end - timedelta(days=7)
+    if not _EARLIEST <= since < end:
+        raise Refusal(
+            "a report begins between 1970 and now, and before it ends; give an age such as 7d"
+        )
     with registers(settings) as connection:
         product = None if product is None else product_named(connection, product)[1]
-        scope = Scope(product=product, since=since)
-        earlier = replace(scope, since=since - (now - since), until=since)
+        scope = Scope(product=product, since=since, until=until)
+        earlier = replace(scope, since=since - (end - since), until=since)
         coverage = coverage_of(connection, scope)
         counts, counts_before = (rates.by_shape(connection, each) for each in (scope, earlier))
         mistakes = [
@@ -95,7 +106,7 @@ def report(settings: Settings, since: Time | None = None, product: Id | None = N
 
         return Report(
             product=product,
-            period=_totals(connection, scope, now, coverage, counts),
+            period=_totals(connection, scope, end, coverage, counts),
             period_before=_totals(
                 connection, earlier, since, coverage_of(connection, earlier), counts_before
             ),
@@ -105,9 +116,10 @@ def report(settings: Settings, since: Time | None = None, product: Id | None = N
             defects=defect_lists.newest_first(connection, scope, ["open", "repaired", "closed"]),
             effects=effects_in(connection, settings, scope),
             coverage=coverage,
-            owed_from_before=task_lists.count_by_outcome(
+            owed_from_before=task_lists.count_by_verdict(
                 connection, Scope(product=product, until=since)
             )[UNFINISHED],
+            needs=needs_in(connection, scope),
         )
 
 
@@ -118,7 +130,7 @@ def _totals(
     coverage: Coverage,
     by_shape: Counter[str | None],
 ) -> Totals:
-    tasks, judged = task_lists.count_by_outcome(connection, scope), coverage.reflection.judged
+    tasks, judged = task_lists.count_by_verdict(connection, scope), coverage.reflection.judged
     return Totals(
         since=scope.since or _EARLIEST,
         until=until,
@@ -128,7 +140,7 @@ def _totals(
         done=tasks["done"],
         unfinished=tasks[UNFINISHED],
         unproven=tasks[UNPROVEN],
-        undecided=tasks["ready"] + tasks["claimed"],
+        undecided=tasks["ready"],
         dropped=tasks["dropped"],
         defects=by_shape.total(),
         defects_per_hundred=round(100 * by_shape.total() / judged, 1) if judged else None,

@@ -16,6 +16,18 @@ from oko_store.sessions import products, sessions
 from oko_store.sessions.products import ProductEntry
 
 
+def product_here(settings: Settings, checkout: Path) -> str:
+    """Returns the checkout's product. One with no session is refused, lest it look clean."""
+    with registers(settings) as connection:
+        name = products.of_directory(connection, str(checkout), None, settings.user_home).name
+        if known := products.find(connection, name):
+            return known[1]
+    raise NotFound(
+        f"Oko has no session from {checkout}; `oko run` indexes new ones, "
+        "and `oko products list` shows the repositories"
+    )
+
+
 @operation("products.list")
 def list_products(settings: Settings) -> list[ProductEntry]:
     """List products."""

@@ -13,7 +13,7 @@ from oko.text import one_line, storable
 from oko_actors.registers.executors import product_at
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, product_named, registers, retry_on_deadlock
-from oko_api.operations.declaration import Id, operation
+from oko_api.operations.declaration import Id, Time, operation
 from oko_api.operations.defects.revisions import revision_named
 from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
@@ -97,12 +97,13 @@ def list_charges(
     session: Id | None = None,
     product: Id | None = None,
     unresolved: bool = False,
+    until: Time | None = None,
 ) -> list[Charge]:
     """List compiler charges."""
     with registers(settings) as connection:
         key = session and session_or_role(connection, settings, session)
         name = product and product_named(connection, product)[1]
-        found = reversed(charges.oldest_first(connection))
+        found = reversed(charges.oldest_first(connection, until))
     return [
         c
         for c in found

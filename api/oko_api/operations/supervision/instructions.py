@@ -7,7 +7,7 @@ from oko.lake.discovery import discover_everywhere, key_of
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers
-from oko_api.operations.declaration import Count, Id, Offset, operation
+from oko_api.operations.declaration import Count, Id, Offset, Time, operation
 from oko_api.operations.fleet.starting import PassRequest, after_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.naming import defect_named
@@ -38,12 +38,13 @@ def list_instructions(
     defect: Id | None = None,
     limit: Count | None = None,
     offset: Offset = 0,
+    until: Time | None = None,
 ) -> list[Instruction]:
     """List the defect-bound sends, and whether each was followed."""
     with registers(settings) as connection:
         key = session and session_or_role(connection, settings, session)
         found = sends.instructions(connection, key, defect and defect_named(connection, defect).id)
-    return found[offset:][:limit]
+    return [each for each in found if until is None or each.sent_at < until][offset:][:limit]
 
 
 def newest_instructions(settings: Settings, filters: Filters, limit: int) -> list[Instruction]:

@@ -99,12 +99,16 @@ def read_inbox(settings: Settings, name: str, *, peek: bool, is_key: bool = Fals
 
 @operation("sessions.posts")
 def list_posts(
-    settings: Settings, session: Id | None = None, since: Time | None = None
+    settings: Settings,
+    session: Id | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
 ) -> list[Post]:
     """List the messages kept for a session or sent by it."""
     with registers(settings) as connection:
         key = session and session_or_role(connection, settings, session)
-        return sends.posts(connection, key, since)
+        found = sends.posts(connection, key, since)
+    return [each for each in found if until is None or each.sent_at < until]
 
 
 def _supervises(tree: dict[str, Role], sender: str, key: str, *, is_instruction: bool) -> bool:

@@ -10,7 +10,7 @@ from pydantic import Field
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_api.operations.connection import registers, retry_on_deadlock
-from oko_api.operations.declaration import Count, Id, Name, Words, operation
+from oko_api.operations.declaration import Count, Id, Name, Time, Words, operation
 from oko_store.database import Connection
 from oko_store.tasks import asks
 from oko_store.tasks.asks import Ask, NewAsk
@@ -53,17 +53,17 @@ def put_ask(
             raise Refusal(f"--{flag} is blank; give it some words")
     with registers(settings) as connection:
         ask = asks.add(connection, NewAsk(asked_by, subject, question, detail, [*choices]))
-    how = f"nobody is notified; `oko asks list` shows it, and `oko asks answer {ask.id}` answers it"
+    how = f"`oko report` and `oko asks list` show it, and `oko asks answer {ask.id}` answers it"
     return Asked("open", ask, [Delivery("register", "listed", how)])
 
 
 @operation("asks.list")
 def list_asks(
-    settings: Settings, open: bool = False, limit: Count | None = None
+    settings: Settings, open: bool = False, limit: Count | None = None, until: Time | None = None
 ) -> list[AskStatus]:
     """List asks, newest first."""
     with registers(settings) as connection:
-        return [*map(_status_of, asks.newest_first(connection, open, limit))]
+        return [*map(_status_of, asks.newest_first(connection, open, limit, until))]
 
 
 @operation("asks.show")
