@@ -53,9 +53,7 @@ def test_from_the_overview_to_a_quote_the_next_one_and_a_dismissal(oko, model, p
     oko("run")
     page.goto(Served(oko, "--no-workers").link)
 
-    page.locator("section", has_text="Repeated mistakes").get_by_text(
-        "the total", exact=True
-    ).first.click()
+    page.locator("section", has_text="2 faults").get_by_text("the total", exact=True).first.click()
 
     quote = page.locator("mark#quote")
     expect(quote).to_have_text("the total")
