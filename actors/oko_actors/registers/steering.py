@@ -68,6 +68,8 @@ def record_reading(
         frustrated = judgments.get(connection, subject.judgment_id).details["frustrated"]
     event = events.load(connection, turns.position_of(connection, message_id).event_id)
     reading = NewJudgment(Reading.version, kind, {"frustrated": frustrated}, [whole(event)], by)
-    if subject.judgment_id and judgments.get(connection, subject.judgment_id).label != kind:
-        verdicts.mark_stale(connection, ledger.tasks_of(connection, message_id))
+    before = judgments.get(connection, subject.judgment_id).label if subject.judgment_id else kind
+    if before != kind:
+        tasks = ledger.tasks_of(connection, message_id)
+        verdicts.record_change(connection, tasks, f"reading {message_id}", before, kind)
     judgments.add(connection, subject, reading)

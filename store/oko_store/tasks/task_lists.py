@@ -181,7 +181,9 @@ _OF_REQUEST = f"""
            (SELECT details ->> 'title' FROM judgments j WHERE id = q.judgment_id
               AND (k.id IS NULL OR NOT {BY_SMALL_LOCAL_JUDGE})) AS title,
            j.details ->> 'basis' AS basis, coalesce(k.reason, j.details ->> 'reason') AS reason,
-           coalesce(to_jsonb(k.missing), j.details -> 'missing', '[]') AS missing,
+           coalesce(to_jsonb(nullif(k.missing, '{{}}')), j.details -> 'missing', (
+               SELECT details -> 'missing' FROM judgments j
+               WHERE id = agreed.id AND NOT {BY_SMALL_LOCAL_JUDGE}), '[]') AS missing,
            coalesce(k.marked_by, j.author) AS judged_by, k.id IS NOT NULL AS marked,
            coalesce(q.stale AND k.id IS NULL, false) AS stale,
            {BY_SMALL_LOCAL_JUDGE} AS small_local_judge,
@@ -190,12 +192,15 @@ _OF_REQUEST = f"""
                 WHEN q.judgment_id IS NULL AND q.waits_for IS NOT NULL
                     THEN coalesce({_CAUSE_OF_WINDOW}, q.waits_for)
                 ELSE {PENDING_CAUSE} END AS pending_cause,
-           coalesce(j.id, (SELECT judgment_id FROM subjects
-                           WHERE key = m.id AND question = 'reading')) AS judgment_id
+           coalesce(j.id, agreed.id, (SELECT judgment_id FROM subjects
+                                      WHERE key = m.id AND question = 'reading')) AS judgment_id
     FROM messages m JOIN sessions s ON s.id = m.session_id
     LEFT JOIN standing_marks k ON k.task_id = coalesce(t.part_of, t.id)
     LEFT JOIN subjects q ON q.key = {_VERDICT_KEY} AND q.question = 'verdict'
     LEFT JOIN judgments j ON j.id = q.judgment_id AND k.id IS NULL
+    -- A mark that agrees with `not_done` keeps the verdict's quotes, and what it found missing.
+    LEFT JOIN judgments agreed ON agreed.id = q.judgment_id AND agreed.label = 'not_done'
+                              AND k.state = 'not_done'
     WHERE m.id = t.message_id
 """
 _OF_MECHANISM = f"""

@@ -9,6 +9,7 @@ from oko_store.judging.windows import IS_UNREVIEWED, WINDOWS
 VERDICT = "verdict"
 UNREVIEWED = "its turns have not been reviewed yet"
 
+_LINK, _UNLINKED = "link ", "unlinked"
 _AS_OF = "(details ->> 'asOf')::float DESC NULLS LAST, id DESC"
 LATEST_FOUND = f"""(
     SELECT id FROM standing_findings WHERE subject_id = q.id ORDER BY {_AS_OF} LIMIT 1)
@@ -71,7 +72,7 @@ def refresh(connection: Connection, session_id: int) -> None:
     """
     # A linked message that was read as a complaint only after the task's verdict.
     if contested := column(connection, query, (session_id,)):
-        mark_stale(connection, contested)
+        record_change(connection, contested, "complaint", "absent", "present")
 
 
 def choose(connection: Connection, subject_ids: list[int]) -> None:
@@ -82,7 +83,10 @@ def choose(connection: Connection, subject_ids: list[int]) -> None:
     query = f"""
         UPDATE subjects own SET judgment_id = j.id, outcome = outcome_of(j.label, j.details),
                pending_cause = NULL, failures = 0, stale = j.id IS NOT NULL AND EXISTS (
-                   SELECT FROM links WHERE task_id = 'task-' || own.key)
+                   SELECT FROM links WHERE task_id = 'task-' || own.key),
+               about = jsonb_build_object('seen', (
+                   SELECT coalesce(jsonb_object_agg('{_LINK}' || message_id, '{_UNLINKED}'::text),
+                                   '{{}}') FROM links WHERE task_id = 'task-' || own.key))
         FROM subjects q LEFT JOIN judgments j ON j.id = {latest()}
         WHERE q.id = ANY(%s::bigint[]) AND own.id = q.id
           AND (j.id IS NULL OR j.id IS DISTINCT FROM q.judgment_id)
@@ -99,12 +103,31 @@ def found_in(connection: Connection, judgment_id: int | None) -> list[int]:
     return column(connection, query, (judgment_id,))
 
 
-def mark_stale(connection: Connection, task_ids: list[str]) -> None:
-    """Has these tasks asked about again. An answer that is on its way will not do."""
+def record_link(connection: Connection, task_id: str, message_id: str, *, is_linked: bool) -> None:
+    before, after = (_UNLINKED, "linked") if is_linked else ("linked", _UNLINKED)
+    record_change(connection, [task_id], _LINK + message_id, before, after)
+
+
+def record_change(
+    connection: Connection, task_ids: list[str], what: str, before: str, after: str
+) -> None:
+    """Has these tasks asked about again, unless the change puts back all that their verdicts saw.
+
+    `about.seen` holds what the verdict saw of each thing that has changed since. An answer that is
+    on its way will not do.
+    """
     query = f"""
-        UPDATE subjects SET stale = judgment_id IS NOT NULL, fingerprint = gen_random_uuid()
+        UPDATE subjects q SET fingerprint = gen_random_uuid(), (about, stale, pending_cause) = (
+            SELECT jsonb_build_object('seen', seen), q.judgment_id IS NOT NULL AND seen <> '{{}}',
+                   CASE WHEN q.judgment_id IS NULL OR seen <> '{{}}' THEN q.pending_cause END
+            FROM (SELECT CASE WHEN q.stale THEN coalesce(q.about -> 'seen', '{{"unknown": ""}}')
+                              ELSE '{{}}' END AS earlier) so_far,
+            LATERAL (SELECT CASE WHEN earlier ->> %(what)s::text = %(after)s
+                                 THEN earlier - %(what)s::text
+                                 ELSE jsonb_build_object(%(what)s::text, %(before)s::text)
+                                      || earlier END AS seen) now)
         WHERE question = '{VERDICT}' AND key IN (
             SELECT key FROM tasks WHERE id IN (
-                SELECT coalesce(part_of, id) FROM tasks WHERE id = ANY(%s::text[])))
+                SELECT coalesce(part_of, id) FROM tasks WHERE id = ANY(%(tasks)s::text[])))
     """
-    connection.execute(query, (task_ids,))
+    connection.execute(query, {"tasks": task_ids, "what": what, "before": before, "after": after})

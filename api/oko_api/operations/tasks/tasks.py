@@ -207,7 +207,8 @@ def link(connection: Connection, message_id: str, target: str, by: str) -> Link:
         raise Refusal(f"that message is the request of {task.id}; name another message or task")
     is_new = ledger.link(connection, message_id, task.id, by)
     if is_new:
-        _ask_again(connection, task, message_id)
+        _derive_both(connection, task, message_id)
+        verdicts.record_link(connection, task.id, message_id, is_linked=True)
     return Link(message_id, task.id, True, is_new)
 
 
@@ -219,15 +220,16 @@ def unlink(connection: Connection, message_id: str, target: str) -> Link:
     if not ledger.unlink(connection, message_id, target):
         raise NotFound(f"message {message_id} has no link to {target}")
     if task:
-        _ask_again(connection, task, message_id)
+        # First, since deriving may fold the task into a request that never had the link.
+        verdicts.record_link(connection, task.id, message_id, is_linked=False)
+        _derive_both(connection, task, message_id)
     return Link(message_id, target, False, True)
 
 
-def _ask_again(connection: Connection, task: Task, message_id: str) -> None:
+def _derive_both(connection: Connection, task: Task, message_id: str) -> None:
     if task.message_id:
         _derive_around(connection, task.message_id)
         _derive_around(connection, message_id)
-        verdicts.mark_stale(connection, [task.id])
 
 
 def _derive_around(connection: Connection, message_id: str) -> None:
