@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 from typing import Any, get_origin
 
@@ -12,11 +13,12 @@ from fastapi.responses import RedirectResponse
 from pydantic import TypeAdapter
 
 from oko.refusals import Refusal
+from oko.settings import Settings
 from oko_api.http.errors import Failure
 from oko_api.http.guard import same
 from oko_api.operations.fleet.starting import Detached
 from oko_api.operations.registry import Operation, all_operations
-from oko_api.operations.tasks.tasks import Link
+from oko_api.web import task_forms
 from oko_api.web.visit import Notice, Visit, address
 
 
@@ -33,11 +35,10 @@ class _Form:
     """Its button stands in another operation's form, whose other fields it ignores."""
     never_blank: tuple[str, ...] = ()
     """Fields that are refused when blank, as the operation would take them for not given."""
-
-
-def _link_notice(link: Link) -> str:
-    verb = "is" if link.linked else "is no longer"
-    return f"Message {link.message_id} {verb} linked to {link.target}."
+    read: Callable[[Settings, Mapping[str, str]], Mapping[str, str]] | None = None
+    """Turns what was typed into what the operation takes."""
+    stays: bool = False
+    """The form's own page shows the pass that it starts."""
 
 
 # The operations that pages offer.
@@ -56,8 +57,9 @@ _FORMS = {
     "lessons.propose": _Form(after_pass="/lessons"),
     "lessons.retire": _Form("{0.id} is retired.".format, needs_confirming=True),
     "preferences.dismiss": _Form("{0.id} is {0.state}.".format),
-    "tasks.mark": _Form("{0.id} is marked.".format),
-    "tasks.link": _Form(_link_notice),
+    "tasks.mark": _Form(task_forms.mark_notice, read=task_forms.read_mark),
+    "tasks.link": _Form(task_forms.link_notice, read=task_forms.read_link),
+    "tasks.verify": _Form(stays=True),
     "tasks.kind": _Form("The message now reads as {0.kind}.".format),
     "tasks.judge_provider": _Form(
         "Oko now asks {0.model} ({0.provider}). No model was called.".format,
@@ -71,14 +73,16 @@ _FORMS = {
     "tasks.judge_probe": _Form("{0.service} answered.".format),
     "gateway.check": _Form(),
     "signals.pass": _Form("The signals were read, and those past their level recorded.".format),
-    "routines.set": _Form("{0.name} is changed.".format),
+    "routines.set": _Form(
+        lambda routine: f"{routine.name} is {'paused' if routine.paused else 'no longer paused'}."
+    ),
     "passes.cancel": _Form("{0.id} is cancelled.".format),
     "lake.adopt": _Form(
         "{0.root}: {0.imported} files imported, {0.unchanged} unchanged, "
         "{0.conflicting} conflicting; {0.rejected} lines rejected, {0.pending} pending.".format,
         needs_confirming=True,
     ),
-    **dict.fromkeys(("run", "tasks.verify", "tasks.control", "tasks.read", "index.sync"), _Form()),
+    **dict.fromkeys(("run", "tasks.control", "tasks.read", "index.sync"), _Form()),
     **dict.fromkeys(("reflection.scan", "reflection.process", "instructions.settle"), _Form()),
     **dict.fromkeys(("shapes.reconcile", "routines.run"), _Form()),
 }
@@ -91,23 +95,29 @@ async def submit(request: Request, name: str) -> Response:
         raise HTTPException(HTTPStatus.FORBIDDEN, "that form is not from this page; load it again")
     if name not in _FORMS:
         raise HTTPException(HTTPStatus.NOT_FOUND, "no page has such a form")
-    result = await run_in_threadpool(visit.read, _call, visit, all_operations()[name], form)
+    carry_out = partial(run_in_threadpool, _carry_out, visit, name, form)
+    following = await visit.memory.submissions.once(name, form, carry_out)
+    return RedirectResponse(following, HTTPStatus.SEE_OTHER)
+
+
+def _carry_out(visit: Visit, name: str, form: dict[str, str]) -> str:
+    """Calls the operation, and returns the address of the page that says what came of it."""
+    result = visit.read(_call, visit, all_operations()[name], form)
     following = _FORMS[name].followed_by
     if following and form.get("_follow") and not isinstance(result, Failure):
         name = following
-        result = await run_in_threadpool(visit.read, _call, visit, all_operations()[name], {})
+        result = visit.read(_call, visit, all_operations()[name], {})
     back = own_address(form.get("_back", ""))
-    if isinstance(result, Detached):
-        back = _FORMS[name].after_pass or back
-        return RedirectResponse(
-            address(f"/passes/{result.pass_id}", back=back), HTTPStatus.SEE_OTHER
-        )
+    if isinstance(result, Detached) and not _FORMS[name].stays:
+        return address(f"/passes/{result.pass_id}", back=_FORMS[name].after_pass or back)
     word = _FORMS[name].notice
     said = word(result) if word and not isinstance(result, Failure) else None
+    if said and form.get("_was"):
+        said += f" Before, it was {form['_was']}."
     form.pop("key", None)
     visit.memory.notices.append(notice := Notice(name, result, said, form))
     joint = "&" if "?" in back else "?"
-    return RedirectResponse(f"{back}{joint}notice={notice.id}", HTTPStatus.SEE_OTHER)
+    return f"{back}{joint}notice={notice.id}"
 
 
 def own_address(given: str) -> str:
@@ -121,6 +131,8 @@ def _call(visit: Visit, called: Operation, form: Mapping[str, str]) -> object:
     for name in _FORMS[called.name].never_blank:
         if name in form and not form[name].strip():
             raise Refusal(f"the {name} is blank, so nothing was changed")
+    if read := _FORMS[called.name].read:
+        form = read(visit.settings, form)
     given: dict[str, object] = {k: v for k, v in form.items() if v.strip() and k[:1] != "_"}
     fields = getattr(called.request, "model_fields", {})
     if _FORMS[called.name].borrows_form:

@@ -9,7 +9,7 @@ from oko_api.filters import Filters
 from oko_api.operations.defects import one_offs
 from oko_api.operations.defects.defects import RankedDefects, rank_defects
 from oko_api.operations.defects.one_offs import OneOffReport
-from oko_api.operations.defects.shapes import list_habits
+from oko_api.operations.defects.shapes import list_habits, show_shape
 from oko_api.operations.lessons.approvals import Approval, list_approvals
 from oko_api.operations.lessons.lessons import Lesson, list_lessons
 from oko_api.operations.lessons.preferences import list_preferences
@@ -109,6 +109,16 @@ IDS: dict[str, Callable[[Visit, Filters, int | None], list[str]]] = {
     "activity": lambda *window: [each.id for each in activity(*window).findings],
 }
 """By the list's path."""
+
+
+def ids_of(among: str | None) -> Callable[[Visit, Filters, int | None], list[str]] | None:
+    """Returns what reads the ids of the list at this path, which can be a shape's own page."""
+    path, _, shape = (among or "").partition("/")
+    if path != "shapes" or not shape:
+        return IDS.get(among or "")
+    return lambda visit, filters, limit: [
+        each.id for each in show_shape(visit.settings, shape).members[filters.offset :][:limit]
+    ]
 
 
 def _given(value: str | None) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ from oko_api.operations.defects.shapes import show_shape
 from oko_api.operations.defects.signals import list_signals
 from oko_api.operations.fleet.passes import list_passes, show_pass
 from oko_api.operations.fleet.routines import list_routines
+from oko_api.operations.fleet.starting import Detached
 from oko_api.operations.fleet.status import fleet_state, judge_status, total_usage
 from oko_api.operations.judging.findings import show_evidence
 from oko_api.operations.judging.model_service import show_service
@@ -44,11 +45,11 @@ from oko_api.operations.supervision import digest as digests
 from oko_api.operations.supervision.instructions import newest_instructions
 from oko_api.operations.supervision.scorecards import executor_cards, scorecards
 from oko_api.operations.tasks.tasks import show_task
-from oko_api.web import lists
+from oko_api.web import lists, task_forms
 from oko_api.web.chart import chart_of
 from oko_api.web.forms import own_address, submit
 from oko_api.web.highlights import matched_pieces, pieces
-from oko_api.web.visit import Query, Visit, address, refusal_page
+from oko_api.web.visit import Visit, address, refusal_page
 from oko_store.scope import RECORD_RUNTIME
 from oko_store.sessions.events import Focus
 
@@ -88,7 +89,7 @@ def page_routes() -> APIRouter:
 
 def _endpoint(function: Page) -> Callable[[Request], Response]:
     def answer(visit: Visit, names: dict[str, str]) -> Response:
-        visit.query = Query.model_validate(visit.given)
+        visit.read_query()
         return function(visit, **{key: storable(name) for key, name in names.items()})
 
     def endpoint(request: Request) -> Response:
@@ -116,7 +117,7 @@ def evidence(visit: Visit, name: str) -> Response:
     query = visit.query
     shown = show_evidence(visit.settings, name, query.event, query.start)
     among: dict[str, object] = {**visit.given, "event": None, "start": None}
-    if query.among not in lists.IDS:
+    if not lists.ids_of(query.among):
         # It was reached from no list, so its neighbours are those of its session.
         session = shown.passage.session.session_key if shown.passage else None
         among = {"among": _LIST_OF_KIND[shown.finding.kind], "session": session, "show": "all"}
@@ -125,23 +126,29 @@ def evidence(visit: Visit, name: str) -> Response:
             among = {"among": own, "show": "all", "row": 0}
     quoted = partial(pieces, quotes=shown.finding.evidence, chosen=shown.quote)
     ways = {way: address(f"{visit.path}/{way}", **among) for way in _STEPS}
-    return visit.page("evidence", **vars(shown), pieces=quoted, ways=ways, among=among, kinds=KINDS)
+    message = shown.finding.message
+    targets = task_forms.targets_to_link(visit.settings, message.product) if message else {}
+    values = {"ways": ways, "among": among, "kinds": KINDS, "targets": targets}
+    return visit.page("evidence", **vars(shown), pieces=quoted, **values)
 
 
 @page("/evidence/{name}/{way}")
+@page("/tasks/{name}/{way}")
+@page("/defects/{name}/{way}")
 def neighbour(visit: Visit, name: str, way: str) -> Response:
     """Redirects to the next or previous finding, or to the list past either end."""
     among, row = visit.query.among, visit.query.row
-    if among not in lists.IDS or way not in _STEPS:
+    if not (read_ids := lists.ids_of(among)) or way not in _STEPS:
         raise NotFound("that address names no list to step through")
     skip, limit = (0, None) if row is None else (max(0, row - _DRIFT), 2 * _DRIFT)
-    ids = lists.IDS[among](visit, replace(visit.query.filters, offset=skip), limit)
+    ids = read_ids(visit, replace(visit.query.filters, offset=skip), limit)
     if name in ids:
         wanted = ids.index(name) + _STEPS[way]
     else:  # it has left the list, as a dismissed defect does, and the next has taken its row
         wanted = (row or 0) - skip + min(0, _STEPS[way])
     if 0 <= wanted < len(ids):
-        target = visit.evidence(ids[wanted], among=among, row=skip + wanted)
+        section = visit.path.split("/")[1]
+        target = visit.record(f"/{section}/{ids[wanted]}", among=among, row=skip + wanted)
     else:
         target = address(f"/{among}", **visit.given | {"among": None, "row": None})
     return RedirectResponse(target, HTTPStatus.SEE_OTHER)
@@ -156,7 +163,12 @@ def whole_event(visit: Visit, name: str) -> Response:
 
 @page("/tasks/{name}")
 def task(visit: Visit, name: str) -> Response:
-    return visit.page("task", task=show_task(visit.settings, name))
+    started = visit.outcome_of("tasks.verify")
+    # Before the task, so that a pass which has ended is never shown beside the older verdict.
+    work = show_pass(visit.settings, started.pass_id) if isinstance(started, Detached) else None
+    found = show_task(visit.settings, name)
+    offered = task_forms.messages_to_link(visit.settings, found)
+    return visit.page("task", task=found, work=work, offered=offered)
 
 
 @page("/defects/{name}")

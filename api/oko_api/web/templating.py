@@ -14,6 +14,8 @@ from oko.text import counted, duration, one_line, printable
 from oko.times import rfc3339
 from oko_api import wording
 from oko_api.http.errors import Failure
+from oko_api.web.refusals import for_page
+from oko_api.web.task_forms import state_words
 
 _TONES = {
     "bad": "unfinished not_done contradicted interrupted open ignored refused stopped failed "
@@ -56,6 +58,7 @@ TEMPLATES.filters |= {
     "cost": lambda usage: Bill.total(usage.values()).words,
     "counted": counted,
     "duration": duration,
+    "for_page": for_page,
     "line": one_line,
     "local": _local,
     "number": "{:,}".format,
@@ -63,6 +66,7 @@ TEMPLATES.filters |= {
     "segment": lambda name: quote(str(name), safe=":"),
     "short_key": short_key,
     "speaker": lambda sender: _SPEAKERS.get(sender, sender.capitalize()),
+    "state_words": state_words,
     "tone": lambda state: _TONE_OF.get(state, "plain"),
 }
 TEMPLATES.globals |= {"wording": wording, "BASES": BASES, "FORMS": FORMS, "SEVERITIES": SEVERITIES}

@@ -1,16 +1,18 @@
 """One request for a page: what it asks for, its reads, and its links."""
 
+import hashlib
 import secrets
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from http import HTTPStatus
 from typing import Annotated, Generic, ParamSpec, TypeVar
 from urllib.parse import quote, urlencode
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from oko.settings import Settings
 from oko_api.filters import Filters
@@ -20,6 +22,7 @@ from oko_api.operations.defects.defects import Form, Severity
 from oko_api.operations.judging.model_service import Choice
 from oko_api.operations.sessions.catalogue import filter_choices
 from oko_api.operations.tasks.tasks import Basis
+from oko_api.web.submissions import Submissions
 from oko_api.web.templating import TEMPLATES
 from oko_store.judging.judgments import Evidence
 
@@ -78,6 +81,7 @@ class Notice:
 class ServerState:
     notices: deque[Notice] = field(default_factory=lambda: deque(maxlen=50))
     last_choice: tuple[Choice, datetime] | None = None
+    submissions: Submissions = field(default_factory=Submissions)
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,20 @@ class Visit:
         notice_id = self.given.pop("notice", None)
         self.notice = next((n for n in [*self.memory.notices] if n.id == notice_id), None)
         self.query, self._status = Query(), 200
+        self.refused_filter: Failure | None = None
+        self.has_drawn_refusal = False
+        self._is_in_refused_form = False
+
+    def read_query(self) -> None:
+        """Reads the address. A filter that cannot be read is refused, and the page still drawn."""
+        try:
+            self.query = Query.model_validate(self.given)
+        except ValidationError as error:
+            unread = {problem["loc"][0] for problem in error.errors()} & {*FILTERS, *_OWN_FILTERS}
+            self.query = Query.model_validate(
+                {name: value for name, value in self.given.items() if name not in unread}
+            )
+            self.refused_filter, self._status = failure_of(error), HTTPStatus.UNPROCESSABLE_ENTITY
 
     def read(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Failure:
         """Makes the call. A failure is returned in its place, and gives the page its status."""
@@ -145,6 +163,23 @@ class Visit:
         """Returns the address of another page, under the same filters."""
         return address(path, **{k: v for k, v in self.given.items() if k in FILTERS} | changes)
 
+    def record(self, path: str, **among: object) -> str:
+        """Returns the address of a task's or a defect's page, which keeps the list it is in."""
+        return address(path, **self.given | {"page": None} | among) if among else path
+
+    @property
+    def among(self) -> dict[str, object]:
+        """The list that this page was reached from, and its row there."""
+        return {"among": self.query.among, "row": self.query.row} if self.query.among else {}
+
+    @property
+    def list_address(self) -> str:
+        """The page of that list which holds the row."""
+        page = (self.query.row or 0) // PAGE_ROWS + 1
+        own = dict.fromkeys(("among", "row", "event", "start"))
+        path = f"/{quote(self.query.among or '').lstrip('/')}"
+        return address(path, **self.given | own | {"page": page if page > 1 else None})
+
     def evidence(self, fact: str, cited: Evidence | None = None, **changes: object) -> str:
         place = {"event": cited.event_id, "start": cited.start} if cited else {}
         kept = self.given | {"page": None} if changes.get("among") else {}
@@ -153,10 +188,26 @@ class Visit:
     def outcome_of(self, operation: str) -> object:
         return self.notice.result if self.notice and self.notice.operation == operation else None
 
+    def begin_form(self, operation: str, fields: Mapping[str, object]) -> str:
+        """Returns the name by which the form that is being drawn is known after a refusal."""
+        name = hashlib.sha256(ascii((operation, fields)).encode()).hexdigest()[:12]
+        notice = self.notice
+        self._is_in_refused_form = bool(
+            notice and isinstance(notice.result, Failure) and notice.typed.get("_name") == name
+        )
+        return name
+
+    def end_form(self) -> object:
+        """Returns the refusal of the form that is being drawn, if it has one."""
+        is_refused = self._is_in_refused_form and not self.has_drawn_refusal
+        self.has_drawn_refusal |= is_refused
+        self._is_in_refused_form = False
+        return self.notice.result if self.notice and is_refused else None
+
     def typed(self, operation: str, name: str, otherwise: str = "") -> str:
-        """Returns what a refused form held, so that it need not be typed again."""
+        """Returns what the form being drawn held if it was refused, to save typing it again."""
         notice: Notice | None = self.notice
-        is_refused = isinstance(self.outcome_of(operation), Failure)
+        is_refused = self._is_in_refused_form and self.outcome_of(operation)
         return notice.typed.get(name, otherwise) if notice and is_refused else otherwise
 
 

@@ -117,9 +117,10 @@ def _shape(connection: Connection, _settings: Settings, name: str) -> Finding:
     newest = dict.fromkeys(j for each in both for j in each.judgment_ids[:_INSTANCES_OF_SHAPE])
     cited = judgments.evidence(connection, [*newest])
     quotes = [quote for own in cited.values() for quote in own]
-    return Finding(
-        shape.id, "shape", shape.name, "repeated" if shape.repeated else "single", quotes
-    )
+    every = len({j for each in both for j in each.judgment_ids})
+    cut = [f"quotes the newest {len(newest)} of {every:,} incidents"] * (every > len(newest))
+    state = "repeated" if shape.repeated else "single"
+    return Finding(shape.id, "shape", shape.name, state, quotes, notes=cut)
 
 
 def _lesson(connection: Connection, _settings: Settings, name: str) -> Finding:

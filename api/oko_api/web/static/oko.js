@@ -10,6 +10,7 @@ if (pane && quote) {
 }
 
 // A form's outcome is no part of an address that is worth keeping.
+const loaded = location.href;
 const address = new URL(location);
 address.searchParams.delete("notice");
 history.replaceState(null, "", address);
@@ -17,6 +18,26 @@ history.replaceState(null, "", address);
 document.querySelector(".filters")?.addEventListener("formdata", ({ formData }) => {
   for (const [name, value] of [...formData]) if (!value) formData.delete(name);
 });
+
+// Going back restores what was last chosen in a filter, which is not what the page shows.
+addEventListener("pageshow", ({ persisted }) => persisted && document.querySelector(".filters")?.reset());
+
+// A refusal is drawn in its form. This puts it by its field, and brings that into view.
+const refusal = document.querySelector("form [data-field]") ?? document.querySelector("[data-field]");
+const refused = refusal?.closest("form") ?? (refusal?.dataset.field ? document.querySelector(".filters") : null);
+if (refused) {
+  const fields = [...refused.querySelectorAll("input:not([type=hidden]), select, textarea")];
+  const field = fields.find((each) => each.name === refusal.dataset.field) ?? (fields.length === 1 ? fields[0] : null);
+  refused.closest("details")?.setAttribute("open", "");
+  if (field) {
+    refusal.id = "refusal";
+    field.setAttribute("aria-invalid", "true");
+    field.setAttribute("aria-describedby", refusal.id);
+    refused.matches(".inline, .filters") ? refused.append(refusal) : field.closest("label").after(refusal);
+    field.focus({ preventScroll: true });
+  }
+  refusal.scrollIntoView({ block: "center" });
+}
 
 // An edit to a proposal outlasts the page, which another card's button or a redraft replaces.
 for (const field of document.querySelectorAll("[data-keep]")) {
@@ -51,9 +72,10 @@ async function refresh() {
   if (!live) return;
   setTimeout(async () => {
     if (!document.hidden) {
-      const text = await fetch(location).then((reply) => reply.text(), () => "");
+      const text = await fetch(loaded).then((reply) => reply.text(), () => "");
       const fresh = new DOMParser().parseFromString(text, "text/html").getElementById(live.id);
       document.getElementById("stale").hidden = Boolean(fresh);
+      if (fresh?.hasAttribute("data-reload")) return location.replace(loaded);
       if (fresh && !fresh.isEqualNode(live)) live.replaceWith(fresh);
     }
     refresh();
