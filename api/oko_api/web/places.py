@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from oko.refusals import Refusal
 from oko_api.web import lists
-from oko_api.web.visit import Query, Visit, address
+from oko_api.web.visit import Visit
 
 DRIFT = 100
 """How far a row may have moved since its list was drawn."""
@@ -26,14 +26,19 @@ class Place:
 def place_in(visit: Visit, among: Mapping[str, object], finding: str) -> Place:
     """`among` holds the parameters of the list's address, with its name and the row."""
     listing = copy(visit)
-    query = listing.query = Query.model_validate({k: v for k, v in among.items() if v is not None})
-    name, skip = str(query.among), max(0, (query.row or 0) - DRIFT)
+    if not lists.ids_of(visit.query.among):
+        listing.given = {name: str(value) for name, value in among.items() if value is not None}
+        listing.read_query()
+    query = listing.query
+    read_ids, skip = lists.ids_of(query.among), max(0, (query.row or 0) - DRIFT)
+    assert read_ids is not None
     ids: list[str] = []
     with suppress(Refusal):  # a kept link outlives its filters, and still shows the finding
-        ids = lists.IDS[name](listing, replace(query.filters, offset=skip), 2 * DRIFT)
+        ids = read_ids(listing, replace(query.filters, offset=skip), 2 * DRIFT)
+    name = str(query.among).rpartition("/")[2]
     return Place(
         lists.NAMES.get(name, name),
-        address(f"/{name}", **{**among, "among": None, "row": None}),
+        listing.list_address,
         skip + ids.index(finding) + 1 if finding in ids else None,
         skip + len(ids) if len(ids) < 2 * DRIFT else None,
     )
