@@ -11,7 +11,9 @@ import pytest
 from oko_api.cli.contents import PLACES
 from oko_api.cli.examples import examples_of
 from oko_api.cli.reference import leaves, reference
+from oko_api.cli.results import result_types
 from oko_api.cli.root import oko as root
+from oko_api.operations.fleet.starting import PassRequest
 from support.command import INSTALLED, PROJECT
 
 ROOT = click.Context(root, info_name="oko")
@@ -83,3 +85,15 @@ def test_the_links_of_the_docs_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", path.read_text("utf-8").lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], target
+
+
+def test_the_reference_gives_the_json_of_every_command_that_prints_it():
+    paths = [
+        context.command_path.removeprefix("oko ")
+        for context in COMMANDS
+        if any("--json" in option.opts for option in context.command.params)
+    ]
+    types = result_types(paths)
+    assert not set(paths) - types.keys(), "name what these print in `cli/results.py`"
+    assert {name.partition(" --")[0] for name in types} == set(paths)
+    assert PassRequest not in types.values()

@@ -2,18 +2,19 @@
 
 import inspect
 from collections.abc import Iterator
+from importlib.resources import files
 
 import click
 
 from oko_api.cli.contents import GROUPS
 from oko_api.cli.examples import examples_of
+from oko_api.cli.results import Row, result_rows
 from oko_api.cli.root import oko
 
-_OPENING = """\
-# Command reference
-
-`python -m oko_api.cli.reference` generates this page.
-[Another](commands.md) has the filters, the exit statuses and the shapes of the JSON."""
+_OPENING = files("oko_api.cli").joinpath("conventions.txt").read_text("utf-8").strip()
+_RESULTS = """\
+`[Task]` is a list of that record, and `{name: Task}` an object whose keys are data. A record can be
+null. `--dry-run` and `--detach` print the same for every pass."""
 # Explained once, and only named under each command.
 _SHARED = ("--json", "--by", "--limit", "--dry-run", "--detach", "--socket")
 
@@ -26,7 +27,7 @@ def reference() -> str:
         for context in (leaf for name in group for leaf in leaves(root, name)):
             blocks += _described(context, shared)
     table = _table(sorted(shared.values()))
-    return "\n\n".join([_OPENING, "Many commands take these:", table, *blocks]) + "\n"
+    return "\n\n".join([_OPENING, "Many commands take these:", table, *blocks, *_results()]) + "\n"
 
 
 def leaves(parent: click.Context, name: str) -> Iterator[click.Context]:
@@ -64,6 +65,18 @@ def _table(options: list[tuple[str, str]]) -> str:
     cells = ([text.replace("|", "\\|") for text in option] for option in options)
     rows = (f"| `{flags}` | {meaning} |" for flags, meaning in cells)
     return "\n".join(["| Flag | Meaning |", "|---|---|", *rows])
+
+
+def _results() -> list[str]:
+    root = click.Context(oko, info_name="oko")
+    found = (leaf for name in oko.list_commands(root) for leaf in leaves(root, name))
+    results, records = result_rows(each.command_path.removeprefix("oko ") for each in found)
+    tables = _rows(("Command", "Prints"), results), _rows(("Record", "Keys"), records)
+    return ["## JSON results", _RESULTS, *tables]
+
+
+def _rows(headings: Row, rows: list[Row]) -> str:
+    return "\n".join(f"| {left} | {right} |" for left, right in [headings, ("---", "---"), *rows])
 
 
 if __name__ == "__main__":
