@@ -177,7 +177,7 @@ def test_lists_keep_their_place_and_filter_and_say_what_they_leave_out(oko, mode
     page.goto(f"{served.origin}/shapes/shape-1")
     page.locator(".quote").first.click()
     page.get_by_role("link", name="Next").click()
-    expect(page.locator("#place")).to_have_text(re.compile(r"2 of \d in shape-1"))
+    expect(page.locator("#place")).to_have_text("2 of 12 in shape-1")
     expect(page.locator(".events li", has_text="Request interrupted").locator("b")).to_have_text(
         "Event"
     )
