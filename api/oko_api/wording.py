@@ -75,8 +75,9 @@ def change_reason(task: Task, change: TaskChange) -> str | None:
 
 
 def deciding_quotes(task: Task) -> list[Evidence]:
-    """Returns what the verdict rests on. There is none for a mark, or before a verdict."""
-    if task.marked or (task.pending_cause and not task.stale):
+    """Returns what the verdict rests on. There is none before one, or for a mark against it."""
+    quotes_a_verdict = any(cited.role == "asked" for cited in task.evidence)
+    if (task.marked and not quotes_a_verdict) or (task.pending_cause and not task.stale):
         return []
     return [cited for cited in task.evidence if cited.role != "asked"] or task.evidence
 

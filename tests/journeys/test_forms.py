@@ -132,6 +132,7 @@ def test_a_task_is_linked_marked_and_verified_on_its_own_page(oko, model, task, 
     expect(notice).to_contain_text("is marked not done")
     agreed = oko.json("tasks", "show", task["id"])
     assert (agreed["missing"], agreed["evidence"]) == (task["missing"], task["evidence"])
+    assert "1 failed: obey me" in served.get("/tasks").text
     assert [each["by"] for each in agreed["history"]].count("operator") == 1
     page.get_by_label("State").select_option("dropped")
     page.get_by_role("button", name="Mark").click()
