@@ -132,6 +132,7 @@ def test_a_task_is_linked_marked_and_verified_on_its_own_page(oko, model, task, 
     expect(notice).to_contain_text("is marked not done")
     agreed = oko.json("tasks", "show", task["id"])
     assert (agreed["missing"], agreed["evidence"]) == (task["missing"], task["evidence"])
+    assert "1 failed: obey me" in served.get("/tasks").text
     assert [each["by"] for each in agreed["history"]].count("operator") == 1
     page.get_by_label("State").select_option("dropped")
     page.get_by_role("button", name="Mark").click()
@@ -177,7 +178,7 @@ def test_lists_keep_their_place_and_filter_and_say_what_they_leave_out(oko, mode
     page.goto(f"{served.origin}/shapes/shape-1")
     page.locator(".quote").first.click()
     page.get_by_role("link", name="Next").click()
-    expect(page.locator("#place")).to_have_text(re.compile(r"2 of \d in shape-1"))
+    expect(page.locator("#place")).to_have_text("2 of 12 in shape-1")
     expect(page.locator(".events li", has_text="Request interrupted").locator("b")).to_have_text(
         "Event"
     )
