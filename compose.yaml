@@ -1,4 +1,4 @@
-# Postgres, Redis, workers and the web view. docs/scaling.md says how to start it.
+# Postgres, Redis, workers and the web view. docs/operations.md says how to start it.
 name: oko
 
 x-oko: &oko

@@ -52,7 +52,7 @@ def test_status_and_metrics_follow_a_pass(oko, model):
 
 def test_the_documented_alerts_name_real_metrics(oko, model):
     oko("tasks", "judge", "--probe")
-    named = set(re.findall(r"\boko_[a-z_]+", (PROJECT / "docs" / "monitoring.md").read_text()))
+    named = set(re.findall(r"\boko_[a-z_]+", (PROJECT / "docs" / "operations.md").read_text()))
 
     assert named
     assert named <= set(re.findall(r"# TYPE (\w+)", oko("metrics").stdout))
