@@ -1,6 +1,7 @@
 """The pages: each one's path, what it reads, and its template."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial

@@ -1,6 +1,6 @@
 """The branches that git named in a session's tool results."""
 
-from oko.digest import COMMIT_LINE
+from oko.commits import COMMIT_LINE
 from oko_store.database import Connection, column
 
 
