@@ -31,6 +31,7 @@ _PRINTS = {
     "fleet.run:run": ["run"],
     "fleet.starting:detach": ["run --detach"],
     "fleet.status:local_workers": ["workers check"],
+    "fleet.uninstall:uninstall": ["uninstall"],
     "fleet.workers:services_status": ["services status", "services stop"],
     "judging.estimate:estimate": ["run --dry-run"],
     "judging.evaluation:evaluate": ["eval"],
@@ -39,7 +40,10 @@ _PRINTS = {
     "judging.model_service:judge_provider": [
         f"model-service {verb}" for verb in ("agent", "clear", "local", "set", "show")
     ],
+    "judging.triage:new_findings": ["triage"],
+    "judging.triage:undo": ["triage --undo"],
     "lessons.drafting:propose": ["lessons propose"],
+    "reports.notifications:current": ["routines notify"],
     "sessions.catalogue:allow_session": ["sessions forget --undo"],
     "sessions.exclusions:list_exclusions": ["products exclude"],
     "sessions.products:map_folder": ["products map"],

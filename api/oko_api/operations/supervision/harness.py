@@ -7,6 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from oko.connecting.connection import records
 from oko.executors import Role, presence_of
 from oko.fields import Record, fields_of
 from oko.one_offs import Policy
@@ -51,7 +52,9 @@ def gaps_of(
     if not presence.alive:
         return [], presence.unreadable
     runtime, _, session_id = role.session.partition(":")
-    gaps, has_read = [], sends.inbox_read_at(connection, role.session) is not None
+    has_read = sends.inbox_read_at(connection, role.session) is not None
+    # The plugin's hook reads the inbox only once something waits there.
+    gaps, has_read = [], has_read or bool(records(settings, runtime))
     try:
         pane_of(role, settings.host, socket)
     except Refusal as refusal:
