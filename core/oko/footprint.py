@@ -29,12 +29,11 @@ _HOME_FILES = (
     *("services/valkey/valkey.pid", f"usage-limits/{_HEX * 12}"),
     *_SIGNS_OF_A_HOME[:-1],
 )
-# Each folder is Oko's whole, if it has the sign beside it.
+# Each folder is Oko's whole, if it has the sign beside it. Not `replaced-*`, which no backup holds.
 _HOME_FOLDERS = {
     "services/postgres": "PG_VERSION",
     "services/postgres.new.[0-9]*": ".",
     "demo-home": "sessions/claude",
-    "replaced-????????-??????-??????": ".",
     "restore-????????": "store.dump",
 }
 _LEFT_EMPTY = ("services/judge", "services/valkey", "marks/ended", "marks/inbox", "usage-limits")
@@ -87,7 +86,10 @@ def size_of(path: Path) -> int:
 
 def remove(folder: Path, own: list[Path]) -> None:
     """Removes the paths, and the folders that this empties. It follows no link among them."""
-    for path in own:
+    # What a home and a store are known by goes last, so that an interrupted removal can be resumed.
+    inside = (each for path in own if _is_folder(path) for each in path.iterdir())
+    first = [each for each in inside if each.name != "PG_VERSION"]
+    for path in [*first, *sorted(own, key=lambda path: not _is_folder(path))]:
         try:
             if _is_folder(path):
                 shutil.rmtree(path)

@@ -136,3 +136,22 @@ def test_an_ended_session_is_told_of_once_it_is_judged(oko, model):
         ("owed", "shop"),
         ("fault", "shop"),
     ]
+
+
+@pytest.mark.slow
+@pytest.mark.processes
+@pytest.mark.parametrize("excluded", ["/work/shop", "shop"])
+def test_a_proposal_from_excluded_sessions_is_not_told_of(oko, model, excluded):
+    news = oko.folder / "news"
+    oko("routines", "notify", "--command", f"/bin/cat >> {news}")
+    for name in ("one", "two"):
+        corrected(oko, "/work/shop", name)
+    oko("run")
+    assert oko.json("lessons", "propose")["lessons"]
+    oko("products", "exclude", excluded)
+    ask(oko, "Last?")
+
+    oko("routines", "set", "prune", "--every", "1s")
+    oko.start_workers()
+
+    assert wait_for(lambda: told_in(news)[1:]) == [["Last?"]]

@@ -104,9 +104,11 @@ def test_undo_restores_a_mechanism_task_and_an_earlier_mark_but_overwrites_no_la
     assert [served.call("triage.undo")["finding"] for _ in decided] == [*reversed(decided)]
     assert registers(oko) == before
 
+    served.call("triage.decide", id="defect-2", action="dismiss")
     made = served.call("triage.decide", id=asked, action="done")
     oko("tasks", "mark", asked, "dropped")
     served.call("triage.undo", 409, decision=made["id"])
+    served.call("triage.undo", 409)
     served.call("triage.decide", 409, id="defect-1", action="done")
     assert oko.json("tasks", "show", asked)["state"] == "dropped"
 

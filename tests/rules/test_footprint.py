@@ -1,23 +1,26 @@
 """What counts as Oko's, among files, units and processes."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from oko import footprint
 from oko.settings import Settings
+from oko_api.operations.fleet.uninstall import find_installation
 from oko_workers.running import is_oko
 from oko_workers.services import units
 
 OKOS = (
     "services/lock services/postgres/PG_VERSION services/postgres/base/1 logs/workers.log "
     "hosts/0123456789abcdef judge-provider.json marks/ended/claude:1 demo-home/sessions/claude/a "
-    "replaced-20260101-080000-000001/sources.json programs/valkey.lock programs/valkey/bin/a "
+    "programs/valkey.lock programs/valkey/bin/a "
     "programs/downloads/index/a models/a/b/lock models/a/b/model.gguf"
 )
 THE_USERS = (
     "notes.txt logs/nginx.log services/api/main.go services/valkey/valkey.conf hosts/web "
     "plugins/mine/a restore-database/a.sql environment definitions/review.toml marks/2026.csv "
     "api-token/readme programs/mine/a programs/postgresql-16/a programs/downloads/a.iso "
-    "models/c/d/model.gguf .claude/projects/shop/a.jsonl"
+    "models/c/d/model.gguf .claude/projects/shop/a.jsonl replaced-20260101-080000-000001/a"
 )
 
 
@@ -46,6 +49,29 @@ def test_a_folder_that_was_never_a_home_loses_nothing(tmp_path):
     make(tmp_path, alike)
 
     assert clear(tmp_path) == {*alike.split()}
+
+
+def test_an_interrupted_removal_still_knows_the_store(tmp_path, monkeypatch):
+    make(tmp_path, OKOS)
+    with monkeypatch.context() as patched:
+        patched.setattr(footprint.shutil, "rmtree", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            clear(tmp_path)
+
+    assert clear(tmp_path) == set()
+
+
+def test_a_store_that_an_outside_one_has_replaced_is_not_removed(tmp_path):
+    make(tmp_path, OKOS)
+    outside = f"postgresql:///none?host={tmp_path}"
+    given = {"HOME": str(tmp_path), "OKO_HOME": str(tmp_path), "OKO_DATABASE_URL": outside}
+
+    found = find_installation(
+        Settings.read(given | {"OKO_CACHE_DIR": str(tmp_path)}), keep_cache=True
+    )
+
+    assert tmp_path / "judge-provider.json" in found.data
+    assert tmp_path / "services/postgres" not in found.data
 
 
 def test_a_link_in_the_home_is_not_followed_and_the_emptied_home_goes(tmp_path):

@@ -62,6 +62,14 @@ def recorded_reads(release):
     # The brief's text is prose for an agent. The entries beside it must hold.
     brief = reads["brief --product shop"]
     del brief["text"], brief["tokens"]
+    # A mark that agreed with its verdict wrongly lost the verdict's quotes to the reading's.
+    for task in (
+        *reads["tasks list"],
+        *(v for k, v in reads.items() if k.startswith("tasks show")),
+    ):
+        if task["marked"] and task["state"] == "not_done":
+            for record in (task, *task["evidence"]):
+                del record["judgmentId"]
     return reads
 
 

@@ -16,7 +16,7 @@ from oko.settings import Settings
 from oko.text import counted, one_line, printable
 from oko_store.database import Connection
 from oko_store.defects import defect_lists
-from oko_store.lessons import approvals
+from oko_store.lessons import approvals, lessons
 from oko_store.reports import needs
 from oko_store.reports.needs import ASK, FAULT, OWED, PROPOSAL, WAITING, Need
 from oko_store.scope import Scope
@@ -93,6 +93,12 @@ def tell_of_new(connection: Connection, settings: Settings) -> None:
 def _items(connection: Connection, new: list[Need]) -> list[Item]:
     """Leaves out excluded sessions, since a command may send its text anywhere."""
     ids, withheld = [need.id for need in new], exclusions.withheld_keys(connection)
+    excluded_products = {r.name for r in exclusions.rules(connection) if r.kind == "product"}
+    drawn_from_withheld = {
+        lesson.id
+        for lesson in (lessons.newest_first(connection, Scope()) if withheld else [])
+        if any(cited.session_key in withheld for cited in lesson.evidence)
+    }
     titles = {
         task.id: task.title if task.title and not task.small_local_judge else task.request
         for task in task_lists.by_id(connection, ids).values()
@@ -111,6 +117,9 @@ def _items(connection: Connection, new: list[Need]) -> list[Item]:
     titles |= {
         each.id: each.text
         for each in approvals.newest_first(connection, Scope(), only_pending=True)
+        if each.subject not in drawn_from_withheld
+        and each.target not in withheld
+        and each.product not in excluded_products
     }
     return [
         Item(need.kind, need.id, need.product, printable(one_line(mask(titles[need.id]), 160)))

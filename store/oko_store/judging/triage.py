@@ -57,7 +57,7 @@ def undoable(connection: Connection, decision_id: int | None = None) -> Decision
     """Returns that decision, or else the latest, unless its finding was changed by hand since."""
     query = f"""
         SELECT id, finding, action, at FROM triage_decisions x
-        WHERE id = coalesce(%s::bigint, id) AND {_IS_LAST_WORD} ORDER BY id DESC LIMIT 1
+        WHERE id = coalesce(%s::bigint, (SELECT max(id) FROM triage_decisions)) AND {_IS_LAST_WORD}
     """
     return first_row(connection, Decision, query, (decision_id,))
 

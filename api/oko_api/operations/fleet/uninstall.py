@@ -68,7 +68,7 @@ class Uninstallation:
 
 def find_installation(settings: Settings, *, keep_cache: bool) -> Installation:
     home, cache_dir = settings.home, settings.cache_dir
-    data, cache = footprint.in_home(home), footprint.in_cache(cache_dir)
+    data, cache = _data(settings), footprint.in_cache(cache_dir)
     connections = list_connections(settings)
     own = [*data, *cache, *(each.folder for each in connections)]
     others = {path for root in (home, cache_dir) for path in footprint.others_in(root, own)}
@@ -76,7 +76,7 @@ def find_installation(settings: Settings, *, keep_cache: bool) -> Installation:
     if cache and (keep_cache or running.is_cache_used_elsewhere(settings)):
         kept.append(f"The cache in {cache_dir}" + ", which another home uses" * (not keep_cache))
         cache = []
-    has_store = Postgres(settings).folder in data and not settings.database_url
+    has_store = Postgres(settings).folder in data
     services = [name for name in ("postgres", "redis") if Services(settings).status(name).running]
     rules, unread = [], None
     try:
@@ -116,7 +116,7 @@ def uninstall(
             stop_services(settings)
         if found.cache:
             footprint.remove(settings.cache_dir, footprint.in_cache(settings.cache_dir))
-        footprint.remove(settings.home, footprint.in_home(settings.home))
+        footprint.remove(settings.home, _data(settings))
     except Refusal as refusal:
         saved = f" (the backup is in {backup})" if backup else ""
         raise Refusal(f"Oko is not wholly removed{saved}: {refusal}") from None
@@ -133,6 +133,12 @@ def package_command() -> str:
     if importlib.util.find_spec("pip"):
         return shlex.join([sys.executable, "-m", "pip", "uninstall", "oko"])
     return shlex.join(["uv", "pip", "uninstall", "--python", sys.executable, "oko"])
+
+
+def _data(settings: Settings) -> list[Path]:
+    """Leaves out Oko's own store while an outside one is in use, since no backup would hold it."""
+    unused = Postgres(settings).folder if settings.database_url else None
+    return [path for path in footprint.in_home(settings.home) if path != unused]
 
 
 def _back_up(settings: Settings, found: Installation, file: Path) -> None:
@@ -174,5 +180,5 @@ def _kept(settings: Settings, own: list[Path], others: list[Path]) -> list[str]:
     kept += [f"{link.resolve()}, as only the link to it is removed" for link in links]
     if others:
         more = f" and {len(others) - 5:,} more" * (len(others) > 5)
-        kept.append(f"What Oko did not write: {', '.join(map(str, others[:5]))}{more}")
+        kept.append(f"What is yours, or in no backup: {', '.join(map(str, others[:5]))}{more}")
     return kept

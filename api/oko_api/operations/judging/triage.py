@@ -91,7 +91,7 @@ def undo(settings: Settings, decision: Serial | None = None) -> Decision:
         lock(connection, Lock.DEFECTS)
         if (made := triage.undoable(connection, decision)) is None:
             raise Refusal(
-                "there is no decision to undo"
+                "there is no decision to undo, or the last one's finding has been changed since"
                 if decision is None
                 else "that decision is undone already, or its finding has been changed since"
             )
