@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -75,9 +76,11 @@ def test_each_digest_has_every_key_and_the_operators_messages(oko, corpus):
 
         assert set(found) >= DIGEST_KEYS
         prompts = [prompt for prompt in found["prompts"] if prompt["sender"] == "operator"]
-        assert sorted((prompt["place"]["at"], prompt["text"]) for prompt in prompts) == sorted(
-            (m["at"], m["text"]) for m in messages if m["sessionKey"] == key and m["at"]
-        )
+        shown = Counter((prompt["place"]["at"], prompt["text"]) for prompt in prompts)
+        own = Counter((m["at"], m["text"]) for m in messages if m["sessionKey"] == key and m["at"])
+        # A branch also shows the messages that it copied from its parent.
+        others = Counter((m["at"], m["text"]) for m in messages if m["sessionKey"] != key)
+        assert own <= shown <= (own + others if found["inherited"] else own)
 
 
 @pytest.mark.skipif("OKO_TEST_ORIGIN" not in os.environ, reason="OKO_TEST_ORIGIN names no model")

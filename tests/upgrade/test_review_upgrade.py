@@ -43,7 +43,7 @@ def by_id(listed, *keys):
 @pytest.mark.slow
 def test_its_findings_stand_as_a_session_grows_and_rejudging_copies_none(upgraded, model):
     oko, reads = upgraded, recorded_reads(RELEASE)
-    verdicts = by_id(reads["tasks list"], "state", "judgmentId")
+    verdicts = by_id([t for t in reads["tasks list"] if "judgmentId" in t], "state", "judgmentId")
     defects = by_id(reads["defects list --all"], "state")
     assert set(model.asked("review")) <= set(lines(RELEASE, "unanswered"))
     assert model.asked("verdict") == model.asked("oneoff") == []
