@@ -77,10 +77,9 @@ def test_each_digest_has_every_key_and_the_operators_messages(oko, corpus):
         assert set(found) >= DIGEST_KEYS
         prompts = [prompt for prompt in found["prompts"] if prompt["sender"] == "operator"]
         shown = Counter((prompt["place"]["at"], prompt["text"]) for prompt in prompts)
-        own = Counter((m["at"], m["text"]) for m in messages if m["sessionKey"] == key and m["at"])
-        # A branch also shows the messages that it copied from its parent.
-        others = Counter((m["at"], m["text"]) for m in messages if m["sessionKey"] != key)
-        assert own <= shown <= (own + others if found["inherited"] else own)
+        own = [m for m in messages if m["sessionKey"] == key]
+        assert sorted(text for _, text in shown.elements()) == sorted(m["text"] for m in own)
+        assert Counter((m["at"], m["text"]) for m in own if m["at"]) <= shown
 
 
 @pytest.mark.skipif("OKO_TEST_ORIGIN" not in os.environ, reason="OKO_TEST_ORIGIN names no model")
