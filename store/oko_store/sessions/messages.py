@@ -5,7 +5,14 @@ from datetime import datetime
 
 from oko_store.database import Connection, column, rows, value
 from oko_store.scope import ALWAYS_MESSAGE_IN_SCOPE, PAGE, WITH_SESSION, Scope
-from oko_store.sessions.full_text import SAYING, terms_of
+
+# Folding only ASCII is several times faster, and is all that an ASCII search needs.
+CONTAINING = """
+    current_events WHERE sender = 'operator'
+    AND CASE WHEN octet_length(%(search)s) = length(%(search)s)
+        THEN strpos(lower(text COLLATE "C"), lower(%(search)s))
+        ELSE strpos(lower(text), lower(%(search)s)) END > 0
+"""
 
 
 @dataclass(frozen=True)
@@ -87,7 +94,7 @@ def oldest_first(
     only_frustrated: bool = False,
 ) -> list[Message]:
     """Lists messages, session by session. A limit keeps the newest."""
-    has_words = f"m.event_id IN (SELECT event_id FROM {SAYING})" if search else "true"
+    has_words = f"m.event_id IN (SELECT id FROM {CONTAINING})" if search else "true"
     query = f"""
         SELECT m.id AS message_id, s.key AS session_key, s.runtime, p.name AS product, m.ordinal,
                m.at, m.model, e.text, json_build_object('path', f.path, 'line', e.line) AS source,
@@ -116,7 +123,7 @@ def oldest_first(
         LEFT JOIN judgments j ON j.id = r.judgment_id
         ORDER BY s.active_at, s.key, m.ordinal
     """
-    values = scope.values(**terms_of(search), limit=limit, only_frustrated=only_frustrated)
+    values = scope.values(search=search, limit=limit, only_frustrated=only_frustrated)
     return rows(connection, Message, query, values)
 
 

@@ -7,6 +7,7 @@ from oko.lake import discovery
 from oko_store.database import Connection, column, rows, value
 from oko_store.scope import ACTIVE_IN_SCOPE, IS_TRANSCRIPT, PAGE, Scope
 from oko_store.sessions.full_text import SAYING, terms_of
+from oko_store.sessions.messages import CONTAINING
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,8 @@ def newest_first(
                 WHERE m.session_id = s.id AND m.ordinal = 1) AS opening
         FROM sessions s LEFT JOIN products p ON p.id = s.product_id
         WHERE {ACTIVE_IN_SCOPE} AND (%(search)s::text IS NULL OR strpos(s.key, %(search)s) > 0
-                                     OR s.id IN (SELECT session_id FROM {SAYING}))
+                                     OR s.id IN (SELECT session_id FROM {SAYING})
+                                     OR s.id IN (SELECT session_id FROM {CONTAINING}))
         ORDER BY s.active_at DESC, s.key {PAGE}
     """
     values = scope.values(limit=limit, search=search, **terms_of(search))

@@ -102,9 +102,7 @@ def messages() -> None:
 
 @messages.command("list")
 @options.filters
-@click.option(
-    "--search", type=Text(), help="Only messages with these words, as `oko search` reads them."
-)
+@click.option("--search", type=Text(), help="Only messages that contain this, in any case.")
 @options.limit
 @options.list_formats
 def list_messages(filters: Filters, search: str | None, limit: int | None) -> None:
