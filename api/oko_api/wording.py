@@ -87,6 +87,12 @@ def task_reason(task: Task) -> str | None:
     return None if task.small_local_judge else task.reason
 
 
+def first_of(items: list[str], most: int) -> list[str]:
+    """Returns the first items, and a count of the others. A single other is shown instead."""
+    others = len(items) - most
+    return [*items[:most], f"and {others:,} more"] if others > 1 else items
+
+
 def task_missing(task: Task) -> list[str]:
     return [] if task.small_local_judge else task.missing
 

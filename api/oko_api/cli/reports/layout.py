@@ -214,7 +214,7 @@ def _task(task: Task, where: str | None) -> list[str]:
     return [
         wording.title_or_quote(task),
         f"{wording.task_state(task)} ({', '.join(filter(None, (task.id, where)))})",
-        *(f"missing: {item}" for item in wording.task_missing(task)[:3]),
+        *(f"missing: {item}" for item in wording.first_of(wording.task_missing(task), 3)),
         *map(_quote, wording.deciding_quotes(task)[:1]),
     ]
 

@@ -57,7 +57,10 @@ def rest_of(own: RepositoryNeeds) -> str:
 
 
 def _task(kind: str, task: Task) -> list[str]:
-    missing = [f"missing: {one_line(item, _WIDTH)}" for item in wording.task_missing(task)[:2]]
+    missing = [
+        f"missing: {one_line(item, _WIDTH)}"
+        for item in wording.first_of(wording.task_missing(task), 2)
+    ]
     return [
         f"{kind}: {one_line(wording.title_or_quote(task), _WIDTH)}",
         wording.task_state(task) + (f"; asked {age(task.at)}" if task.at else ""),

@@ -44,7 +44,9 @@ def _heading_of(task: Task) -> str:
 
 
 def _entry(task: Task, heading: str) -> str:
-    missing = wording.task_missing(task)[:3] if heading in (_OPEN, _WAITING) else []
+    missing = (
+        wording.first_of(wording.task_missing(task), 3) if heading in (_OPEN, _WAITING) else []
+    )
     lines = (f"  - To do: {_escaped(item)}" for item in missing)
     return "\n".join([f"- {_escaped(wording.title_or_quote(task))}", *lines])
 
