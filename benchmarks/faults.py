@@ -9,7 +9,7 @@ import time
 
 from bench import scratch
 
-from support.faults import registers_after
+from support.faults import differences, registers_after
 from support.model_server import ModelServer
 
 
@@ -30,8 +30,7 @@ def main():
     clean, failed = run(options.messages, None), False
     print({name: len(rows) for name, rows in clean.items()})
     for seed in options.seeds:
-        registers = run(options.messages, seed)
-        different = [name for name in clean if registers[name] != clean[name]]
+        different = differences(clean, run(options.messages, seed))
         print(f"  DIFFERENT: {different}" if different else "  equal", flush=True)
         failed |= bool(different)
     sys.exit(failed)

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from support.command import wait_for
-from support.faults import registers_after
+from support.faults import differences, registers_after
 from support.model_server import good_judge
 from support.transcripts import Claude
 
@@ -21,7 +21,7 @@ def test_a_run_beset_by_faults_leaves_the_registers_of_a_clean_one(standalone, s
 
     assert len(faults) == 8
     assert all(clean.values())
-    assert beset == clean
+    assert differences(clean, beset) == {}
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """A run that is beset by faults in a seeded order, and the registers that it leaves."""
 
+import math
 import random
 import signal
 import threading
@@ -24,7 +25,9 @@ _DEFECT = """(SELECT min(q.key) FROM defect_evidence JOIN subjects q ON q.id = s
 _REGISTERS = {
     "events": "SELECT s.key, position, md5(text) FROM events JOIN sessions s ON s.id = session_id",
     "judgments": """
-        SELECT question, coalesce(message_id, s.key), label, j.id = q.judgment_id,
+        SELECT question, coalesce(message_id, s.key), j.id = q.judgment_id,
+               -- Whichever defect comes first names the shape, and the others take that name.
+               CASE question WHEN 'shape' THEN j.details ->> 'name' ELSE label END,
                ARRAY(SELECT quote FROM citations WHERE judgment_id = j.id ORDER BY 1)
         FROM subjects q JOIN sessions s ON s.id = q.session_id
         LEFT JOIN judgments j ON j.subject_id = q.id
@@ -49,7 +52,7 @@ class Saboteur:
         self._oko, self._server, self._fleet = oko, server, fleet
         self._chance, self.done = random.Random(seed), Counter()
         self._storm, self._hangs, self._answered, self._timers = (0, 0), [], 0, []
-        self._stalled, self._hung = None, set()
+        self._stalled, self._hung, self._most_answers = None, set(), math.inf
         server.script = self._answer
 
     def beset(self, command, calls, rounds):
@@ -59,11 +62,14 @@ class Saboteur:
         plan = [*faults * rounds, self.stall_worker]
         self._chance.shuffle(plan)
         points = sorted(self._chance.uniform(0, calls) for _ in plan)
+        # On a busy machine a fault takes long to make, and the run must not end before the last.
+        self._most_answers = calls
         for fault, point in zip(plan, points, strict=True):
             wait_for(lambda p=point: self._answered >= p or command.poll() is not None, 600)
             if command.poll() is None:
                 fault()
                 self.done[fault.__name__] += 1
+        self._most_answers = math.inf
         for timer in self._timers:
             timer.join()
         return plan
@@ -103,6 +109,8 @@ class Saboteur:
         status, until = self._storm
         if time.monotonic() < until:
             return Http(status, {"error": {"message": "Try again"}})
+        if self._answered >= self._most_answers:
+            return Http(429, {"error": {"message": "Try again"}}, {"Retry-After": 1})
         with suppress(IndexError):
             if call.sent not in self._hung and self._hangs.pop():
                 self._hung.add(call.sent)
@@ -139,3 +147,9 @@ def registers_after(oko, server, messages, seed, rounds=2):
     assert command.returncode == 0, complaint
     registers = {name: Counter(map(repr, oko.sql(query))) for name, query in _REGISTERS.items()}
     return registers, saboteur.done
+
+
+def differences(clean, beset):
+    """The rows that only one of the runs has, by register."""
+    found = {name: (clean[name] - beset[name], beset[name] - clean[name]) for name in clean}
+    return {name: rows for name, rows in found.items() if any(rows)}
