@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from oko.products import main_checkout
+from oko.products import is_checkout, main_checkout
 
 _REMOTE = re.compile(r"^\s*url\s*=\s*(\S+)", re.MULTILINE)
 _BEFORE_HOST = re.compile(r"^(?:[a-z+]+://)?(?:[^/@]+@)?")
@@ -36,7 +36,7 @@ class Folder:
     def _in_main_checkout(self, place: Path) -> Path | None:
         """Returns the same place in the checkout that this worktree belongs to."""
         if checkout := main_checkout(place, self._user_home):
-            top = next(each for each in (place, *place.parents) if os.path.lexists(each / ".git"))
+            top = next(filter(is_checkout, (place, *place.parents)))
             return checkout / place.relative_to(top)
         return None
 

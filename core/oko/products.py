@@ -71,13 +71,18 @@ def main_checkout(directory: Path, user_home: Path) -> Path | None:
             # A home kept in git for its dotfiles is not the product of everything under it.
             if folder == user_home or not folder.name:
                 return None
-            if (folder / ".git").is_dir():
-                return folder
-            if (folder / ".git").is_file():
-                return _checkout_of_link(folder)
+            if is_checkout(folder):
+                return _checkout_of_link(folder) if (folder / ".git").is_file() else folder
     except (OSError, ValueError):
         pass
     return None
+
+
+def is_checkout(folder: Path) -> bool:
+    """Whether it is a checkout's top folder. An empty `.git`, which a sandbox leaves, is none."""
+    # Unlike those of `Path`, these do not raise on a folder that cannot be read.
+    git = folder / ".git"
+    return os.path.isfile(git) or os.path.lexists(git / "HEAD")  # noqa: PTH113
 
 
 def _checkout_of_link(folder: Path) -> Path:
@@ -111,6 +116,5 @@ def _is_part_of(directory: str, folder: str) -> bool:
         return False
     below = Path(inner[len(outer) + 1 :])
     steps = (below, *below.parents[:-1])
-    # Unlike `Path.exists`, this does not raise on a folder that cannot be read.
-    is_checkout = any(os.path.lexists(Path(outer, step, ".git")) for step in steps)
-    return not is_checkout and not _WORKTREES.search(inner, len(outer))
+    is_own = any(is_checkout(Path(outer, step)) for step in steps)
+    return not is_own and not _WORKTREES.search(inner, len(outer))

@@ -14,6 +14,7 @@ from oko.guards.guard import Guard
 from oko.guards.in_force import ActiveGuard, write_in_force
 from oko.session_marks import INBOX, marked
 from oko_api.cli.examples import examples_of
+from support.checkouts import checkout, worktree
 from support.codex import CurrentCodex
 from support.command import Oko, wait_for
 from support.corrections import corrected
@@ -80,10 +81,9 @@ def test_it_asks_only_where_a_person_would_answer(alone, front_end, fields, deci
 
 def test_a_guard_holds_in_its_products_folders_unless_it_is_paused(tmp_path):
     for name in ("old-name", "clone", "blog"):
-        (tmp_path / name / ".git").mkdir(parents=True)
+        checkout(tmp_path / name)
     (tmp_path / "clone/.git/config").write_text("url = git@example.com:acme/shop.git")
-    (tmp_path / "tree").mkdir()
-    (tmp_path / "tree/.git").write_text(f"gitdir: {tmp_path}/old-name/.git/worktrees/tree")
+    worktree(tmp_path / "tree", of=tmp_path / "old-name")
     known = {
         "product": "shop",
         "folders": [str(tmp_path / "old-name"), str(tmp_path)],

@@ -9,6 +9,7 @@ from oko.guards.guard import Guard
 from oko.guards.in_force import ActiveGuard, write_in_force
 from oko_api.hook import EVENTS
 from support.agent_programs import Sandbox
+from support.checkouts import checkout
 from support.command import INSTALLED
 
 pytestmark = pytest.mark.slow
@@ -33,8 +34,7 @@ def step(program, command):
 
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_a_full_brief_a_denial_and_one_hold_arrive(oko, program):
-    shop = oko.folder / "shop"
-    (shop / ".git").mkdir(parents=True)
+    shop = checkout(oko.folder / "shop")
     for number in range(12):
         title = f"Fault {number} " + "輸出の誤り" * 30
         oko("defects", "record", "--product", "shop", "--title", title, "--evidence", "orders.csv")

@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from oko.products import resolve_product, session_directory
+from support.checkouts import checkout
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,14 @@ def test_a_subfolder_is_not_the_sessions_directory(worked_in, directory):
 
 
 def test_a_checkout_below_the_first_directory_is_its_own_product(tmp_path):
-    (tmp_path / "shop" / ".git").mkdir(parents=True)
-    inside = str(tmp_path / "shop" / "src")
+    inside = str(checkout(tmp_path / "shop") / "src")
 
     assert session_directory({str(tmp_path): 1, inside: 5}) == inside
+
+
+def test_an_empty_git_folder_makes_no_checkout(tmp_path):
+    shop = checkout(tmp_path / "shop")
+    (shop / "src/.git").mkdir(parents=True)
+
+    assert resolve_product(str(shop / "src"), None, tmp_path, {}).name == "shop"
+    assert session_directory({str(shop): 1, str(shop / "src"): 5}) == str(shop)

@@ -9,6 +9,7 @@ from oko.guards.guard import KINDS, Guard, checked
 from oko.guards.matching import is_unchecked, stops
 from oko.lake.content import input_text
 from oko.refusals import Refusal
+from support.checkouts import checkout, worktree
 
 SHOP = "/gone/shop"
 
@@ -181,10 +182,10 @@ def test_edit_tools_and_plain_shell_writes_are_edits(tool, arguments, expected):
 
 
 def test_a_glob_holds_from_a_subfolder_through_a_link_and_in_a_worktree(tmp_path):
-    shop, tree = tmp_path / "shop", tmp_path / "tree"
-    for folder in (shop / ".git/worktrees/tree", shop / "db", shop / "src", tree):
-        folder.mkdir(parents=True)
-    (tree / ".git").write_text(f"gitdir: {shop}/.git/worktrees/tree")
+    shop = checkout(tmp_path / "shop")
+    tree = worktree(tmp_path / "tree", of=shop)
+    for folder in (shop / "db", shop / "src"):
+        folder.mkdir()
     (shop / "src/link").symlink_to(shop / "db")
 
     paths = ["../db/1.sql", "link/1.sql", f"{tree}/db/1.sql", "db/1.sql"]
@@ -256,10 +257,8 @@ def test_a_check_counts_with_the_options_and_folder_that_its_guard_names(pattern
 
 
 def test_a_check_counts_only_in_the_worktree_that_was_edited(tmp_path):
-    shop, tree = tmp_path / "shop", tmp_path / "tree"
-    for folder in (shop / ".git/worktrees/tree", tree):
-        folder.mkdir(parents=True)
-    (tree / ".git").write_text(f"gitdir: {shop}/.git/worktrees/tree")
+    shop = checkout(tmp_path / "shop")
+    tree = worktree(tmp_path / "tree", of=shop)
 
     def is_held(edited, tested):
         lines = (f"touch {edited}/a", f"cd {tested} && make test")

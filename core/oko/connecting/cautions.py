@@ -9,6 +9,7 @@ from oko.connecting.connection import Connection
 from oko.connecting.plugin import ID
 from oko.connecting.settings_files import read, value_at
 from oko.fields import fields_of, text_of
+from oko.products import is_checkout
 from oko.refusals import Refusal
 
 _BY_HAND = re.compile(r"""(?<![\w.-])oko['"]?\s+(brief|hook)\b""")
@@ -44,7 +45,7 @@ def _are_trusted(states: object, events: Iterable[str]) -> bool:
 
 def _hooks_by_hand(connection: Connection, directory: Path) -> Iterator[tuple[Path, str]]:
     program = connection.program
-    above = (each for each in (directory, *directory.parents) if (each / ".git").exists())
+    above = filter(is_checkout, (directory, *directory.parents))
     projects = (each / program.default_folder for each in (directory, next(above, directory)))
     for folder in (connection.program_folder, *projects):
         for path in (folder / name for name in program.hook_files):
