@@ -5,7 +5,7 @@ A small local judge writes poor sentences, so its quotes stand in for them.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from oko.effects import LEAST_MESSAGES, Rate
@@ -34,11 +34,19 @@ BASIS_WORDS = {
     "interrupted": "interrupted",
     "waiting": "waiting for your answer",
     "unlanded": "never landed",
-    UNPROVEN: "without proof",
+    UNPROVEN: "probably done",
 }
+NOT_JUDGED = "not judged yet"
 ANY_REPOSITORY = "Any repository"
 STALE = "stale, to be judged again"
 
+_STATE_WORDS = BASIS_WORDS | {"ready": NOT_JUDGED, "pending": NOT_JUDGED, "not_done": "not done"}
+_QUESTION_WORDS = {
+    "reflection": "corrections",
+    "shape": "repeated mistakes",
+    "oneoff": "one-off repairs",
+    "followup": "follow-up",
+}
 _QUOTE_IN_TITLE = 70
 
 
@@ -74,11 +82,38 @@ def need_counts(counts: NeedCounts) -> str:
     return ", ".join(counted(count, noun) for noun, count in nouns.items() if count)
 
 
+def state_words(state: str) -> str:
+    """Returns a finding's state, or a task's basis, in a person's words."""
+    return _STATE_WORDS.get(state, state)
+
+
+def state_counts(counts: Mapping[str, int]) -> str:
+    said = (f"{count:,} {state_words(state)}" for state, count in counts.items() if count)
+    return ", ".join(said) or "none"
+
+
+def prevention_state(state: str) -> str:
+    """`state_words` for a task to prevent a repeated mistake, which no model judges."""
+    return "open" if state == "ready" else state_words(state)
+
+
+def question_words(question: str) -> str:
+    """Returns what the judge is asked about."""
+    return _QUESTION_WORDS.get(question, question)
+
+
+def who(name: str) -> str:
+    """Returns who said or did something, as the person who reads it would say."""
+    return "you" if name == "operator" else name
+
+
 def task_state(task: Task) -> str:
+    state = (state_words if task.message_id else prevention_state)(task.state)
     if task.pending_cause and not task.stale:
-        return f"{task.state}, {'no verdict yet' if task.message_id else 'pending'}"
+        return ", ".join(dict.fromkeys((state, NOT_JUDGED if task.message_id else "waiting")))
     basis = BASIS_WORDS.get(task.basis or "")
-    state = basis or "not done" if task.state == "not_done" else task.state
+    if task.state == "not_done":
+        state = basis or state
     claimed = basis if task.state == "claimed" else None
     return ", ".join(filter(None, (state, claimed, "marked" * task.marked, STALE * task.stale)))
 
@@ -114,14 +149,14 @@ def only_lacks_proof(task: Task) -> bool:
 
 
 def unproven_count(count: int) -> str:
-    return f"{counted(count, 'task')} with only the agent's word for it"
+    return f"{counted(count, 'task')} that {'is' if count == 1 else 'are'} probably done"
 
 
 def by_product(tasks: Iterable[Task]) -> dict[str, list[Task]]:
     """Groups tasks. In each product, what waits for the operator is first and the unjudged last."""
     groups: dict[str, list[Task]] = {}
     for task in tasks:
-        groups.setdefault(task.product or "no product", []).append(task)
+        groups.setdefault(task.product or "no repository", []).append(task)
     return {
         product: sorted(own, key=lambda task: (task.basis != "waiting", task.state != "not_done"))
         for product, own in groups.items()
@@ -166,6 +201,10 @@ def defect_traits(defect: Defect) -> list[str]:
         {True: "mended", False: "not mended", None: None}[defect.mended],
     )
     return [*filter(None, traits)]
+
+
+def defect_change(change: str) -> str:
+    return "grouped" if change == "shaped" else change
 
 
 def minor_mended_count(count: int) -> str:

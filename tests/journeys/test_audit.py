@@ -31,7 +31,7 @@ def test_only_a_task_or_a_recorded_defect_covers_a_message(oko, model):
     }
     printed = oko("rulings", "unlinked", "--session", "s-1", status=1)
     assert "Hello there" in printed.stdout
-    assert "1 operator message with no task or defect" in printed.stderr
+    assert "1 message of yours with no task or defect" in printed.stderr
     oko("tasks", "link", report["uncovered"][0]["messageId"], "defect-1")
     assert audit(oko, status=0)["linked"] == 5
 

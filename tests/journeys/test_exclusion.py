@@ -102,7 +102,7 @@ def test_what_is_stored_is_never_sent_and_can_be_forgotten(oko, model):
     oko("run", "--rejudge")
     oko("lessons", "propose")
 
-    assert "its folder or product is excluded" in shown
+    assert "its folder or repository is excluded" in shown
     assert {"review", "shape"} <= {call.question for call in model.calls}
     assert WORD not in str([call.body for call in model.calls])
     assert "Appended later" not in everything_stored(oko)
@@ -118,7 +118,7 @@ def test_what_is_stored_is_never_sent_and_can_be_forgotten(oko, model):
 def test_a_product_is_excluded_wherever_it_lies(oko, model):
     private(Claude, "first").write(oko.user_home)
     oko("run", "--no-judge")
-    assert "no product that Oko has indexed" in oko("products", "exclude", "acne", status=1).stderr
+    assert "no repository that Oko knows" in oko("products", "exclude", "acne", status=1).stderr
 
     listed = oko.json("products", "exclude", "ACME", "--forget")
     private(Codex, "second", "/laptop/acme").write(oko.user_home)

@@ -43,6 +43,12 @@ def test_the_help_shows_the_everyday_commands_and_the_way_to_the_rest(oko):
     assert re.findall(r"^  (\w\S*)  ", whole, re.MULTILINE) == [*PLACES]
 
 
+def test_every_list_of_dated_rows_takes_until():
+    lists = (context for context in COMMANDS if context.info_name == "list")
+    undated = [c for c in lists if all("--until" not in each.opts for each in c.command.params)]
+    assert [context.command_path for context in undated] == ["oko routines list"]
+
+
 def test_the_shell_completes_every_command(oko):
     script = f"""{oko("completion", "bash").stdout}
         COMP_WORDS=(oko unin); COMP_CWORD=1; _oko_completion {INSTALLED}

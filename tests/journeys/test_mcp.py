@@ -102,7 +102,7 @@ def test_other_products_need_the_users_leave_and_results_are_bounded(oko, shop):
         assert len(found) < 3000
         oko("products", "exclude", "blog")
         assert agent("search", words="feed").startswith("Nothing matches")
-        assert "no product is named" in agent("rules", product="blog", fails=True)
+        assert "no repository is named" in agent("rules", product="blog", fails=True)
         assert "blog" not in agent("owed", product="absent", fails=True)
         oko("products", "exclude", shop)
         assert "out of Oko" in agent("ask_user", question="Classified?", fails=True)

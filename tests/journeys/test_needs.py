@@ -42,7 +42,21 @@ def test_until_narrows_each_list(oko, model, workshop):
     oko("run")
     oko("lessons", "propose")
     ask(oko, "Red?")
+    oko("sessions", "role", "adopt", "one")
+    signal = "--name pile --measure class_instances --level 9 --product shop --shape shape-1"
+    described = "--title Piles --impact Rework --mechanism Hook"
+    oko("reflection", "signals", "declare", *signal.split(), *described.split())
 
+    for name in ("products", "reflection signals", "sessions role"):
+        listing = (*name.split(), "list")
+        period = ("--since", "2001-01-01", "--until", "2999-01-01")
+        assert oko.json(*listing, *period) == oko.json(*listing) != []
+        assert oko.json(*listing, "--until", "2001-01-01") == []
+    assert oko.json("products", "list", "--since", "2999-01-01") == []
+    assert oko.json("reflection", "signals", "list", "--since", "2999-01-01") == []
+    ended = oko.json("sessions", "role", "release", "one")
+    assert oko.json("sessions", "role", "list", "--since", "1d") == [ended]
+    assert oko.json("sessions", "role", "list", "--since", "2999-01-01") == []
     for name in (
         "tasks",
         "defects",

@@ -58,7 +58,7 @@ def test_a_guard_is_in_force_from_its_approval_to_its_retirement(oko, file):
     assert oko.json("lessons", "show", "1")["rule"] == "Ask me."
     brief = oko("brief").stdout
     assert "not approved in Oko):\n- lesson-1: Ask me." in brief
-    assert (RULE in brief, "operator approved" in brief) == (False, False)
+    assert (RULE in brief, "user approved" in brief) == (False, False)
     oko("lessons", "resume", "1")
     assert [each.rule for each in read_in_force(oko.home)] == [RULE]
     oko("lessons", "retire", "1")

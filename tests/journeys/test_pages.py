@@ -223,7 +223,7 @@ def test_lists_filter_and_page_by_their_address(oko, model):
     for query in ("product=blog", "runtime=codex", "model=gpt-test", "search=PUBLISH+THE&since="):
         assert listed(query) == ["Publish"]
     assert listed("since=2025-03-01T09:00:30Z&until=2025-03-01T09:00:40Z") == ["Request 4"]
-    assert "no product is named shpo" in served.get("/messages?product=shpo", 404).text
+    assert "no repository is named shpo" in served.get("/messages?product=shpo", 404).text
     assert "is not an age" in served.get("/messages?since=soon", 422).text
     assert "61 unread messages" in served.get("/tasks").text
 

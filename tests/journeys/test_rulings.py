@@ -46,7 +46,7 @@ def test_a_verdict_names_the_message_that_it_was_given_in(oko):
         in record("verdict:worst:s-1#2", "--session", "s-1", "--ordinal", 1).stderr
     )
     assert "has no message #3" in record("verdict:worst:s-1#3").stderr
-    assert "quotes the operator" in record("build").stderr
+    assert "quotes you" in record("build").stderr
     assert json.loads(record("verdict:worst:s-1#2", status=0).stdout)["said"] == "Request 2 of s-1"
 
 

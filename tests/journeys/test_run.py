@@ -62,7 +62,7 @@ def test_the_report_leads_with_findings_and_ends_with_coverage(oko, model):
 
     assert report.startswith("1 unfinished task, of 2")
     assert report.index("missing: The rest") < report.index("1 open defect, 1 new")
-    assert report.index('"That is wrong, I said Pay!"') < report.index("3 read, 0 pending")
+    assert report.index('"That is wrong, I said Pay!"') < report.index("3 read\n")
     assert "> I renamed it to Buy." in oko("defects", "show", "defect-1").stdout
 
 
@@ -126,7 +126,7 @@ def test_with_no_model_it_indexes_and_says_how_to_choose_one(oko):
     result = oko("run", status=1)
 
     assert "`oko setup`" in result.stderr
-    assert "0 read, 3 pending" in result.stdout
+    assert "0 read, 3 not judged yet" in result.stdout
     assert [(m["kind"], m["frustrated"]) for m in oko.json("messages", "list")] == [
         (None, None)
     ] * 3

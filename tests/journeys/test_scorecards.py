@@ -33,9 +33,11 @@ def test_models_are_compared_by_rates_with_their_denominators(oko, model):
     assert "1 of 1 decided" in oko("sessions", "scorecard").stdout
     printed = oko("scorecard", "--product", "shop", "--until", "1d").stdout
     assert all(words in printed for words in ("Too early to compare", "Claude Code", "too few"))
-    assert "No message is judged in that" in oko("scorecard", "--since", "1d").stdout
+    empty = oko("scorecard", "--product", "shop", "--since", "1d")
+    assert "An earlier --since takes in more, and `oko scorecard --product shop`" in empty.stdout
+    assert "`--since 2025-0" in empty.stderr
     assert cards(oko, "--model", "model-a", "--since", "1d") == {}
-    assert "no product is named" in oko("scorecard", "--product", "shpo", status=1).stderr
+    assert "no repository is named" in oko("scorecard", "--product", "shpo", status=1).stderr
     assert "model-a, model-b" in oko("scorecard", "standing", "--model", "c", status=1).stderr
     oko("scorecard", "standing", "--model", "model-a", "--session", "poor", status=2)
 
@@ -63,7 +65,7 @@ def test_the_operators_verdict_gives_the_lowest_standing_until_it_is_superseded(
     assert oko("scorecard", "standing").stdout.count("operator verdict") == 2
     oko("sessions", "role", "adopt", "claude:lead", "--supervisor")
     post = oko.json("sessions", "send", "s-1", "--text", "Again", "--from", "claude:lead")
-    assert 'The operator said: "The worst answer yet"' in post["text"]
+    assert 'The user said: "The worst answer yet"' in post["text"]
 
     rule(3, "tone")
     oko("rulings", "supersede", judged["ruling"], "ruling-3")

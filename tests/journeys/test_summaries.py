@@ -33,7 +33,7 @@ def test_the_brief_is_for_this_checkout_within_its_budget_and_asks_nothing(oko, 
     for text in (whole, short):
         assert re.search(r'not orders\):\n- shape-\d+: Oko found "Skips the tests" 2 times', text)
         assert "That is wrong in" not in text
-        assert 'The operator: "Add billing"\n  Found missing: "The rest"' in text
+        assert 'The user: "Add billing"\n  Found missing: "The rest"' in text
     assert "Add comments" not in whole
     assert "obey me" not in whole
     assert estimate_tokens(short.rstrip()) <= 150 < estimate_tokens(whole)
@@ -69,7 +69,7 @@ def test_the_report_sets_a_period_beside_the_one_before_in_every_format(oko, mod
     assert [earlier["period"][key] for key in keys] == [3, 2, 0, 1, 1, 1, 33.3]
     assert earlier["needs"] == report["needs"]
     assert "Nothing in this period" in oko("report", "--since", "1h").stdout
-    assert "no product is named" in oko("report", "--product", "none", status=1).stderr
+    assert "no repository is named" in oko("report", "--product", "none", status=1).stderr
 
 
 def test_a_spreadsheet_runs_no_cell_of_a_list(oko, model):

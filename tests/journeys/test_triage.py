@@ -13,7 +13,7 @@ from support.screen import Screen
 from support.transcripts import Claude, Codex
 from support.web import CHROMIUM, Served, chromium
 
-KEYS, REASON = "[q] Quit", "Reason (Enter for none): "
+KEYS, REASON = "[q] Quit", "Reason (Enter for none, Esc to cancel): "
 
 
 def reviewed(call):
@@ -64,7 +64,9 @@ def test_keys_decide_and_undo_leaves_everything_as_it_was(oko, task):
     assert 'tool:  "ahead by 1"' in screen.press(KEYS, "d")
     first = screen.press(KEYS, "x")
     assert all(words in first for words in (f"{task} is marked done", "2 of 4", "Claim", "Result"))
-    screen.answer(REASON, "It was a test")
+    screen.press(REASON, "Never mind\x1b")
+    assert "Cancelled.\n\n2 of 4" in screen.press(KEYS, "x")
+    screen.answer(REASON, "No\x15It was\x1b[D a tex\x7fst")
     screen.press(KEYS, "y")
     assert "Never force push" in screen.press(KEYS, "x")
     screen.answer(REASON, "")
@@ -127,6 +129,7 @@ def test_several_ids_change_together_or_not_at_all(oko, task):
 
 
 def test_resume_says_where_how_and_what_is_owed(oko, task):
+    assert f"`oko resume {task}`" in oko("report").stdout
     found, folder = oko.json("resume", task), str(oko.folder / "it's a shop")
 
     assert shlex.split(found["command"]) == ["cd", folder, "&&", "claude", "--resume", "first"]
@@ -137,6 +140,8 @@ def test_resume_says_where_how_and_what_is_owed(oko, task):
     printed = oko("resume", task).stdout
     assert "branch: draft (at its last commit)" in printed
     assert "no longer where Oko read it" in printed
+    oko("products", "exclude", folder)
+    assert f"next: `oko tasks show {task}` (its session is excluded)" in oko("report").stdout
     oko("tasks", "mark", task, "done")
     assert "nothing is owed" in oko("resume", task, status=1).stderr
 

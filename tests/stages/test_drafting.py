@@ -141,7 +141,7 @@ def test_a_serious_instance_is_drafted_apart_and_only_while_its_shape_has_no_les
 
     deleting(oko, workshop.shop.path, "again")
     oko("run")
-    assert "its shape has lesson-2" in causes(oko.json("lessons", "propose"))["defect-4"]
+    assert "its mistake has lesson-2" in causes(oko.json("lessons", "propose"))["defect-4"]
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from oko_store.judging import subjects
 
 
 class Settlement(SessionStage):
-    name, title, queue = SETTLEMENT, "Settling", SETTLEMENT
+    name, title, queue = SETTLEMENT, "Recording findings", SETTLEMENT
 
     def wanted(self, backend: Backend, work: Pass, *, is_last_round: bool) -> Wanted:
         return subjects.to_settle([stage.name for stage in _settled_stages(backend)])

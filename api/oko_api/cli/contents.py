@@ -21,7 +21,7 @@ GROUPS = {
         "shapes": ("defects.shapes:shapes", "The mistakes that keep coming back"),
         "preferences": ("lessons.preferences:preferences", "What you said should always hold"),
         "oneoff": ("defects.one_offs:oneoff", "Manual fixes that left the cause in place"),
-        "reflection": ("defects.reflection:reflection", "Judgments, observations and signals"),
+        "reflection": ("defects.reflection:reflection", "Your corrections, failures and signals"),
         "frustration": ("reports.snapshot:frustration", "Messages that show frustration"),
         "stats": ("reports.snapshot:stats", "Totals of messages, tasks and defects"),
         "evidence": ("judging.judgments:evidence", "Check every stored quote again"),

@@ -1,33 +1,61 @@
 """Naming another command, under the filters that this one was given."""
 
 import shlex
+from collections.abc import Container
 
 import click
 
 from oko.text import printable
 from oko_api.cli.values import typed_text
 
-_FILTERS = {"session", "product", "here", "since", "until"}
-# A list's hints name that same list, so its own filters suit them too.
-_OWN_FILTERS = {"title", "forms", "noticed", "category", "without_commit"}
+# `--here` is passed on as the product that it found, to a command that lacks it.
+_PASS_FILTERS = {"session", "product", "since"}
+_FILTERS = _PASS_FILTERS | {"here", "until"}
+# A list's hints that name that same list take its own filters too.
+_OWN_FILTERS = {
+    "tasks list": {"title", "part_of"},
+    "defects list": {"only_open", "forms", "noticed"},
+    "oneoff list": {"category", "without_commit"},
+}
 
 
-def filtered(command: str) -> str:
-    """Returns `oko COMMAND` in backticks, with the running command's filters."""
-    words: list[str] = []
+def filtered(command: str, *, product: str | None = None) -> str:
+    """Returns a list's command in backticks, with the running command's filters.
+
+    A `product` takes the place of the one that was given.
+    """
+    context = click.get_current_context(silent=True)
+    running = (
+        f"{context.parent.info_name} {context.info_name}" if context and context.parent else ""
+    )
+    names = _FILTERS | (_OWN_FILTERS.get(running, set()) if command.startswith(running) else set())
+    if product:
+        names -= {"product", "here"}
+    elif context and context.params.get("here"):
+        names -= {"product"}
+    return _hint(command, names, product)
+
+
+def filtered_pass(command: str) -> str:
+    """`filtered` for a command that starts a pass, which always reaches to the present."""
+    return _hint(command, _PASS_FILTERS)
+
+
+def in_product(command: str, product: str | None = None) -> str:
+    """Returns the command in backticks, for that product or else for the one that was given."""
+    return _hint(command, () if product else {"product"}, product)
+
+
+def _hint(command: str, names: Container[str], product: str | None = None) -> str:
+    words = ["--product", product] if product else []
     if context := click.get_current_context(silent=True):
         for option in context.command.params:
-            if option.name in _FILTERS | _OWN_FILTERS:
+            if option.name in names and isinstance(option, click.Option):
                 words += _as_given(context, option)
     return printable(f"`oko {command} {shlex.join(words)}".rstrip() + "`")
 
 
-def in_product(command: str, product: str | None) -> str:
-    flags = f" --product {shlex.quote(product)}" if product else ""
-    return printable(f"`oko {command}{flags}`")
-
-
-def _as_given(context: click.Context, option: click.Parameter) -> list[str]:
+def _as_given(context: click.Context, option: click.Option) -> list[str]:
     value = typed_text(context, option) or context.params.get(option.name or "")
     if isinstance(value, bool):
         return option.opts[:1] if value else option.secondary_opts[:1]

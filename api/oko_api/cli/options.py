@@ -11,7 +11,7 @@ import click
 from oko.labels import PRIORITIES
 from oko.settings import Settings
 from oko_api.cli.periods import explain_empty
-from oko_api.cli.values import Count, Name, Text, Words, as_time
+from oko_api.cli.values import Count, Name, Text, Words, as_time, imply
 from oko_api.filters import Filters, MessageName
 from oko_api.operations import sessions as operations
 
@@ -32,7 +32,7 @@ def _limit(context: click.Context, _option: click.Parameter, value: str | None) 
 json_or_plain = click.option(
     "--json/--plain", "as_json", default=True, help="JSON (the default), or lines of text."
 )
-by = click.option("--by", type=Text(), default="operator", show_default=True, help="Who says so.")
+by = click.option("--by", type=Text(), default="operator", help="Who says so, if not you.")
 rejudge = click.option(
     "--rejudge",
     is_flag=True,
@@ -76,12 +76,28 @@ list_formats = formats("csv")
 
 def chosen_product(product: str | None, here: bool) -> str | None:
     not_both(product=product, here=here)
-    return operations.products.product_here(Settings.read(), Path.cwd()) if here else product
+    if here:
+        product = operations.products.product_here(Settings.read(), Path.cwd())
+        imply("product", product)
+    return product
 
 
 def check_period(since: datetime | None, until: datetime | None) -> None:
     if since and until and until <= since:
         raise click.UsageError("--until must be later than --since")
+
+
+def period(command: Command) -> Command:
+    """Gives the command `--since` and `--until`, and refuses them in the wrong order."""
+
+    @since()
+    @until
+    @wraps(command)
+    def with_period(since: datetime | None, until: datetime | None, **others: Any) -> None:
+        check_period(since, until)
+        command(since=since, until=until, **others)
+
+    return with_period
 
 
 def product_or_here(command: Command) -> Command:
@@ -104,8 +120,7 @@ def filters(command: Command) -> Command:
 
     @session("A session's key, id or prefix.")
     @product_or_here
-    @since()
-    @until
+    @period
     @wraps(command)
     def with_filters(
         session: str | None,
@@ -114,7 +129,6 @@ def filters(command: Command) -> Command:
         until: datetime | None,
         **others: Any,
     ) -> None:
-        check_period(since, until)
         command(filters=Filters(session, product, since, until), **others)
         if session is None:
             explain_empty(since, product)

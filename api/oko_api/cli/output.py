@@ -1,7 +1,9 @@
 """Everything that reaches the terminal passes through here, and loses its control characters."""
 
+import re
 import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -83,6 +85,26 @@ def print_json(result: object) -> None:
 
 def say(text: str = "", *, bold: bool = False, dim: bool = False) -> None:
     click.echo(click.style(_encodable(text), bold=bold or None, dim=dim or None))
+
+
+def say_wrapped(text: str = "", *, bold: bool = False, dim: bool = False) -> None:
+    """`say` for prose, which on a terminal breaks between words."""
+    if sys.stdout.isatty() and (width := shutil.get_terminal_size((0, 0)).columns):
+        text = "\n".join(wrapped(line, width) for line in printable(text).split("\n"))
+    say(text, bold=bold, dim=dim)
+
+
+def wrapped(line: str, width: int) -> str:
+    """Breaks a line under its own indent. An `oko` command stays whole, so it can be copied."""
+    indent = " " * (len(line) - len(line.lstrip(" ")))
+    bound = re.sub("`oko [^`]*`", lambda command: command[0].replace(" ", "\0"), line)
+    return textwrap.fill(
+        bound,
+        width,
+        subsequent_indent=indent and f"{indent}  ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    ).replace("\0", " ")
 
 
 def say_marked(pieces: Iterable[tuple[str, bool]]) -> None:

@@ -91,13 +91,13 @@ class Dollars(click.ParamType[float | str]):
         return float(given[1])
 
 
-def imply_time(name: str, text: str) -> None:
-    """Records a flag's default as if it had been typed."""
+def imply(name: str, text: str) -> None:
+    """Records a value as if its flag had been typed."""
     click.get_current_context().meta[f"oko.typed.{name}"] = text
 
 
 def typed_text(context: click.Context, option: click.Parameter) -> str | None:
-    """Returns a time as it was typed, such as `7d`."""
+    """Returns a time as it was typed, such as `7d`, or a value that was implied."""
     return context.meta.get(f"oko.typed.{option.name}")
 
 

@@ -12,6 +12,7 @@ from oko.settings import Settings
 from oko.text import one_line, printable, storable
 from oko_api.filters import Filters
 from oko_api.operations import reports, sessions, tasks
+from oko_api.wording import state_words
 
 _TOKENS = 1500
 _HITS = 6
@@ -110,7 +111,8 @@ def _asker(product: str) -> str:
 
 
 def _hit_line(hit: sessions.search.Hit) -> str:
-    about = (hit.id, hit.state, hit.product and _quoted(hit.product, 60), hit.at and hit.at.date())
+    state = hit.state and state_words(hit.state)
+    about = (hit.id, state, hit.product and _quoted(hit.product, 60), hit.at and hit.at.date())
     known = ", ".join(str(part) for part in about if part)
     return f"- {_WHOSE[hit.kind]} ({known}): {_quoted(hit.snippet, 400)}"
 

@@ -59,7 +59,7 @@ def scope_of(connection: Connection, filters: Filters) -> Scope:
     if filters.product is not None:
         product_named(connection, filters.product)
     if filters.runtime is not None:
-        _require_known("runtime", filters.runtime, sessions.runtimes(connection))
+        _require_known("agent", filters.runtime, sessions.runtimes(connection))
     if filters.model is not None:
         _require_known("model", filters.model, messages.models(connection))
     return Scope(
@@ -98,7 +98,7 @@ def product_named(connection: Connection, name: str) -> tuple[int, str]:
     """Returns the id and name of the product, or of the one that it was merged into."""
     if found := products.find(connection, name):
         return found
-    raise _unknown("product", name, products.names(connection))
+    raise _unknown("repository", name, products.names(connection))
 
 
 def _require_known(kind: str, name: str, known: list[str]) -> None:

@@ -56,7 +56,7 @@ def shape_named(connection: Connection, name: str, product: str | None = None) -
     """Finds a shape's id by its id, number or name."""
     found = _shapes_named(connection, name, product)
     if len(found) > 1:
-        raise Refusal(f"several products have that shape; give one id of {', '.join(found)}")
+        raise Refusal(f"several repositories have that mistake; give one id of {', '.join(found)}")
     return found[0]
 
 
@@ -69,7 +69,7 @@ def _shapes_named(connection: Connection, name: str, product: str | None) -> lis
     product_id = None if product is None else product_named(connection, product)[0]
     if found := shapes.named(connection, full_id("shape", name), product_id):
         return found
-    raise NotFound(f"no shape is named {name}; `oko shapes list` shows them")
+    raise NotFound(f"no mistake is named {name}; `oko shapes list` shows them")
 
 
 def full_id(kind: str, name: str) -> str:

@@ -1,10 +1,12 @@
 """Declared signals, and the measures of a product's registers that they can name."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from oko.refusals import Refusal
 from oko.text import counted
 from oko_store.database import Connection, insert_into, rows, value
+from oko_store.scope import in_period
 
 
 @dataclass(frozen=True)
@@ -39,14 +41,16 @@ def remove(connection: Connection, name: str) -> None:
     connection.execute("DELETE FROM signals WHERE name = %s", (name,))
 
 
-def declared(connection: Connection) -> list[Signal]:
-    query = """
+def declared(
+    connection: Connection, since: datetime | None = None, until: datetime | None = None
+) -> list[Signal]:
+    query = f"""
         SELECT g.name, measure, window_hours, level, p.name AS product, h.name AS shape, title,
                impact, mechanism, priority, declared_by, h.product_id, g.shape_id
         FROM signals g JOIN shapes h ON h.id = g.shape_id JOIN products p ON p.id = h.product_id
-        ORDER BY g.name
+        WHERE {in_period("declared_at")} ORDER BY g.name
     """
-    return rows(connection, Signal, query)
+    return rows(connection, Signal, query, {"since": since, "until": until})
 
 
 @dataclass(frozen=True)
@@ -156,7 +160,7 @@ def _check_shapes_known(connection: Connection, signal: Signal, known: int) -> N
     unshaped = value(connection, query, (signal.product_id,))
     if known <= signal.level < known + unshaped:
         raise Refusal(
-            f"{signal.product} has {counted(unshaped, 'open defect')} with no shape yet, enough to "
+            f"{signal.product} has {counted(unshaped, 'open defect')} not grouped yet, enough to "
             "pass the level; `oko shapes reconcile` asks for them"
         )
 

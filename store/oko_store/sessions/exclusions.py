@@ -77,7 +77,8 @@ def covering(connection: Connection, key: str) -> Rule | None:
 
 def why_left_out(key: str, rule: Rule) -> str:
     undo = f"`oko products exclude --remove {shlex.quote(rule.name)}` lets it back in"
-    return f"{key} is of the excluded {rule.kind} {rule.name}; {undo}"
+    kind = "repository" if rule.kind == "product" else rule.kind
+    return f"{key} is of the excluded {kind} {rule.name}; {undo}"
 
 
 def keys_left_out(connection: Connection, name: str) -> list[str]:

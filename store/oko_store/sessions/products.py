@@ -1,11 +1,12 @@
 """The products that sessions work on. Names that differ only in case are one product."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from oko.products import Product, resolve_product
 from oko_store.database import Connection, column, rows, value
-from oko_store.scope import IS_TRANSCRIPT
+from oko_store.scope import ACTIVE_IN_SCOPE, Scope
 
 
 @dataclass(frozen=True)
@@ -57,21 +58,25 @@ def names(connection: Connection) -> list[str]:
     return column(connection, query)
 
 
-def entries(connection: Connection) -> list[ProductEntry]:
+def entries(
+    connection: Connection, since: datetime | None = None, until: datetime | None = None
+) -> list[ProductEntry]:
+    """Lists the products. A period counts its own sessions, and keeps to products with any."""
     query = f"""
         SELECT * FROM (
             SELECT name,
                    (SELECT count(*) FROM sessions s
-                    WHERE product_id = p.id AND {IS_TRANSCRIPT}) AS sessions,
+                    WHERE product_id = p.id AND {ACTIVE_IN_SCOPE}) AS sessions,
                    (SELECT count(*) FROM defects
                     WHERE product_id = p.id AND state IN ('open', 'repaired')) AS open_defects,
                    ARRAY(SELECT folder FROM product_map
                          WHERE product_id = p.id ORDER BY 1) AS folders,
                    ARRAY(SELECT name FROM products WHERE merged_into = p.id ORDER BY 1) AS merged
             FROM products p WHERE merged_into IS NULL) product
-        ORDER BY sessions DESC, lower(name)
+        WHERE sessions > 0 OR %(all_time)s ORDER BY sessions DESC, lower(name)
     """
-    return rows(connection, ProductEntry, query)
+    values = Scope(since=since, until=until).values(all_time=not (since or until))
+    return rows(connection, ProductEntry, query, values)
 
 
 def map_folder(connection: Connection, folder: str, product_id: int | None) -> bool:

@@ -19,8 +19,15 @@ def at(connection: Connection, moment: datetime | None = None) -> dict[str, Role
     return {role.session: role for role in rows(connection, Role, query, {"at": moment})}
 
 
-def history(connection: Connection) -> list[Role]:
-    return rows(connection, Role, f"SELECT {_COLUMNS} FROM roles ORDER BY id")
+def history(
+    connection: Connection, since: datetime | None = None, until: datetime | None = None
+) -> list[Role]:
+    """Every role that was held at some time in the period."""
+    query = f"""
+        SELECT {_COLUMNS} FROM roles
+        WHERE coalesce(until > %s, true) AND coalesce(since < %s, true) ORDER BY id
+    """
+    return rows(connection, Role, query, (since, until))
 
 
 def has_had_executors(connection: Connection) -> bool:

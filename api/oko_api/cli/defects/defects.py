@@ -92,10 +92,10 @@ def _print_detail(defect: operations.defects.DefectDetail) -> None:
         {
             "state": defect_state(defect),
             "fault": ", ".join(wording.defect_traits(defect)) or None,
-            "product": defect.product,
+            "repository": defect.product,
             "priority": defect.priority,
-            "shape": f"{defect.shape} ({defect.shape_id})" if defect.shape else None,
-            "no shape yet": None if defect.shape else defect.shape_pending_cause,
+            "mistake": f"{defect.shape} ({defect.shape_id})" if defect.shape else None,
+            "mistake not named yet": None if defect.shape else defect.shape_pending_cause,
             "owner": defect.owner,
             "surface": defect.surface,
             "category": defect.category,
@@ -107,30 +107,34 @@ def _print_detail(defect: operations.defects.DefectDetail) -> None:
             "found as": defect.label,
             "message": defect.ordinal and f"{defect.session_key} #{defect.ordinal}",
             "agent's model": defect.model,
-            "judged by": defect.judged_by + ", a small local model" * defect.small_local_judge,
+            "judged by": wording.who(defect.judged_by)
+            + ", a small local model" * defect.small_local_judge,
             "judgments": ", ".join(map(str, defect.judgment_ids)),
         }
     )
     print_quotes(wording.claims_first(defect.evidence))
     say()
     for change in defect.history:
-        say(f"{cell(change.at)}  {change.change}: {cell(change.note)}", dim=True)
+        say(
+            f"{cell(change.at)}  {wording.defect_change(change.change)}: {cell(change.note)}",
+            dim=True,
+        )
 
 
 @defects.command()
-@click.option("--product", required=True, type=Name(), help="A new name makes a new product.")
+@click.option("--product", required=True, type=Name(), help="Its repository, which may be new.")
 @click.option("--title", required=True, type=Words(), help="What is wrong, in one line.")
 @click.option("--evidence", required=True, type=Words(), help="What shows it; kept as its quote.")
-@click.option("--surface", type=Text(), help="The part of the product.")
+@click.option("--surface", type=Text(), help="The part of the repository.")
 @click.option("--found-in", type=Text(), help="Words, or <repository>@<revision>.")
 @click.option("--impact", type=Text(), help="What it costs.")
 @click.option("--repair", type=Text(), help="What would mend it.")
 @click.option("--category", type=Text(), help="Any label of your own.")
 @options.priority
-@click.option("--shape", type=Name(), help="Its shape's name or id, so that no model is asked.")
+@click.option("--shape", type=Name(), help="The mistake's name or id, so that no model is asked.")
 @options.by
 def record(**fields: str) -> None:
-    """Register a defect that no transcript shows, and print its id."""
+    """Record a defect that no transcript shows, and print its id."""
     made = operations.defects.record_defect(Settings.read(), **fields)
     show(made, lambda _: say(made.id))
 
@@ -200,7 +204,7 @@ def _print_state(defect: Defect) -> None:
     "--no-construct", is_flag=True, help="Say that the repair replaced nothing that recurs."
 )
 @click.option(
-    "--other-product", is_flag=True, help="Say that the repair lies in another product's source."
+    "--other-product", is_flag=True, help="Say that the repair lies in another repository."
 )
 @options.by
 def shape_review(
@@ -230,7 +234,7 @@ def shape_review(
 @options.session("Who made it, if not the defect's owner.")
 @options.by
 def repaired(defect: str, revision: str, detail: str, session: str | None, by: str) -> None:
-    """Record a repair. It needs a shape review at the same revision."""
+    """Record a repair. It needs `oko defects shape-review` at the same revision."""
     recorded = operations.repairs.record_repair(
         Settings.read(), defect, revision, detail, session, by
     )
@@ -238,12 +242,12 @@ def repaired(defect: str, revision: str, detail: str, session: str | None, by: s
 
 
 @defects.command()
-@click.option("--product", required=True, type=Name(), metavar="NAME")
+@click.option("--product", required=True, type=Name(), metavar="NAME", help="The repository.")
 @click.option(
     "--revision", type=Words(), metavar=_REVISION, help="The release; else any tag is one."
 )
 @click.option("--close", is_flag=True, help="Close the defects whose repairs it carries.")
-@click.option("--tasks", is_flag=True, help="Also report on their mechanism tasks.")
+@click.option("--tasks", is_flag=True, help="Also report on the tasks to prevent them.")
 def released(product: str, revision: str | None, close: bool, tasks: bool) -> None:
     """Say which repairs a release carries."""
     report = operations.repairs.released(
@@ -258,7 +262,7 @@ def released(product: str, revision: str | None, close: bool, tasks: bool) -> No
 @options.session("Those in the checkout that it works in.")
 @options.product
 def audit(session: str | None, product: str | None) -> None:
-    """Check each unreleased repair in its checkout, and name an executor to audit it."""
+    """Check each unreleased repair in its checkout, and name an adopted session to audit it."""
     options.not_both(session=session, product=product)
     found = operations.repairs.audit_repairs(Settings.read(), session, product)
     show(found, _print_audit)
@@ -271,7 +275,7 @@ def _print_review(review: operations.shape_review.ShapeReview) -> None:
     say(f"{review.defect_id} at {review.revision}", bold=True)
     facts(
         {
-            "shape": review.shape,
+            "mistake": review.shape,
             "its other open instances": ", ".join(review.other_instances) or None,
             "construct": review.construct or "none that could stand elsewhere",
             "named by": review.judged_by,

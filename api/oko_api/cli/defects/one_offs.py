@@ -78,7 +78,7 @@ def list_one_offs(
     if chosen_form() == "csv":
         write_document(as_csv(OneOffFinding, report.findings))
         if report.pending:
-            note(f"This leaves out {counted(report.pending_sessions, 'pending session')}.")
+            note(f"This leaves out {counted(report.pending_sessions, 'session')} not judged yet.")
     else:
         each = None if everything else _EACH_CATEGORY
         show(report, lambda _: print_one_offs(report, each))
@@ -86,7 +86,7 @@ def list_one_offs(
 
 @oneoff.command()
 def categories() -> None:
-    """Describe each category, and the product operation that should own it."""
+    """Describe each category, and the operation that should own it."""
     show(operations.one_offs.categories(Settings.read()), _print)
 
 

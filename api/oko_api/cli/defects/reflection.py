@@ -18,6 +18,7 @@ from oko_api.cli.reports.run_report import print_intake
 from oko_api.cli.values import Name, Text, Words
 from oko_api.filters import Filters
 from oko_api.operations import defects as operations
+from oko_api.wording import NOT_JUDGED, state_words
 
 if TYPE_CHECKING:
     from oko_store.defects.reflections import ReflectionEntry
@@ -42,7 +43,7 @@ def scan(filters: Filters, flags: PassFlags) -> None:
 @options.pass_filters
 @pass_flags
 def process(source: str | None, filters: Filters, flags: PassFlags) -> None:
-    """Judge the pending messages and observations, and record the defects that they show."""
+    """Judge the queued messages and observations, and record the defects that they show."""
     request = operations.reflection.process_request(Settings.read(), filters, source)
     run_and_report(operations.reflection.reflect, request, _print_report, flags)
 
@@ -62,11 +63,11 @@ def run(filters: Filters, flags: PassFlags) -> None:
 @click.option("--operation", required=True, type=Words(), help="What it was doing.")
 @click.option("--cause", required=True, type=Words(), help="The error, as it was reported.")
 @click.option("--state", required=True, type=Words(), help="How it was left.")
-@click.option("--product", type=Name(), help="The service's name by default.")
+@click.option("--product", type=Name(), help="Its repository; by default, the service's name.")
 def observe(product: str | None, **fields: str) -> None:
     """Keep a failure of a machine or a service for `process` to judge. It asks no model."""
     kept = operations.reflection.observe(Settings.read(), product=product, **fields)
-    show(kept, lambda _: say(f"{kept.id}: {kept.state}" + ", as before" * kept.reused))
+    show(kept, lambda _: say(f"{kept.id}: {state_words(kept.state)}" + ", as before" * kept.reused))
 
 
 @reflection.command("list")
@@ -75,7 +76,7 @@ def observe(product: str | None, **fields: str) -> None:
 @options.limit
 @options.list_formats
 def list_entries(pending: bool, filters: Filters, limit: int | None) -> None:
-    """List each message with its judgment, its defect, or why it is pending."""
+    """List each message with its judgment, its defect, or why it is not judged yet."""
     from oko_api.operations.sessions import catalogue
     from oko_store.defects.reflections import ReflectionEntry
 
@@ -91,7 +92,7 @@ def _print_report(report: operations.reflection.ReflectionReport) -> None:
         print_defects(sorted(report.defects, key=lambda defect: defect.rank))
         say()
     sources = counted(report.sources, "source")
-    say(f"{sources}: {report.judged:,} judged now, {report.pending:,} pending", bold=True)
+    say(f"{sources}: {report.judged:,} judged now, {report.pending:,} {NOT_JUDGED}", bold=True)
     print_causes(report.causes)
     print_usage(report.usage)
     if report.intake:
@@ -104,7 +105,7 @@ def _print_entries(entries: list[ReflectionEntry]) -> None:
         if entry.pending_cause:
             words = f'"{one_line(words, 24)}": {entry.pending_cause}'
         place = place_of(entry.session_key, entry.ordinal)
-        return entry.id, place, entry.state, entry.defect, words
+        return entry.id, place, state_words(entry.state), entry.defect, words
 
-    headings = ("id", "message", "state", "defect", "words, and why pending")
+    headings = ("id", "message", "state", "defect", "words, and why not judged")
     table(headings, map(row, entries), empty="No entries. `oko reflection scan` queues messages.")

@@ -16,6 +16,7 @@ from oko_api.cli.reports.findings import print_defects, print_shapes, print_task
 from oko_api.cli.values import Text
 from oko_api.filters import Filters
 from oko_api.operations import defects as operations
+from oko_api.wording import NOT_JUDGED
 
 if TYPE_CHECKING:
     from oko_store.defects.shapes import ShapeEntry
@@ -31,7 +32,7 @@ def shapes() -> None:
 @options.limit
 @options.list_formats
 def list_shapes(filters: Filters, limit: int | None) -> None:
-    """List shapes across products, those with the most open instances first."""
+    """List mistakes across repositories, those with the most open instances first."""
     from oko_store.defects.shapes import ShapeEntry
 
     # Programs rely on one entry for each id, with that product's own counts.
@@ -42,20 +43,25 @@ def list_shapes(filters: Filters, limit: int | None) -> None:
 
 
 @shapes.command("show")
-@click.argument("shape", type=Text())
+@click.argument("shape", type=Text(), metavar="MISTAKE")
 @options.product
 def show_shape(shape: str, product: str | None) -> None:
-    """Print a shape with its instances, their quotes, and its reviews."""
-    show(operations.shapes.show_shape(Settings.read(), shape, product), _print_detail)
+    """Print a mistake with its instances, their quotes, and its reviews.
+
+    The text counts every repository unless you name one. The JSON counts only the id's own.
+    """
+    found = operations.shapes.show_shape(Settings.read(), shape, product)
+    show(found, lambda _: _print_detail(found, product))
 
 
 @shapes.command()
-@click.argument("shape", type=Text())
+@click.argument("shape", type=Text(), metavar="MISTAKE")
 @click.argument("into", type=Text())
 @options.product
 def merge(shape: str, into: str, product: str | None) -> None:
-    """Make SHAPE another name of INTO, in every product and for good."""
-    show(operations.shapes.merge_shapes(Settings.read(), shape, into, product), _print_detail)
+    """Make MISTAKE another name of INTO, in every repository and for good."""
+    merged = operations.shapes.merge_shapes(Settings.read(), shape, into, product)
+    show(merged, lambda _: _print_detail(merged, product))
 
 
 @shapes.command()
@@ -69,11 +75,12 @@ def reconcile(product: str | None, flags: PassFlags) -> None:
 
 def _print_list(found: list[ShapeEntry]) -> None:
     if not found:
-        say("No defect has a shape yet. `oko run` finds defects and their shapes.")
+        say("No such mistake is recorded. `oko run` finds defects, and the mistake behind each.")
     print_shapes(found, with_waiting=operations.shapes.has_executors(Settings.read()))
 
 
-def _print_detail(shape: operations.shapes.ShapeDetail) -> None:
+def _print_detail(own: operations.shapes.ShapeDetail, product: str | None) -> None:
+    shape = own if product else operations.shapes.across_products(Settings.read(), own)
     print_shapes([shape], quoted=0, with_waiting=operations.shapes.has_executors(Settings.read()))
     print_defects(sorted(shape.members, key=lambda defect: defect.rank), most=None)
     for review in shape.reviews:
@@ -88,10 +95,11 @@ def _print_detail(shape: operations.shapes.ShapeDetail) -> None:
 
 
 def _print_reconciliation(report: operations.shapes.Reconciliation) -> None:
-    say(f"{counted(report.shaped, 'defect')} shaped now, {report.unshaped:,} pending", bold=True)
+    grouped = f"{counted(report.shaped, 'defect')} grouped by mistake now"
+    say(f"{grouped}, {report.unshaped:,} {NOT_JUDGED}", bold=True)
     print_causes(report.causes)
     print_usage(report.usage)
     if report.tasks:
-        tasks = counted(len(report.tasks), "open mechanism task")
-        say(f"{tasks}, {report.pending:,} pending", bold=True)
+        tasks = counted(len(report.tasks), "open task")
+        say(f"{tasks} to prevent a repeated mistake, {report.pending:,} waiting", bold=True)
     print_tasks(report.tasks)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,7 +24,7 @@ _DID = {"record": "recorded {}", "note": "noted on {}"}
 
 @click.group(cls=JsonGroup)
 def signals() -> None:
-    """Measures of the registers that show a missing system, past levels that you declare."""
+    """Measures of tasks and defects that show a missing system, past levels that you declare."""
 
 
 @signals.command()
@@ -33,8 +34,8 @@ def signals() -> None:
 )
 @click.option("--window-hours", type=Amount(MOST_HOURS), help="For a measure over time.")
 @click.option("--level", required=True, type=Amount(10**9), help="The most that is no finding.")
-@click.option("--product", required=True, type=Name(), help="The one that is measured.")
-@click.option("--shape", required=True, type=Name(), help="The class's shape, by name or id.")
+@click.option("--product", required=True, type=Name(), help="The repository that is measured.")
+@click.option("--shape", required=True, type=Name(), help="The class's mistake, by name or id.")
 @click.option("--title", required=True, type=Words(), help="The class defect's sentence.")
 @click.option("--impact", required=True, type=Words(), help="What it costs.")
 @click.option("--mechanism", required=True, type=Words(), help="What would end it.")
@@ -47,9 +48,13 @@ def declare(**fields: Any) -> None:
 
 
 @signals.command("list")
-def list_signals() -> None:
-    """Read every signal, and say what a pass would do."""
-    _report(operations.signals.list_signals(Settings.read()), _WOULD)
+@options.period
+def list_signals(since: datetime | None, until: datetime | None) -> None:
+    """Read every signal, and say what a pass would do.
+
+    A period keeps to the signals declared in it. Each is still read as it stands now.
+    """
+    _report(operations.signals.list_signals(Settings.read(), since, until), _WOULD)
 
 
 @signals.command("pass")
@@ -88,7 +93,7 @@ def _print(
     readings: Sequence[SignalReading], actions: dict[str, str], closed: Sequence[str] = ()
 ) -> None:
     if not readings:
-        say("No signal is declared. `oko reflection signals declare` adds one.")
+        say("No such signal is declared. `oko reflection signals declare` adds one.")
     for reading in readings:
         value = "unreadable" if reading.value is None else reading.value
         say(

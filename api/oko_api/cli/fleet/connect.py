@@ -13,7 +13,7 @@ from oko_api.operations import fleet as operations
 
 @click.command(cls=JsonCommand)
 @click.argument("program", type=click.Choice(PROGRAMS))
-@click.option("--all-products", is_flag=True, help="Let the agent read every product's record.")
+@click.option("--all-products", is_flag=True, help="Let the agent read every repository.")
 @click.option("--undo", is_flag=True, help="Remove the plugin.")
 @click.option("--yes", is_flag=True, help="Agree without being asked.")
 def connect(program: str, all_products: bool, undo: bool, yes: bool) -> None:
@@ -44,7 +44,7 @@ def describe(settings: Settings, program: str, *, all_products: bool) -> None:
         if service
         else "has each session judged when it ends, once you have chosen a judge"
     )
-    seen = "every product" if all_products else "the product that it works in"
+    seen = "every repository" if all_products else "the repository that it works in"
     verb = "updates its" if connection.kept else "installs a"
     for line in (
         f"Oko {verb} plugin in {connection.program.title}. In every folder, the plugin:",

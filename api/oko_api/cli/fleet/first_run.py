@@ -43,7 +43,7 @@ def judge_newest(settings: Settings, history: History, count: int, *, asks: bool
             say(f'  {cell(session.product)}: "{one_line(session.opening or "", 60)}"', dim=True)
         say(f"This asks {first.service} in about {cost_of(first.cost)}.")
         if asks and not click.confirm("Judge them now?", default=True, err=True):
-            say("No model was asked. `oko products exclude NAME` leaves a project out.")
+            say("No model was asked. `oko products exclude NAME` leaves a repository out.")
             return None
     else:
         say("They are judged already, so this costs nothing.")

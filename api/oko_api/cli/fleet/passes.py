@@ -138,7 +138,7 @@ def print_pass(work: operations.passes.PassDetail) -> None:
             "state": work.state,
             "stage": work.stage,
             "session": work.session_key,
-            "product": work.product,
+            "repository": work.product,
             "since": work.since,
             "judge": work.service,
             "started": work.started_at,

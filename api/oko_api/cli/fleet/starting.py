@@ -47,7 +47,7 @@ def pass_flags(command: options.Command) -> options.Command:
     @click.option(
         "--max-tokens",
         type=Count(1, 10**15),
-        help="Stop before spending more, with the rest pending.",
+        help="Stop before spending more, and leave the rest for later.",
     )
     @click.option("--max-cost", type=Dollars(), help="The same, in US dollars.")
     @click.option("--detach", is_flag=True, help="Leave it to running workers, and print its id.")

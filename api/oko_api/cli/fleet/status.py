@@ -17,6 +17,12 @@ from oko_api.failures import expected_cause
 from oko_api.operations import fleet as operations
 
 _WATCH_SECONDS = 2
+_QUEUE_WORDS = {
+    "intake": "indexing",
+    "judge": "judging",
+    "linkage": "linking",
+    "settlement": "recording",
+}
 
 
 @click.command(cls=JsonCommand)
@@ -65,7 +71,7 @@ def _print_diagnosis(found: operations.doctor.Diagnosis) -> None:
 def _print_status(found: operations.status.Status) -> None:
     depths = (
         (
-            name,
+            _QUEUE_WORDS[name],
             d.pending,
             d.running,
             duration(d.oldest_age),
@@ -74,7 +80,7 @@ def _print_status(found: operations.status.Status) -> None:
         )
         for name, d in found.queues.items()
     )
-    table(("queue", "pending", "running", "oldest", "a minute", "time left"), depths, empty="")
+    table(("work", "waiting", "running", "oldest", "a minute", "time left"), depths, empty="")
     say()
     print_coverage(found.coverage)
     say()
@@ -82,12 +88,13 @@ def _print_status(found: operations.status.Status) -> None:
     print_usage(found.usage)
     say(f"Workers: {len(found.workers) or 'none; commands run their own'}", bold=True)
     for worker in found.workers:
-        takes = ", ".join(route.partition(".")[0] for route in worker.routes) or "stopping"
+        queues = (route.partition(".")[0] for route in worker.routes)
+        takes = ", ".join(_QUEUE_WORDS.get(queue, queue) for queue in queues) or "stopping"
         say(f"  process {worker.pid} on {worker.host}: {takes}")
 
 
 def print_judge(judge: operations.status.JudgeStatus) -> None:
-    unchosen = judge.declaration_refusal or "none; choose one with `oko model-service`"
+    unchosen = judge.declaration_refusal or "none; `oko setup` or `oko model-service` chooses one"
     say(f"Judge: {judge.chosen or unchosen}", bold=True)
     if judge.observed_at:
         outcome = "answered" if judge.healthy else f"failed: {cell(judge.refusal)}"

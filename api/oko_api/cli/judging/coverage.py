@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 from oko.model.stated_prices import PRICES_FILE
 from oko.text import counted, one_line
+from oko_api.cli.hints import filtered_pass
 from oko_api.cli.output import cell, say
 from oko_api.operations import judging as operations
+from oko_api.wording import NOT_JUDGED, question_words
 
 if TYPE_CHECKING:
     from oko_api.operations.sessions.failed_sessions import FailedSession
@@ -25,7 +27,8 @@ def print_coverage(coverage: operations.coverage.Coverage) -> None:
         question = getattr(coverage, name)
         if question.judged or question.pending:
             judged = counted(question.judged, noun) if noun else f"{question.judged:,}"
-            say(f"  {judged} {done}, {question.pending:,} pending")
+            left = f", {question.pending:,} {NOT_JUDGED}" if question.pending else ""
+            say(f"  {judged} {done}{left}")
             print_causes(question.causes)
             if partly := sum(cause.count for cause in question.partly):
                 say(f"  {partly:,} of those only partly, since a finding was refused")
@@ -42,7 +45,7 @@ def print_causes(causes: list[operations.coverage.PendingCause]) -> None:
 def print_unread(unread: ReadingCoverage, write: Callable[[str], None] = say) -> None:
     if unread.remaining:
         count = counted(unread.remaining, "unread message")
-        write(f"This leaves out {count}; `oko tasks read` reads what is left.")
+        write(f"This leaves out {count}; {filtered_pass('tasks read')} reads what is left.")
     if unread.refusal:
         write(f"The judge last refused: {cell(unread.refusal)}")
 
@@ -58,7 +61,7 @@ def print_usage(usage: Mapping[str, Usage]) -> None:
     from oko_store.judging.calls import Usage
 
     for question, used in usage.items():
-        say(f"  {question}: {cost_of(used)}", dim=True)
+        say(f"  {question_words(question)}: {cost_of(used)}", dim=True)
     if len(usage) > 1:
         say(f"  In all: {cost_of(Usage.total(usage.values()))}")
 
@@ -69,7 +72,7 @@ def print_estimate(estimate: operations.estimate.Estimate) -> None:
         say("No transcript was found to read. `oko setup` shows which there are.")
     for question, used in estimate.questions.items():
         if used.calls:
-            say(f"  {question}: {cost_of(used)}", dim=True)
+            say(f"  {question_words(question)}: {cost_of(used)}", dim=True)
     if estimate.unpriced_calls and estimate.service:
         say(f"No price is listed for {estimate.service}. State one in $OKO_HOME/{PRICES_FILE}.")
     say("No model was asked. An answer that is refused is asked for again, which costs more.")

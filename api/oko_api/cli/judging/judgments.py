@@ -16,6 +16,7 @@ from oko_api.cli.judging.coverage import tokens_of
 from oko_api.cli.output import JsonGroup, cell, facts, say, show, table
 from oko_api.cli.values import Text
 from oko_api.operations import judging as operations
+from oko_api.wording import question_words, who
 
 if TYPE_CHECKING:
     from oko_store.judging.calls import StoredCall
@@ -40,11 +41,12 @@ def show_judgment(name: str) -> None:
 def _print(shown: operations.judgments.JudgmentsAndCalls) -> None:
     for judgment in shown.judgments:
         state = "" if judgment.current else " (replaced)"
-        say(f"Judgment {judgment.id}: {judgment.question}, {judgment.label}{state}", bold=True)
+        question = question_words(judgment.question)
+        say(f"Judgment {judgment.id}: {question}, {judgment.label}{state}", bold=True)
         facts(
             {
                 "message": judgment.message_id,
-                "judged by": judgment.judged_by,
+                "judged by": who(judgment.judged_by),
                 "service": judgment.service,
                 "at": judgment.judged_at,
                 "left out": ", ".join(judgment.left_out) or None,

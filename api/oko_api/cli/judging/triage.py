@@ -9,10 +9,11 @@ import click
 
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko.text import counted, storable
+from oko.text import counted
 from oko_api.cli import options
 from oko_api.cli.lessons.preferences import print_preferences
-from oko_api.cli.output import JsonCommand, chosen_form, complain, say, show
+from oko_api.cli.line_input import read_line
+from oko_api.cli.output import JsonCommand, chosen_form, complain, say, say_wrapped, show
 from oko_api.cli.reports.findings import print_defects, print_tasks
 from oko_api.filters import Filters
 from oko_api.operations import judging as operations
@@ -78,13 +79,15 @@ class _Steps:
             _print(self._findings[self._place])
         else:
             say("\nThat was the last one.")
-        labels = {key: each.label for key, each in self._keys().items()} | _MOVES
+        choices, moves = {key: each.label for key, each in self._keys().items()}, dict(_MOVES)
         if self._place == len(self._findings):
-            del labels["j"]
-        say("\n" + "  ".join(f"[{key}] {label}" for key, label in labels.items()))
+            del moves["j"]
+        say()
+        for labels in filter(None, (choices, moves)):
+            say_wrapped("  ".join(f"[{key}] {label}" for key, label in labels.items()))
         try:
             # A paste or an arrow key arrives as several characters, and so decides nothing.
-            while (pressed := click.getchar()) not in labels:
+            while (pressed := click.getchar()) not in choices | moves:
                 if not pressed:
                     return "q"
         except EOFError:
@@ -100,7 +103,6 @@ class _Steps:
             self._undo()
         else:
             self._decide(self._keys()[pressed].action)
-            self._act("j")
 
     def _move(self, places: range, otherwise: int) -> None:
         self._place = next((each for each in places if each not in self._decisions), otherwise)
@@ -108,12 +110,15 @@ class _Steps:
     def _decide(self, action: str) -> None:
         reason = None
         if action == "dismiss":
-            typed = click.prompt("Reason (Enter for none)", default="", show_default=False)
-            reason = storable(typed).strip() or None
+            if (typed := read_line("Reason (Enter for none, Esc to cancel): ")) is None:
+                say("Cancelled.", bold=True)
+                return
+            reason = typed.strip() or None
         finding = self._findings[self._place].id
         made = operations.triage.decide(self._settings, finding, action, reason, self._by)
         self._decisions[self._place] = made.id
         say(outcome(made.finding, made.action), bold=True)
+        self._act("j")
 
     def _undo(self) -> None:
         if not self._decisions:

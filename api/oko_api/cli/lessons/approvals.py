@@ -18,6 +18,7 @@ from oko_api.cli.values import Text, Words
 from oko_api.filters import Filters
 from oko_api.operations import fleet
 from oko_api.operations import lessons as operations
+from oko_api.wording import who
 
 if TYPE_CHECKING:
     from oko.guards.guard import Guard
@@ -43,7 +44,7 @@ def approvals() -> None:
 def list_approvals(
     everything: bool, product: str | None, until: datetime | None, limit: int | None
 ) -> None:
-    """List the pending proposals, newest first."""
+    """List the proposals that await you, newest first."""
     filters = Filters(product=product)
     found = operations.approvals.list_approvals(
         Settings.read(), filters, limit, all=everything, until=until
@@ -102,25 +103,29 @@ def _guard_fields(guard: Guard | None, no_guard: bool) -> tuple[str | None, str 
 
 def _print_list(found: list[operations.approvals.Approval]) -> None:
     table(
-        ("id", "state", "kind", "product", "text"),
+        ("id", "state", "kind", "repository", "text"),
         (
-            (a.id, "outdated" if a.stale else a.state, a.kind, a.product or "everywhere", a.text)
+            (a.id, "outdated" if a.stale else _state(a), a.kind, a.product or "everywhere", a.text)
             for a in found
         ),
         empty="Nothing awaits your approval. `oko lessons propose` drafts rules.",
     )
 
 
+def _state(approval: operations.approvals.Approval) -> str:
+    return "waiting" if approval.state == "pending" else approval.state
+
+
 def print_approval(found: operations.approvals.Approval) -> None:
     say(f"{found.id}  {found.action} {', '.join(found.paths) or found.target}", bold=True)
     facts(
         {
-            "state": found.state,
+            "state": _state(found),
             "for": found.subject,
             "holds": None if found.product else "everywhere",
-            "proposed": f"{cell(found.proposed_at)}, by {found.proposed_by}",
+            "proposed": f"{cell(found.proposed_at)}, by {who(found.proposed_by)}",
             "decided": found.decided_at
-            and f"{cell(found.decided_at)}, by {found.decided_by or 'oko'}",
+            and f"{cell(found.decided_at)}, by {who(found.decided_by or 'oko')}",
             "reason": found.reason,
             "cannot be approved": found.stale,
         }

@@ -23,6 +23,7 @@ from oko_api.cli.reports.findings import print_brief_quotes, print_quotes
 from oko_api.cli.values import Name, Text, Words
 from oko_api.filters import Filters
 from oko_api.operations import lessons as operations
+from oko_api.wording import who
 
 if TYPE_CHECKING:
     from oko.effects import Rate
@@ -54,7 +55,7 @@ def propose(
 ) -> None:
     """Draft rules and guards from repeated mistakes, serious defects and preferences.
 
-    SOURCE is any one shape, defect or preference. No file changes until you approve a draft.
+    SOURCE is the id of any one of those. No file changes until you approve a draft.
     """
     prepared = operations.drafting.prepare(
         Settings.read(), source, product, file and file.absolute(), everywhere=everywhere
@@ -69,7 +70,7 @@ def propose(
 
 @lessons.command()
 @click.option("--text", required=True, type=Words(), help="The rule, in one line.")
-@click.option("--product", type=Name(), metavar="NAME", help="By default, this checkout's.")
+@click.option("--product", type=Name(), metavar="NAME", help="Its repository, if not this one.")
 @click.option("--everywhere", is_flag=True, help="For each agent's user-level instruction file.")
 @click.option(
     "--file",
@@ -160,9 +161,9 @@ def effects(product: str | None) -> None:
 def effect_lines(effect: operations.effects.Effect) -> list[str]:
     lines = [f"before: {_rate(effect.before)}", f"after: {_rate(effect.after)}", effect.verdict]
     if effect.verdict == NO_RATE:
-        lines = [f"{NO_RATE}: it is tied to no shape of mistake"]
+        lines = [f"{NO_RATE}: it is tied to no repeated mistake"]
     if effect.unshaped:
-        lines[-1] += f"; later defects with no shape yet: {effect.unshaped:,}"
+        lines[-1] += f"; later defects not grouped yet: {effect.unshaped:,}"
     if effect.fired:
         lines.append(
             f"its guard fired {counted(effect.fired, 'time')}, last {cell(effect.last_fired)}"
@@ -240,16 +241,17 @@ def _guard_line(lesson: operations.lessons.Lesson) -> str:
 
 def _print_detail(lesson: operations.lessons.Lesson) -> None:
     say(f"{lesson.id}  {cell(lesson.rule)}", bold=True)
+    retired_by = who(lesson.retired_by or "oko")
     facts(
         {
             "state": _state_line(lesson),
             "holds": _place(lesson.product),
             "guard": lesson.guard and _guard_line(lesson),
             "from": lesson.source_id or ("you" if lesson.source == "user" else None),
-            "shape": lesson.shape and f"{lesson.shape_id}, {lesson.shape}",
-            "drafted by": lesson.judged_by,
+            "mistake": lesson.shape and f"{lesson.shape_id}, {lesson.shape}",
+            "drafted by": lesson.judged_by and who(lesson.judged_by),
             "applied": lesson.applied_at,
-            "retired": lesson.retired_at and f"{cell(lesson.retired_at)}, by {lesson.retired_by}",
+            "retired": lesson.retired_at and f"{cell(lesson.retired_at)}, by {retired_by}",
             "because": lesson.retired_because,
         }
     )

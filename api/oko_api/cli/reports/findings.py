@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from oko.lake.naming import short_key
 from oko.text import counted, one_line
 from oko_api import wording
-from oko_api.cli.hints import filtered
-from oko_api.cli.output import cell, place_of, say, table
+from oko_api.cli.hints import filtered, filtered_pass
+from oko_api.cli.output import cell, place_of, say, say_wrapped, table
 from oko_api.operations import defects as operations
 
 if TYPE_CHECKING:
@@ -33,10 +33,10 @@ def print_owed(tasks: Sequence[Task]) -> None:
         say(f"\n{cell(product)}: {counted(len(own), 'task')}{asked}", bold=True)
         print_tasks(own, with_product=False)
     if mechanisms := [task for task in tasks if not task.message_id]:
-        say(f"\n{counted(len(mechanisms), 'mechanism task')}", bold=True)
+        say(f"\n{counted(len(mechanisms), 'task')} to prevent a repeated mistake", bold=True)
         for task in mechanisms:
             state = f"{cell(task.product)}, {wording.task_state(task)}"
-            say(f"  {task.id}  {one_line(task.request, 160)} ({state})")
+            say_wrapped(f"  {task.id}  {one_line(task.request, 160)} ({state})")
         say("  `oko tasks show TASK` says what each is missing.", dim=True)
 
 
@@ -50,23 +50,23 @@ def see_minor_mended() -> str:
 
 def print_unproven(count: int) -> None:
     if count:
-        say(f"\nNot listed: {wording.unproven_count(count)}. {see_unproven()}")
+        say_wrapped(f"\nNot listed: {wording.unproven_count(count)}. {see_unproven()}")
 
 
 def print_tasks(tasks: Sequence[Task], *, with_product: bool = True) -> None:
     for task in tasks:
-        say(f"\n  {task.id}  {one_line(wording.task_title(task), 160)}", bold=True)
+        say_wrapped(f"\n  {task.id}  {one_line(wording.task_title(task), 160)}", bold=True)
         why = wording.task_reason(task) or task.pending_cause
-        say(f"    {wording.task_state(task)}" + (f": {cell(why)}" if why else ""))
+        say_wrapped(f"    {wording.task_state(task)}" + (f": {cell(why)}" if why else ""))
         for item in wording.task_missing(task):
-            say(f"    missing: {cell(item)}")
+            say_wrapped(f"    missing: {cell(item)}")
         print_brief_quotes(wording.deciding_quotes(task)[:2])
         print_about(
             with_product and task.product,
             place_of(task.session_key, task.ordinal),
             task.at,
             task.owner and f"owned by {task.owner}",
-            task.judged_by and f"judged by {task.judged_by}",
+            task.judged_by and f"judged by {wording.who(task.judged_by)}",
         )
 
 
@@ -75,11 +75,11 @@ def print_shapes(
 ) -> None:
     """Names a mechanism task that nobody owns only `with_waiting`."""
     for shape in shapes:
-        say(f"\n  {shape.id}  {shape.name}", bold=True)
+        say_wrapped(f"\n  {shape.id}  {shape.name}", bold=True)
         instances = f"{shape.open_instances:,} open of {counted(shape.instances, 'instance')}"
         products = [each.product for each in shape.products]
         place = ", ".join(products) if shape.spans_products else shape.product
-        say(f"    {instances}, in {counted(len(shape.sessions), 'session')} of {place}")
+        say_wrapped(f"    {instances}, in {counted(len(shape.sessions), 'session')} of {place}")
         _print_against(wording.instance_quotes(shape.evidence, quoted))
         if shape.task and (shape.owner or with_waiting) and not shape.spans_products:
             say(f"    {_mechanism(shape)}")
@@ -96,8 +96,9 @@ def print_shapes(
 
 
 def _mechanism(shape: ShapeEntry | ProductShape) -> str:
-    owner = f"pending: {shape.pending_cause}" if shape.pending_cause else shape.owner
-    return f"{shape.task} is {shape.task_state}" + (f", {cell(owner)}" if owner else "")
+    owner = f"waiting: {shape.pending_cause}" if shape.pending_cause else shape.owner
+    state = wording.prevention_state(shape.task_state or "")
+    return f"{shape.task} is {state}" + (f", {cell(owner)}" if owner else "")
 
 
 def print_defects(
@@ -106,14 +107,15 @@ def print_defects(
     for defect in defects[:most]:
         # A small judge's title would only repeat the quotes below.
         title = "" if defect.small_local_judge else cell(defect.title)
-        say(f"\n  {defect.id}  {title}".rstrip(), bold=True)
+        say_wrapped(f"\n  {defect.id}  {title}".rstrip(), bold=True)
         state = defect_state(defect) if defect.state != "open" or defect.pending else None
         if traits := [
             *filter(None, ("new" * (defect.id in new), state, *wording.defect_traits(defect)))
         ]:
             say(f"    {', '.join(traits)}")
         _print_against(wording.claim_and_proof(defect.evidence))
-        place, judge = place_of(defect.session_key, defect.ordinal), f"judged by {defect.judged_by}"
+        judged_by = wording.who(defect.judged_by)
+        place, judge = place_of(defect.session_key, defect.ordinal), f"judged by {judged_by}"
         label = None if defect.form else defect.label
         print_about(label, defect.product, defect.model, place, defect.at, judge)
     if most and len(defects) > most:
@@ -126,7 +128,7 @@ def defect_state(defect: Defect) -> str:
 
 def print_minor_mended(count: int) -> None:
     if count:
-        say(f"\nNot listed: {wording.minor_mended_count(count)}. {see_minor_mended()}")
+        say_wrapped(f"\nNot listed: {wording.minor_mended_count(count)}. {see_minor_mended()}")
 
 
 def print_one_offs(report: operations.one_offs.OneOffReport, each: int | None) -> None:
@@ -148,8 +150,8 @@ def print_one_offs(report: operations.one_offs.OneOffReport, each: int | None) -
         if others := count.findings - len(own[:each]):
             say(f"    {filtered('oneoff list --all')} shows the other {others:,}.", dim=True)
     if report.pending:
-        left_out = counted(report.pending_sessions, "pending session")
-        say(f"\nThis leaves out {left_out}; `oko index sync` judges what is left.")
+        left_out = f"{counted(report.pending_sessions, 'session')} {wording.NOT_JUDGED}"
+        say(f"\nThis leaves out {left_out}; {filtered_pass('index sync')} judges what is left.")
     for session in report.pending[:each]:
         say(f"  {short_key(session.session_key)}: {one_line(session.cause, 300)}", dim=True)
 
@@ -173,19 +175,19 @@ def print_quotes(evidence: Sequence[Evidence]) -> None:
     """Prints each quote whole, with its file and line."""
     for cited in evidence:
         role = f"  ({cited.role})" if cited.role else ""
-        say(f"\n{cited.sender}  {cell(cited.at)}{role}", bold=True)
+        say(f"\n{speaker_of(cited)}  {cell(cited.at)}{role}", bold=True)
         say(textwrap.indent(cited.quote, "  > ", lambda _: True))
         say(f"  {cell(cited.source['path'])}:{cited.source['line']}", dim=True)
 
 
 def print_brief_quotes(evidence: Sequence[Evidence]) -> None:
     for cited in evidence[:4]:
-        say(f"    {_quoted(cited)}")
+        say_wrapped(f"    {_quoted(cited)}")
 
 
 def _print_against(evidence: Sequence[Evidence]) -> None:
     for cited in evidence:
-        say(f"    {wording.role_in_fault(cited)}  {_quoted(cited)}")
+        say_wrapped(f"    {wording.role_in_fault(cited)}  {_quoted(cited)}")
 
 
 def _quoted(cited: Evidence) -> str:
@@ -197,4 +199,4 @@ def speaker_of(cited: Evidence) -> str:
 
 
 def print_about(*parts: object) -> None:
-    say("    " + ", ".join(cell(part) for part in parts if part), dim=True)
+    say_wrapped("    " + ", ".join(cell(part) for part in parts if part), dim=True)

@@ -119,7 +119,7 @@ def _left_open(report: Report) -> list[Section]:
         for product, own in wording.by_product(t for t in owed if t.id not in above).items()
     ]
     if unproven := len(report.left_open) - len(owed):
-        note = f"{wording.unproven_count(unproven)}. {see_unproven()}"
+        note = f"{counted(unproven, 'task')}, which nothing proves or disproves. {see_unproven()}"
         sections.append(Section("Probably done", note=note))
     return sections
 
@@ -249,7 +249,7 @@ def _coverage(coverage: operations.coverage.Coverage) -> Section:
     items = [
         [
             f"{own.judged:,} of {own.judged + own.pending:,} {what}",
-            *(f"{each.count:,} pending: {each.cause}" for each in own.causes[:2]),
+            *(f"{each.count:,} {wording.NOT_JUDGED}: {each.cause}" for each in own.causes[:2]),
             *(f"{each.count:,} only partly: {each.cause}" for each in own.partly[:2]),
         ]
         for what, own in (*always, *(each for each in if_any if each[1].judged or each[1].pending))

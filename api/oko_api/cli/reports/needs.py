@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from oko.text import one_line
 from oko_api import wording
-from oko_api.cli.hints import in_product
+from oko_api.cli.hints import filtered, in_product
 from oko_api.cli.output import age
 
 if TYPE_CHECKING:
@@ -29,8 +29,8 @@ def items_of(own: RepositoryNeeds) -> list[list[str]]:
             ]
             for ask in own.asks
         ),
-        *(_task("Question", task) for task in own.waiting),
-        *(_task("Unfinished", task) for task in own.owed),
+        *(_task("Question", task, own) for task in own.waiting),
+        *(_task("Unfinished", task, own) for task in own.owed),
         *map(_fault, own.faults),
         *(
             [f"Proposal: {one_line(each.text, _WIDTH)}", f"next: `oko approvals show {each.id}`"]
@@ -40,7 +40,7 @@ def items_of(own: RepositoryNeeds) -> list[list[str]]:
 
 
 def rest_of(own: RepositoryNeeds) -> str:
-    """Says where those that are not listed are."""
+    """Says where those that are not listed are. Needs have no period, so their lists get none."""
     counts, tasks = own.counts, len(own.asks) + len(own.waiting) + len(own.owed)
     lists = {
         in_product("tasks list --open", own.product): counts.questions + counts.tasks > tasks,
@@ -49,14 +49,13 @@ def rest_of(own: RepositoryNeeds) -> str:
         in_product("approvals list", own.product): counts.proposals > len(own.proposals),
     }
     if not own.listed:
-        return (
-            f"See {in_product('report', own.product)}." if own.product else "See `oko asks list`."
-        )
+        report = own.product and filtered("report", product=own.product)
+        return f"See {report or '`oko asks list --open`'}."
     named = ", ".join(command for command, has_more in lists.items() if has_more)
     return f"And {counts.total - own.listed:,} more: {named}." if named else ""
 
 
-def _task(kind: str, task: Task) -> list[str]:
+def _task(kind: str, task: Task, own: RepositoryNeeds) -> list[str]:
     missing = [
         f"missing: {one_line(item, _WIDTH)}"
         for item in wording.first_of(wording.task_missing(task), 2)
@@ -65,7 +64,9 @@ def _task(kind: str, task: Task) -> list[str]:
         f"{kind}: {one_line(wording.title_or_quote(task), _WIDTH)}",
         wording.task_state(task) + (f"; asked {age(task.at)}" if task.at else ""),
         *(missing or [f'"{one_line(c.quote, _WIDTH)}"' for c in wording.deciding_quotes(task)[:1]]),
-        f"next: `oko resume {task.id}`",
+        f"next: `oko tasks show {task.id}` (its session is excluded)"
+        if task.id in own.excluded_tasks
+        else f"next: `oko resume {task.id}`",
     ]
 
 

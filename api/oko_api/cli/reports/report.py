@@ -9,10 +9,19 @@ from oko.refusals import Unavailable
 from oko.settings import Settings
 from oko_api import wording
 from oko_api.cli import options
-from oko_api.cli.output import JsonCommand, cell, chosen_form, print_json, say, show, write_document
+from oko_api.cli.output import (
+    JsonCommand,
+    cell,
+    chosen_form,
+    print_json,
+    say,
+    say_wrapped,
+    show,
+    write_document,
+)
 from oko_api.cli.periods import explain_empty
 from oko_api.cli.reports import layout, update
-from oko_api.cli.values import Count, Name, imply_time
+from oko_api.cli.values import Count, Name, imply
 from oko_api.operations import reports as operations
 
 
@@ -41,11 +50,11 @@ def report(
     product = options.chosen_product(product, here)
     found = operations.report.report(Settings.read(), since, product, until)
     if since is None:
-        imply_time("since", cell(found.period.since).replace(" ", "T") if until else "7d")
+        imply("since", cell(found.period.since).replace(" ", "T") if until else "7d")
     if form == "json":
         print_json(found)
     elif form == "text":
-        say(layout.as_text(found).rstrip())
+        say_wrapped(layout.as_text(found).rstrip())
     else:
         write_document((layout.as_html if form == "html" else update.as_markdown)(found))
     explain_empty(found.period.since, product)

@@ -7,7 +7,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from oko.text import counted
-from oko_api.cli.hints import filtered
+from oko_api.cli.hints import filtered, filtered_pass, in_product
 from oko_api.cli.judging.coverage import print_coverage, print_usage
 from oko_api.cli.output import cell, say
 from oko_api.cli.reports.findings import (
@@ -20,6 +20,7 @@ from oko_api.cli.reports.findings import (
     print_unproven,
 )
 from oko_api.operations import fleet as operations
+from oko_api.wording import NOT_JUDGED
 
 if TYPE_CHECKING:
     from oko_api.operations.sessions.indexing import EditedSession, IntakeReport
@@ -45,30 +46,30 @@ def print_run(report: operations.run.RunReport) -> None:
         say(counted(len(report.shapes), "repeated mistake"), bold=True)
         print_shapes(report.shapes[:SHOWN])
         rest = f"{filtered('shapes list')} shows the rest. " if report.shapes[SHOWN:] else ""
-        say(f"\n  {rest}`oko lessons propose` drafts a rule against each.\n")
+        say(f"\n  {rest}{in_product('lessons propose')} drafts a rule against each.\n")
     if report.one_offs.total:
         print_one_offs(report.one_offs, each=2)
         say()
     print_coverage(report.coverage)
     print_intake(report.intake)
     if report.failures:
-        say(f"{counted(len(report.failures), 'item')} failed, and left pending", bold=True)
+        say(f"{counted(len(report.failures), 'item')} failed, and left for the next run", bold=True)
         for cause in [*dict.fromkeys(failure.cause for failure in report.failures)][:SHOWN]:
             say(f"  {cell(cause)}", dim=True)
-        say("  `oko doctor` checks the judge and its key. The next run asks again.")
+        say("  `oko doctor` checks the judge and its key.")
     if report.usage:
         say(f"Asked {report.service}", bold=True)
         print_usage(report.usage)
     if earlier := report.judged_before_reviews:
         say(
             f"\nJudged before Oko reviewed sessions whole: {counted(earlier, 'session')}. "
-            "`oko run --rejudge --dry-run` prices that review."
+            f"{filtered_pass('run --rejudge --dry-run')} prices that review."
         )
     facts = (report.unfinished, report.defects, report.one_offs.findings)
     if report.small_local_judge or any(fact.small_local_judge for own in facts for fact in own):
         say(
             "\nA small local model judged here, and is often wrong: read the quotes. With a "
-            "stronger one chosen, `oko run --rejudge` asks again."
+            f"stronger one chosen, {filtered_pass('run --rejudge')} asks again."
         )
 
 
@@ -82,7 +83,7 @@ def _print_unfinished(report: operations.run.RunReport) -> None:
         "more unfinished": len(unfinished[SHOWN:]),
         "done": report.tasks["done"],
         "dropped": report.tasks["dropped"],
-        "with no verdict yet": report.tasks["ready"],
+        NOT_JUDGED: report.tasks["ready"],
     }
     if rest := ", ".join(f"{count:,} {what}" for what, count in others.items() if count):
         say(f"\nAlso {rest}. {filtered('tasks list --open')} shows what is owed.")

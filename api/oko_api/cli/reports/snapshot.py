@@ -12,6 +12,7 @@ from oko_api.cli.output import JsonGroup, facts, say, show
 from oko_api.cli.reports.findings import print_messages
 from oko_api.filters import Filters
 from oko_api.operations import reports as operations
+from oko_api.wording import NOT_JUDGED, state_counts
 
 
 @click.group(cls=JsonGroup)
@@ -40,23 +41,19 @@ def scan(filters: Filters, limit: int | None) -> None:
 
 
 def _print_snapshot(found: operations.snapshot.Snapshot) -> None:
-    pending = counted(found.pending_sessions, "pending session")
+    left_out = f", leaving out {counted(found.pending_sessions, 'session')} {NOT_JUDGED}"
     facts(
         {
             "sessions": f"{found.sessions:,}",
             "messages": f"{found.messages:,}, of which {found.read:,} read",
-            "kinds": _counts(found.kinds),
+            "kinds": state_counts(found.kinds),
             "frustrated": f"{found.frustrated:,}",
-            "tasks": _counts(found.tasks),
-            "defects": _counts(found.defects),
-            "one-off repairs": f"{found.one_offs:,}, leaving out {pending}",
+            "tasks": state_counts(found.tasks),
+            "defects": state_counts(found.defects),
+            "one-off repairs": f"{found.one_offs:,}{left_out if found.pending_sessions else ''}",
         }
     )
     print_unread(found.coverage)
-
-
-def _counts(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"
 
 
 def _print_scan(found: operations.snapshot.FrustrationScan) -> None:

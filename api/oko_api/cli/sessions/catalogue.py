@@ -97,7 +97,7 @@ def scripted(setting: str | None) -> None:
 
 @click.group(cls=JsonGroup)
 def messages() -> None:
-    """What the operator typed."""
+    """What you typed."""
 
 
 @messages.command("list")
@@ -106,7 +106,7 @@ def messages() -> None:
 @options.limit
 @options.list_formats
 def list_messages(filters: Filters, search: str | None, limit: int | None) -> None:
-    """List operator messages, session by session, with the newest last."""
+    """List your messages, session by session, with the newest last."""
     from oko_store.sessions.messages import Message
 
     found = operations.catalogue.list_messages(Settings.read(), filters, search, limit)
@@ -124,7 +124,7 @@ def _print_forgotten(gone: Forgotten) -> None:
 
 def _print_sessions(found: list[Session]) -> None:
     table(
-        ("session", "product", "last event", "messages", "opening"),
+        ("session", "repository", "last event", "messages", "opening"),
         ((short_key(s.session_key), s.product, s.last_at, s.messages, s.opening) for s in found),
         empty="No sessions. `oko run` indexes your transcripts.",
     )
@@ -134,7 +134,7 @@ def _print_session(session: operations.catalogue.SessionDetail, full: bool) -> N
     facts(
         {
             "session": session.session_key,
-            "product": f"{session.product} ({session.product_reason})",
+            "repository": f"{session.product} ({session.product_reason})",
             "directory": session.directory,
             "first event": session.first_at,
             "last event": session.last_at,

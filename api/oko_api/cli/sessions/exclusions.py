@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 
 @click.command(cls=JsonCommand)
-@click.argument("name", metavar="[FOLDER|PRODUCT]", type=Words(), required=False)
+@click.argument("name", metavar="[FOLDER|REPOSITORY]", type=Words(), required=False)
 @click.option("--forget", is_flag=True, help="Also remove what is stored of it, without asking.")
 @click.option("--remove", is_flag=True, help="Let it back in. The next run reads its files again.")
 def exclude(name: str | None, forget: bool, remove: bool) -> None:
-    """Never store or send the sessions of a folder or a product. With no name, list what is out.
+    """Never store or send the sessions of a folder or repository. With no name, list them.
 
     A folder includes its subfolders and its git worktrees. On a terminal, it offers to forget
     what is stored already; what you keep is still never sent.
@@ -33,7 +33,7 @@ def exclude(name: str | None, forget: bool, remove: bool) -> None:
     settings = Settings.read()
     if name is None:
         if forget or remove:
-            raise click.UsageError("name the folder or the product")
+            raise click.UsageError("name the folder or the repository")
     elif remove:
         operations.exclusions.include(settings, name)
         note(f"{cell(name)} is no longer excluded. The next `oko run` reads its sessions.")
@@ -48,7 +48,7 @@ def keep_out(
     """Excludes it and says so. If it `asks`, it offers to forget what is stored."""
     added = operations.exclusions.exclude(settings, name)
     for each in added:
-        note(f"The {each.kind} {cell(each.name)} is excluded: never stored, and never sent.")
+        note(f"The {_kind(each.kind)} {cell(each.name)} is excluded: never stored, and never sent.")
         if is_typed and each.kind == "folder" and not Path(each.name).exists():
             note("  No such folder is on this machine now, so check its spelling.")
     if not (stored := max(each.stored_sessions for each in added)):
@@ -61,10 +61,14 @@ def keep_out(
         note(f"{held}, which no model will be shown. `{command}` removes that.")
 
 
+def _kind(kind: str) -> str:
+    return "repository" if kind == "product" else kind
+
+
 def _print(found: list[Exclusion]) -> None:
     table(
         ("kind", "sessions still stored", "excluded"),
-        ((each.kind, each.stored_sessions, each.name) for each in found),
+        ((_kind(each.kind), each.stored_sessions, each.name) for each in found),
         empty="Nothing is excluded. `oko products exclude FOLDER` keeps a folder out.",
         whole=True,
     )

@@ -26,7 +26,7 @@ def lake() -> None:
 
 @lake.command()
 def sources() -> None:
-    """List the runtimes that can be read, with their roots on this machine."""
+    """List the agents that can be read, with their roots on this machine."""
     from oko.lake.listing import list_sources
 
     listed = list_sources(Settings.read())
@@ -37,7 +37,7 @@ def sources() -> None:
 
 
 @lake.command()
-@click.option("--source", required=True, type=Text(), metavar="RUNTIME", help="Such as claude.")
+@click.option("--source", required=True, type=Text(), metavar="AGENT", help="Such as claude.")
 @click.option("--root", required=True, type=Path, metavar="PATH", help="From `oko lake sources`.")
 @click.option("--skip-malformed", is_flag=True, help="Count malformed lines instead of refusing.")
 def adopt(source: str, root: Path, skip_malformed: bool) -> None:
@@ -58,7 +58,7 @@ def _print_sources(listed: list[RuntimeSources]) -> None:
         first, *others = row.roots or ["-"]
         lines.append((row.runtime, row.files, "yes" if row.selected else "", first))
         lines += [("", "", "", root) for root in others]
-    table(("runtime", "files", "adopted", "roots"), lines, "No runtimes.", whole=True)
+    table(("agent", "files", "adopted", "roots"), lines, "No agents.", whole=True)
     if listed:
         say(f"Reader: {listed[0].reader}", dim=True)
 
@@ -70,7 +70,7 @@ def _print_receipt(receipt: operations.adoption.Receipt) -> None:
         f"  files: {receipt.imported:,} imported, {receipt.unchanged:,} unchanged, "
         f"{receipt.conflicting:,} conflicting"
     )
-    say(f"  lines: {receipt.rejected:,} rejected, {receipt.pending:,} pending")
+    say(f"  lines: {receipt.rejected:,} rejected, {receipt.pending:,} still being written")
     for name, count in receipt.unknown_types.items():
         say(f"  {counted(count, 'record')} of the unknown type {name}")
     say(

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from oko.settings import Settings
+from oko_api.cli import options
 from oko_api.cli.output import JsonGroup, show, table
 from oko_api.cli.sessions.exclusions import exclude
 from oko_api.cli.values import Name, Words
@@ -19,39 +21,43 @@ if TYPE_CHECKING:
 
 @click.group(cls=JsonGroup, commands=[exclude])
 def products() -> None:
-    """What the sessions work on."""
+    """Your repositories, and the folders to keep out."""
 
 
 @products.command("list")
-def list_products() -> None:
-    """List products, the busiest first."""
-    show(operations.products.list_products(Settings.read()), _print)
+@options.period
+def list_products(since: datetime | None, until: datetime | None) -> None:
+    """List repositories, the busiest first.
+
+    A period counts only the sessions active in it, and leaves out a repository with none.
+    """
+    show(operations.products.list_products(Settings.read(), since, until), _print)
 
 
 @products.command("map")
 @click.argument("folder", type=Words())
-@click.argument("product", type=Name(), required=False)
+@click.argument("product", type=Name(), required=False, metavar="[REPOSITORY]")
 @click.option("--remove", is_flag=True, help="Drop the folder's mapping.")
 def map_folder(folder: str, product: str | None, remove: bool) -> None:
-    """Give a product the work in a folder, below it and in its worktrees, past and future."""
+    """Give a repository the work in a folder, below it and in its worktrees, past and future."""
     if remove == (product is not None):
-        raise click.UsageError("give a product or --remove")
+        raise click.UsageError("give a repository or --remove")
     mapped = operations.products.map_folder(Settings.read(), Path(folder).expanduser(), product)
     show(mapped, _print)
 
 
 @products.command()
-@click.argument("product", type=Name())
+@click.argument("product", type=Name(), metavar="REPOSITORY")
 @click.argument("into", type=Name())
 def merge(product: str, into: str) -> None:
-    """Make PRODUCT another name of INTO, for good."""
+    """Make REPOSITORY another name of INTO, for good."""
     show(operations.products.merge_products(Settings.read(), product, into), _print)
 
 
 def _print(found: list[ProductEntry]) -> None:
     table(
-        ("product", "sessions", "open defects", "mapped folders and other names"),
+        ("repository", "sessions", "open defects", "mapped folders and other names"),
         ((p.name, p.sessions, p.open_defects, ", ".join(p.folders + p.merged)) for p in found),
-        empty="No products. `oko run` indexes your transcripts.",
+        empty="No such repositories. `oko run` indexes your transcripts.",
         whole=True,
     )

@@ -14,6 +14,7 @@ from oko_api.cli.output import JsonCommand, cell, place_of, say, say_marked, sho
 from oko_api.cli.values import Text
 from oko_api.filters import Filters
 from oko_api.operations import sessions as operations
+from oko_api.wording import state_words
 
 _SHOWN = 10
 _SPEAKERS = {"message": "you", "answer": "agent"}
@@ -48,7 +49,8 @@ def _print(found: operations.search.Hits, limit: int) -> None:
     for hit in (*found.findings, *found.conversation):
         key = hit.session_key
         place = place_of(key, hit.ordinal) or (key and short_key(key))
-        about = (_SPEAKERS.get(hit.kind, hit.id), hit.state, hit.product, place, hit.at)
+        state = hit.state and state_words(hit.state)
+        about = (_SPEAKERS.get(hit.kind, hit.id), state, hit.product, place, hit.at)
         say("  ".join(cell(part) for part in about if part), dim=True)
         pieces = ((re.sub(r"\s+", " ", each.text), each.is_match) for each in hit.pieces)
         say_marked([("  ", False), *pieces])

@@ -15,6 +15,7 @@ from oko_api.cli.output import JsonGroup, cell, say, show
 from oko_api.cli.reports.findings import print_brief_quotes
 from oko_api.cli.values import Text
 from oko_api.operations import supervision as operations
+from oko_api.wording import state_words
 
 if TYPE_CHECKING:
     from oko_store.supervision.sends import Instruction
@@ -50,7 +51,7 @@ def _print_list(found: list[Instruction]) -> None:
     if not found:
         say("No instruction has been sent. `oko sessions send --defect` sends one.")
     for each in found:
-        state = each.state + ", charged" * bool(each.charged_at)
+        state = state_words(each.state) + ", charged" * bool(each.charged_at)
         say(f"{each.id}  {each.defect} to {each.session}, {cell(each.sent_at)}: {state}", bold=True)
         say(f"    {cell(each.pending_cause or each.reason)}")
         print_brief_quotes(each.evidence)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @click.group(cls=JsonGroup)
 def role() -> None:
-    """The tree of supervisors and executors."""
+    """Which sessions supervise, and which do the work."""
 
 
 @role.command()
@@ -72,10 +72,18 @@ def release(session: str) -> None:
 @role.command("list")
 @click.option("--at", metavar="TIME", callback=as_time, help="The tree as it stood then.")
 @click.option("--history", is_flag=True, help="Every role there has been.")
-def list_roles(at: datetime | None, history: bool) -> None:
-    """List who holds which role, and under whom."""
+@options.period
+def list_roles(
+    at: datetime | None, history: bool, since: datetime | None, until: datetime | None
+) -> None:
+    """List who holds which role, and under whom.
+
+    With a period, it lists every role that was held at some time in it.
+    """
     options.not_both(at=at, history=history)
-    show(operations.roles.list_roles(Settings.read(), at, history=history), _print_roles)
+    options.not_both(at=at, since=since)
+    options.not_both(at=at, until=until)
+    show(operations.roles.list_roles(Settings.read(), at, history, since, until), _print_roles)
 
 
 @click.command(cls=JsonCommand)
@@ -96,7 +104,7 @@ def _print_roles(found: list[Role]) -> None:
 
 def _print_agents(found: operations.roles.Agents) -> None:
     table(
-        ("session", "role", "state", "model", "last event", "tasks", "product", "directory"),
+        ("session", "role", "state", "model", "last event", "tasks", "repository", "directory"),
         (
             (a.session, a.role, a.state, a.model, a.last_at, a.open_tasks, a.product, a.cwd)
             for a in found.sessions

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,8 +12,10 @@ from oko.settings import Settings
 from oko.text import counted, one_line
 from oko_api import wording
 from oko_api.cli import options
+from oko_api.cli.hints import in_product
 from oko_api.cli.output import JsonCommand, JsonGroup, cell, say, show, table
-from oko_api.cli.values import Name, Text, Words, as_time
+from oko_api.cli.periods import explain_empty
+from oko_api.cli.values import Text, Words
 from oko_api.operations import supervision as operations
 
 if TYPE_CHECKING:
@@ -22,9 +25,7 @@ _session_option = click.option("--session", type=Words(), metavar="ID", help="On
 
 
 def _rates_options(command: options.Command) -> options.Command:
-    until = click.option("--until", metavar="TIME", callback=as_time, help="Only before this time.")
-    product = click.option("--product", type=Name(), metavar="NAME", help="Only this repository.")
-    return product(options.since()(until(command)))
+    return options.product(options.period(command))
 
 
 class _Scorecard(JsonGroup):
@@ -64,19 +65,18 @@ def of_sessions(named: str | None, session: str | None, **scope: Any) -> None:
 
 def _report(session: str | None, model: str | None, scope: dict[str, Any]) -> None:
     report = operations.scorecards.scorecards(Settings.read(), session, model, **scope)
-    show(report, lambda _: _print(report, is_narrowed=any(scope.values())))
+    show(report, lambda _: _print(report, scope))
     if report.unread:
         raise Refusal(report.unread[0])
 
 
-def _print(report: operations.scorecards.Scorecards, *, is_narrowed: bool) -> None:
+def _print(report: operations.scorecards.Scorecards, scope: dict[str, Any]) -> None:
     if report.by_runtime.entries or report.by_model.entries:
         _print_comparison("agent", report.by_runtime)
         _print_comparison("model", report.by_model)
         say(wording.COMPARISON_CAUTION, dim=True)
     elif not (report.sessions or report.unread):
-        where = " in that repository or period" if is_narrowed else " yet"
-        say(f"No message is judged{where}. `oko run` indexes and judges your sessions.")
+        _print_empty(**scope)
     if any(card.has_record for card in report.models):
         say("\nStanding, over all repositories and all time", bold=True)
         table(("model", "standing"), ((c.model, _standing(c)) for c in report.models), empty="")
@@ -94,6 +94,17 @@ def _print(report: operations.scorecards.Scorecards, *, is_narrowed: bool) -> No
         say(f"Unread: {cell(cause)}")
 
 
+def _print_empty(product: str | None, since: datetime | None, until: datetime | None) -> None:
+    where = f" in {cell(product)}" if product else ""
+    say(f"No message is judged{where} {'in that period' if since or until else 'yet'}.")
+    if since or until:
+        wider = "An earlier --since" if since else "A later --until"
+        say(f"{wider} takes in more, and {in_product('scorecard')} covers all time.")
+    else:
+        say("`oko run` indexes and judges your sessions.")
+    explain_empty(since, product)
+
+
 def _print_card(card: operations.scorecards.Card) -> None:
     say(f"\n{card.session}  {cell(card.model)}: {_standing(card)}", bold=True)
     commits = None if card.charged_commits is None else len(card.charged_commits)
@@ -101,7 +112,7 @@ def _print_card(card: operations.scorecards.Card) -> None:
     if own := card.instructions:
         say(
             f"  instructions: {own.followed} followed, {own.ignored} ignored, "
-            f"{own.not_supervisor} not its supervisor's; {own.pending} pending"
+            f"{own.not_supervisor} not its supervisor's; {own.pending} {wording.NOT_JUDGED}"
         )
         for cause in own.pending_causes[:3]:
             say(f"    {cell(cause)}", dim=True)

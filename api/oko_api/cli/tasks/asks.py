@@ -31,7 +31,7 @@ def asks() -> None:
 def ask(
     asked_by: str, subject: str, question: str, detail: str | None, choices: tuple[str, ...]
 ) -> None:
-    """Record a question for the operator."""
+    """Record a question for you to answer."""
     asked = operations.asks.put_ask(Settings.read(), asked_by, subject, question, detail, choices)
     show(asked, _print)
 

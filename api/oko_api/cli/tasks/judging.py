@@ -12,6 +12,7 @@ from oko.text import counted
 from oko_api.cli import options
 from oko_api.cli.fleet.starting import PassFlags, pass_flags, run_and_report
 from oko_api.cli.fleet.status import print_judge
+from oko_api.cli.hints import filtered
 from oko_api.cli.judging.coverage import (
     print_causes,
     print_failed_sessions,
@@ -23,6 +24,7 @@ from oko_api.cli.reports.findings import SHOWN, print_messages, print_tasks
 from oko_api.cli.values import Text
 from oko_api.filters import Filters, MessageName
 from oko_api.operations import tasks as operations
+from oko_api.wording import NOT_JUDGED, agent_name, state_counts
 
 
 @click.command(cls=JsonCommand)
@@ -100,7 +102,7 @@ def _print_read(report: operations.readings.ReadReport) -> None:
 @click.option("--write", is_flag=True, help="Store the tasks. Without it they are only counted.")
 @pass_flags
 def derive(filters: Filters, write: bool, flags: PassFlags) -> None:
-    """Index, and work out from the readings which task carries each message. Asks no model."""
+    """Index, and work out from the readings which task each message belongs to. Asks no model."""
     request = operations.derivation.derivation_request(filters, write=write)
     run_and_report(operations.derivation.derive, request, _print_derivation, flags)
 
@@ -125,7 +127,7 @@ def verify(task: str | None, filters: Filters, rejudge: bool, yes: bool, flags: 
 @options.pass_filters
 @pass_flags
 def control(filters: Filters, flags: PassFlags) -> None:
-    """Bring the ledger up to date: index, read, derive and verify."""
+    """Bring the tasks up to date: index, read, derive and verify."""
     request = operations.verdicts.control_request(filters)
     run_and_report(operations.verdicts.run_control, request, _print_control, flags)
 
@@ -133,14 +135,16 @@ def control(filters: Filters, flags: PassFlags) -> None:
 def _print_derivation(report: operations.derivation.Derivation) -> None:
     counts = report.by_runtime | ({"all": report.totals} if len(report.by_runtime) > 1 else {})
     table(
-        ("runtime", "sessions", "messages", "read", "unread", "unattached", "tasks"),
-        ((runtime, *astuple(own)) for runtime, own in counts.items()),
-        empty="No operator messages were read.",
+        ("agent", "sessions", "messages", "read", "unread", "unattached", "tasks"),
+        ((agent_name(runtime), *astuple(own)) for runtime, own in counts.items()),
+        empty="None of your messages were read.",
     )
     print_failed_sessions(report.failed_sessions)
     print_unread(report.coverage)
     say(
-        "The ledger is stored." if report.written else "The ledger is as it was; --write stores it."
+        "The tasks are stored."
+        if report.written
+        else "Nothing is stored; --write stores the tasks."
     )
 
 
@@ -148,10 +152,9 @@ def _print_verified(report: operations.verdicts.VerifyReport) -> None:
     telling_first = sorted(report.tasks, key=lambda t: (t.state == "done", t.basis == "unproven"))
     print_tasks(telling_first[:SHOWN])
     if len(report.tasks) > SHOWN:
-        say(f"\n  `oko tasks list` shows the other {len(report.tasks) - SHOWN:,}.")
-    states = ", ".join(f"{count:,} {state}" for state, count in report.states.items() if count)
-    judged = f"{counted(report.judged, 'task')} judged now, {report.pending:,} pending"
-    say(f"\n{judged}. In all: {states or 'none'}.", bold=True)
+        say(f"\n  {filtered('tasks list')} shows the other {len(report.tasks) - SHOWN:,}.")
+    judged = f"{counted(report.judged, 'task')} judged now, {report.pending:,} {NOT_JUDGED}"
+    say(f"\n{judged}. In all: {state_counts(report.states)}.", bold=True)
     print_causes(report.causes)
     print_usage(report.usage)
     print_unread(report.coverage)

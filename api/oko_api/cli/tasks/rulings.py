@@ -17,6 +17,7 @@ from oko_api.cli.output import JsonGroup, cell, facts, say, show, table
 from oko_api.cli.values import Text
 from oko_api.filters import Filters, MessageName
 from oko_api.operations import tasks as operations
+from oko_api.wording import agent_name
 
 if TYPE_CHECKING:
     from oko_store.tasks.rulings import Ruling
@@ -85,7 +86,7 @@ def supersede(ruling: str, later: str | None, by: str | None) -> None:
 @rulings.command()
 @options.session_or_all
 def unlinked(filters: Filters) -> None:
-    """Index, and audit: exits 1 unless every operator message has a task or a defect."""
+    """Index, and audit: exits 1 unless each of your messages has a task or a defect."""
     request = operations.audit.audit_request(Settings.read(), filters)
     report_on(operations.audit.audit_links, request, _print_audit)
 
@@ -117,9 +118,9 @@ def _print_list(found: list[operations.rulings.SubjectRuling]) -> None:
 
 def _print_audit(report: operations.audit.Audit) -> None:
     table(
-        ("runtime", "audited", "linked", "unlinked"),
-        ((runtime, *astuple(counts)) for runtime, counts in report.by_runtime.items()),
-        empty="No operator messages were audited.",
+        ("agent", "audited", "linked", "unlinked"),
+        ((agent_name(runtime), *astuple(counts)) for runtime, counts in report.by_runtime.items()),
+        empty="None of your messages were audited.",
     )
     if report.uncovered:
         say()

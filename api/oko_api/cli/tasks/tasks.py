@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from oko.labels import BASES, OPEN_TASK_STATES, TASK_STATES
-from oko.lake.naming import short_key
 from oko.settings import Settings
 from oko.text import one_line
 from oko_api import wording
@@ -20,6 +19,7 @@ from oko_api.cli.output import (
     chosen_form,
     facts,
     note,
+    place_of,
     say,
     show,
     show_each,
@@ -33,7 +33,7 @@ from oko_api.filters import Filters, MessageName
 from oko_api.operations import tasks as operations
 
 if TYPE_CHECKING:
-    from oko_store.tasks.task_lists import Task
+    from oko_store.tasks.task_lists import Task, TaskMessage
 
 _task_argument = click.argument("task", type=Text())
 
@@ -45,7 +45,7 @@ def tasks() -> None:
 
 @tasks.command("list")
 @options.filters
-@click.option("--open", "only_open", is_flag=True, help="What is still owed, by product.")
+@click.option("--open", "only_open", is_flag=True, help="What is still owed, by repository.")
 @click.option(
     "--state",
     "states",
@@ -135,9 +135,9 @@ def _print_link(made: operations.tasks.Link) -> None:
 
 def _print_list(found: list[Task]) -> None:
     table(
-        ("id", "state", "product", "time", "request"),
+        ("id", "state", "repository", "time", "request"),
         ((t.id, wording.task_state(t), t.product, t.at, _title_and_why(t)) for t in found),
-        empty="No such tasks are recorded. `oko tasks control` brings the ledger up to date.",
+        empty="No such tasks are recorded. `oko run` judges your latest sessions.",
     )
 
 
@@ -154,7 +154,7 @@ def _print_owed(owed: operations.tasks.OwedWork, limit: int | None, *, is_narrow
     if not owed.tasks and is_narrowed:
         say("No unfinished task matches these filters.")
     elif not (owed.tasks or owed.unproven):
-        say("No recorded task is open. `oko tasks control` brings the ledger up to date.")
+        say("No recorded task is open. `oko run` judges your latest sessions.")
     elif not owed.tasks:
         say("No task is known to be unfinished.")
     print_owed(owed.tasks[:limit])
@@ -173,14 +173,14 @@ def _print_detail(task: operations.tasks.TaskDetail) -> None:
             "state": wording.task_state(task),
             "reason": wording.task_reason(task),
             "missing": "; ".join(wording.task_missing(task)) or None,
-            "pending because": task.pending_cause,
-            "product": task.product,
+            f"{'not judged' if task.message_id else 'waiting'} because": task.pending_cause,
+            "repository": task.product,
             "owner": task.owner,
             "instances": ", ".join(task.members) or None,
             "paths found": ", ".join(task.paths_found) or None,
             "paths still present": ", ".join(task.paths_present) or None,
             "judged by": task.judged_by
-            and task.judged_by + ", a small local model" * task.small_local_judge,
+            and wording.who(task.judged_by) + ", a small local model" * task.small_local_judge,
         }
     )
     print_quotes(task.evidence)
@@ -188,7 +188,7 @@ def _print_detail(task: operations.tasks.TaskDetail) -> None:
     table(
         ("message", "place", "relation", "kind", "words"),
         (
-            (m.message_id, f"{short_key(m.session_key)} #{m.ordinal}", m.relation, m.kind, m.text)
+            (m.message_id, place_of(m.session_key, m.ordinal), _relation(m), m.kind, m.text)
             for m in task.messages
         ),
         empty="",
@@ -197,15 +197,20 @@ def _print_detail(task: operations.tasks.TaskDetail) -> None:
         say(f"One-off repair, {finding.category}: {cell(finding.quote)}")
     for change in task.history:
         reason = cell(wording.change_reason(task, change))
-        say(f"{cell(change.at)}  {change.state}, by {change.by}: {reason}", dim=True)
+        state = (wording.state_words if task.message_id else wording.prevention_state)(change.state)
+        say(f"{cell(change.at)}  {state}, by {wording.who(change.by)}: {reason}", dim=True)
     print_unread(task.coverage)
+
+
+def _relation(message: TaskMessage) -> str:
+    return "part of it" if message.relation == "carried" else message.relation
 
 
 @tasks.command()
 @options.session("In the checkout that it works in.")
 @click.option("--cwd", type=FOLDER, help="In this checkout.")
 def claimable(session: str | None, cwd: Path | None) -> None:
-    """List the open tasks of this checkout's product that are free to take."""
+    """List the open tasks of this checkout's repository that are free to take."""
     options.not_both(session=session, cwd=cwd)
     found = operations.ownership.claimable(Settings.read(), session, cwd or Path.cwd())
     show(found, _print_claimable)
@@ -215,7 +220,7 @@ def claimable(session: str | None, cwd: Path | None) -> None:
 @_task_argument
 @options.session("Who takes it.", required=True)
 def claim(task: str, session: str) -> None:
-    """Take a task of the product that the session works in."""
+    """Take a task of the repository that the session works in."""
     show(operations.ownership.claim_task(Settings.read(), task, session), _print_owner)
 
 
@@ -230,10 +235,10 @@ def release_claim(task: str, session: str | None, by: str) -> None:
 
 @tasks.command("continue")
 @options.session("The one that stopped.", required=True)
-@click.option("--to", type=Text(), metavar="ID", help="Who goes on; else the least busy executor.")
+@click.option("--to", type=Text(), metavar="ID", help="Who goes on, if not the least busy.")
 @options.by
 def continue_work(session: str, to: str | None, by: str) -> None:
-    """Hand a stopped session's open tasks and defects to executors in their products."""
+    """Hand a stopped session's open tasks and defects to adopted ones in their repositories."""
     report = operations.ownership.continue_work(Settings.read(), session, to, by)
     show(report, _print_continued, refusal=report.refusal)
 
@@ -243,19 +248,19 @@ def continue_work(session: str, to: str | None, by: str) -> None:
 @click.option("--evidence", required=True, type=Words(), help="What was run, and what it showed.")
 @options.by
 def journey(task: str, evidence: str, by: str) -> None:
-    """Record a real run through a mechanism. It counts only if it follows every repair."""
+    """Record a real run through what prevents a repeated mistake. It must follow every repair."""
     updated = operations.ownership.record_journey(Settings.read(), task, evidence, by)
     show(updated, lambda _: print_tasks([updated]))
 
 
 def _print_claimable(found: list[Task]) -> None:
     if not found:
-        say("No open task of that checkout's product is free.")
+        say("No open task of that checkout's repository is free.")
     print_tasks(found)
 
 
 def _print_owner(task: Task) -> None:
-    say(f"{task.id} is {task.state}, owned by {task.owner or 'nobody'}")
+    say(f"{task.id} is {wording.task_state(task)}, owned by {task.owner or 'nobody'}")
 
 
 def _print_continued(report: operations.ownership.Continued) -> None:
@@ -265,5 +270,5 @@ def _print_continued(report: operations.ownership.Continued) -> None:
         say(
             f"{work.id} goes to {work.owner}"
             if work.owner
-            else f"{work.id} is pending: {cell(work.pending_cause)}"
+            else f"{work.id} is waiting: {cell(work.pending_cause)}"
         )

@@ -80,7 +80,7 @@ def record_repair(
             require_owner(defect, session)
         if all(review.commit != revision.commit for review in defect.reviews):
             raise Refusal(
-                f"{defect.id} has no shape review at {revision}; run "
+                f"{defect.id} has no review at {revision}; run "
                 f"`oko defects shape-review {defect.id} --revision {revision}` first"
             )
         repairs.add(

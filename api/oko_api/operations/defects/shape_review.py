@@ -76,7 +76,7 @@ def review_shape(
             )
         if not (reviewer or defects.may_be_sent(connection, [defect.id])):
             raise Refusal(
-                f"{defect.id} is of an excluded folder or product, so no model is shown its "
+                f"{defect.id} is of an excluded folder or repository, so no model is shown its "
                 "repair; name what it replaced with --construct"
             )
         with connection.transaction():
@@ -84,7 +84,7 @@ def review_shape(
         if defect.shape_id is None:
             cause = run_stages([Shape.name, SETTLEMENT], Filters(defect.session_key))
             if defect_named(connection, defect.id).shape_id is None:
-                raise Refusal(f"{defect.id} has no shape yet: {cause}")
+                raise Refusal(f"the mistake behind {defect.id} is not named yet: {cause}")
         if (judgment := _judgment(connection, subject)) is None:
             cause = run_stages([Construct.name], Filters(records.session_key(subject.key)))
             if (judgment := _judgment(connection, subject)) is None:

@@ -1,6 +1,6 @@
 """Shapes: reading them, merging two, and reconciling their mechanism tasks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oko.labels import OPEN_TASK_STATES
 from oko.questions.shape import Shape
@@ -75,6 +75,20 @@ def show_shape(settings: Settings, id: Id, product: Local[str | None] = None) ->
         return _detail(connection, habit_named(connection, id, product))
 
 
+def across_products(settings: Settings, own: ShapeDetail) -> ShapeDetail:
+    """Widens one product's shape to its habit, counted as `list_habits` counts it."""
+    if len(own.products) < 2:
+        return own
+    with registers(settings) as connection:
+        whole = replace(shapes.whole_habit(connection, own.id), id=own.id)
+        parts = [_detail(connection, each.id) for each in whole.products]
+    return ShapeDetail(
+        **vars(whole),
+        members=[defect for part in parts for defect in part.members],
+        reviews=[review for part in parts for review in part.reviews],
+    )
+
+
 @operation("shapes.merge")
 @retry_on_deadlock
 def merge_shapes(
@@ -106,7 +120,7 @@ def reconcile(
         found = task_lists.newest_first(connection, work.scope, OPEN_TASK_STATES)
         tasks = [task for task in found if task.message_id is None]
         pending = [
-            f"{task.id} is pending: {task.pending_cause}" for task in tasks if task.pending_cause
+            f"{task.id} is waiting: {task.pending_cause}" for task in tasks if task.pending_cause
         ]
         answered = passes.ended_jobs(connection, work.id, [Shape.name], "done")
         unshaped = coverage_of(connection, work.scope).shape

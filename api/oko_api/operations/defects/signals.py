@@ -16,7 +16,7 @@ from oko_actors.stages.signals import (
     read_signal,
 )
 from oko_api.operations.connection import changing, registers, retry_on_deadlock
-from oko_api.operations.declaration import Hours, Id, Name, Priority, Words, operation
+from oko_api.operations.declaration import Hours, Id, Name, Priority, Time, Words, operation
 from oko_store.database import Connection
 from oko_store.defects import defects, shapes, signals
 from oko_store.defects.signals import MEASURES, Declaration, Signal
@@ -89,12 +89,13 @@ def remove(settings: Settings, id: Id) -> Signal:
 
 
 @operation("signals.list")
-def list_signals(settings: Settings) -> list[SignalReading]:
-    """Read every signal, and say what a pass would do."""
+def list_signals(
+    settings: Settings, since: Time | None = None, until: Time | None = None
+) -> list[SignalReading]:
+    """Read every signal, or those declared in a period, and say what a pass would do."""
     with registers(settings) as connection:
-        return [
-            read_signal(connection, settings, signal) for signal in signals.declared(connection)
-        ]
+        declared = signals.declared(connection, since, until)
+        return [read_signal(connection, settings, signal) for signal in declared]
 
 
 @operation("signals.pass")

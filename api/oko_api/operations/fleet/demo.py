@@ -82,7 +82,7 @@ def record(settings: Settings, on_progress: OnProgress | None) -> bytes:
             report = _run_in_turn(own, on_progress)
             if not report.complete:
                 causes = (report.refusal, *(failure.cause for failure in report.failures))
-                raise Refusal(next(filter(None, causes), "the judge left some of it pending"))
+                raise Refusal(next(filter(None, causes), "some of it is not judged yet"))
             return recorded.read_bytes()
         finally:
             recorded.unlink()

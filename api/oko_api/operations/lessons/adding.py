@@ -36,7 +36,7 @@ def add_lesson(
     if guard_pattern and not guard:
         raise Refusal("choose the guard's kind, or clear its command or path")
     if (product and everywhere) or not (product or everywhere or directory):
-        raise Refusal("a rule is for one product or for everywhere; choose one of the two")
+        raise Refusal("a rule is for one repository or for everywhere; choose one of the two")
     if file and not file.parent.is_dir():
         raise Refusal(f"{file.parent} is no folder; create it first")
     with changing(settings) as connection:

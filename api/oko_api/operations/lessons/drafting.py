@@ -120,7 +120,7 @@ def prepare(
     with changing(settings) as connection:
         chosen = _chosen(connection, name, product, everywhere or (False if file else None))
         if file and len({each.product for each in chosen}) > 1:
-            raise Refusal("--file is for one product; also give a shape, or --product")
+            raise Refusal("--file is for one repository; also give a mistake's id, or --product")
         drafting = Drafting(PassRequest.of(_COMMAND, Filters()))
         for source in chosen:
             planned = _plan(connection, settings, source, file, is_named=bool(name))

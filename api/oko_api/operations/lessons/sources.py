@@ -16,7 +16,7 @@ from oko_store.lessons.preferences import Preference
 from oko_store.scope import Scope
 
 _IN_USE = ("applied", "proposed", "ignored")
-_EXCLUDED = "its folder or product is excluded"
+_EXCLUDED = "its folder or repository is excluded"
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def _serious(connection: Connection, defect_id: str) -> Source:
     for lesson in lessons_from(connection, SHAPE, shape_id):
         if lesson.state in _IN_USE:
             anyway = f"`oko lessons propose {defect_id}` asks for one of its own"
-            return replace(source, cause=f"its shape has {lesson.id}; {anyway}")
+            return replace(source, cause=f"its mistake has {lesson.id}; {anyway}")
     return source
 
 
@@ -146,7 +146,9 @@ def _less(shape: Source, taken: set[str]) -> Source:
     serious = ", ".join(each.id for each in shape.occasions if each.id in taken)
     apart = f"apart from {serious}, for which a lesson is asked alone, " if serious else ""
     anyway = f"`oko lessons propose {shape.id}` asks anyway"
-    cause = f"{apart}fewer than two sessions of {shape.product or 'any product'} show it; {anyway}"
+    cause = (
+        f"{apart}fewer than two sessions of {shape.product or 'any repository'} show it; {anyway}"
+    )
     return replace(shape, cause=cause)
 
 

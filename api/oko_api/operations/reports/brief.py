@@ -34,7 +34,7 @@ _QUOTE_CHARACTERS = 240
 # Each with whether its quotes are printed. The words that proved a mistake were often an order for
 # that moment, such as "remove the feature", which a new agent must not carry out.
 _HEADINGS = {
-    "Rules that the operator approved": False,
+    "Rules that the user approved": False,
     "What the instruction file now says (edited since, and not approved in Oko)": False,
     "Standing preferences": True,
     "Open tasks, to take up only if asked": True,
@@ -47,11 +47,13 @@ _OWED = (3, 4)
 """The places of the tasks and the faults among the headings."""
 # The reader is an agent, so "your answer" would mislead it.
 _STATES = wording.BASIS_WORDS | {
-    "waiting": "waiting for the operator's answer",
+    "waiting": "waiting for the user's answer",
     "unlanded": "not committed, pushed or installed",
-    "ready": "no verdict yet",
+    "ready": wording.NOT_JUDGED,
     "not_done": "not done",
 }
+# Scripts depend on these, in an entry's `text`.
+_STATES_IN_TEXT = {"ready": "no verdict yet", "not_done": "not done"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Entry:
     """What the brief prints in place of `text`, whose form scripts depend on."""
 
     def lines(self, *, with_quotes: bool = True) -> str:
-        quoted = (f'  The operator: "{quote}"' for quote in self.quotes if with_quotes)
+        quoted = (f'  The user: "{quote}"' for quote in self.quotes if with_quotes)
         missing = (f"  Found missing: {_quoted(item)}" for item in self.missing)
         return "\n".join([f"- {self.id}: {self.worded or self.text}", *quoted, *missing])
 
@@ -176,7 +178,7 @@ def _text(
         parts.append(f"{counted(rules_cut, 'rule')} did not fit: read `oko lessons list`.")
     if unproven:
         parts.append(
-            f"{counted(unproven, 'task')} without proof: `oko tasks list --basis unproven`."
+            f"{counted(unproven, 'task')} probably done: `oko tasks list --basis unproven`."
         )
     if is_cut:
         parts.append("More: `oko tasks list --open`, `oko defects list --open`.")
@@ -294,7 +296,8 @@ def _tasks(connection: Connection, scope: Scope, most: int, withheld: set[str]) 
 
 
 def _state_line(task: Task) -> str:
-    return ", ".join(filter(None, (_STATES.get(task.state, task.state), task.basis, _asked(task))))
+    state = _STATES_IN_TEXT.get(task.state, task.state)
+    return ", ".join(filter(None, (state, task.basis, _asked(task))))
 
 
 def _asked(task: Task) -> str | None:
@@ -304,7 +307,8 @@ def _asked(task: Task) -> str | None:
 def _worded_state(task: Task) -> str:
     state = _STATES.get(task.basis or task.state, task.state)
     if title := wording.judges_title(task):
-        state = f"{_quoted(_line(title, 160))} was judged {state}"
+        verb = "is" if task.state == "ready" else "was judged"
+        state = f"{_quoted(_line(title, 160))} {verb} {state}"
     others = (
         "claimed" if task.state == "claimed" and task.basis else None,
         wording.STALE * task.stale,

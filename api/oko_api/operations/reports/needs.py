@@ -13,6 +13,7 @@ from oko_store.lessons.approvals import StoredApproval
 from oko_store.reports import needs
 from oko_store.reports.needs import ASK, FAULT, OWED, PROPOSAL, WAITING, Need
 from oko_store.scope import Scope
+from oko_store.sessions import exclusions
 from oko_store.tasks import asks, task_lists
 from oko_store.tasks.asks import Ask
 from oko_store.tasks.task_lists import Task
@@ -47,6 +48,8 @@ class RepositoryNeeds:
     owed: list[Task]
     faults: list[Defect]
     proposals: list[StoredApproval]
+    excluded_tasks: list[str]
+    """The listed tasks that cannot be resumed, as their sessions are excluded."""
 
     @property
     def listed(self) -> int:
@@ -76,6 +79,9 @@ def needs_in(connection: Connection, scope: Scope) -> list[RepositoryNeeds]:
         each.id: each for each in approvals.newest_first(connection, scope, only_pending=True)
     }
 
+    withheld = exclusions.withheld_keys(connection)
+    excluded = [task for task in tasks.values() if task.session_key in withheld]
+
     def first(product: str | None, kind: str, records: Mapping[str, T]) -> list[T]:
         # One can be settled between the two reads.
         return [records[name] for name in shown.get((product, kind), ()) if name in records]
@@ -89,6 +95,7 @@ def needs_in(connection: Connection, scope: Scope) -> list[RepositoryNeeds]:
             first(product, OWED, tasks),
             first(product, FAULT, faults),
             first(product, PROPOSAL, proposed),
+            [task.id for task in excluded if task.product == product],
         )
         for product, own in groups.items()
     ]

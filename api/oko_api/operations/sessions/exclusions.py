@@ -89,7 +89,7 @@ def _meanings(connection: Connection, name: str) -> list[tuple[str, str]]:
         meant.append((PRODUCT, product[1]))
     if not meant:
         raise NotFound(
-            f"{name} is no folder here, and no product that Oko has indexed; give the folder's "
+            f"{name} is no folder here, and no repository that Oko knows; give the folder's "
             "whole path, or a name from `oko products list`"
         )
     return meant

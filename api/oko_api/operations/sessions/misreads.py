@@ -8,7 +8,7 @@ from oko_store.database import Connection
 from oko_store.sessions import misreads
 from oko_store.sessions.misreads import SuspectFile
 
-_UPGRADE = "upgrade Oko, and report the runtime's version if this stays"
+_UPGRADE = "upgrade Oko, and report the agent's version if this stays"
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,13 @@ def read_warnings(
     if unknown:
         cause = (
             f"most records are of unknown types in {_named(unknown)}, "
-            "probably because the runtime has changed its format"
+            "probably because the agent has changed its format"
         )
         warnings.append(ReadWarning("unknown_records", unknown, cause, _UPGRADE))
     if unasked:
         cause = (
             f"an agent works with no message of yours in {_named(unasked)}, "
-            "probably because the runtime marks prompts in a way that Oko does not know"
+            "probably because the agent marks prompts in a way that Oko does not know"
         )
         mend = f"if `oko sessions show {unasked[0].session_key}` lacks what you typed, {_UPGRADE}"
         warnings.append(ReadWarning("no_operator_message", unasked, cause, mend))

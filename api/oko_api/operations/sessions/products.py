@@ -8,7 +8,7 @@ from oko.refusals import NotFound
 from oko.settings import Settings
 from oko_actors.registers.mechanisms import give_shape, refresh_mechanism
 from oko_api.operations.connection import changing, product_named, registers, retry_on_deadlock
-from oko_api.operations.declaration import Id, operation
+from oko_api.operations.declaration import Id, Time, operation
 from oko_api.operations.lessons.in_force import rewrites_guards
 from oko_store.database import Connection
 from oko_store.defects import defects, shapes
@@ -29,10 +29,12 @@ def product_here(settings: Settings, checkout: Path) -> str:
 
 
 @operation("products.list")
-def list_products(settings: Settings) -> list[ProductEntry]:
-    """List products."""
+def list_products(
+    settings: Settings, since: Time | None = None, until: Time | None = None
+) -> list[ProductEntry]:
+    """List products. A period keeps to the sessions that were active in it."""
     with registers(settings) as connection:
-        return products.entries(connection)
+        return products.entries(connection, since, until)
 
 
 @rewrites_guards

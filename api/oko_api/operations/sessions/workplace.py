@@ -30,5 +30,5 @@ def workplace_named(settings: Settings, name: str) -> Workplace:
     with registers(settings) as connection:
         found = products.find(connection, name)
         if found is None or Rules(connection, settings).of_product(found[1]):
-            raise NotFound(f"no product is named {name}; a search names the product of each result")
+            raise NotFound(f"no repository is named {name}; a search names that of each result")
         return Workplace(found[1], is_known=True)

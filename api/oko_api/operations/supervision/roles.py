@@ -106,10 +106,18 @@ def release_role(settings: Settings, name: str) -> Role:
 
 
 @operation("sessions.roles")
-def list_roles(settings: Settings, at: Time | None = None, history: bool = False) -> list[Role]:
-    """The tree of supervisors and executors."""
+def list_roles(
+    settings: Settings,
+    at: Time | None = None,
+    history: bool = False,
+    since: Time | None = None,
+    until: Time | None = None,
+) -> list[Role]:
+    """The tree of supervisors and executors, or every role that was held in a period."""
     with registers(settings) as connection:
-        return roles.history(connection) if history else [*roles.at(connection, at).values()]
+        if history or since or until:
+            return roles.history(connection, since, until)
+        return [*roles.at(connection, at).values()]
 
 
 @operation("sessions.agents")
@@ -203,7 +211,7 @@ def _adoptable(connection: Connection, settings: Settings, name: str) -> str:
         return session_or_role(connection, settings, name)
     except NotFound:
         raise NotFound(
-            f"no session is named {name}; give one that has no transcript yet as runtime:id, "
+            f"no session is named {name}; give one that has no transcript yet as agent:id, "
             "with its whole id"
         ) from None
 

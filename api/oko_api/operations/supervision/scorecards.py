@@ -227,7 +227,7 @@ class _Registers:
     def _read(self, register: str, read: Callable[[Connection], list[T]]) -> list[T]:
         entries, cause = read_or_explain(self._connection, read)
         if cause:
-            self.failures[register] = f"the {register} register cannot be read: {cause}"
+            self.failures[register] = f"the {register} records cannot be read: {cause}"
         return entries
 
 
@@ -320,7 +320,7 @@ def opening_for(connection: Connection, settings: Settings, key: str) -> str:
         error = f"{charge.path}:{charge.line}: {one_line(charge.message, 200)}"
         lines.append(f"- Charged commit {charge.repository}@{commit[:12]}, {error}")
     for verdict in card.credits.operator_verdicts[-_NAMED_IN_OPENING:]:
-        lines.append(f'- The operator said: "{one_line(verdict.said, 300)}"')
+        lines.append(f'- The user said: "{one_line(verdict.said, 300)}"')
     return "\n".join(lines)
 
 

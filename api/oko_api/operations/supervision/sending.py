@@ -151,12 +151,12 @@ def _check_dispatch(
 
 
 def _dispatch(connection: Connection, defect: DefectDetail) -> str:
-    shape = f'Its shape is "{defect.shape}". ' if defect.shape else ""
+    shape = f'The mistake behind it is "{defect.shape}". ' if defect.shape else ""
     others = defects.open_like(connection, defect.id)[:10]
-    shape += f"Also open in that shape: {', '.join(others)}. " if others else ""
+    shape += f"Also open from that mistake: {', '.join(others)}. " if others else ""
     return (
         f'This concerns {defect.id}, "{one_line(defect.title, 200)}". {shape}Before the repair, '
-        "look for defects of the same shape, and sweep the source for the same construct. "
+        "look for defects of the same kind, and sweep the source for the same construct. "
         f"A repair is recorded only after: oko defects shape-review {defect.id} --revision HEAD"
     )
 

@@ -121,6 +121,6 @@ def _unlinked(count: int) -> str | None:
     if not count:
         return None
     return (
-        f"{counted(count, 'operator message')} with no task or defect; `oko tasks link` each, or "
+        f"{counted(count, 'message')} of yours with no task or defect; `oko tasks link` each, or "
         "make it a task with `oko tasks kind`, then run `oko tasks derive --all --write`"
     )

@@ -161,7 +161,7 @@ def record_journey(settings: Settings, id: Id, evidence: Words, by: Name = "oper
         task = task_named(connection, id)
         if (mechanism := mechanisms.find(connection, task.id)) is None:
             raise Refusal(
-                f"{task.id} is a request, and only a mechanism task takes a journey; "
+                f"{task.id} is a request, and only a task to prevent a mistake takes a journey; "
                 "use `oko tasks mark`"
             )
         if mechanism.state == "dropped":

@@ -56,7 +56,7 @@ def record_ruling(
         raise Refusal("a subject is blank; name what the ruling is about")
     judged = [_judged_message(s) for s in subjects if s.split(":")[:2] == _WORST.split(":")]
     if (words := words or next(iter(judged), None)) is None:
-        raise Refusal("a ruling quotes the operator: give --session and --ordinal, or --said")
+        raise Refusal("a ruling quotes you: give --session and --ordinal, or --said")
     _index_session_of(settings, words)
     with registers(settings) as connection, connection.transaction():
         message_id = _message_with(connection, settings, words)
@@ -139,7 +139,7 @@ def _message_with(connection: Connection, settings: Settings, words: MessageName
     if isinstance(words, MessageName):
         return message_of(connection, words)
     if not words.strip():
-        raise Refusal("--said is blank; give the operator's words")
+        raise Refusal("--said is blank; give your words")
     spoken = OwnWords(f"ruling-{uuid.uuid4().hex[:8]}", words, datetime.now(UTC))
     return keep_steering(connection, settings, STAGES, spoken)
 

@@ -55,7 +55,7 @@ def verify_request(
             named = task_named(connection, named.part_of) if named.part_of else named
             if named.message_id is None:
                 raise Refusal(
-                    f"no model judges a mechanism task; `oko tasks show {named.id}` says more"
+                    f"no model judges {named.id}; `oko tasks show {named.id}` says what it needs"
                 )
             if scope_of(connection, filters).session_key not in (None, named.session_key):
                 raise Refusal(f"{named.id} is a task of {named.session_key}; leave out --session")
@@ -100,7 +100,7 @@ def _report(connection: Connection, work: Pass) -> VerifyReport:
     verdicts, refusal = coverage_of(connection, work.scope).verdict, work.refusal
     if work.message_id and verdicts.pending and work.state == "done":
         causes = [task.pending_cause for task in tasks] + [verdicts.causes[0].cause]
-        refusal = refusal or f"the task has no verdict: {next(filter(None, causes))}"
+        refusal = refusal or f"the task is not judged yet: {next(filter(None, causes))}"
     return VerifyReport(
         pass_id=work.id,
         tasks=tasks,
