@@ -45,7 +45,7 @@ def test_a_habit_is_counted_once_across_products(oko, spread):
     assert f"in blog: {blog['id']}, 1 open of 1" in text
     assert "3 open of 3" in oko("shapes", "list", "--session", "s-0").stdout
     assert "1 open of 1 instance," in oko("shapes", "list", "--product", "blog").stdout
-    assert f"also in shop: {shop['id']}" in oko("shapes", "show", blog["id"]).stdout
+    assert f"in shop: {shop['id']}, 2 open of 2\n" in oko("shapes", "show", blog["id"]).stdout
     assert oko.json("shapes", "show", HABIT)["totalInstances"] == 3
 
 

@@ -55,7 +55,7 @@ def refresh_mechanism(connection: Connection, shape_id: str) -> Mechanism | None
     now = replace(now, state=state, missing=owed if state == "ready" else [])
     if state != was.state:
         now = replace(now, pending_cause=NOT_RECONCILED if state == "ready" else None)
-        why = "its shape is no longer repeated" if not progress.needs_mechanism else None
+        why = "its mistake is no longer repeated" if not progress.needs_mechanism else None
         owners.note(
             connection,
             was.task_id,

@@ -74,7 +74,7 @@ _REVIEW_CAUSES = f"""(
 """
 PENDING_CAUSE = f"""
     CASE WHEN q.judgment_id IS NOT NULL THEN NULL
-         WHEN NOT {_MAY_BE_SENT} THEN 'its folder or product is excluded'
+         WHEN NOT {_MAY_BE_SENT} THEN 'its folder or repository is excluded'
          WHEN q.waits_for IS NOT NULL THEN q.waits_for
          WHEN q.pending_cause IS NOT NULL THEN q.pending_cause
          WHEN q.closes_at > now() THEN {_IS_ACTIVE}
