@@ -350,3 +350,19 @@ def judged_since(connection: Connection, scope: Scope, since: datetime) -> list[
           AND (SELECT judged_at FROM judgments WHERE id = q.judgment_id) >= %(judged)s
     """
     return column(connection, query, scope.values(judged=since))
+
+
+def finished_from_before(connection: Connection, scope: Scope) -> list[Task]:
+    """Lists the done requests from before the period whose mark, or else last quote, is in it."""
+    period = "tstzrange(%(begins)s, %(ends)s)"
+    query = f"""
+        SELECT t.id FROM {REQUESTS} AND {DECIDED} = 'done' AND CASE
+            WHEN k.id IS NOT NULL THEN k.at <@ {period}
+            ELSE q.judgment_id IN (
+                SELECT c.judgment_id FROM citations c JOIN events e ON e.id = c.event_id
+                WHERE e.session_id IN (SELECT id FROM sessions WHERE active_at >= %(begins)s)
+                GROUP BY 1 HAVING max(e.at) <@ {period}) END
+    """
+    before = replace(scope, since=None, until=scope.since)
+    ids = column(connection, query, before.values(begins=scope.since, ends=scope.until))
+    return [*by_id(connection, ids).values()]

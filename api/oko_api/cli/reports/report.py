@@ -7,11 +7,11 @@ import click
 
 from oko.refusals import Unavailable
 from oko.settings import Settings
-from oko_api import wording
+from oko_api import update, wording
 from oko_api.cli import options
 from oko_api.cli.output import JsonCommand, cell, chosen_form, print_json, say, show, write_document
 from oko_api.cli.periods import explain_empty
-from oko_api.cli.reports import layout, update
+from oko_api.cli.reports import layout
 from oko_api.cli.values import Count, Name, imply_time
 from oko_api.operations import reports as operations
 

@@ -68,6 +68,8 @@ class Report:
     """The unfinished tasks that were asked for before the period."""
     needs: list[RepositoryNeeds]
     """Whatever the period."""
+    finished_from_before: list[Task]
+    """Asked for before the period, and shown or marked to be done in it."""
 
 
 @operation("report")
@@ -120,6 +122,7 @@ def report(
                 connection, Scope(product=product, until=since)
             )[UNFINISHED],
             needs=needs_in(connection, scope),
+            finished_from_before=task_lists.finished_from_before(connection, scope),
         )
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from oko.labels import UNPROVEN
 from oko.text import one_line, printable
 from oko_api import wording
-from oko_api.cli.output import day
 
 if TYPE_CHECKING:
     from oko_api.operations.reports.report import Report
@@ -23,9 +22,15 @@ _HEADINGS = _DONE, _PROBABLY, _OPEN, _WAITING, _UNCHECKED = (
 )
 
 
+def tasks_of(report: Report) -> list[Task]:
+    """Returns what was asked for in the period, and what was finished in it."""
+    return [*report.finished, *report.finished_from_before, *report.left_open]
+
+
 def as_markdown(report: Report) -> str:
-    blocks = [f"# Update, {day(report.period.since)} to {day(report.period.until)}"]
-    groups = wording.by_product([*report.finished, *report.left_open])
+    since, until = report.period.since.astimezone(), report.period.until.astimezone()
+    blocks = [f"# Update, {since:%Y-%m-%d} to {until:%Y-%m-%d}"]
+    groups = wording.by_product(tasks_of(report))
     for product in sorted(groups, key=str.casefold):
         blocks.append(f"## {_escaped(product)}")
         for heading in _HEADINGS:
