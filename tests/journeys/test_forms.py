@@ -47,6 +47,25 @@ def task(oko, model):
             "the API key is odd; paste the key alone",
             "key",
         ),
+        (
+            404,
+            "no checkout; run this inside it, or name its instruction file with --file",
+            "no checkout; tick “Everywhere”, or add the rule with `oko lessons add` inside the "
+            "checkout",
+            "everywhere",
+        ),
+        (
+            409,
+            "run it with --file PATH or --everywhere",
+            "run it with --file PATH or --everywhere",
+            None,
+        ),
+        (
+            422,
+            "ids: Field required",
+            "nothing is ticked; tick the box of each one to change",
+            "ids",
+        ),
         (404, "no task is named x; `oko tasks list` shows them", "no task is named x", None),
         (409, "no worker; start `oko workers run`", "no worker; start `oko workers run`", None),
     ],

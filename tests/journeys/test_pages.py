@@ -126,7 +126,7 @@ def test_a_lesson_is_proposed_edited_and_approved_and_the_overview_draws_it(
     expect(page.locator(".change")).to_contain_text("+- Run the tests first.")
     page.get_by_role("button", name="Approve").click()
 
-    expect(page.get_by_text("is approved and applied")).to_be_visible()
+    expect(page.get_by_role("status")).to_have_text(re.compile(r"is approved and applied\.$"))
     assert "- Run the tests first." in (workshop.shop.path / "CLAUDE.md").read_text()
     page.get_by_role("link", name="Overview").click()
     expect(page.locator("section", has_text="Did it help?")).to_contain_text("2 in 6")
@@ -143,7 +143,7 @@ def test_an_own_rule_is_added_with_a_guard_that_is_changed_paused_and_resumed(
 
     page.get_by_text("Add a rule of your own").click()
     page.get_by_label("The rule").fill("Ask first.")
-    page.get_by_label("Its product").select_option("shop")
+    page.get_by_label("Its repository").select_option("shop")
     page.get_by_label("Guard").select_option("stop_command")
     page.get_by_label("Its command or paths").fill("git push")
     page.get_by_role("button", name="Propose this rule").click()
@@ -153,6 +153,7 @@ def test_an_own_rule_is_added_with_a_guard_that_is_changed_paused_and_resumed(
     page.get_by_role("button", name="Preview").click()
     expect(card).to_contain_text("git branch -D a")
     page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_role("status")).to_contain_text("No agent is connected")
     page.get_by_role("link", name="Lessons").click()
     page.get_by_role("button", name="Pause the guard").click()
 

@@ -187,7 +187,7 @@ def test_the_evidence_view_has_the_same_keys_and_a_task_page_copies(oko, task):
         assert copied == oko.json("resume", task)["command"]
 
         page.get_by_role("link", name="Triage").click()
-        page.get_by_role("link", name="Step through them").click()
+        page.get_by_role("link", name="Show the transcript").click()
         page.wait_for_url("**/evidence/**")
         press("d", f"{task} is marked done", "1 of 3 in new findings")
         press("u", f"{task} is as it was before", "1 of 4 in new findings")

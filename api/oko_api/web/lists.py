@@ -119,7 +119,12 @@ IDS: dict[str, Callable[[Visit, Filters, int | None], list[str]]] = {
     "activity": lambda *window: [each.id for each in activity(*window).findings],
 }
 """By the list's path."""
-NAMES = {"triage": "new findings", "shapes": "repeated mistakes", "activity": "one-off repairs"}
+NAMES = {
+    "triage": "new findings",
+    "shapes": "repeated mistakes",
+    "activity": "one-off repairs",
+    "reflection": "your corrections",
+}
 """What a list is called, where that is not its path."""
 
 

@@ -15,6 +15,7 @@ from oko.lake.listing import list_sources
 from oko.model.providers import EFFORTS, PROVIDERS
 from oko.refusals import NotFound, Refusal
 from oko.text import storable
+from oko_api import update
 from oko_api.filters import Filters
 from oko_api.http.errors import Failure
 from oko_api.operations.defects.defects import show_defect
@@ -33,6 +34,7 @@ from oko_api.operations.lessons.effects import list_effects
 from oko_api.operations.lessons.preferences import list_preferences
 from oko_api.operations.naming import number_in
 from oko_api.operations.reports.overview import overview as read_overview
+from oko_api.operations.reports.report import report
 from oko_api.operations.sessions.catalogue import (
     PASSAGE_EVENTS,
     event_at,
@@ -46,10 +48,10 @@ from oko_api.operations.sessions.search import matches_in, search
 from oko_api.operations.supervision import digest as digests
 from oko_api.operations.supervision.instructions import newest_instructions
 from oko_api.operations.supervision.scorecards import executor_cards, scorecards
+from oko_api.operations.tasks.asks import list_asks
 from oko_api.operations.tasks.resuming import resume
 from oko_api.operations.tasks.tasks import show_task
-from oko_api.triage_keys import keys_for
-from oko_api.web import lists, task_forms
+from oko_api.web import exclusion_forms, lists, task_forms
 from oko_api.web.chart import chart_of
 from oko_api.web.forms import own_address, submit
 from oko_api.web.highlights import matched_pieces, pieces
@@ -111,7 +113,8 @@ def _list_page(name: str, visit: Visit) -> Response:
 def overview(visit: Visit) -> Response:
     found = visit.read(read_overview, visit.settings, visit.query.filters)
     chart = None if isinstance(found, Failure) else chart_of(found)
-    return visit.filtered_page("overview", found=found, chart=chart)
+    excluded = visit.read(exclusion_forms.excluded_sessions, visit.settings)
+    return visit.filtered_page("overview", found=found, chart=chart, excluded=excluded)
 
 
 @page("/triage")
@@ -148,7 +151,6 @@ def evidence(visit: Visit, name: str) -> Response:
         kinds=KINDS,
         targets=targets,
         place=place_in(visit, among, shown.finding.id),
-        keys=keys_for(shown.finding.id, shown.finding.state),
         last_decision=last_decision(visit.settings),
     )
 
@@ -213,6 +215,27 @@ def lessons(visit: Visit) -> Response:
     stated = visit.read(list_preferences, visit.settings, visit.query.filters, _PREFERENCES_SHOWN)
     skipped = visit.read(left_out, visit.settings, visit.query.filters.product)
     return visit.filtered_page("lessons", found=found, preferences=stated, left_out=skipped)
+
+
+@page("/update")
+def written_update(visit: Visit) -> Response:
+    query = visit.query
+    found = visit.read(report, visit.settings, query.since, query.product, query.until)
+    return visit.filtered_page("update", found=found, update=update)
+
+
+@page("/exclusions")
+def exclusions(visit: Visit) -> Response:
+    found = visit.read(exclusion_forms.entries, visit.settings)
+    return visit.filtered_page("exclusions", found=found)
+
+
+@page("/asks")
+def asks(visit: Visit) -> Response:
+    filters, limit = visit.window
+    found = visit.read(list_asks, visit.settings, open=True, limit=filters.offset + limit)
+    shown = found if isinstance(found, Failure) else found[filters.offset :]
+    return visit.page("asks", found=shown)
 
 
 @page("/signals")

@@ -15,19 +15,37 @@ _FIELDS = (
     ("--reasoning", "reasoning", "Reasoning"),
     ("--context-tokens", "contextTokens", "Context size"),
     ("--allow-http", "allowHttp", "“Permit plain HTTP”"),
-    ("--everywhere", "everywhere", "“Everywhere”"),
+    ("--skip-malformed", "skipMalformed", "“Skip bad lines”"),
+    ("“Everywhere”", "everywhere", "“Everywhere”"),
     ("API key", "key", "API key"),
     ("the text", "text", "the text"),
     ("tick the box", "_confirmed", "tick the box"),
 )
-_LABELS = {name: label for _, name, label in _FIELDS} | {"since": "From", "until": "Before"}
+_LABELS = {name: label for _, name, label in _FIELDS} | {
+    "since": "From",
+    "until": "Before",
+    "product": "Repository",
+    "runtime": "Agent",
+    "name": "Folder or repository",
+}
 # Advice that only a terminal can follow, such as starting workers, is left as it is.
 _ADVICE = {
     re.escape(HOW_TO_CHOOSE): "no judge is chosen; choose one under Model access",
     r"pipe in the key alone": "paste the key alone",
     r"give it with --resource, or the whole address with": "give the whole address as",
     r"leave it out for a list": "press “List models”",
-    r"--product NAME": "a repository",
+    r"run this inside it, or name its instruction file with --file": (
+        "tick “Everywhere”, or add the rule with `oko lessons add` inside the checkout"
+    ),
+    r"run (`oko lessons propose \S+`) inside it, or with --file PATH or --everywhere": (
+        r"press “Propose it for everywhere” under Proposals, or run \1 inside the checkout"
+    ),
+    r"; `oko approvals show \S+`": " under Proposals",
+    r"pass (?=--skip-malformed)": "tick ",
+    r"; leave out --session": "; clear the filters",
+    r"`oko tasks judge --probe`": "“Probe judge” under Model access",
+    r"`oko products exclude --remove [^`]*`": "“Keep a client out”",
+    r"; give an age such as 7d": "; choose other dates",
     r"; `oko [^`]* (list|show)\b[^`]*` (shows|says)[^;]*": "",
     r"; `oko defects reopen[^;]*": "; reopen it first",
     r"with `oko model-service (set|show)`": "under Model access",
@@ -54,11 +72,18 @@ def for_page(failure: Failure) -> PageRefusal:
     words, is_invalid = failure.message, failure.status == HTTPStatus.UNPROCESSABLE_ENTITY
     if is_invalid and (invalid := _INVALID_FIELD.fullmatch(words)):
         name, cause = invalid.groups()
+        if name == "ids":
+            return PageRefusal("nothing is ticked; tick the box of each one to change", name)
         return PageRefusal(f"{_LABELS.get(name, name)}: {_reworded(cause, _INVALID_VALUE)}", name)
-    words = _reworded(words, _ADVICE)
-    named = [(words.index(said), name) for said, name, _ in _FIELDS if said in words]
+    advised = _reworded(words, _ADVICE)
+    named = [(advised.index(said), name) for said, name, _ in _FIELDS if said in advised]
+    return PageRefusal(in_page_words(words), min(named)[1] if named else None)
+
+
+def in_page_words(words: str) -> str:
+    """Words any cause, such as why a pass stopped or why something is not judged yet."""
     labels = {rf"{said}(?![\w-])(?![^`]*`(?:\W|$))": label for said, _, label in _FIELDS}
-    return PageRefusal(_reworded(words, labels), min(named)[1] if named else None)
+    return _reworded(_reworded(words, _ADVICE), labels)
 
 
 def _reworded(words: str, replacements: dict[str, str]) -> str:

@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from oko.labels import OPEN_DEFECT_STATES, OPEN_TASK_STATES
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
-from oko.text import one_line
+from oko.text import counted, one_line
 from oko_api import wording
 from oko_api.filters import Filters
 from oko_api.operations.defects.defects import rank_defects
 from oko_api.operations.sessions.catalogue import list_messages
 from oko_api.operations.tasks.tasks import Link, TaskDetail, list_tasks
+from oko_api.web import words
 from oko_store.defects.defect_lists import DefectFilter
 from oko_store.tasks.task_lists import Task
 
@@ -25,14 +26,18 @@ _TITLE = 80
 def state_words(task: Task) -> str:
     if task.state == "ready":
         return "not judged yet" if task.message_id else "open"
-    basis = wording.BASIS_WORDS.get(task.basis or "") if task.state == "not_done" else None
-    return basis or task.state.replace("_", " ")
+    return words.state(task.basis if task.state == "not_done" and task.basis else task.state)
 
 
 def mark_notice(task: Task) -> str:
     title = one_line(wording.task_title(task), _TITLE)
     how = "marked" if task.marked else "left to the judge:" if task.message_id else "now"
     return f"“{title}” is {how} {state_words(task)}."
+
+
+def marks_notice(tasks: list[Task]) -> str:
+    how = f"marked {tasks[0].state.replace('_', ' ')}" if tasks[0].marked else "left to the judge"
+    return f"{counted(len(tasks), 'task')} {'is' if len(tasks) == 1 else 'are'} {how}."
 
 
 def link_notice(link: Link) -> str:

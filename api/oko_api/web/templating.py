@@ -14,7 +14,9 @@ from oko.text import counted, duration, one_line, printable
 from oko.times import rfc3339
 from oko_api import wording
 from oko_api.http.errors import Failure
-from oko_api.web.refusals import for_page
+from oko_api.triage_keys import keys_for
+from oko_api.web import words
+from oko_api.web.refusals import for_page, in_page_words
 from oko_api.web.task_forms import state_words
 
 _TONES = {
@@ -28,7 +30,7 @@ _TONES = {
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 # Only colours: whatever else a terminal would act on stays visible.
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_SPEAKERS = {"operator": "You", "gesture": "Event"}
+_SPEAKERS = {"operator": "You", "gesture": "Event", "harness": "Program"}
 
 
 def _shown(value: object) -> object:
@@ -55,10 +57,13 @@ TEMPLATES = Environment(
     auto_reload=False,
 )
 TEMPLATES.filters |= {
+    "advice": in_page_words,
+    "agent": wording.agent_name,
     "cost": lambda usage: Bill.total(usage.values()).words,
     "counted": counted,
     "duration": duration,
     "for_page": for_page,
+    "judged_as": words.judged_as,
     "line": one_line,
     "local": _local,
     "number": "{:,}".format,
@@ -66,8 +71,12 @@ TEMPLATES.filters |= {
     "segment": lambda name: quote(str(name), safe=":"),
     "short_key": short_key,
     "speaker": lambda sender: _SPEAKERS.get(sender, sender.capitalize()),
+    "state": words.state,
     "state_words": state_words,
     "tone": lambda state: _TONE_OF.get(state, "plain"),
+    "who": words.who,
+    "work": words.work,
 }
 TEMPLATES.globals |= {"wording": wording, "BASES": BASES, "FORMS": FORMS, "SEVERITIES": SEVERITIES}
+TEMPLATES.globals["keys_for"] = keys_for
 TEMPLATES.tests["failure"] = lambda value: isinstance(value, Failure)

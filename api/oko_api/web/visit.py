@@ -144,6 +144,15 @@ class Visit:
     def rows(self, found: Sequence[T]) -> Rows[T]:
         return Rows(found[:PAGE_ROWS], (self.query.page - 1) * PAGE_ROWS, len(found) > PAGE_ROWS)
 
+    def row_among(self, rows: Rows[T]) -> int:
+        """Returns the row that the address names, or the nearest, if it is of this page."""
+        row = self.query.row or 0
+        is_here = rows.first <= row < rows.first + PAGE_ROWS
+        return min(row, rows.first + len(rows.shown) - 1) if is_here else rows.first
+
+    def at_row(self, row: int) -> str:
+        return self.here(row=row, page=row // PAGE_ROWS + 1 if row >= PAGE_ROWS else None)
+
     def page(self, template: str, status: int | None = None, /, **values: object) -> Response:
         text = TEMPLATES.get_template(f"{template}.html").render(visit=self, **values)
         return HTMLResponse(text, status or self._status)
@@ -192,6 +201,16 @@ class Visit:
         place = {"event": cited.event_id, "start": cited.start} if cited else {}
         kept = self.given | {"page": None} if changes.get("among") else {}
         return address(f"/evidence/{quote(fact, ':')}", **{**kept, **place, **changes})
+
+    def short_path(self, path: str) -> str:
+        home = f"{self.settings.user_home}/"
+        return f"~/{path.removeprefix(home)}" if path.startswith(home) else path
+
+    def was_ticked(self, name: str) -> bool:
+        """Whether a form that was refused held this id, to save ticking it again."""
+        notice = self.notice
+        is_refused = notice and isinstance(notice.result, Failure)
+        return bool(notice and is_refused and name in notice.typed.get("ids", "").split())
 
     def outcome_of(self, operation: str) -> object:
         return self.notice.result if self.notice and self.notice.operation == operation else None

@@ -1,4 +1,4 @@
-// Every page works without this. It adds keys, scrolling to the quote, kept edits and live sections.
+// Every page works without this. It adds keys, scrolling to the quote, kept edits, ticking all and live sections.
 
 const pane = document.querySelector(".pane");
 const quote = document.getElementById("quote") ?? document.querySelector(".focus");
@@ -52,6 +52,14 @@ for (const field of document.querySelectorAll("[data-keep]")) {
   });
 }
 
+const tickAll = document.querySelector("[data-tick-all]");
+if (tickAll) {
+  const boxes = [...document.querySelectorAll(".tick")];
+  tickAll.closest("label").hidden = false;
+  tickAll.addEventListener("change", () => boxes.forEach((box) => (box.checked = tickAll.checked)));
+  for (const box of boxes) box.addEventListener("change", () => (tickAll.checked = boxes.every((each) => each.checked)));
+}
+
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target.matches("input, select, textarea")) return;
@@ -74,6 +82,10 @@ function redraw(live, fresh) {
   [...fresh.querySelectorAll("a, button")].find((each) => nameOf(each) === had)?.focus({ preventScroll: true });
 }
 
+let hasTyped = false;
+addEventListener("input", () => (hasTyped = true));
+
+// `data-live` can hold the seconds between looks.
 async function refresh() {
   const then = document.querySelector("[data-then]");
   if (then) return location.replace(then.href);
@@ -84,10 +96,12 @@ async function refresh() {
       const text = await fetch(loaded).then((reply) => reply.text(), () => "");
       const fresh = new DOMParser().parseFromString(text, "text/html").getElementById(live.id);
       document.getElementById("stale").hidden = Boolean(fresh);
-      if (fresh?.hasAttribute("data-reload")) return location.replace(loaded);
+      // A hidden note stands in for a reload that would lose what has been typed.
+      if (fresh?.hidden && hasTyped) fresh.hidden = false;
+      else if (fresh?.hasAttribute("data-reload")) return location.replace(loaded);
       if (fresh && !fresh.isEqualNode(live)) redraw(live, fresh);
     }
     refresh();
-  }, 1000);
+  }, 1000 * (live.dataset.live || 1));
 }
 refresh();
