@@ -260,7 +260,10 @@ def test_an_empty_period_and_a_stopped_pass_give_advice_that_a_page_can_follow(o
 def test_what_a_flag_would_mend_has_a_button_or_a_box(oko, model, page):
     for name in ("one", "two"):
         path = corrected(oko, "/gone/shop", name).write(oko.user_home)
+    for name in ("shop", "blog"):
+        corrected(oko, f"/gone/{name}", name, shape="Makes small slips")
     oko("run")
+    oko("products", "exclude", "blog")
     oko("lessons", "propose")
     path.write_bytes(path.read_bytes() + b"rubbish\n")
     served = Served(oko)
@@ -272,6 +275,11 @@ def test_what_a_flag_would_mend_has_a_button_or_a_box(oko, model, page):
     assert [each["paths"] for each in oko.json("approvals", "list")] == [
         [str(oko.user_home / ".claude/CLAUDE.md")]
     ]
+
+    with page.expect_navigation():
+        press(page, "Propose anyway")
+    page.wait_for_url("**/lessons")
+    assert len(oko.json("approvals", "list")) == 2
 
     page.goto(f"{served.origin}/sources")
     folder = page.locator("details", has_text=".claude/projects")

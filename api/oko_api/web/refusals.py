@@ -40,6 +40,10 @@ _ADVICE = {
     r"run (`oko lessons propose \S+`) inside it, or with --file PATH or --everywhere": (
         r"press “Propose it for everywhere” under Proposals, or run \1 inside the checkout"
     ),
+    r", or name its instruction file with --file": "",
+    r"`oko lessons propose \S+` asks (anyway|for one of its own)": (
+        "“Propose anyway” under Lessons asks for a rule"
+    ),
     r"; `oko approvals show \S+`": " under Proposals",
     r"pass (?=--skip-malformed)": "tick ",
     r"; leave out --session": "; clear the filters",

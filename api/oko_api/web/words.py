@@ -1,4 +1,4 @@
-"""What pages call the states, stages and queues that the store names otherwise."""
+"""What pages call the states, stages, queues and routines that the store names otherwise."""
 
 import re
 
@@ -36,6 +36,13 @@ _WORK = {
     "judge": "Judging",
     "linkage": "Linking messages and tasks",
     "settlement": "Recording findings",
+    "prune": "Dropping old records",
+    "signals": "Reading signals",
+    "index-sync": "Indexing",
+    "task-control": "Finding and verifying tasks",
+    "transcript-reflection": "Finding defects",
+    "shape-reconciliation": "Tracking repeated mistakes",
+    "instruction-settlement": "Checking instructions",
 }
 _JUDGED_AS = re.compile(r"\w+: (\w+)")
 
@@ -45,7 +52,7 @@ def state(name: str) -> str:
 
 
 def work(name: str) -> str:
-    """Returns what a stage or a queue does."""
+    """Returns what a stage, a queue or a routine does."""
     return _WORK.get(name, name.capitalize())
 
 
