@@ -15,7 +15,7 @@ from oko_store.tasks import linkage
 
 
 class Derive(SessionStage):
-    name, title, queue = "derive", "Deriving tasks", LINKAGE
+    name, title, queue = "derive", "Finding tasks", LINKAGE
 
     def session_changed(self, connection: Connection, session: ChangedSession) -> None:
         linkage.fall_behind(connection, linkage.DERIVED, session.id)

@@ -13,7 +13,7 @@ _NAMED_INSTANCES = 10
 
 
 class Dispatch(Stage):
-    name, title, queue = "dispatch", "Proposing sends", SETTLEMENT
+    name, title, queue = "dispatch", "Proposing messages to agents", SETTLEMENT
 
     def apply(self, connection: Connection, backend: Backend, job: Job) -> None:
         lock(connection, Lock.DEFECTS)

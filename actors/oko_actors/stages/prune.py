@@ -8,7 +8,7 @@ from oko_store.fleet.jobs import SETTLEMENT, Job
 
 
 class Prune(Stage):
-    name, title, queue = "prune", "Pruning", SETTLEMENT
+    name, title, queue = "prune", "Dropping old records", SETTLEMENT
 
     def apply(self, connection: Connection, backend: Backend, job: Job) -> Outcome:
         return Outcome(routines.prune(connection))

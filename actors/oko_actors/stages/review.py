@@ -23,7 +23,7 @@ _STEPS_BEFORE = 6
 
 
 class ReviewStage(SettledStage[Window]):
-    question, title, counted_as = Review, "Reviewing", ("window", "of sessions reviewed")
+    question, title, counted_as = Review, "Reviewing sessions", ("window", "of sessions reviewed")
     asking = Asking(
         lane="s.id",
         # The windows that release 1's verdicts stand for are retired until then.

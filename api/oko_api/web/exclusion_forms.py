@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko.text import counted
-from oko_api.operations.connection import registers
 from oko_api.operations.declaration import Id, Offset, Request
 from oko_api.operations.sessions import exclusions
 from oko_api.operations.sessions.products import list_products
-from oko_store.sessions import exclusions as stored
 from oko_store.sessions.exclusions import FOLDER, Exclusion
 
 
@@ -45,12 +43,6 @@ def entries(settings: Settings) -> list[Entry]:
         Entry(own, [each for each in found if each.name in (own.name, os.path.abspath(own.name))])  # noqa: PTH100 (keeps links)
         for own in found
     ]
-
-
-def excluded_sessions(settings: Settings) -> set[str]:
-    """Returns the keys of the stored sessions that are kept out, which cannot be resumed."""
-    with registers(settings) as connection:
-        return stored.withheld_keys(connection)
 
 
 def exclude(settings: Settings, given: Mapping[str, object]) -> str:

@@ -113,8 +113,7 @@ def _list_page(name: str, visit: Visit) -> Response:
 def overview(visit: Visit) -> Response:
     found = visit.read(read_overview, visit.settings, visit.query.filters)
     chart = None if isinstance(found, Failure) else chart_of(found)
-    excluded = visit.read(exclusion_forms.excluded_sessions, visit.settings)
-    return visit.filtered_page("overview", found=found, chart=chart, excluded=excluded)
+    return visit.filtered_page("overview", found=found, chart=chart)
 
 
 @page("/triage")

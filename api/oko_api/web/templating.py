@@ -74,7 +74,7 @@ TEMPLATES.filters |= {
     "state": words.state,
     "state_words": state_words,
     "tone": lambda state: _TONE_OF.get(state, "plain"),
-    "who": words.who,
+    "who": wording.who,
     "work": words.work,
 }
 TEMPLATES.globals |= {"wording": wording, "BASES": BASES, "FORMS": FORMS, "SEVERITIES": SEVERITIES}

@@ -2,42 +2,19 @@
 
 import re
 
+from oko_actors.stages import STAGES
 from oko_api import wording
 
-_NOT_JUDGED = "not judged yet"
-_STATES = wording.BASIS_WORDS | {
-    "pending": _NOT_JUDGED,
-    "ready": _NOT_JUDGED,
-    "unproven": "probably done",
+_STATES = {
     "aligned": "no complaint",
     "divergence": "off course",
     "single": "seen once",
     "shaped": "grouped",
     "carried": "belongs to it",
 }
-_WORK = {
-    "intake": "Indexing",
-    "reading": "Reading your messages",
-    "reflection": "Checking your corrections",
-    "review": "Reviewing sessions",
-    "followup": "Following up",
-    "derive": "Finding tasks",
-    "verdict": "Verifying tasks",
-    "observation": "Assessing observations",
-    "shape": "Finding repeated mistakes",
-    "reconcile": "Tracking repeated mistakes",
-    "survey": "Listing calls",
-    "oneoff": "Finding one-off repairs",
-    "lesson": "Drafting lessons",
-    "instruction": "Checking instructions",
-    "construct": "Reading the repair",
-    "presence": "Checking running agents",
-    "dispatch": "Proposing messages to agents",
+_QUEUES_AND_ROUTINES = {
     "judge": "Judging",
     "linkage": "Linking messages and tasks",
-    "settlement": "Recording findings",
-    "prune": "Dropping old records",
-    "signals": "Reading signals",
     "index-sync": "Indexing",
     "task-control": "Finding and verifying tasks",
     "transcript-reflection": "Finding defects",
@@ -48,16 +25,14 @@ _JUDGED_AS = re.compile(r"\w+: (\w+)")
 
 
 def state(name: str) -> str:
-    return _STATES.get(name, name.replace("_", " "))
+    return _STATES.get(name) or wording.state_words(name).replace("_", " ")
 
 
 def work(name: str) -> str:
     """Returns what a stage, a queue or a routine does."""
-    return _WORK.get(name, name.capitalize())
-
-
-def who(name: str) -> str:
-    return "you" if name == "operator" else name
+    if stage := STAGES.get(name):
+        return stage.title
+    return _QUEUES_AND_ROUTINES.get(name, name.capitalize())
 
 
 def judged_as(title: str) -> str:
