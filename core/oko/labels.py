@@ -36,3 +36,6 @@ OPEN_DEFECT_STATES = ("open", "repaired")
 QUEUES = ("intake", "judge", "linkage", "settlement")
 
 SEARCHED_KINDS = ("message", "answer", "task", "defect", "preference", "rule")
+
+SMALL_LOCAL_ORIGINS = ["embedded"]
+"""What a judgment holds as its service, if a small local model gave it."""

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
-from oko.model.declaration import SMALL_LOCAL_ORIGINS
+from oko.labels import SMALL_LOCAL_ORIGINS
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,10 @@ ACTIVE_IN_SCOPE = f"""
 """
 """A condition on `sessions s`, for work on whole sessions. A record counts only if named."""
 
+# Its second line follows from the first. It lets a recent period be read from its few sessions.
 _MESSAGE_OF_ANY_MODEL = f"""
     {SESSION_IN_SCOPE} AND {in_period("coalesce(m.dated, s.active_at)")}
+    AND (%(since)s::timestamptz IS NULL OR s.active_at >= %(since)s OR s.last_at >= %(since)s)
     AND (%(message_id)s::text IS NULL OR m.id IS NULL OR m.id = %(message_id)s)
 """
 MESSAGE_IN_SCOPE = f"{_MESSAGE_OF_ANY_MODEL} AND {of_model('m.model')}"

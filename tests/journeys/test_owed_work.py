@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from oko.model.declaration import SMALL_LOCAL_ORIGINS
+from oko.labels import SMALL_LOCAL_ORIGINS
 from support.model_server import cite, fault, good_judge, not_done, request, review
 from support.transcripts import Claude
 from support.web import Served

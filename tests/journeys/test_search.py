@@ -7,7 +7,7 @@ from uuid import UUID
 import pytest
 from playwright.sync_api import expect
 
-from oko.model.declaration import SMALL_LOCAL_ORIGINS
+from oko.labels import SMALL_LOCAL_ORIGINS
 from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.operations.sessions.search import search

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from oko.labels import SMALL_LOCAL_ORIGINS
 from oko.model import declaration
 from oko.model.brama import Brama
 from oko.model.compatible import Compatible
@@ -40,7 +41,7 @@ def settings(tmp_path):
 def test_names_and_routes_are_those_that_stores_hold(service, name, route, is_small_local):
     assert (service.name, service.route) == (name, route)
     assert service.is_small_local == is_small_local
-    assert (service.origin in declaration.SMALL_LOCAL_ORIGINS) == is_small_local
+    assert (service.origin in SMALL_LOCAL_ORIGINS) == is_small_local
 
 
 @pytest.mark.parametrize("service", [COMPATIBLE, EMBEDDED])

@@ -28,13 +28,15 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors.engine import sweep
 from oko_actors.engine.actors import declare_actors
-from oko_actors.engine.backend import Backend, open_backend
+from oko_actors.engine.backend import Backend
+from oko_actors.engine.connecting import open_backend
 from oko_actors.engine.judge import caller_of
 from oko_actors.engine.passes import start_tick
 from oko_actors.engine.stage import intake_route, judge_route, queue_of
 from oko_actors.engine.worker import Worker
+from oko_actors.pipelines import PIPELINES, ROUTINES
 from oko_actors.registers import notifications
-from oko_actors.stages import PIPELINES, ROUTINES, STAGES
+from oko_actors.stages import STAGES
 from oko_store.database import Connection, Database, connect
 from oko_store.fleet import jobs, passes, routines, workers
 from oko_store.fleet.delivery import JOBS_A_QUEUE, URGENT_JOBS

@@ -125,8 +125,6 @@ class QuestionStage(SessionStage, Generic[ContextT]):
     queue = JUDGE
     question: type[Question[ContextT, Any]]
     asking: ClassVar[Asking] = Asking()
-    counted_as: ClassVar[tuple[str, str] | None] = None
-    """How coverage counts its judged subjects, as in ("task", "verified"). None leaves it out."""
 
     def __init__(self) -> None:
         self.name = self.question.name

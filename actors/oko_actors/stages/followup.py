@@ -18,7 +18,7 @@ from oko_store.tasks import follow_ups
 
 
 class FollowUpStage(SettledStage[Sequel]):
-    question, title, counted_as = FollowUp, "Following up", ("session", "followed up")
+    question, title = FollowUp, "Following up"
     # Rejudging gives new findings, and those get follow-ups of their own.
     asking = Asking(only="q.judgment_id IS NULL")
 

@@ -18,7 +18,7 @@ from oko_store.supervision import sends
 
 
 class InstructionStage(SettledStage[InstructionContext]):
-    question, title, counted_as = Instruction, "Checking instructions", ("sent turn", "judged")
+    question, title = Instruction, "Checking instructions"
 
     def session_changed(self, connection: Connection, session: ChangedSession) -> None:
         if sends.is_supervised(connection, session.key):

@@ -12,7 +12,7 @@ from oko_store.sessions import events
 
 
 class ObservationStage(DefectStage[ObservationContext]):
-    question, title, counted_as = Observation, "Assessing observations", ("observation", "assessed")
+    question, title = Observation, "Assessing observations"
     asking = Asking(lane="-s.product_id")  # each is shown the defects of the ones before it
 
     def load(self, connection: Connection, key: str) -> ObservationContext:

@@ -11,7 +11,7 @@ from oko_store.judging.subjects import Subject
 
 
 class OneOffStage(QuestionStage[list[Step]]):
-    question, title, counted_as = OneOff, "Finding one-off repairs", ("window", "of calls judged")
+    question, title = OneOff, "Finding one-off repairs"
 
     def load(self, connection: Connection, key: str) -> list[Step]:
         return call_windows.load(connection, key)

@@ -15,7 +15,7 @@ from oko_store.tasks import control
 
 
 class ReadingStage(QuestionStage[ReadingContext]):
-    question, title, counted_as = Reading, "Reading your messages", ("", "read")
+    question, title = Reading, "Reading your messages"
 
     def session_changed(self, connection: Connection, session: ChangedSession) -> None:
         new = [*map(Reading.subject, session.turns)]

@@ -17,7 +17,7 @@ from oko_store.sessions import events, turns
 
 
 class ReflectionStage(DefectStage[ReflectionContext]):
-    question, title, counted_as = Reflection, "Checking corrections", ("", "checked for defects")
+    question, title = Reflection, "Checking corrections"
     asking = Asking(
         # A complaint can repeat an earlier one, which the judge can say only once that is recorded.
         lane="s.id",

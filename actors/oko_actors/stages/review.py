@@ -3,6 +3,7 @@
 from oko.evaluation.cases import session_of
 from oko.events import EventType, Sender
 from oko.fields import Record
+from oko.lake.discovery import records_results
 from oko.questions.outcomes import Finding
 from oko.questions.review import Review, Window
 from oko.steps import Step
@@ -23,7 +24,7 @@ _STEPS_BEFORE = 6
 
 
 class ReviewStage(SettledStage[Window]):
-    question, title, counted_as = Review, "Reviewing sessions", ("window", "of sessions reviewed")
+    question, title = Review, "Reviewing sessions"
     asking = Asking(
         lane="s.id",
         # The windows that release 1's verdicts stand for are retired until then.
@@ -40,7 +41,7 @@ class ReviewStage(SettledStage[Window]):
             faults=faults.carried_into(connection, window),
             preferences=preferences.carried_into(connection, window),
             is_last=windows.is_last(connection, window),
-            records_results=sessions.records_results(connection, window.session_id),
+            records_results=records_results(sessions.runtime_of(connection, window.session_id)),
             dismissals=dismissals.recent(connection, window.session_id, with_preferences=True),
         )
 

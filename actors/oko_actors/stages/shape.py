@@ -13,7 +13,7 @@ from oko_store.sessions import events, exclusions
 
 
 class ShapeStage(SettledStage[ShapeContext]):
-    question, title, counted_as = Shape, "Grouping defects", ("defect", "grouped by mistake")
+    question, title = Shape, "Grouping defects"
     # All defects take turns, so that each is offered the names of the ones before it. Other lanes
     # are a session's id or a product's negated, so none of them is 0.
     asking = Asking(lane="0::bigint")

@@ -2,6 +2,7 @@
 
 from oko.evaluation.cases import split_at_message
 from oko.fields import Record
+from oko.lake.discovery import records_results
 from oko.questions.outcomes import Request
 from oko.questions.verdict import Verdict, VerdictContext
 from oko_actors.engine.stage import QuestionStage
@@ -13,7 +14,7 @@ from oko_store.tasks import requests, verdicts
 
 
 class VerdictStage(QuestionStage[VerdictContext]):
-    question, title, counted_as = Verdict, "Verifying tasks", ("task", "verified")
+    question, title = Verdict, "Verifying tasks"
     asking = Asking(only=verdicts.IS_NOT_FOR_REVIEW, again="q.stale", when_named="true")
 
     def load(self, connection: Connection, key: str) -> VerdictContext:
@@ -22,7 +23,7 @@ class VerdictStage(QuestionStage[VerdictContext]):
         return VerdictContext(
             request,
             requests.story_of(connection, request),
-            sessions.records_results(connection, request.message.session_id),
+            records_results(sessions.runtime_of(connection, request.message.session_id)),
         )
 
     def example(self, case: Record) -> VerdictContext:

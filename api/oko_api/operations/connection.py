@@ -1,9 +1,11 @@
 """Reaching the registers, for operations that start no pass and so need no Redis."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from functools import wraps
-from typing import ParamSpec, TypeVar
+from queue import SimpleQueue
+from typing import Concatenate, ParamSpec, TypeVar
 
 from psycopg.errors import DeadlockDetected
 
@@ -21,6 +23,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _DEADLOCK_RETRIES = 5
+# More would gain little: a new connection is slow until it has loaded the catalogue.
+_READERS = 3
 
 
 @contextmanager
@@ -28,6 +32,35 @@ def registers(settings: Settings) -> Iterator[Connection]:
     with connect(Services(settings).url("postgres")) as connection:
         migrate(connection)
         yield connection
+
+
+class Readers:
+    """Runs reads at the same time, each on whichever of a few connections is free."""
+
+    def __init__(self, threads: ThreadPoolExecutor, free: SimpleQueue[Connection]) -> None:
+        self._threads, self._free = threads, free
+
+    def start(
+        self, read: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> Future[T]:
+        def on_a_connection() -> T:
+            connection = self._free.get()
+            try:
+                return read(connection, *args, **kwargs)
+            finally:
+                self._free.put(connection)
+
+        return self._threads.submit(on_a_connection)
+
+
+@contextmanager
+def readers(settings: Settings) -> Iterator[Readers]:
+    """For a report whose reads are independent, and each go through much of the store."""
+    free: SimpleQueue[Connection] = SimpleQueue()
+    with ExitStack() as opened:
+        for _ in range(_READERS):
+            free.put(opened.enter_context(registers(settings)))
+        yield Readers(opened.enter_context(ThreadPoolExecutor(_READERS)), free)
 
 
 @contextmanager

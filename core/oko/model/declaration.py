@@ -22,8 +22,6 @@ KINDS: dict[str, type[DeclaredService]] = {
     kind.provider: kind for kind in (Compatible, Embedded, Claude, Codex)
 }
 KINDS |= NAMED_KINDS
-SMALL_LOCAL_ORIGINS = [provider for provider, kind in KINDS.items() if kind.is_small_local]
-"""What a judgment holds as its service, if a small local model gave it."""
 
 HOW_TO_CHOOSE = (
     "no model service is chosen; `oko setup` offers the judges that this machine has, "

@@ -2,14 +2,17 @@
 
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from psycopg.types.json import Json, Jsonb
 
 from oko.evidence import Span
 from oko.fields import Record
-from oko.questions.outcomes import Finding
 from oko_store.database import Connection, rows, value
 from oko_store.judging.subjects import Subject
+
+if TYPE_CHECKING:  # every list reads evidence, and should not wait for the questions to load
+    from oko.questions.outcomes import Finding
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ def add_many(connection: Connection, judged: list[tuple[Subject, NewJudgment]]) 
 
 
 def add_finding(
-    connection: Connection, subject_id: int, answer_id: int, found: Finding, version: int
+    connection: Connection, subject_id: int, answer_id: int, found: "Finding", version: int
 ) -> int:
     """Stores one finding of an answer as a judgment of its own. It does not become current."""
     query = """

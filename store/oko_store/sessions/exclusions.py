@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from oko.lake.checkpoints import directories_in
 from oko_store.database import Connection, column, rows, value
 
 FOLDER, PRODUCT = "folder", "product"
@@ -101,14 +100,14 @@ def is_placed(connection: Connection, key: str) -> bool:
     return bool(value(connection, query, (key,)))
 
 
-def stored_directories(connection: Connection) -> Iterator[tuple[str, set[str]]]:
-    """Yields each stored session's key, with directories that it is known to have worked in."""
+def stored_directories(connection: Connection) -> Iterator[tuple[str, set[str], bytes | None]]:
+    """Yields each stored session's key and directories, with a checkpoint that can name more."""
     query = """
         SELECT key, directory, substring(product_reason FROM '^the checkout at (.*)'), checkpoint
         FROM sessions s LEFT JOIN sources f ON f.session_id = s.id
     """
     for key, directory, checkout, checkpoint in connection.execute(query).fetchall():
-        yield key, {*filter(None, (directory, checkout)), *directories_in(checkpoint)}
+        yield key, {*filter(None, (directory, checkout))}, checkpoint
 
 
 def withheld_keys(connection: Connection) -> set[str]:

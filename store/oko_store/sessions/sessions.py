@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from oko.lake import discovery
 from oko_store.database import Connection, column, rows, value
 from oko_store.scope import ACTIVE_IN_SCOPE, IS_TRANSCRIPT, PAGE, Scope
 from oko_store.sessions.full_text import SAYING, terms_of
@@ -154,6 +153,5 @@ def newest_first(
     return rows(connection, Session, query, values)
 
 
-def records_results(connection: Connection, session_id: int) -> bool:
-    """Whether the session's runtime records what its calls returned."""
-    return discovery.records_results(key_of(connection, session_id).partition(":")[0])
+def runtime_of(connection: Connection, session_id: int) -> str:
+    return key_of(connection, session_id).partition(":")[0]

@@ -1,5 +1,6 @@
 """The files that have been read, and what each read set aside."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 from psycopg.types.json import Jsonb
@@ -139,11 +140,9 @@ def of_session(connection: Connection, session_key: str) -> list[Source]:
     return rows(connection, Source, query, (session_key,))
 
 
-def with_lines_set_aside(connection: Connection, host: str, paths: list[str]) -> list[Source]:
+def with_lines_set_aside(connection: Connection, host: str, paths: Container[str]) -> list[Source]:
     query = f"""
         SELECT {_COLUMNS} FROM sources
-        WHERE host = %s AND path = ANY(%s)
-          AND (rejected > 0 OR pending > 0 OR unknown_types <> '{{}}')
-        ORDER BY path
+        WHERE host = %s AND (rejected > 0 OR pending > 0 OR unknown_types <> '{{}}') ORDER BY path
     """
-    return rows(connection, Source, query, (host, paths))
+    return [source for source in rows(connection, Source, query, (host,)) if source.path in paths]

@@ -36,12 +36,17 @@ def refresh(connection: Connection, scope: Scope) -> None:
           AND (f.about -> 'findings' @> to_jsonb(j.id) OR f.judgment_id = j.found_in))
     """
     query = f"""
-        WITH open AS MATERIALIZED (
-            SELECT j.id FROM subjects q JOIN judgments j ON j.id = q.judgment_id
+        WITH unasked AS MATERIALIZED (
+            SELECT q.judgment_id, q.session_id FROM subjects q
             JOIN sessions s ON s.id = q.session_id
-            WHERE q.question = 'verdict' AND NOT q.retired AND {ACTIVE_IN_SCOPE}
-              AND q.outcome IN ('unfinished', 'unproven') AND (j.details ->> 'asOf')::float > 0
-              AND {is_new})
+            WHERE q.question = 'verdict' AND q.judgment_id IS NOT NULL AND NOT q.retired
+              AND q.outcome IN ('unfinished', 'unproven') AND {ACTIVE_IN_SCOPE}
+            EXCEPT SELECT jsonb_array_elements(about -> 'findings')::bigint, session_id
+            FROM subjects WHERE question = '{FollowUp.name}' AND judgment_id IS NOT NULL
+        ), open AS MATERIALIZED (
+            SELECT j.id FROM unasked JOIN judgments j ON j.id = judgment_id
+            JOIN sessions s ON s.id = session_id
+            WHERE (j.details ->> 'asOf')::float > 0 AND {is_new})
         SELECT s.id, j.id FROM open JOIN judgments j USING (id)
         JOIN subjects q ON q.id = j.subject_id JOIN sessions s ON s.id = q.session_id
         WHERE EXISTS (SELECT FROM {_LATER})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from oko.labels import TASK_STATES, UNFINISHED, UNPROVEN
-from oko_store.database import Connection, column, rows
+from oko_store.database import Connection, column, rows, value
 from oko_store.judging import judgments
 from oko_store.judging.judgments import Evidence
 from oko_store.judging.subjects import PENDING_CAUSE
@@ -128,6 +128,7 @@ _MAY_HAVE_OUTCOME = """t.id IN (
                                           AND outcome = ANY(%(outcomes)s))))
 """
 _HAS_RARE_OUTCOME = f"{_claimed_or(DECIDED)} = ANY(%(outcomes)s) AND {_MAY_HAVE_OUTCOME}"
+_UNFINISHED = f"{REQUESTS} AND {DECIDED} = ANY(%(outcomes)s) AND {_MAY_HAVE_OUTCOME}"
 _HAS_OUTCOME = f"array_position(%(outcomes)s::text[], {_claimed_or(DECIDED)}) > 0"
 
 
@@ -270,10 +271,15 @@ def unfinished_ids(connection: Connection, scope: Scope) -> list[tuple[str, str 
     query = f"""
         SELECT t.id, (SELECT name FROM products WHERE id = s.product_id),
                {_BASIS} IS NOT DISTINCT FROM 'waiting' AS waits
-        FROM {REQUESTS} AND {DECIDED} = ANY(%(outcomes)s) AND {_MAY_HAVE_OUTCOME}
+        FROM {_UNFINISHED}
         ORDER BY waits DESC, m.dated DESC, m.ordinal DESC, t.id
     """
     return connection.execute(query, scope.values(outcomes=[UNFINISHED]), prepare=False).fetchall()
+
+
+def count_unfinished(connection: Connection, scope: Scope) -> int:
+    query = f"SELECT count(*) FROM {_UNFINISHED}"
+    return int(value(connection, query, scope.values(outcomes=[UNFINISHED])))
 
 
 def count_by_verdict(connection: Connection, scope: Scope) -> Counter[str]:
@@ -346,8 +352,10 @@ def history(connection: Connection, task: Task) -> list[TaskChange]:
 def judged_since(connection: Connection, scope: Scope, since: datetime) -> list[str]:
     """Lists the tasks in scope whose verdicts are no older than this."""
     query = f"""
-        SELECT t.id FROM {REQUESTS}
-          AND (SELECT judged_at FROM judgments WHERE id = q.judgment_id) >= %(judged)s
+        SELECT t.id FROM {REQUESTS} AND q.key IN (
+            SELECT own.key FROM judgments j
+            JOIN subjects own ON own.id = j.subject_id AND own.judgment_id = j.id
+            WHERE j.judged_at >= %(judged)s AND own.question = 'verdict')
     """
     return column(connection, query, scope.values(judged=since))
 
@@ -356,12 +364,16 @@ def finished_from_before(connection: Connection, scope: Scope) -> list[Task]:
     """Lists the done requests from before the period whose mark, or else last quote, is in it."""
     period = "tstzrange(%(begins)s, %(ends)s)"
     query = f"""
-        SELECT t.id FROM {REQUESTS} AND {DECIDED} = 'done' AND CASE
-            WHEN k.id IS NOT NULL THEN k.at <@ {period}
-            ELSE q.judgment_id IN (
-                SELECT c.judgment_id FROM citations c JOIN events e ON e.id = c.event_id
-                WHERE e.session_id IN (SELECT id FROM sessions WHERE active_at >= %(begins)s)
-                GROUP BY 1 HAVING max(e.at) <@ {period}) END
+        SELECT t.id FROM {REQUESTS} AND {DECIDED} = 'done' AND t.id IN (
+            SELECT task_id FROM standing_marks WHERE at <@ {period}
+            UNION ALL (
+                SELECT 'task-' || own.key FROM sessions recent
+                JOIN events e ON e.session_id = recent.id JOIN citations c ON c.event_id = e.id
+                JOIN judgments j ON j.id = c.judgment_id
+                JOIN subjects own ON own.id = j.subject_id AND own.judgment_id = j.id
+                WHERE recent.active_at >= %(begins)s AND j.label = 'done'
+                GROUP BY 1 HAVING max(e.at) <@ {period}
+                EXCEPT SELECT task_id FROM standing_marks))
     """
     before = replace(scope, since=None, until=scope.since)
     ids = column(connection, query, before.values(begins=scope.since, ends=scope.until))

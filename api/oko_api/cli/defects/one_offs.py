@@ -45,9 +45,9 @@ def index() -> None:
 @pass_flags
 def sync(filters: Filters, rejudge: bool, yes: bool, flags: PassFlags) -> None:
     """Index your transcripts, and have the model find the one-off repairs in what has changed."""
-    request = operations.one_offs.sync_request(filters, rejudge=rejudge)
+    request = operations.index_sync.sync_request(filters, rejudge=rejudge)
     asks = rejudge and not yes and is_interactive()
-    run_and_report(operations.one_offs.sync, request, _print_sync, flags, asks=asks)
+    run_and_report(operations.index_sync.sync, request, _print_sync, flags, asks=asks)
 
 
 @click.group(cls=JsonGroup)
@@ -118,7 +118,7 @@ def _print_check(report: operations.one_offs.GateCheck) -> None:
     table(("gate", "category", "example"), answers, empty="No category has an example.")
 
 
-def _print_sync(report: operations.one_offs.SyncReport) -> None:
+def _print_sync(report: operations.index_sync.SyncReport) -> None:
     print_one_offs(report, each=2)
     say()
     print_intake(report.intake)

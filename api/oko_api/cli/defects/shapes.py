@@ -69,8 +69,8 @@ def merge(shape: str, into: str, product: str | None) -> None:
 @pass_flags
 def reconcile(product: str | None, flags: PassFlags) -> None:
     """Find the mistake behind each defect, and give repeated ones to adopted sessions."""
-    request = operations.shapes.reconcile_request(product)
-    run_and_report(operations.shapes.reconcile, request, _print_reconciliation, flags)
+    request = operations.reconciliation.reconcile_request(product)
+    run_and_report(operations.reconciliation.reconcile, request, _print_reconciliation, flags)
 
 
 def _print_list(found: list[ShapeEntry]) -> None:
@@ -94,7 +94,7 @@ def _print_detail(own: operations.shapes.ShapeDetail, product: str | None) -> No
             say(f"    {cell(path)}: {state}")
 
 
-def _print_reconciliation(report: operations.shapes.Reconciliation) -> None:
+def _print_reconciliation(report: operations.reconciliation.Reconciliation) -> None:
     grouped = f"{counted(report.shaped, 'defect')} grouped by mistake now"
     say(f"{grouped}, {report.unshaped:,} {NOT_JUDGED}", bold=True)
     print_causes(report.causes)

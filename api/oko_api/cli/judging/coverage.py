@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from oko.model.stated_prices import PRICES_FILE
 from oko.text import counted, one_line
+from oko_actors.pipelines import COUNTED_AS
 from oko_api.cli.hints import filtered_pass
 from oko_api.cli.output import cell, say
 from oko_api.operations import judging as operations
@@ -23,7 +24,7 @@ _CAUSES_SHOWN = 3
 def print_coverage(coverage: operations.coverage.Coverage) -> None:
     scope = f"{counted(coverage.messages, 'message')} in {counted(coverage.sessions, 'session')}"
     say(f"Coverage: {scope}", bold=True)
-    for name, (noun, done) in operations.coverage.COUNTED_AS.items():
+    for name, (noun, done) in COUNTED_AS.items():
         question = getattr(coverage, name)
         if question.judged or question.pending:
             judged = counted(question.judged, noun) if noun else f"{question.judged:,}"

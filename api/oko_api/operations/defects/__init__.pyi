@@ -1,1 +1,12 @@
-from . import blockers, defects, one_offs, reflection, repairs, shape_review, shapes, signals
+from . import (
+    blockers,
+    defects,
+    index_sync,
+    one_offs,
+    reconciliation,
+    reflection,
+    repairs,
+    shape_review,
+    shapes,
+    signals,
+)

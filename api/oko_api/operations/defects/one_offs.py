@@ -1,4 +1,4 @@
-"""One-off repairs: the pass that finds them, their report, and the policy on them."""
+"""One-off repairs: their report, and the policy on them."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -8,17 +8,11 @@ from oko.one_offs import ONE_OFF, Category, Policy
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_api.operations.connection import registers, scope_of
-from oko_api.operations.declaration import Count, ListFilters, Name, PassFilters, operation
-from oko_api.operations.fleet.starting import PassRequest, after_pass
-from oko_api.operations.fleet.waiting import OnProgress
-from oko_api.operations.sessions.indexing import IntakeReport
+from oko_api.operations.declaration import Count, ListFilters, Name, operation
 from oko_store.database import Connection
 from oko_store.defects import one_offs
 from oko_store.defects.one_offs import OneOffFinding, PendingSession
-from oko_store.judging import calls
-from oko_store.judging.calls import Usage
 from oko_store.scope import Scope
-from oko_store.tasks.audit import ReadingCoverage, unread_in
 
 
 @dataclass(frozen=True)
@@ -42,34 +36,6 @@ class OneOffReport:
     pending_sessions: int
     pending: list[PendingSession]
     detector: str
-
-
-@dataclass(frozen=True)
-class SyncReport(OneOffReport):
-    pass_id: str
-    intake: IntakeReport
-    coverage: ReadingCoverage
-    usage: dict[str, Usage]
-    refusal: str | None
-
-
-@operation("index.sync")
-def sync_request(filters: PassFilters, rejudge: bool = False) -> PassRequest:
-    """Index, and find one-off repairs."""
-    return PassRequest.of("index sync", filters, rejudge=rejudge)
-
-
-def sync(settings: Settings, request: PassRequest, on_progress: OnProgress | None) -> SyncReport:
-    with after_pass(settings, request, on_progress) as (ended, connection):
-        work = ended.work
-        return SyncReport(
-            **vars(one_off_report(connection, settings, work.scope)),
-            pass_id=work.id,
-            intake=ended.report_intake(connection),
-            coverage=unread_in(connection, work.scope),
-            usage=calls.usage(connection, work.id),
-            refusal=work.refusal,
-        )
 
 
 @operation("oneoff.list")

@@ -86,7 +86,7 @@ def reflect(
 ) -> ReflectionReport:
     scans = INTAKE in request.stages
     with after_pass(settings, request, on_progress) as (ended, connection):
-        report = run_report(connection, ended)
+        report = run_report(ended)
         listed = sessions.newest_first(connection, ended.work.scope) if scans else []
         failed = failed_sessions(connection, ended) if scans else []
     covered = [getattr(report.coverage, question) for question in _QUESTIONS]

@@ -1,50 +1,26 @@
-"""Shapes: reading them, merging two, and reconciling their mechanism tasks."""
+"""Shapes: reading them, and merging two."""
 
 from dataclasses import dataclass, replace
 
-from oko.labels import OPEN_TASK_STATES
-from oko.questions.shape import Shape
 from oko.settings import Settings
 from oko_actors.registers.mechanisms import refresh_mechanism
 from oko_api.filters import Filters
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
 from oko_api.operations.declaration import Count, Id, ListFilters, Local, operation
-from oko_api.operations.fleet.starting import PassRequest, after_pass
-from oko_api.operations.fleet.waiting import OnProgress
-from oko_api.operations.judging.coverage import PendingCause, coverage_of
 from oko_api.operations.naming import habit_named
 from oko_store.database import Connection
 from oko_store.defects import defect_lists, repairs, shapes
 from oko_store.defects.defect_lists import Defect
 from oko_store.defects.repairs import Review
 from oko_store.defects.shapes import ShapeEntry
-from oko_store.fleet import passes
-from oko_store.judging import calls
-from oko_store.judging.calls import Usage
 from oko_store.scope import Scope
 from oko_store.supervision import roles
-from oko_store.tasks import task_lists
-from oko_store.tasks.task_lists import Task
 
 
 @dataclass(frozen=True)
 class ShapeDetail(ShapeEntry):
     members: list[Defect]
     reviews: list[Review]
-
-
-@dataclass(frozen=True)
-class Reconciliation:
-    pass_id: str
-    shaped: int
-    """Defects that this pass gave a shape."""
-    unshaped: int
-    causes: list[PendingCause]
-    tasks: list[Task]
-    """The open mechanism tasks, each with its owner or why it has none."""
-    pending: int
-    usage: dict[str, Usage]
-    refusal: str | None
 
 
 @operation("shapes.list")
@@ -104,36 +80,6 @@ def merge_shapes(
                 for changed in (own, joined):
                     refresh_mechanism(connection, changed)
         return _detail(connection, into)
-
-
-@operation("shapes.reconcile")
-def reconcile_request(product: Id | None = None) -> PassRequest:
-    """Give defects their shapes, and mechanism tasks their owners."""
-    return PassRequest.of("shapes reconcile", Filters(product=product))
-
-
-def reconcile(
-    settings: Settings, request: PassRequest, on_progress: OnProgress | None
-) -> Reconciliation:
-    with after_pass(settings, request, on_progress) as (ended, connection):
-        work = ended.work
-        found = task_lists.newest_first(connection, work.scope, OPEN_TASK_STATES)
-        tasks = [task for task in found if task.message_id is None]
-        pending = [
-            f"{task.id} is waiting: {task.pending_cause}" for task in tasks if task.pending_cause
-        ]
-        answered = passes.ended_jobs(connection, work.id, [Shape.name], "done")
-        unshaped = coverage_of(connection, work.scope).shape
-        return Reconciliation(
-            pass_id=work.id,
-            shaped=sum(bool(job.result) for job in answered),
-            unshaped=unshaped.pending,
-            causes=unshaped.causes,
-            tasks=tasks,
-            pending=len(pending),
-            usage=calls.usage(connection, work.id),
-            refusal=work.refusal or next(iter(pending), None),
-        )
 
 
 def _detail(connection: Connection, shape_id: str) -> ShapeDetail:

@@ -3,7 +3,8 @@
 from contextlib import AbstractContextManager
 
 from oko.settings import Settings
-from oko_actors.engine.backend import Backend, open_backend
+from oko_actors.engine.backend import Backend
+from oko_actors.engine.connecting import open_backend
 from oko_actors.stages import STAGES
 from oko_workers.services.embedded import Services
 

@@ -21,7 +21,7 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.supervision import Supervision
 from oko.text import counted, one_line
-from oko_actors.engine.backend import connect_redis
+from oko_actors.engine.connecting import connect_redis
 from oko_actors.engine.stage import queue_of
 from oko_actors.stages import load_questions
 from oko_api.operations.connection import registers

@@ -7,8 +7,8 @@ from oko.lake.history import History
 from oko.model.declaration import required_service
 from oko.model.services import Service
 from oko.settings import Settings
+from oko_actors.pipelines import JUDGING
 from oko_actors.registers.exclusions import Rules
-from oko_actors.stages import JUDGING
 from oko_api.filters import Filters
 from oko_api.operations.connection import registers
 from oko_api.operations.fleet.starting import PassRequest, after_pass

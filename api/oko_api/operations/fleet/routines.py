@@ -9,7 +9,7 @@ from oko.model.declaration import chosen_service
 from oko.model.prices import require_price
 from oko.refusals import NotFound
 from oko.settings import Settings
-from oko_actors.stages import ROUTINES
+from oko_actors.pipelines import ROUTINES
 from oko_api.operations.connection import registers
 from oko_api.operations.declaration import Count, Dollars, Id, Serial, operation
 from oko_store.database import Connection

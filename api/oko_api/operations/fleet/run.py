@@ -9,11 +9,12 @@ from oko.model.declaration import HOW_TO_CHOOSE
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_actors.engine.passes import queue
+from oko_actors.pipelines import JUDGING, PIPELINES
 from oko_actors.registers import notifications
 from oko_actors.registers.exclusions import covering_live
-from oko_actors.stages import JUDGING, PIPELINES, QUESTIONS
+from oko_actors.stages import QUESTIONS
 from oko_api.filters import Filters
-from oko_api.operations.connection import product_named, registers
+from oko_api.operations.connection import product_named, readers, registers
 from oko_api.operations.declaration import PassFilters, operation
 from oko_api.operations.defects.one_offs import OneOffReport, one_off_report
 from oko_api.operations.fleet.starting import EndedPass, PassRequest, run_pass
@@ -26,7 +27,7 @@ from oko_store.defects.defect_lists import Defect
 from oko_store.defects.shapes import ShapeEntry
 from oko_store.fleet import passes
 from oko_store.fleet.jobs import INTAKE
-from oko_store.fleet.passes import EndedJob
+from oko_store.fleet.passes import EndedJob, Pass
 from oko_store.judging import calls
 from oko_store.judging.calls import Usage
 from oko_store.reports import earlier_sessions
@@ -74,7 +75,7 @@ def run_request(filters: PassFilters, judge: bool = True, rejudge: bool = False)
 
 def run(settings: Settings, request: PassRequest, on_progress: OnProgress | None) -> RunReport:
     with run_pass(settings, request, on_progress) as ended:
-        report = ended.backend.database.run(lambda connection: run_report(connection, ended))
+        report = run_report(ended)
         if request.questions and not report.service:
             return replace(report, complete=False, refusal=report.refusal or HOW_TO_CHOOSE)
         if not (request.questions or report.complete):
@@ -99,46 +100,64 @@ def judge_unattended(settings: Settings, session: str) -> None:
             raise Refusal(ended.work.refusal)
 
 
-def run_report(connection: Connection, ended: EndedPass) -> RunReport:
-    work, refusal = ended.work, ended.work.refusal
-    intake = ended.report_intake(connection)
-    coverage = coverage_of(connection, work.scope)
-    found = defect_lists.newest_first(connection, work.scope, OPEN_DEFECT_STATES)
+def run_report(ended: EndedPass) -> RunReport:
+    work, scope, settings = ended.work, ended.work.scope, ended.backend.settings
+    with readers(settings) as read:
+        open_defects = read.start(defect_lists.newest_first, scope, OPEN_DEFECT_STATES)
+        unfinished = read.start(task_lists.newest_first, scope, [UNFINISHED])
+        one_offs = read.start(one_off_report, settings, scope)
+        ranked = read.start(shapes.ranked, scope)
+        by_outcome = read.start(task_lists.count_by_outcome, scope)
+        indexed, covered = read.start(ended.report_intake), read.start(coverage_of, scope)
+        judged, usage = read.start(_judged, work), read.start(calls.usage, work.id)
+        failed = read.start(passes.failed_jobs, work.id)
+        earlier = read.start(earlier_sessions.count, scope)
+        refusal = read.start(_refusal, work).result()
+    found, outcomes, repairs = open_defects.result(), by_outcome.result(), one_offs.result()
+    intake, coverage = indexed.result(), covered.result()
     defects = [defect for defect in found if not defect.pending]
-    answered = passes.ended_jobs(connection, work.id, list(QUESTIONS), "done")
-    try:
-        if work.product is not None:
-            product_named(connection, work.product)
-    except NotFound as unknown:
-        refusal = str(unknown)
-    unfinished = task_lists.newest_first(connection, work.scope, [UNFINISHED])
-    outcomes = task_lists.count_by_outcome(connection, work.scope)
-    repairs = one_off_report(connection, ended.backend.settings, work.scope)
-    ranked = shapes.ranked(connection, work.scope)
     pending = coverage.pending + repairs.pending_sessions
     return RunReport(
         pass_id=work.id,
         service=work.service,
         since=work.since,
-        unfinished=unfinished,
+        unfinished=unfinished.result(),
         unproven=outcomes[UNPROVEN],
         tasks=task_lists.by_state(outcomes),
-        shapes=[s for s in ranked if (s.repeated and s.open_instances) or s.task_state == "ready"],
+        shapes=[
+            shape
+            for shape in ranked.result()
+            if (shape.repeated and shape.open_instances) or shape.task_state == "ready"
+        ],
         defects=defects,
         new_defects=[defect.id for defect in defects if defect.recorded_at >= work.started_at],
         pending_defects=[defect.id for defect in found if defect.pending],
         one_offs=repairs,
-        judged={q: sum(job.kind == q and bool(job.result) for job in answered) for q in QUESTIONS}
-        | {
-            "reflection": reflections.count_judged_since(connection, work.scope, work.started_at),
-            "verdict": len(task_lists.judged_since(connection, work.scope, work.started_at)),
-        },
-        usage=calls.usage(connection, work.id),
+        judged=judged.result(),
+        usage=usage.result(),
         small_local_judge=bool(ended.service and ended.service.is_small_local),
         coverage=coverage,
         intake=intake,
-        failures=[job for job in passes.failed_jobs(connection, work.id) if job.kind != INTAKE],
+        failures=[job for job in failed.result() if job.kind != INTAKE],
         complete=work.state == "done" and not (pending or intake.unread or refusal),
         refusal=refusal,
-        judged_before_reviews=earlier_sessions.count(connection, work.scope),
+        judged_before_reviews=earlier.result(),
     )
+
+
+def _judged(connection: Connection, work: Pass) -> dict[str, int]:
+    answered = passes.ended_jobs(connection, work.id, list(QUESTIONS), "done")
+    return {q: sum(job.kind == q and bool(job.result) for job in answered) for q in QUESTIONS} | {
+        "reflection": reflections.count_judged_since(connection, work.scope, work.started_at),
+        "verdict": len(task_lists.judged_since(connection, work.scope, work.started_at)),
+    }
+
+
+def _refusal(connection: Connection, work: Pass) -> str | None:
+    """A product is checked only now, since the pass itself may have indexed its first session."""
+    try:
+        if work.product is not None:
+            product_named(connection, work.product)
+    except NotFound as unknown:
+        return str(unknown)
+    return work.refusal

@@ -18,7 +18,8 @@ from oko.settings import Settings
 from oko_actors.engine import passes, sweep
 from oko_actors.engine.backend import Backend
 from oko_actors.engine.stage import queue_of
-from oko_actors.stages import PIPELINES, QUESTIONS, STAGES, load_questions
+from oko_actors.pipelines import PIPELINES
+from oko_actors.stages import QUESTIONS, STAGES, load_questions
 from oko_actors.stages.intake import plan_files
 from oko_api.filters import Filters
 from oko_api.operations.connection import scope_of

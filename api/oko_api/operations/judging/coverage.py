@@ -3,14 +3,12 @@
 from dataclasses import dataclass, make_dataclass
 from typing import TYPE_CHECKING
 
-from oko_actors.stages import QUESTIONS
+from oko_actors.pipelines import COUNTED_AS
 from oko_store.database import Connection
 from oko_store.judging import subjects
 from oko_store.judging.subjects import OF_EACH_MESSAGE
 from oko_store.scope import Scope
 from oko_store.sessions import messages, sessions
-
-COUNTED_AS = {name: stage.counted_as for name, stage in QUESTIONS.items() if stage.counted_as}
 
 
 @dataclass(frozen=True)

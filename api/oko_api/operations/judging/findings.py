@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from oko.model.declaration import SMALL_LOCAL_ORIGINS
+from oko.labels import SMALL_LOCAL_ORIGINS
 from oko.one_offs import Policy
 from oko.refusals import NotFound
 from oko.settings import Settings

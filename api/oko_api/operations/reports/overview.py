@@ -1,15 +1,11 @@
 """What most needs the operator's eye, and how much of the history that rests on."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
-from typing import TypeVar
 
 from oko.labels import OPEN_DEFECT_STATES, UNFINISHED
 from oko.settings import Settings
-from oko_api.operations.connection import registers, scope_of
+from oko_api.operations.connection import readers, scope_of
 from oko_api.operations.declaration import TotalFilters, operation
 from oko_api.operations.judging.coverage import Coverage, coverage_of
 from oko_api.operations.lessons.effects import Effect, effects_in
@@ -26,8 +22,6 @@ from oko_store.reports.rates import WeekRate
 from oko_store.scope import Scope
 from oko_store.tasks import task_lists
 from oko_store.tasks.task_lists import Task
-
-T = TypeVar("T")
 
 _SHOWN = 4
 _OWED_SHOWN = 8
@@ -56,34 +50,24 @@ class Overview:
 
 @operation("overview")
 def overview(settings: Settings, filters: TotalFilters) -> Overview:
-    """What needs you, repeated mistakes, weekly rates and coverage.
-
-    Its reads are independent, and each goes through much of the store, so they run together.
-    """
-
-    def read(reader: Callable[[Connection, Scope], T]) -> T:
-        with registers(settings) as connection:
-            return reader(connection, scope_of(connection, filters))
-
-    with ThreadPoolExecutor() as pool:
-        tasks, mistakes = pool.submit(read, _tasks), pool.submit(read, _mistakes)
-        chart, needs = pool.submit(read, _chart), pool.submit(read, needs_in)
-        running = pool.submit(read, lambda connection, _: _running(connection, settings))
-        coverage, remedies = read(coverage_of), read(partial(_remedies, settings=settings))
+    """What needs you, repeated mistakes, weekly rates and coverage."""
+    with readers(settings) as read:
+        scope = read.start(scope_of, filters).result()
+        needs, chart = read.start(needs_in, scope), read.start(_chart, scope)
+        mistakes, coverage = read.start(_mistakes, scope), read.start(coverage_of, scope)
+        counts = read.start(task_lists.count_by_verdict, scope)
+        owed = read.start(task_lists.newest_first, scope, [UNFINISHED], _OWED_SHOWN)
+        remedies, running = read.start(_remedies, scope, settings), read.start(_running, settings)
         return Overview(
-            coverage,
-            *tasks.result(),
+            coverage.result(),
+            dict(counts.result()),
+            owed.result(),
             *mistakes.result(),
             *chart.result(),
-            *remedies,
+            *remedies.result(),
             needs.result(),
             running.result(),
         )
-
-
-def _tasks(connection: Connection, scope: Scope) -> tuple[dict[str, int], list[Task]]:
-    unfinished = task_lists.newest_first(connection, scope, [UNFINISHED], _OWED_SHOWN)
-    return dict(task_lists.count_by_verdict(connection, scope)), unfinished
 
 
 def _mistakes(connection: Connection, scope: Scope) -> tuple[list[ShapeEntry], list[Defect]]:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from oko.labels import UNFINISHED, UNPROVEN
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_api.operations.connection import product_named, registers
+from oko_api.operations.connection import product_named, readers
 from oko_api.operations.declaration import Id, Time, operation
 from oko_api.operations.judging.coverage import Coverage, coverage_of
 from oko_api.operations.lessons.effects import Effect, effects_in
@@ -20,9 +20,10 @@ from oko_store.judging.calls import Usage, usage_in
 from oko_store.reports import rates
 from oko_store.scope import Scope
 from oko_store.tasks import task_lists
-from oko_store.tasks.task_lists import Task
+from oko_store.tasks.task_lists import Task, TaskFilter
 
 _EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
+_ByShape = Counter[str | None]
 
 
 @dataclass(frozen=True)
@@ -87,54 +88,63 @@ def report(
         raise Refusal(
             "a report begins between 1970 and now, and before it ends; give an age such as 7d"
         )
-    with registers(settings) as connection:
-        product = None if product is None else product_named(connection, product)[1]
+    with readers(settings) as read:
+        product = None if product is None else read.start(product_named, product).result()[1]
         scope = Scope(product=product, since=since, until=until)
         earlier = replace(scope, since=since - (end - since), until=since)
-        coverage = coverage_of(connection, scope)
-        counts, counts_before = (rates.by_shape(connection, each) for each in (scope, earlier))
-        mistakes = [
-            Mistake(
-                **vars(s),
-                in_period=sum(counts[p.id] for p in s.products),
-                in_period_before=sum(counts_before[p.id] for p in s.products),
-            )
-            for s in shapes.ranked(connection, scope)
-            if s.repeated and any(counts[p.id] for p in s.products)
-        ]
-
-        def requests(*states: str) -> list[Task]:
-            return [t for t in task_lists.newest_first(connection, scope, states) if t.message_id]
-
+        asked, needs = read.start(_requests, scope), read.start(needs_in, scope)
+        period, before = read.start(_period, scope, end), read.start(_period, earlier, since)
+        ranked = read.start(shapes.ranked, scope)
+        defects = read.start(defect_lists.newest_first, scope, ["open", "repaired", "closed"])
+        owed = read.start(task_lists.count_unfinished, Scope(product=product, until=since))
+        caught_up = read.start(task_lists.finished_from_before, scope)
+        effects = read.start(effects_in, settings, scope)
+        totals, coverage, counts = period.result()
+        totals_before, _, counts_before = before.result()
         return Report(
             product=product,
-            period=_totals(connection, scope, end, coverage, counts),
-            period_before=_totals(
-                connection, earlier, since, coverage_of(connection, earlier), counts_before
-            ),
-            finished=requests("done"),
-            left_open=requests(UNFINISHED) + requests("ready", "claimed") + requests(UNPROVEN),
-            mistakes=sorted(mistakes, key=lambda mistake: -mistake.in_period),
-            defects=defect_lists.newest_first(connection, scope, ["open", "repaired", "closed"]),
-            effects=effects_in(connection, settings, scope),
+            period=totals,
+            period_before=totals_before,
+            finished=[task for task in asked.result() if task.state == "done"],
+            left_open=[task for task in asked.result() if task.state != "done"],
+            mistakes=_mistakes(ranked.result(), counts, counts_before),
+            defects=defects.result(),
+            effects=effects.result(),
             coverage=coverage,
-            owed_from_before=task_lists.count_by_verdict(
-                connection, Scope(product=product, until=since)
-            )[UNFINISHED],
-            needs=needs_in(connection, scope),
-            finished_from_before=task_lists.finished_from_before(connection, scope),
+            owed_from_before=owed.result(),
+            needs=needs.result(),
+            finished_from_before=caught_up.result(),
         )
 
 
-def _totals(
-    connection: Connection,
-    scope: Scope,
-    until: datetime,
-    coverage: Coverage,
-    by_shape: Counter[str | None],
-) -> Totals:
+def _requests(connection: Connection, scope: Scope) -> list[Task]:
+    """Lists what was asked for and not dropped, with the unfinished first and the unproven last."""
+    states, only = ["done", "not_done", "ready", "claimed"], TaskFilter(with_mechanisms=False)
+    return sorted(
+        task_lists.newest_first(connection, scope, states, only=only),
+        key=lambda task: 1 if task.state != "not_done" else 2 if task.basis == UNPROVEN else 0,
+    )
+
+
+def _mistakes(ranked: list[ShapeEntry], counts: _ByShape, counts_before: _ByShape) -> list[Mistake]:
+    mistakes = [
+        Mistake(
+            **vars(shape),
+            in_period=sum(counts[own.id] for own in shape.products),
+            in_period_before=sum(counts_before[own.id] for own in shape.products),
+        )
+        for shape in ranked
+        if shape.repeated and any(counts[own.id] for own in shape.products)
+    ]
+    return sorted(mistakes, key=lambda mistake: -mistake.in_period)
+
+
+def _period(
+    connection: Connection, scope: Scope, until: datetime
+) -> tuple[Totals, Coverage, _ByShape]:
+    coverage, by_shape = coverage_of(connection, scope), rates.by_shape(connection, scope)
     tasks, judged = task_lists.count_by_verdict(connection, scope), coverage.reflection.judged
-    return Totals(
+    totals = Totals(
         since=scope.since or _EARLIEST,
         until=until,
         messages=coverage.messages,
@@ -149,3 +159,4 @@ def _totals(
         defects_per_hundred=round(100 * by_shape.total() / judged, 1) if judged else None,
         usage=usage_in(connection, scope),
     )
+    return totals, coverage, by_shape

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from oko.folders import spellings
+from oko.lake.checkpoints import directories_in
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko.text import storable
@@ -39,8 +40,12 @@ def exclude(settings: Settings, name: str) -> list[Exclusion]:
         for kind, spelled in meant:
             rule = exclusions.add(connection, kind, spelled)
             own = Rules(connection, settings, only=rule)
-            stored = exclusions.stored_directories(connection)
-            exclusions.cover(connection, rule, {key for key, dirs in stored if own.covering(dirs)})
+            covered = {
+                key
+                for key, directories, checkpoint in exclusions.stored_directories(connection)
+                if own.covering({*directories, *directories_in(checkpoint)})
+            }
+            exclusions.cover(connection, rule, covered)
         return [each for each in exclusions.entries(connection) if (each.kind, each.name) in meant]
 
 

@@ -79,7 +79,7 @@ def intake_report(
     done, failed = (
         passes.ended_jobs(connection, pass_id, ["intake"], s) for s in ("done", "failed")
     )
-    paths = [str(file.path) for file in plan.found.files]
+    paths = {str(file.path) for file in plan.found.files}
     set_aside = sources.with_lines_set_aside(connection, settings.host, paths)
     ended = {job.subject for job in done + failed}
     skipped = [path for path in plan.changed if path not in ended]
@@ -98,7 +98,7 @@ def intake_report(
         set_aside=set_aside,
         unread=[Unread(job.subject, job.cause or "") for job in failed]
         + [Unread(path, f"{path} was not read before the pass ended") for path in skipped],
-        warnings=read_warnings(connection, settings.host, set(paths).__contains__),
+        warnings=read_warnings(connection, settings.host, paths.__contains__),
         superseded=[EditedSession(key, events) for key, events in sorted(edited.items())],
         excluded=sum("excluded" in job.result for job in done if job.result),
     )
