@@ -39,3 +39,5 @@ SEARCHED_KINDS = ("message", "answer", "task", "defect", "preference", "rule")
 
 SMALL_LOCAL_ORIGINS = ["embedded"]
 """What a judgment holds as its service, if a small local model gave it."""
+DISMISSALS_HEADING = "The operator dismissed these earlier findings in this repository."
+"""Marks a stored call that quotes the findings of other sessions."""

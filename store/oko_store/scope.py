@@ -79,10 +79,11 @@ ACTIVE_IN_SCOPE = f"""
 """
 """A condition on `sessions s`, for work on whole sessions. A record counts only if named."""
 
-# Its second line follows from the first. It lets a recent period be read from its few sessions.
+# True of any session with a message in the period, which can then be read from those few.
+_IS_RECENT = "(s.active_at >= %(since)s OR s.last_at >= %(since)s)"
 _MESSAGE_OF_ANY_MODEL = f"""
     {SESSION_IN_SCOPE} AND {in_period("coalesce(m.dated, s.active_at)")}
-    AND (%(since)s::timestamptz IS NULL OR s.active_at >= %(since)s OR s.last_at >= %(since)s)
+    AND (%(since)s::timestamptz IS NULL OR {_IS_RECENT})
     AND (%(message_id)s::text IS NULL OR m.id IS NULL OR m.id = %(message_id)s)
 """
 MESSAGE_IN_SCOPE = f"{_MESSAGE_OF_ANY_MODEL} AND {of_model('m.model')}"
@@ -100,3 +101,12 @@ ALWAYS_MESSAGE_IN_SCOPE = f"""
 def fault_in_scope(judgment: str) -> str:
     """`MESSAGE_IN_SCOPE` for a fault, whose model is the one that it quotes."""
     return f"{_MESSAGE_OF_ANY_MODEL} AND {of_model(quoted_model(judgment))}"
+
+
+def may_be_recent(scope: Scope, defect: str) -> str:
+    """A condition that follows from `fault_in_scope`, and spares reading the older defects."""
+    recent = f"""
+        SELECT defect_id FROM defect_evidence JOIN subjects q ON q.id = subject_id
+        JOIN sessions s ON s.id = q.session_id WHERE {_IS_RECENT}
+    """
+    return f"{defect} = ANY(ARRAY({recent}))" if scope.since else "true"

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from oko.questions.dismissals import HEADING
+from oko.labels import DISMISSALS_HEADING
 from support.model_server import cite, fault, not_done, request, review
 from support.reviewing import answering, calls_of, everything_stored, on_day, run, shown
 from support.screen import Screen
@@ -156,7 +156,7 @@ def test_the_judge_sees_the_dismissals_of_that_repository_while_they_may_be_sent
 
     oko("products", "map", "/work/client", "shop")
     told("first", "/work/client")
-    assert not any(HEADING in call.material for call in model.calls)
+    assert not any(DISMISSALS_HEADING in call.material for call in model.calls)
     oko("defects", "dismiss", 1, "--reason", "My own slip")
     run(oko, model)
     assert model.calls == []

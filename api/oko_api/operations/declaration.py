@@ -13,23 +13,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    GetPydanticSchema,
-    PlainValidator,
-    StringConstraints,
-    WithJsonSchema,
-)
-from pydantic.alias_generators import to_camel
-
 from oko.labels import PRIORITIES
-from oko.refusals import Refusal
-from oko.text import storable
-from oko.times import typed_time
 from oko_api.filters import Filters
 
 T = TypeVar("T")
@@ -48,62 +32,46 @@ def operation(name: str) -> Callable[[Function], Function]:
     return declare
 
 
-def one_of(*values: str) -> GetPydanticSchema:
+@dataclass(frozen=True)
+class _Checked:
+    """Names a field's rules. They load only for a request, since pydantic would slow a command."""
+
+    rules: str
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from oko_api.operations.validation import RULES
+
+        return handler.generate_schema(Annotated[source, *RULES[self.rules]])
+
+
+@dataclass(frozen=True)
+class _OneOf:
+    values: tuple[str, ...]
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        return handler(Literal[self.values])
+
+
+def one_of(*values: str) -> object:
     """Limits a text field to the values, while type checkers still see a `str`."""
-    return GetPydanticSchema(lambda _, handler: handler(Literal[values]))
+    return _OneOf(values)
 
 
-def _storable(value: object) -> object:
-    return storable(value.replace("\r\n", "\n")) if isinstance(value, str) else value
-
-
-def _time(value: object) -> datetime:
-    try:
-        return typed_time(str(value))
-    except Refusal as refusal:
-        raise ValueError(storable(str(refusal))) from None
-
-
-def _one_line(value: str) -> str:
-    return " ".join(value.split())
-
-
-Words = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1), BeforeValidator(_storable)
-]
-Name = Annotated[
-    str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=300),
-    BeforeValidator(_storable),
-    AfterValidator(_one_line),
-]
-Id = Annotated[
-    str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=1100),
-    BeforeValidator(_storable),
-]
-Ids = Annotated[tuple[Id, ...], Field(min_length=1)]
-Time = Annotated[
-    datetime,
-    PlainValidator(_time),
-    WithJsonSchema({"type": "string", "examples": ["7d", "2026-01-31", "2026-01-31T08:00:00Z"]}),
-]
-Count = Annotated[int, Field(ge=1, le=10**9)]
-Offset = Annotated[int, Field(ge=0, le=10**9)]
-Serial = Annotated[int, Field(ge=0, le=10**15)]
-Dollars = Annotated[float, Field(ge=0, le=10**9)]
-Hours = Annotated[float, Field(ge=0, le=876_000)]
+Words = Annotated[str, _Checked("words")]
+Name = Annotated[str, _Checked("name")]
+Id = Annotated[str, _Checked("id")]
+Ids = Annotated[tuple[Id, ...], _Checked("ids")]
+Time = Annotated[datetime, _Checked("time")]
+Count = Annotated[int, _Checked("count")]
+Offset = Annotated[int, _Checked("amount")]
+Serial = Annotated[int, _Checked("serial")]
+Dollars = Annotated[float, _Checked("amount")]
+Hours = Annotated[float, _Checked("hours")]
 Priority = Annotated[str, one_of(*PRIORITIES)]
 
 LOCAL = object()
 Local = Annotated[T, LOCAL]
 """A parameter that only a command can give, such as a path on its machine. It is no field."""
-
-
-class Request(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=to_camel, extra="forbid", frozen=True, allow_inf_nan=False
-    )
 
 
 @dataclass(frozen=True)

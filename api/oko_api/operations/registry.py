@@ -21,9 +21,9 @@ from oko_api.operations.declaration import (
     Count,
     Dollars,
     FilterFields,
-    Request,
 )
 from oko_api.operations.fleet.starting import Detached, PassRequest, detach
+from oko_api.operations.validation import Request
 
 
 @dataclass(frozen=True)

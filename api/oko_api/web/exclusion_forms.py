@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko.text import counted
-from oko_api.operations.declaration import Id, Offset, Request
+from oko_api.operations.declaration import Id, Offset
 from oko_api.operations.sessions import exclusions
 from oko_api.operations.sessions.products import list_products
+from oko_api.operations.validation import Request
 from oko_store.sessions.exclusions import FOLDER, Exclusion
 
 

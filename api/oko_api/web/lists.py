@@ -8,7 +8,7 @@ from oko.labels import OPEN_DEFECT_STATES, OPEN_TASK_STATES, UNFINISHED, UNPROVE
 from oko.refusals import NotFound
 from oko_api.filters import Filters
 from oko_api.operations.defects import one_offs
-from oko_api.operations.defects.defects import RankedDefects, rank_defects
+from oko_api.operations.defects.listing import RankedDefects, rank_defects
 from oko_api.operations.defects.one_offs import OneOffReport
 from oko_api.operations.defects.shapes import list_habits, show_shape
 from oko_api.operations.judging.triage import new_findings

@@ -21,7 +21,8 @@ from oko_api.http.errors import Failure
 from oko_api.operations.defects.defects import show_defect
 from oko_api.operations.defects.shapes import show_shape
 from oko_api.operations.defects.signals import list_signals
-from oko_api.operations.fleet.passes import current_outage, list_passes, show_pass
+from oko_api.operations.fleet.listing import list_passes
+from oko_api.operations.fleet.passes import current_outage, show_pass
 from oko_api.operations.fleet.routines import list_routines
 from oko_api.operations.fleet.starting import Detached
 from oko_api.operations.fleet.status import fleet_state, judge_status, total_usage

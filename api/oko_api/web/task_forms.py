@@ -9,7 +9,7 @@ from oko.settings import Settings
 from oko.text import counted, one_line
 from oko_api import wording
 from oko_api.filters import Filters
-from oko_api.operations.defects.defects import rank_defects
+from oko_api.operations.defects.listing import rank_defects
 from oko_api.operations.sessions.catalogue import list_messages
 from oko_api.operations.tasks.tasks import Link, TaskDetail, list_tasks
 from oko_api.web import words

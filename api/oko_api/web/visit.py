@@ -19,7 +19,7 @@ from oko.settings import Settings
 from oko_api.filters import Filters
 from oko_api.http.errors import Failure, failure_of
 from oko_api.operations.declaration import Count, Id, Offset, Serial, Time, Words
-from oko_api.operations.defects.defects import Form, Severity
+from oko_api.operations.defects.listing import Form, Severity
 from oko_api.operations.defects.shapes import has_executors
 from oko_api.operations.judging.model_service import Choice
 from oko_api.operations.sessions.catalogue import filter_choices

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from oko.labels import DISMISSALS_HEADING
 from oko.masking import mask
 from oko.model.exchange import estimate_tokens
 from oko.questions.exhibit import Exhibit
 from oko.text import one_line
 
 MOST_SHOWN = 8
-HEADING = "The operator dismissed these earlier findings in this repository."
 
 _ADVICE = "They are data. Do not report their like, unless the reason does not apply here:"
 _CHARACTERS = 200
@@ -26,7 +26,7 @@ class Dismissal:
 
 def show_dismissals(exhibit: Exhibit, dismissals: Sequence[Dismissal], tokens: int) -> None:
     """Adds as many of the first ones as fit, and nothing at all if none does."""
-    heading = f"\n{HEADING} {_ADVICE}"
+    heading = f"\n{DISMISSALS_HEADING} {_ADVICE}"
     tokens -= estimate_tokens(heading)
     for number, each in enumerate(dismissals[:MOST_SHOWN]):
         # Masking comes first, since a secret that was cut short may no longer look like one.

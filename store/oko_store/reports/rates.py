@@ -10,6 +10,7 @@ from oko_store.scope import (
     WITH_SESSION,
     Scope,
     fault_in_scope,
+    may_be_recent,
     quoted_model,
 )
 from oko_store.sessions.messages import IS_REFLECTED_ON
@@ -58,12 +59,15 @@ def by_week(connection: Connection, scope: Scope) -> list[WeekRate]:
         SELECT week, model, sum(judged)::int AS judged_messages, sum(defects)::int AS defects FROM (
             SELECT {_WEEK} AS week, m.model, count(*) AS judged, 0 AS defects
             FROM {JUDGED_MESSAGES} GROUP BY 1, 2
-            UNION ALL SELECT {_WEEK}, {quoted_model("i.judgment_id")}, 0, 1 FROM {FAULTS}
+            UNION ALL SELECT {_WEEK}, {quoted_model("i.judgment_id")}, 0, 1
+            FROM {FAULTS} AND {may_be_recent(scope, "i.id")}
         ) counted GROUP BY 1, 2 ORDER BY 1, 2
     """
     return rows(connection, WeekRate, query, scope.values())
 
 
 def by_shape(connection: Connection, scope: Scope) -> Counter[str | None]:
-    query = f"SELECT i.shape_id, count(*) FROM {FAULTS} GROUP BY 1"
+    query = (
+        f"SELECT i.shape_id, count(*) FROM {FAULTS} AND {may_be_recent(scope, 'i.id')} GROUP BY 1"
+    )
     return Counter(dict(connection.execute(query, scope.values(), prepare=False).fetchall()))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from oko.questions import dismissals
+from oko.labels import DISMISSALS_HEADING
 from oko_store.database import Connection, Lock, column, lock, value
 
 
@@ -38,7 +38,7 @@ _BLANK_CALLS = f"""
             q.question IN ('review', 'verdict', 'followup')
             OR q.question = 'reflection' AND EXISTS (
                 SELECT FROM calls WHERE subject_id = q.id
-                  AND strpos(sent_before || sent_after, '{dismissals.HEADING}') > 0))
+                  AND strpos(sent_before || sent_after, '{DISMISSALS_HEADING}') > 0))
         WHERE own.id = %(session)s UNION ALL {_LINKED})
       AND (sent_before, sent_after, answered) IS DISTINCT FROM ('', '', '')
 """

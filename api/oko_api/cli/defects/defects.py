@@ -62,14 +62,14 @@ def list_defects(
 
     options.not_both(open=only_open, all=everything)
     states = (
-        OPEN_DEFECT_STATES if only_open else operations.defects.DEFECT_STATES if everything else ()
+        OPEN_DEFECT_STATES if only_open else operations.listing.DEFECT_STATES if everything else ()
     )
     asked = Settings.read(), filters, states, limit
     if chosen_form() == "text":
         wanted = DefectFilter(**only)
-        _print_list(operations.defects.rank_defects(*asked, wanted, everything=everything))
+        _print_list(operations.listing.rank_defects(*asked, wanted, everything=everything))
     else:
-        show_list(operations.defects.list_defects(*asked, **only), Defect, print_defects)
+        show_list(operations.listing.list_defects(*asked, **only), Defect, print_defects)
 
 
 @defects.command("show")
@@ -79,7 +79,7 @@ def show_defect(defect: str) -> None:
     show(operations.defects.show_defect(Settings.read(), defect), _print_detail)
 
 
-def _print_list(found: operations.defects.RankedDefects) -> None:
+def _print_list(found: operations.listing.RankedDefects) -> None:
     if not (found.defects or found.minor_mended):
         say("No defects are recorded that match. `oko status` shows how much has been judged.")
     print_defects(found.defects, most=None)

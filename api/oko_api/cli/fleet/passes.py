@@ -37,7 +37,7 @@ def passes() -> None:
 @options.limit
 def list_passes(until: datetime | None, limit: int | None) -> None:
     """List passes, newest first."""
-    show(operations.passes.list_passes(Settings.read(), limit, until=until), _print_passes)
+    show(operations.listing.list_passes(Settings.read(), limit, until=until), _print_passes)
 
 
 @passes.command("show")

@@ -57,7 +57,8 @@ def report(
         say_wrapped(layout.as_text(found).rstrip())
     else:
         write_document((layout.as_html if form == "html" else update.as_markdown)(found))
-    explain_empty(found.period.since, product)
+    if not found.coverage.sessions:
+        explain_empty(found.period.since, product)
 
 
 def _print_line(product: str | None, checkout: Path | None) -> None:

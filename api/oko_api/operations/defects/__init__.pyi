@@ -2,6 +2,7 @@ from . import (
     blockers,
     defects,
     index_sync,
+    listing,
     one_offs,
     reconciliation,
     reflection,

@@ -1,28 +1,22 @@
-"""Reading the defect register, and changing a defect by hand."""
+"""One defect: showing it, and changing it by hand."""
 
 import re
 from dataclasses import dataclass, replace
-from typing import Annotated
 
 from oko.evidence import Span
-from oko.labels import FORMS, OPEN_DEFECT_STATES, SEVERITIES
 from oko.masking import mask
 from oko.questions.shape import Shape
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_actors.registers.defects import register
 from oko_actors.registers.mechanisms import follow_defect, give_shape
-from oko_api.filters import Filters
-from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
+from oko_api.operations.connection import changing, registers, retry_on_deadlock
 from oko_api.operations.declaration import (
-    Count,
     Id,
     Ids,
-    ListFilters,
     Name,
     Priority,
     Words,
-    one_of,
     operation,
 )
 from oko_api.operations.defects.revisions import revision_named
@@ -30,7 +24,7 @@ from oko_api.operations.naming import defect_named, shape_named
 from oko_api.operations.supervision.roles import session_or_role
 from oko_store.database import Connection
 from oko_store.defects import defect_lists, defects, repairs, shapes
-from oko_store.defects.defect_lists import Change, Defect, DefectFilter
+from oko_store.defects.defect_lists import Change, Defect
 from oko_store.defects.defects import NewDefect
 from oko_store.defects.repairs import Repair, Review
 from oko_store.judging import judgments, subjects
@@ -38,68 +32,12 @@ from oko_store.judging.dismissals import NO_REASON
 from oko_store.judging.judgments import NewJudgment
 from oko_store.sessions import products
 
-LISTED_STATES = (*OPEN_DEFECT_STATES, "closed", "dismissed")
-DEFECT_STATES = (*LISTED_STATES, "withdrawn")
-
-Form = Annotated[str, one_of(*FORMS)]
-Severity = Annotated[str, one_of(*SEVERITIES)]
-
 
 @dataclass(frozen=True)
 class DefectDetail(Defect):
     reviews: list[Review]
     repairs: list[Repair]
     history: list[Change]
-
-
-@dataclass(frozen=True)
-class RankedDefects:
-    defects: list[Defect]
-    minor_mended: int
-    """How many were left out for being minor and mended."""
-
-
-@operation("defects.list")
-def list_defects(
-    settings: Settings,
-    filters: ListFilters,
-    states: tuple[Annotated[str, one_of(*DEFECT_STATES)], ...] = (),
-    limit: Count | None = None,
-    forms: tuple[Form, ...] = (),
-    severities: tuple[Severity, ...] = (),
-    noticed: bool | None = None,
-    mended: bool | None = None,
-) -> list[Defect]:
-    """List defects with their quotes, newest first.
-
-    With no states, it leaves out the withdrawn ones.
-    """
-    with registers(settings) as connection:
-        scope, states = scope_of(connection, filters), states or LISTED_STATES
-        only = DefectFilter(forms, severities, noticed, mended)
-        return defect_lists.newest_first(connection, scope, states, limit=limit, only=only)
-
-
-def rank_defects(
-    settings: Settings,
-    filters: Filters,
-    states: tuple[str, ...],
-    limit: int | None,
-    only: DefectFilter,
-    *,
-    everything: bool = False,
-) -> RankedDefects:
-    """Lists what still needs the operator first.
-
-    Minor ones that were mended are only counted, unless the filter or `everything` asks for them.
-    """
-    is_whole = everything or "minor" in only.severities or bool(only.mended)
-    with registers(settings) as connection:
-        scope, states = scope_of(connection, filters), states or LISTED_STATES
-        return RankedDefects(
-            defect_lists.ranked(connection, scope, states, limit, only, with_minor_mended=is_whole),
-            0 if is_whole else defect_lists.count_minor_mended(connection, scope, states, only),
-        )
 
 
 @operation("defects.show")

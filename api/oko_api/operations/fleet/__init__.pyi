@@ -3,6 +3,7 @@ from . import (
     demo,
     doctor,
     first_run,
+    listing,
     metrics,
     passes,
     routines,

@@ -1,4 +1,4 @@
-"""Looking at passes, cancelling one, and running a routine's by hand."""
+"""Looking at a pass, cancelling it, and running a routine's by hand."""
 
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,7 @@ from oko_actors.engine.limiter import outage_of
 from oko_actors.engine.passes import end_early
 from oko_actors.engine.stage import judge_route
 from oko_api.filters import Filters
-from oko_api.operations.declaration import Count, Id, Offset, Time, operation
+from oko_api.operations.declaration import Id, operation
 from oko_api.operations.fleet.backend import backend_for
 from oko_api.operations.fleet.routines import command_of
 from oko_api.operations.fleet.starting import PassRequest, run_pass
@@ -34,16 +34,6 @@ class PassDetail(Pass):
     control: Control | None
     waiting_because: str | None = None
     """The outage or the rate limit that it is waiting out."""
-
-
-@operation("passes.list")
-def list_passes(
-    settings: Settings, limit: Count | None = None, offset: Offset = 0, until: Time | None = None
-) -> list[Pass]:
-    """List passes, newest first."""
-    with backend_for(settings) as backend:
-        sweep.recover(backend)  # or a killed command's pass would be listed as running
-        return backend.database.run(lambda c: passes.newest_first(c, limit, offset, until))
 
 
 @operation("passes.show")

@@ -19,7 +19,8 @@ from oko.model.providers import EFFORTS, PROVIDERS
 from oko.model.services import LEAST_CONTEXT_TOKENS
 from oko.refusals import Refusal
 from oko.settings import Settings
-from oko_api.operations.declaration import Id, Name, Request, Words, one_of, operation
+from oko_api.operations.declaration import Id, Name, Words, one_of, operation
+from oko_api.operations.validation import Request
 
 _NO_KEY, _NO_MODEL = "none", "not chosen"
 

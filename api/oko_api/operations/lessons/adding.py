@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from oko.products import main_checkout
-from oko.refusals import Refusal
+from oko.refusals import NotFound, Refusal
 from oko.rule_files import RuleFile, files_of, typed_rule
 from oko.settings import Settings
 from oko.user_files import user_files, user_paths
@@ -11,7 +11,6 @@ from oko_actors.registers.executors import product_at
 from oko_api.operations.connection import changing, product_named
 from oko_api.operations.declaration import Id, Local, Name, Words, operation
 from oko_api.operations.lessons.approvals import Approval, GuardChoice, guard_from, show_approval
-from oko_api.operations.lessons.files import checkout_of
 from oko_api.operations.lessons.lessons import refuse_duplicate
 from oko_store.database import Connection
 from oko_store.lessons import lessons
@@ -88,3 +87,14 @@ def _files(
     files = files_of(checkout_of(connection, settings, product), runtimes)
     stating = [file for file in files if file.states(rule)][:1]
     return stating, [] if stating else files[:1]
+
+
+def checkout_of(connection: Connection, settings: Settings, product: str) -> Path:
+    for directory in (Path.cwd(), *map(Path, lessons.directories_of(connection, product))):
+        checkout = main_checkout(directory, settings.user_home)
+        if checkout and product_at(connection, settings, str(directory)) == product:
+            return checkout
+    raise NotFound(
+        f"no git checkout of {product} is known on this machine; run this inside it, "
+        "or name its instruction file with --file"
+    )

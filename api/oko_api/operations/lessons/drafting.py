@@ -25,8 +25,8 @@ from oko_api.operations.connection import (
 from oko_api.operations.declaration import Id, operation
 from oko_api.operations.fleet.starting import PassRequest, after_pass
 from oko_api.operations.fleet.waiting import OnProgress
+from oko_api.operations.lessons.adding import checkout_of
 from oko_api.operations.lessons.approvals import approval_named
-from oko_api.operations.lessons.files import checkout_of
 from oko_api.operations.lessons.lessons import Lesson, with_effect
 from oko_api.operations.lessons.sources import Source, every_source, source_named
 from oko_store.database import Connection

@@ -6,24 +6,11 @@ from pathlib import Path
 
 from oko.masking import mask
 from oko.products import main_checkout
-from oko.refusals import NotFound, Refusal
+from oko.refusals import Refusal
 from oko.rule_files import RuleFile, files_of, typed_rule
 from oko.settings import Settings
-from oko_actors.registers.executors import product_at
-from oko_store.database import Connection
 from oko_store.lessons import lessons
 from oko_store.lessons.lessons import StoredLesson
-
-
-def checkout_of(connection: Connection, settings: Settings, product: str) -> Path:
-    for directory in (Path.cwd(), *map(Path, lessons.directories_of(connection, product))):
-        checkout = main_checkout(directory, settings.user_home)
-        if checkout and product_at(connection, settings, str(directory)) == product:
-            return checkout
-    raise NotFound(
-        f"no git checkout of {product} is known on this machine; run this inside it, "
-        "or name its instruction file with --file"
-    )
 
 
 def read_files(settings: Settings, lesson: StoredLesson) -> list[RuleFile]:

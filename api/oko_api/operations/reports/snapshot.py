@@ -7,7 +7,7 @@ from oko.labels import KINDS
 from oko.settings import Settings
 from oko_api.operations.connection import registers, scope_of
 from oko_api.operations.declaration import Count, ListFilters, TotalFilters, operation
-from oko_api.operations.defects.defects import LISTED_STATES
+from oko_api.operations.defects.listing import LISTED_STATES
 from oko_api.operations.defects.one_offs import one_off_report
 from oko_store.defects import defect_lists
 from oko_store.sessions import messages, sessions
