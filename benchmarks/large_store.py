@@ -1,18 +1,31 @@
-"""Commands on 100,000 judged messages in 10,000 sessions. Each time is the median of five.
+"""Commands on 100,000 judged messages in 10,000 sessions.
 
 python benchmarks/large_store.py [--keep FOLDER]
 """
 
 import argparse
 import statistics
+from datetime import timedelta
 
 from bench import measure, scratch
 
 from support.histories import write_history
 from support.model_server import ModelServer
+from support.transcripts import LONG_AGO
 
-MESSAGES = 100_000
+MESSAGES, ROUNDS = 100_000, 9
 LISTS = ("messages", "sessions", "tasks", "defects", "shapes", "reflection", "oneoff", "passes")
+# The history's last week.
+SINCE, UNTIL = (f"{LONG_AGO + timedelta(days=days):%Y-%m-%d}" for days in (358, 365))
+OTHERS = (
+    ("--help",),
+    ("status",),
+    ("report", "--since", SINCE, "--until", UNTIL),
+    ("report", "--line"),
+    ("tasks", "list", "--open", "--limit", 50),
+    *(("search", words) for words in ("order", "absent", '"order the"')),
+    ("run",),
+)
 
 # These are most of the calls. Complaints, reviews and shapes are left to real passes.
 _READ_IN_BULK = """
@@ -62,9 +75,14 @@ def main():
         fill(oko, server)
         server.calls.clear()
         pages = ((name, "list", "--limit", 50) for name in LISTS)
-        for command in (("--help",), ("status",), *pages, ("search", "order"), ("run",)):
-            seconds = statistics.median(measure(oko, *command).wall for _ in range(5))
-            print(f"oko {' '.join(map(str, command))}: {seconds:.2f} s", flush=True)
+        times = {command: [] for command in (*pages, *OTHERS)}
+        # In rounds, so that a slow spell of the machine does not fall on one command.
+        for _ in range(ROUNDS):
+            for command, own in times.items():
+                own.append(measure(oko, *command).wall)
+        for command, own in times.items():
+            spread = f"{min(own):.2f} to {max(own):.2f}"
+            print(f"{statistics.median(own):.2f} s ({spread})  oko", *command)
         print(f"model calls: {len(server.calls)}")
 
 

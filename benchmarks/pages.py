@@ -8,7 +8,7 @@ import statistics
 import time
 
 from bench import scratch
-from large_store import fill
+from large_store import ROUNDS, SINCE, UNTIL, fill
 
 from support.model_server import ModelServer
 from support.transcripts import Claude
@@ -16,7 +16,8 @@ from support.web import Served
 
 LISTS = ("/tasks", "/messages", "/defects", "/shapes", "/reflection", "/activity", "/sessions")
 OTHERS = ("/signals", "/instructions", "/executors", "/scorecard", "/model", "/fleet", "/passes")
-OTHERS += ("/approvals", "/lessons", "/effects")
+OTHERS += ("/approvals", "/lessons", "/effects", "/triage", "/exclusions", "/asks")
+OTHERS += (f"/update?since={SINCE}&until={UNTIL}",)
 # Rare, in nearly every text, and a phrase of common words that no text has.
 SEARCHES = ("absent", "order", "order export", '"order export"', '"order the"')
 
@@ -62,13 +63,14 @@ def main():
         fill(oko, ModelServer())
         add_long_session(oko)
         served = Served(oko, "--no-workers")
-        for address in addresses(served):
-            times = []
-            for _ in range(5):
+        times = {address: [] for address in addresses(served)}
+        for _ in range(ROUNDS):
+            for address, own in times.items():
                 began = time.perf_counter()
                 served.get(address)
-                times.append(1000 * (time.perf_counter() - began))
-            print(f"{statistics.median(times):5.0f} ms  {address}", flush=True)
+                own.append(1000 * (time.perf_counter() - began))
+        for address, own in times.items():
+            print(f"{statistics.median(own):5.0f} ms ({min(own):.0f} to {max(own):.0f})  {address}")
 
 
 if __name__ == "__main__":
