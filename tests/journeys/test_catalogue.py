@@ -42,7 +42,7 @@ def test_a_search_is_plain_text_in_any_case(oko):
 
     assert oko.texts("--search", "100%") == oko.texts("--search", "żółty") == ["Make it 100% ŻÓŁTY"]
     assert oko.texts("--search", "'; drop") == ["'; DROP TABLE x; --"]
-    assert oko.texts("--search", "_") == []
+    assert oko("messages", "list", "--search", "_").stdout == "No messages match.\n"
     assert oko.texts("--search", "rop tab") == ["'; DROP TABLE x; --"]
 
 

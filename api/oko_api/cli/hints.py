@@ -46,6 +46,14 @@ def in_product(command: str, product: str | None = None) -> str:
     return _hint(command, () if product else {"product"}, product)
 
 
+def nothing_indexed(things: str) -> str:
+    """Returns what an empty list says. Indexing is no advice to someone who has narrowed it."""
+    given = click.get_current_context().params
+    if any(given.get(name) for name in (*_FILTERS, "search")):
+        return f"No {things} match."
+    return f"No {things}. `oko run` indexes your transcripts."
+
+
 def _hint(command: str, names: Container[str], product: str | None = None) -> str:
     words = ["--product", product] if product else []
     if context := click.get_current_context(silent=True):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from oko.lake.naming import short_key
 from oko.text import counted, one_line
 from oko_api import wording
-from oko_api.cli.hints import filtered, filtered_pass
+from oko_api.cli.hints import filtered, filtered_pass, nothing_indexed
 from oko_api.cli.output import cell, place_of, say, say_wrapped, table
 from oko_api.operations import defects as operations
 
@@ -163,7 +163,7 @@ def print_messages(found: list[Message]) -> None:
             (m.message_id, short_key(m.session_key), m.ordinal, m.at, _kind(m), m.text)
             for m in found
         ),
-        empty="No messages. `oko run` indexes your transcripts.",
+        empty=nothing_indexed("messages"),
     )
 
 

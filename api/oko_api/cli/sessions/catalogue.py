@@ -12,6 +12,7 @@ from oko.lake.naming import short_key
 from oko.settings import Settings
 from oko.text import counted, one_line, printable
 from oko_api.cli import options
+from oko_api.cli.hints import nothing_indexed
 from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list, table
 from oko_api.cli.reports.findings import print_messages
 from oko_api.cli.supervision import digest, roles, scorecards, sending
@@ -126,7 +127,7 @@ def _print_sessions(found: list[Session]) -> None:
     table(
         ("session", "repository", "last event", "messages", "opening"),
         ((short_key(s.session_key), s.product, s.last_at, s.messages, s.opening) for s in found),
-        empty="No sessions. `oko run` indexes your transcripts.",
+        empty=nothing_indexed("sessions"),
     )
 
 

@@ -10,6 +10,7 @@ import click
 
 from oko.settings import Settings
 from oko_api.cli import options
+from oko_api.cli.hints import nothing_indexed
 from oko_api.cli.output import JsonGroup, show, table
 from oko_api.cli.sessions.exclusions import exclude
 from oko_api.cli.values import Name, Words
@@ -58,6 +59,6 @@ def _print(found: list[ProductEntry]) -> None:
     table(
         ("repository", "sessions", "open defects", "mapped folders and other names"),
         ((p.name, p.sessions, p.open_defects, ", ".join(p.folders + p.merged)) for p in found),
-        empty="No such repositories. `oko run` indexes your transcripts.",
+        empty=nothing_indexed("repositories"),
         whole=True,
     )
