@@ -80,6 +80,16 @@ def test_the_help_and_the_completion_load_no_slow_library(oko):
     assert re.findall(r"^Usage: oko (\S+)", oko(*PLACES).stdout, re.MULTILINE) == [*PLACES]
 
 
+@pytest.mark.parametrize("command", ["report", "report --line", "search order", "shapes list"])
+def test_a_morning_command_loads_neither_the_fleet_nor_pydantic(oko, command):
+    oko.is_warm = False
+
+    printed = oko(*command.split(), PYTHONPROFILEIMPORTTIME=1).stderr
+
+    loaded = set(re.findall(r"\| +([\w.]+)$", printed, re.MULTILINE))
+    assert loaded & {"psycopg", "pydantic", "redis", "oko_actors.stages"} == {"psycopg"}
+
+
 def test_the_reference_is_current():
     assert (PROJECT / "docs" / "reference.md").read_text("utf-8") == reference()
 

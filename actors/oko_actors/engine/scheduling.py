@@ -43,19 +43,23 @@ def _plan_next(connection: Connection, backend: Backend, work: Pass) -> bool:
     position = passes.position(connection, work.id)
     if position.by_session and not _advance_sessions(connection, backend, work):
         return False
+    found_no_work = False
     for number in range(position.planned, len(work.stages)):
         if passes.has_open_jobs(connection, work.id):
             return False
         stage = backend.stage(work.stages[number])
         is_first = passes.position(connection, work.id).by_session is None
         if is_first and isinstance(stage, SessionStage) and _goes_by_session(work):
-            _list_sessions(connection, backend, work)
+            found_no_work = not _list_sessions(connection, backend, work)
             if not _advance_sessions(connection, backend, work):
                 return False
         if isinstance(stage, QuestionStage) and passes.position(connection, work.id).not_asked:
             continue  # at its limit, it still runs the stages that ask no model
         passes.enter_stage(connection, work.id, number + 1)
-        stage.plan(connection, backend, work)
+        # Only a question's last round looks further than the listing has just done.
+        was_listed = isinstance(stage, SessionStage) and not isinstance(stage, QuestionStage)
+        if not (was_listed and found_no_work):
+            stage.plan(connection, backend, work)
     return not passes.has_open_jobs(connection, work.id)
 
 
@@ -64,11 +68,13 @@ def _goes_by_session(work: Pass) -> bool:
     return bool(work.model_route) and len(work.stages) > 1 and not work.scope.is_named
 
 
-def _list_sessions(connection: Connection, backend: Backend, work: Pass) -> None:
+def _list_sessions(connection: Connection, backend: Backend, work: Pass) -> int:
+    """Returns how many sessions have work."""
     for stage in map(backend.stage, work.stages):
         if isinstance(stage, SessionStage):
             pass_sessions.add(connection, work.id, stage.wanted(backend, work, is_last_round=False))
     passes.start_sessions(connection, work.id)
+    return pass_sessions.counts(connection, work.id).sessions
 
 
 def _advance_sessions(connection: Connection, backend: Backend, work: Pass) -> bool:

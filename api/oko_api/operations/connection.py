@@ -1,5 +1,6 @@
 """Reaching the registers, for operations that start no pass and so need no Redis."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -23,8 +24,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _DEADLOCK_RETRIES = 5
-# More would gain little: a new connection is slow until it has loaded the catalogue.
-_READERS = 3
+# More than the cores gain nothing, and a new connection is slow until it has loaded the catalogue.
+_READERS = min(4, os.cpu_count() or 1)
 
 
 @contextmanager

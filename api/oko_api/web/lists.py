@@ -93,7 +93,9 @@ def lessons(visit: Visit, filters: Filters, limit: int | None) -> list[Lesson]:
 
 
 def triage(visit: Visit, filters: Filters, limit: int | None) -> list[Task | Defect | Preference]:
-    found = new_findings(visit.settings, replace(filters, offset=0))
+    found = new_findings(
+        visit.settings, replace(filters, offset=0), limit and filters.offset + limit
+    )
     return found.in_order[filters.offset :][:limit]
 
 

@@ -9,6 +9,7 @@ from oko_store.database import Connection, rows, value
 from oko_store.judging import judgments
 from oko_store.judging.judgments import Evidence
 from oko_store.judging.subjects import PENDING_CAUSE
+from oko_store.judging.triage import LOOKED_AT
 from oko_store.scope import BY_SMALL_LOCAL_JUDGE, PAGE, Scope, fault_in_scope, quoted_model
 
 
@@ -131,6 +132,12 @@ def ranked(
     """Lists defects by their `rank`, and then newest first."""
     page = _page("true" if with_minor_mended else f"NOT {_IS_MINOR_AND_MENDED}", _RANK)
     return _read(connection, page, _values(scope, states, only, limit=limit))
+
+
+def new(connection: Connection, scope: Scope, limit: int | None) -> list[Defect]:
+    """Those of the open `ranked` ones that nobody has looked at."""
+    page = _page(f"NOT {_IS_MINOR_AND_MENDED} AND d.id NOT IN {LOOKED_AT}", _RANK)
+    return _read(connection, page, _values(scope, ["open"], ANY_DEFECT, limit=limit))
 
 
 def by_id(connection: Connection, ids: Sequence[str]) -> dict[str, Defect]:

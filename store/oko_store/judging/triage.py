@@ -18,6 +18,11 @@ class Decision:
     at: datetime
 
 
+LOOKED_AT = """(
+    SELECT finding FROM triage_decisions UNION SELECT task_id FROM standing_marks
+    UNION SELECT defect_id FROM defect_history WHERE changed_by IS NOT NULL)
+"""
+"""The ids of the findings that anyone has decided on, marked or changed by hand."""
 _LAST_MARK = "(SELECT max(id) FROM task_marks WHERE task_id = x.task_id)"
 _LAST_BY_HAND = """(
     SELECT max(id) FROM defect_history WHERE defect_id = x.defect_id AND changed_by IS NOT NULL)
@@ -29,12 +34,7 @@ _IS_LAST_WORD = f"""(
 
 
 def looked_at(connection: Connection) -> set[str]:
-    """Returns the ids of the findings that anyone has decided on, marked or changed by hand."""
-    query = """
-        SELECT finding FROM triage_decisions UNION SELECT task_id FROM standing_marks
-        UNION SELECT defect_id FROM defect_history WHERE changed_by IS NOT NULL
-    """
-    return set(column(connection, query))
+    return set(column(connection, LOOKED_AT))
 
 
 def add(connection: Connection, finding: str, action: str, earlier: Record | None) -> Decision:

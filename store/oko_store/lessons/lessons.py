@@ -124,6 +124,14 @@ def newest_first(
     return [StoredLesson(**row) for row in found]
 
 
+def shapes_with_any(connection: Connection, shape_ids: list[str]) -> list[str]:
+    query = """
+        SELECT shape FROM unnest(%s::text[]) shape
+        WHERE shape IN (SELECT shape_id FROM lesson_shapes UNION SELECT source_id FROM lessons)
+    """
+    return column(connection, query, (shape_ids,))
+
+
 def standing(connection: Connection, defect_ids: list[str]) -> list[str]:
     return column(connection, "SELECT id FROM instances WHERE id = ANY(%s::text[])", (defect_ids,))
 

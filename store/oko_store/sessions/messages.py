@@ -94,7 +94,8 @@ def oldest_first(
     only_frustrated: bool = False,
 ) -> list[Message]:
     """Lists messages, session by session. A limit keeps the newest."""
-    has_words = f"m.event_id IN (SELECT id FROM {CONTAINING})" if search else "true"
+    # `IS TRUE` has the texts scanned once, which is quicker than looking each one up.
+    has_words = f"(m.event_id IN (SELECT id FROM {CONTAINING})) IS TRUE" if search else "true"
     query = f"""
         SELECT m.id AS message_id, s.key AS session_key, s.runtime, p.name AS product, m.ordinal,
                m.at, m.model, e.text, json_build_object('path', f.path, 'line', e.line) AS source,

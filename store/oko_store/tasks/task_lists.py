@@ -10,6 +10,7 @@ from oko_store.database import Connection, column, rows, value
 from oko_store.judging import judgments
 from oko_store.judging.judgments import Evidence
 from oko_store.judging.subjects import PENDING_CAUSE
+from oko_store.judging.triage import LOOKED_AT
 from oko_store.scope import (
     ALWAYS_MESSAGE_IN_SCOPE,
     BY_SMALL_LOCAL_JUDGE,
@@ -61,6 +62,8 @@ class TaskFilter:
     """Words that must all be in the title, or in the request where that is shown instead."""
     with_mechanisms: bool = True
     ids: Sequence[str] = ()
+    only_new: bool = False
+    """Nobody has looked at it."""
 
     def values(self) -> dict[str, object]:
         return {
@@ -153,6 +156,7 @@ def _request_matches(only: TaskFilter) -> str:
         f"{_BASIS} = ANY(%(bases)s)": only.bases,
         "t.part_of = %(part_of)s": only.part_of,
         "t.id = ANY(%(ids)s)": only.ids,
+        f"t.id NOT IN {LOOKED_AT}": only.only_new,
         _has_words(_SHOWN_TITLE): only.title.split(),
     }
     return " AND ".join(sql for sql, given in conditions.items() if given) or "true"

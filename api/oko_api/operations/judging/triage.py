@@ -11,7 +11,16 @@ from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_actors.registers.mechanisms import follow_defect
 from oko_api.operations.connection import changing, registers, retry_on_deadlock, scope_of
-from oko_api.operations.declaration import Id, Name, Serial, TotalFilters, Words, one_of, operation
+from oko_api.operations.declaration import (
+    Id,
+    Local,
+    Name,
+    Serial,
+    TotalFilters,
+    Words,
+    one_of,
+    operation,
+)
 from oko_api.operations.defects.defects import dismiss
 from oko_api.operations.lessons.preferences import preference_named
 from oko_api.operations.naming import defect_named, task_named
@@ -26,7 +35,7 @@ from oko_store.lessons import preferences
 from oko_store.lessons.preferences import Preference
 from oko_store.tasks import owners, task_lists
 from oko_store.tasks.ledger import NewMark
-from oko_store.tasks.task_lists import Task
+from oko_store.tasks.task_lists import Task, TaskFilter
 
 _RECENT = timedelta(hours=1)
 
@@ -43,14 +52,16 @@ class NewFindings:
 
 
 @operation("triage.list")
-def new_findings(settings: Settings, filters: TotalFilters) -> NewFindings:
+def new_findings(
+    settings: Settings, filters: TotalFilters, most_of_each: Local[int | None] = None
+) -> NewFindings:
     """List the owed tasks, open defects and standing preferences that nobody has looked at."""
     with registers(settings) as connection:
         scope, seen = scope_of(connection, filters), triage.looked_at(connection)
-        owed = task_lists.newest_first(connection, scope, [UNFINISHED])
+        new = TaskFilter(only_new=True)
         return NewFindings(
-            [each for each in owed if each.id not in seen],
-            [d for d in defect_lists.ranked(connection, scope, ["open"]) if d.id not in seen],
+            task_lists.newest_first(connection, scope, [UNFINISHED], most_of_each, only=new),
+            defect_lists.new(connection, scope, most_of_each),
             [each for each in preferences.newest_first(connection, scope) if each.id not in seen],
         )
 

@@ -11,7 +11,7 @@ from oko_store.defects import defects, shapes
 from oko_store.defects.shapes import ShapeEntry
 from oko_store.lessons import incidents, preferences
 from oko_store.lessons.incidents import Occasion
-from oko_store.lessons.lessons import DEFECT, PREFERENCE, SHAPE, StoredLesson
+from oko_store.lessons.lessons import DEFECT, PREFERENCE, SHAPE, StoredLesson, shapes_with_any
 from oko_store.lessons.preferences import Preference
 from oko_store.scope import Scope
 
@@ -113,7 +113,8 @@ def _shapes(
     whole = _shape(connection, habit)
     products = {each.product for each in whole.occasions}
     ids = [each.id for each in habit.products] if habit.spans_products else [habit.id]
-    earlier = {each.id: each for own in ids for each in lessons_from(connection, SHAPE, own)}
+    drafted = shapes_with_any(connection, ids)
+    earlier = {each.id: each for own in drafted for each in lessons_from(connection, SHAPE, own)}
     own = sorted(earlier.values(), key=lambda lesson: lesson.drafted_at, reverse=True)
     in_use = [lesson for lesson in own if lesson.state in _IN_USE]
     if is_everywhere is not False and any(lesson.product is None for lesson in in_use):
