@@ -24,7 +24,7 @@ _classes = {
     value
     for module in map(import_module, (*_MODULES, *_own))
     for value in vars(module).values()
-    if isinstance(value, type) and value.__module__.startswith("oko")
+    if isinstance(value, type) and value.__module__.startswith("oko") and value.__name__[0] != "_"
 }
 for _record in filter(dataclasses.is_dataclass, _classes):
     with suppress(PydanticUserError):  # it is never printed
