@@ -5,7 +5,8 @@ python benchmarks/full_run.py
 
 from bench import copy_corpus, measure, report_of, scratch
 
-from support.model_server import Http, ModelServer, completion, good_judge
+from support.model_server import Http, ModelServer, completion
+from support.scripted_judge import good_judge
 
 
 def uncounted(call):

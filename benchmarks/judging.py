@@ -11,7 +11,8 @@ from pathlib import Path
 from bench import measure, measure_program, report_of, scratch
 
 from support.histories import write_history
-from support.model_server import Http, ModelServer, completion, good_judge
+from support.model_server import Http, ModelServer, completion
+from support.scripted_judge import good_judge
 
 IN_FLIGHT, SECONDS, SLOW_SECONDS = 128, 0.5, 3
 

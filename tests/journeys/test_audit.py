@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.model_server import good_judge
+from support.scripted_judge import good_judge
 from support.transcripts import Claude, Codex, Lake
 
 

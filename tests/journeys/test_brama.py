@@ -4,7 +4,7 @@ import pytest
 
 from support import brama
 from support.brama import Brama, error
-from support.model_server import good_judge
+from support.scripted_judge import good_judge
 from support.transcripts import Claude
 
 

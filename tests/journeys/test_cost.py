@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from support.model_server import Http, aligned, completion, good_judge
+from support.model_server import Http, completion
+from support.scripted_judge import aligned, good_judge
 from support.transcripts import Claude
 
 

@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 from support.corrections import corrected
 from support.findings import judge_a_mistake
-from support.model_server import done, good_judge, request, review
 from support.reviewing import answering, shown
+from support.scripted_judge import done, good_judge, request, review
 from support.transcripts import LONG_AGO, Claude, Codex
 from support.web import Served
 

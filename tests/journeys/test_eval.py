@@ -9,7 +9,8 @@ from oko.one_offs import Policy
 from oko.questions.outcomes import Finding
 from oko.questions.review import Review
 from oko_actors.stages import load_questions, packaged_cases
-from support.model_server import Http, done, fault, good_judge, review
+from support.model_server import Http
+from support.scripted_judge import done, fault, good_judge, review
 from support.transcripts import Claude
 
 CASES = packaged_cases()

@@ -7,7 +7,7 @@ import pytest
 
 from support.command import wait_for
 from support.faults import differences, registers_after
-from support.model_server import good_judge
+from support.scripted_judge import good_judge
 from support.transcripts import Claude
 
 pytestmark = pytest.mark.processes

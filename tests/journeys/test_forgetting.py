@@ -1,7 +1,7 @@
 """`oko sessions forget`."""
 
 from support.command import wait_for
-from support.model_server import good_judge
+from support.scripted_judge import good_judge
 from support.stored import everything_stored
 from support.transcripts import Claude, Lake
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from oko_api.http.errors import Failure
 from oko_api.web.refusals import PageRefusal, for_page
 from support.findings import judge_a_mistake
-from support.model_server import good_judge
+from support.scripted_judge import good_judge
 from support.transcripts import Claude
 from support.web import CHROMIUM, Served, chromium
 

@@ -5,7 +5,8 @@ import json
 import redis
 
 from support.command import wait_for
-from support.model_server import Http, good_judge
+from support.model_server import Http
+from support.scripted_judge import good_judge
 from support.transcripts import Claude
 
 KEY = "sk-live-key/0123456789"

@@ -6,7 +6,7 @@ import io
 import pytest
 
 from oko.labels import SMALL_LOCAL_ORIGINS
-from support.model_server import cite, fault, good_judge, not_done, request, review
+from support.scripted_judge import cite, fault, good_judge, not_done, request, review
 from support.transcripts import Claude
 from support.web import Served
 

@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from support.command import KEY
-from support.model_server import Http, good_judge
+from support.model_server import Http
+from support.scripted_judge import good_judge
 from support.transcripts import Claude, Codex, Pi
 from support.web import Served
 from support.workshop import SHAPE

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from support.command import KEY
 from support.corrections import RULE, corrected
-from support.model_server import good_judge
+from support.scripted_judge import good_judge
 from support.transcripts import LONG_AGO, Claude, Codex
 from support.web import Served
 

@@ -5,8 +5,9 @@ import re
 
 import pytest
 
-from support.model_server import Http, good_judge
+from support.model_server import Http
 from support.providers import KEY, RETIRED, STAND_INS, THOUGHT
+from support.scripted_judge import good_judge
 from support.transcripts import Claude
 from support.web import Served
 

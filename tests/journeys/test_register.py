@@ -2,7 +2,8 @@
 
 import shutil
 
-from support.model_server import Http, good_judge
+from support.model_server import Http
+from support.scripted_judge import good_judge
 from support.transcripts import Claude
 
 

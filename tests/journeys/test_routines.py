@@ -10,7 +10,8 @@ import pytest
 from oko_actors.engine.stage import intake_route
 from oko_store.fleet.jobs import LEASE_SECONDS
 from support.command import wait_for
-from support.model_server import Http, good_judge
+from support.model_server import Http
+from support.scripted_judge import good_judge
 from support.transcripts import Claude
 from support.workshop import SHAPE
 

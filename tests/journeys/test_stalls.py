@@ -8,7 +8,7 @@ import pytest
 
 from oko_actors.stages import QUESTIONS
 from support.command import has_ended, wait_for, workers_of
-from support.model_server import good_judge
+from support.scripted_judge import good_judge
 from support.transcripts import LONG_AGO, Claude
 
 pytestmark = pytest.mark.processes

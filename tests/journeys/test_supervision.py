@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from support.command import has_ended, wait_for
-from support.model_server import good_judge
+from support.scripted_judge import good_judge
 from support.transcripts import Claude, Lake
 
 LEAD, WORKER = "claude:lead", "claude:worker"

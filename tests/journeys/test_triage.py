@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from oko.labels import DISMISSALS_HEADING
-from support.model_server import cite, fault, not_done, request, review
 from support.reviewing import answering, calls_of, everything_stored, on_day, run, shown
 from support.screen import Screen
+from support.scripted_judge import cite, fault, not_done, request, review
 from support.transcripts import Claude, Codex
 from support.web import CHROMIUM, Served, chromium
 

@@ -11,7 +11,7 @@ from oko_api.cli.reference import leaves
 from oko_api.cli.root import oko as root
 from support.corrections import corrected
 from support.findings import judge_a_mistake
-from support.model_server import good_judge
+from support.scripted_judge import good_judge
 from support.transcripts import Claude
 
 OLD_WORDS = re.compile(

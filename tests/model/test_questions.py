@@ -16,7 +16,8 @@ from oko.questions.reflection import Reflection, ReflectionContext
 from oko.questions.schema import Citation
 from oko.refusals import Refusal
 from oko.text import one_line
-from support.model_server import Http, good_judge
+from support.model_server import Http
+from support.scripted_judge import good_judge
 
 prose = st.text(st.sampled_from("ab.*\\( \n\té🙂"), max_size=30)
 

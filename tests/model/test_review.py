@@ -8,8 +8,9 @@ from oko.evaluation.cases import steps_of
 from oko.model.compatible import Compatible, CompatibleClient
 from oko.questions.outcomes import Finding, Quote, Request
 from oko.questions.review import KnownFault, Review, Window
-from support.model_server import ModelServer, cite, done, fault, not_done, request, review
+from support.model_server import ModelServer
 from support.reviewing import quoting
+from support.scripted_judge import cite, done, fault, not_done, request, review
 
 SESSION = [
     "you: Fix the login and add a logo",

@@ -7,7 +7,8 @@ from oko.model.compatible import Compatible, CompatibleClient
 from oko.model.failures import ItemFailure
 from oko.questions.outcomes import Request
 from oko.questions.verdict import Verdict, VerdictContext
-from support.model_server import ModelServer, done, good_judge, not_done
+from support.model_server import ModelServer
+from support.scripted_judge import done, good_judge, not_done
 
 
 def ran(command, output, tool="Bash"):

@@ -4,8 +4,9 @@ from collections import Counter
 
 import pytest
 
-from support.model_server import Http, batch_of, good_judge
+from support.model_server import Http
 from support.reviewing import calls_of, on_day
+from support.scripted_judge import batch_of, good_judge
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from oko.model.embedded.service import Embedded
 from oko.model.exchange import Reply
 from oko_actors.stages import load_questions, packaged_cases
 from support.corrections import corrected
-from support.model_server import cite, fault, good_judge, good_review
+from support.scripted_judge import cite, fault, good_judge, good_review
 from support.transcripts import Claude
 from support.web import Served
 

@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 
 from support.command import judged_in
-from support.model_server import Http, completion, good_judge
+from support.model_server import Http, completion
+from support.scripted_judge import good_judge
 from support.transcripts import LONG_AGO, Claude
 
 # Three readings, a reflection, a review and a shape.

@@ -10,7 +10,7 @@ import pytest
 from oko_store.defects import defects
 from oko_store.tasks import owners
 from support.command import wait_for
-from support.model_server import good_judge, review
+from support.scripted_judge import good_judge, review
 from support.transcripts import Claude
 
 BLOCKED = """SELECT 1 FROM pg_stat_activity

@@ -6,7 +6,8 @@ from itertools import count
 import pytest
 
 from support.command import judged_in
-from support.model_server import Http, good_judge
+from support.model_server import Http
+from support.scripted_judge import good_judge
 from support.transcripts import Claude
 
 

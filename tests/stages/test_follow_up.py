@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.model_server import done, good_review, request
 from support.reviewing import answering, everything_stored, on_day, rejudge, run, shown, tasks
+from support.scripted_judge import done, good_review, request
 
 ORDERS = {"earlier first": [[1], [2]], "later first": [[2], [1]], "together": [[1, 2]]}
 

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from support.corrections import RULE, corrected
-from support.model_server import good_judge
+from support.scripted_judge import good_judge
 from support.transcripts import Claude
 
 ORIGINAL = b"\xef\xbb\xbf# Shop \xc5\xbc\r\n\r\n- Use pnpm.  \r\nNo newline at the end"

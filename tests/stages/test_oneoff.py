@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.model_server import good_one_offs
+from support.scripted_judge import good_one_offs
 from support.transcripts import Claude, Lake
 
 EDIT = "psql prod -c 'UPDATE orders SET paid = true'"

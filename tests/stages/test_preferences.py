@@ -4,8 +4,8 @@ import pytest
 
 from oko_store.lessons import preferences
 from oko_store.scope import Scope
-from support.model_server import cite, good_review
 from support.reviewing import answering, on_day, quoting, rejudge, run
+from support.scripted_judge import cite, good_review
 
 
 def stated(oko):

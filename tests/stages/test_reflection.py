@@ -1,6 +1,6 @@
 """How reflections change the defect register."""
 
-from support.model_server import aligned, fault, good_judge, review
+from support.scripted_judge import aligned, fault, good_judge, review
 from support.transcripts import Claude
 
 

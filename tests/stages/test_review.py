@@ -5,7 +5,7 @@ import json
 import psycopg
 import pytest
 
-from support.model_server import Http, completion, fault, good_review, not_done, request, review
+from support.model_server import Http, completion
 from support.reviewing import (
     FILLS_A_WINDOW,
     answering,
@@ -19,6 +19,7 @@ from support.reviewing import (
     states,
     tasks,
 )
+from support.scripted_judge import fault, good_review, not_done, request, review
 from support.transcripts import Claude
 from support.vendors import is_strict
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-from support.model_server import aligned, fault, good_review, review
 from support.reviewing import (
     FILLS_A_WINDOW,
     answering,
@@ -12,6 +11,7 @@ from support.reviewing import (
     shorten_windows,
     shown,
 )
+from support.scripted_judge import aligned, fault, good_review, review
 from support.transcripts import Claude
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.model_server import good_judge
+from support.scripted_judge import good_judge
 from support.transcripts import Claude
 from support.web import Served
 

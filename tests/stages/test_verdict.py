@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from support.model_server import done, not_done, request, review
 from support.reviewing import answering, on_day, run, states, tasks
+from support.scripted_judge import done, not_done, request, review
 from support.transcripts import Claude
 
 

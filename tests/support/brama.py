@@ -6,7 +6,8 @@ import json
 import time
 from dataclasses import dataclass
 
-from support.model_server import Http, good_judge
+from support.model_server import Http
+from support.scripted_judge import good_judge
 
 TOKEN, SECRET = "brama-token-0123456789", "agent-secret-0123456789"
 

@@ -14,7 +14,8 @@ import redis
 from oko_store.fleet.jobs import LEASE_SECONDS
 from support.command import wait_for, workers_of
 from support.histories import write_history
-from support.model_server import Http, good_judge
+from support.model_server import Http
+from support.scripted_judge import good_judge
 
 _REPLY_SECONDS = 4
 _CALLS_A_MESSAGE = 1.1

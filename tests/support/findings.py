@@ -1,7 +1,7 @@
 """A judged session in the product shop, with one finding of each kind, and another in blog."""
 
-from support.model_server import cite, fault, good_judge, not_done, request, review
 from support.reviewing import answering, shown
+from support.scripted_judge import cite, fault, good_judge, not_done, request, review
 from support.transcripts import Claude
 
 

@@ -4,7 +4,8 @@ import importlib.util
 import json
 import sys
 
-from support.model_server import Call, good_judge
+from support.model_server import Call
+from support.scripted_judge import good_judge
 
 
 def good_answer(schema, material):

@@ -4,7 +4,8 @@ import os
 import sys
 import threading
 
-from support.model_server import Http, ModelServer, good_judge
+from support.model_server import Http, ModelServer
+from support.scripted_judge import good_judge
 
 
 def script(call):

@@ -4,7 +4,8 @@ import json
 import re
 from dataclasses import dataclass, field
 
-from support.model_server import Http, completion, good_judge
+from support.model_server import Http, completion
+from support.scripted_judge import good_judge
 from support.vendors import is_strict
 
 KEY = "sk-stand-in-0123456789"

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from support.model_server import good_judge
+from support.scripted_judge import good_judge
 from support.transcripts import LONG_AGO, Claude
 
 FILLS_A_WINDOW = "So it goes. " * 350

@@ -5,7 +5,8 @@ Each takes a window, in characters, past which it treats a prompt as the real on
 
 import json
 
-from support.model_server import Http, completion, good_judge
+from support.model_server import Http, completion
+from support.scripted_judge import good_judge
 
 _CHAT = "/v1/chat/completions"
 _KEYWORDS = {"type", "properties", "required", "additionalProperties", "items", "enum", "anyOf"}

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support.model_server import fault, good_review
 from support.reviewing import answering, calls_of, run, shown
+from support.scripted_judge import fault, good_review
 from support.transcripts import LONG_AGO, Claude
 from upgrade.record import FOLDER
 from upgrade.test_upgrade import lines, load_store, recorded_reads
