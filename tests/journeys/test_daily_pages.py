@@ -81,6 +81,7 @@ def test_no_page_uses_the_old_words(oko, model, workshop, page):
 @pytest.mark.slow
 def test_a_client_is_kept_out_forgotten_and_let_back_in(oko, model, page):
     judge_a_mistake(oko, model)
+    (oko.folder / "shop").mkdir()  # where the server runs, and no part of that repository
     served, box = open_at(page, oko, "/"), page.get_by_label("Folder or repository")
     resume = page.get_by_role("link", name="Get an agent back on it")
     expect(resume).to_have_count(1)

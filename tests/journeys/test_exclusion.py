@@ -1,5 +1,6 @@
 """`oko products exclude`: what is excluded is in no table, log or request."""
 
+import json
 import shutil
 import subprocess
 from datetime import timedelta
@@ -127,6 +128,46 @@ def test_a_product_is_excluded_wherever_it_lies(oko, model):
     assert listed == [{"kind": "product", "name": "acme", "storedSessions": 0}]
     assert WORD not in traces(oko, model)
     assert "is not excluded" in oko("products", "exclude", "--remove", "shop", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("directory", "is_covered"),
+    [("/clients/acme/.build/run-1/cwd", True), ("/clients/acme-2/src", False), ("/clients", False)],
+)
+def test_a_product_covers_what_lies_below_its_folder(oko, directory, is_covered):
+    private(Claude, "top").write(oko.user_home)
+    private(Claude, "stored", directory).write(oko.user_home)
+    oko("run", "--no-judge")
+
+    oko("products", "exclude", "acme", "--forget")
+    private(Claude, "later", directory).write(oko.user_home)
+    oko("run", "--no-judge")
+
+    assert len(oko.texts()) == (0 if is_covered else 2)
+
+
+@pytest.mark.parametrize("name", ["acme", ACME])
+def test_its_questions_go_with_it(oko, model, name):
+    def ask(sender, subject, question, status=0):
+        flags = ("--from", sender, "--subject", subject, "--question", question, "--json")
+        return oko("asks", "ask", *flags, status=status)
+
+    private(Claude, "first").write(oko.user_home)
+    oko("run", "--no-judge")
+    answered = json.loads(ask("claude:first", "prices", f"{WORD} price?").stdout)["ask"]["id"]
+    oko("asks", "answer", answered, "--text", f"{WORD} yes")
+    ask("an agent", "acme", f"{WORD} date?")
+    ask("an agent", "shop", "Which colour?")
+
+    oko("products", "exclude", name)
+    assert "excluded" in ask("claude:first", "prices", f"{WORD} again?", status=1).stderr
+    oko.sql("UPDATE subjects SET closes_at = NULL")
+    oko("run")
+    assert WORD not in str([call.body for call in model.calls])
+
+    oko("products", "exclude", name, "--forget")
+    assert WORD not in traces(oko, model)
+    assert [each["ask"]["question"] for each in oko.json("asks", "list")] == ["Which colour?"]
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """Deciding whether a transcript is of an excluded folder or product, before any of it is kept."""
 
+import posixpath
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -9,6 +10,7 @@ from oko.lake.discovery import SourceFile, files_named
 from oko.lake.opening import read_opening
 from oko.lake.records import Tally
 from oko.lake.transcript import Transcript
+from oko.products import is_shared_folder
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_store.database import Connection
@@ -50,7 +52,10 @@ class Rules:
         if not self._products:
             return None
         product = products.of_directory(self._connection, directory, remote, self._home)
-        return self.of_product(product.name)
+        # A checkout inside it, or any subfolder once it is gone, counts as a product of its own.
+        above = posixpath.dirname(directory.replace("\\", "/").rstrip("/"))
+        is_top = is_shared_folder(above) or self._home.is_relative_to(above)
+        return self.of_product(product.name) or (None if is_top else self.covering([above]))
 
     def _product(self, name: str) -> str:
         known = products.find(self._connection, name)

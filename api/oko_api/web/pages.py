@@ -45,6 +45,7 @@ from oko_api.operations.sessions.catalogue import (
     passage_at,
     read_passage,
 )
+from oko_api.operations.sessions.exclusions import list_exclusions
 from oko_api.operations.sessions.search import matches_in, search
 from oko_api.operations.supervision import digest as digests
 from oko_api.operations.supervision.instructions import newest_instructions
@@ -226,8 +227,8 @@ def written_update(visit: Visit) -> Response:
 
 @page("/exclusions")
 def exclusions(visit: Visit) -> Response:
-    found = visit.read(exclusion_forms.entries, visit.settings)
-    return visit.filtered_page("exclusions", found=found)
+    found = visit.read(list_exclusions, visit.settings)
+    return visit.filtered_page("exclusions", found=found, in_words=exclusion_forms.in_words)
 
 
 @page("/asks")

@@ -4,9 +4,10 @@ import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from oko_store.database import Connection, column, rows, value
+from oko_store.database import Connection, column, first_row, rows, value
 
 FOLDER, PRODUCT = "folder", "product"
+_ASK = "oko:ask-"
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,33 @@ def cover(connection: Connection, rule: Rule, keys: Iterable[str]) -> None:
     connection.execute(query, (list(keys), rule.id))
 
 
+def cover_asks(connection: Connection, rule: Rule) -> None:
+    """Covers the sessions that hold, or will hold, the answers to the rule's questions.
+
+    Those were put by its sessions, or are about their findings, or a product that it covers whole.
+    """
+    query = f"""
+        WITH own AS (SELECT id, key FROM withheld_sessions WHERE exclusion_id = %(rule)s)
+        SELECT '{_ASK}' || id FROM asks
+        WHERE asked_by IN (SELECT key FROM own) OR subject IN (
+            SELECT t.id FROM tasks t JOIN messages m ON m.id = t.message_id
+            WHERE m.session_id IN (SELECT id FROM own)
+            UNION ALL SELECT defect_id FROM defect_evidence JOIN subjects q ON q.id = subject_id
+            WHERE q.session_id IN (SELECT id FROM own)
+            UNION ALL SELECT p.name FROM products p JOIN sessions s ON s.product_id = p.id
+            GROUP BY p.id HAVING bool_and(s.id IN (SELECT id FROM own)))
+    """
+    cover(connection, rule, column(connection, query, {"rule": rule.id}))
+
+
+def drop_asks(connection: Connection, rule: Rule) -> None:
+    query = f"""
+        DELETE FROM asks
+        WHERE '{_ASK}' || id IN (SELECT key FROM excluded_sessions WHERE exclusion_id = %s)
+    """
+    connection.execute(query, (rule.id,))
+
+
 def covering(connection: Connection, key: str) -> Rule | None:
     """Returns a rule that is known to cover the session."""
     query = """
@@ -74,10 +102,18 @@ def covering(connection: Connection, key: str) -> Rule | None:
     return next(iter(rows(connection, Rule, query, {"key": key})), None)
 
 
+def of_product(connection: Connection, name: str) -> Rule | None:
+    query = "SELECT id, kind, name FROM exclusions WHERE kind = %s AND lower(name) = lower(%s)"
+    return first_row(connection, Rule, query, (PRODUCT, name))
+
+
+def kind_words(kind: str) -> str:
+    return "repository" if kind == PRODUCT else kind
+
+
 def why_left_out(key: str, rule: Rule) -> str:
     undo = f"`oko products exclude --remove {shlex.quote(rule.name)}` lets it back in"
-    kind = "repository" if rule.kind == "product" else rule.kind
-    return f"{key} is of the excluded {kind} {rule.name}; {undo}"
+    return f"{key} is of the excluded {kind_words(rule.kind)} {rule.name}; {undo}"
 
 
 def keys_left_out(connection: Connection, name: str) -> list[str]:

@@ -36,7 +36,8 @@ def exclude(name: str | None, forget: bool, remove: bool) -> None:
             raise click.UsageError("name the folder or the repository")
     elif remove:
         operations.exclusions.include(settings, name)
-        note(f"{cell(name)} is no longer excluded. The next `oko run` reads its sessions.")
+        note(f"{cell(name)} is no longer excluded.")
+        note("The next `oko run` reads those of its sessions that no other entry covers.")
     else:
         keep_out(settings, name, forget=forget, asks=is_interactive())
     show(operations.exclusions.list_exclusions(settings), _print)
@@ -46,12 +47,15 @@ def keep_out(
     settings: Settings, name: str, *, forget: bool = False, asks: bool, is_typed: bool = True
 ) -> None:
     """Excludes it and says so. If it `asks`, it offers to forget what is stored."""
+    from oko_store.sessions.exclusions import kind_words
+
     added = operations.exclusions.exclude(settings, name)
     for each in added:
-        note(f"The {_kind(each.kind)} {cell(each.name)} is excluded: never stored, and never sent.")
+        named = f"The {kind_words(each.kind)} {cell(each.name)}"
+        note(f"{named} is excluded: never stored, and never sent.")
         if is_typed and each.kind == "folder" and not Path(each.name).exists():
             note("  No such folder is on this machine now, so check its spelling.")
-    if not (stored := max(each.stored_sessions for each in added)):
+    if not ((stored := max(each.stored_sessions for each in added)) or forget):
         return
     held = f"Oko already holds {counted(stored, 'session')} of it"
     if forget or (asks and click.confirm(f"{held}. Forget that, with its findings?", err=True)):
@@ -61,14 +65,12 @@ def keep_out(
         note(f"{held}, which no model will be shown. `{command}` removes that.")
 
 
-def _kind(kind: str) -> str:
-    return "repository" if kind == "product" else kind
-
-
 def _print(found: list[Exclusion]) -> None:
+    from oko_store.sessions.exclusions import kind_words
+
     table(
         ("kind", "sessions still stored", "excluded"),
-        ((_kind(each.kind), each.stored_sessions, each.name) for each in found),
+        ((kind_words(each.kind), each.stored_sessions, each.name) for each in found),
         empty="Nothing is excluded. `oko products exclude FOLDER` keeps a folder out.",
         whole=True,
     )

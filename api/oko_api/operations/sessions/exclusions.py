@@ -33,10 +33,13 @@ def excluded_among(settings: Settings, folders: list[str]) -> set[str]:
 
 @rewrites_guards
 @retry_on_deadlock
-def exclude(settings: Settings, name: str) -> list[Exclusion]:
-    """Excludes what the name stands for, and returns that. A bare name can be both kinds."""
+def exclude(settings: Settings, name: str, only: str | None = None) -> list[Exclusion]:
+    """Excludes what the name stands for, and returns that.
+
+    A bare name can be both kinds, here and below, unless `only` names one.
+    """
     with _changing(settings) as connection:
-        meant = _meanings(connection, name)
+        meant = [each for each in _meanings(connection, name) if only in (None, each[0])]
         for kind, spelled in meant:
             rule = exclusions.add(connection, kind, spelled)
             own = Rules(connection, settings, only=rule)
@@ -46,16 +49,19 @@ def exclude(settings: Settings, name: str) -> list[Exclusion]:
                 if own.covering({*directories, *directories_in(checkpoint)})
             }
             exclusions.cover(connection, rule, covered)
+            exclusions.cover_asks(connection, rule)
         return [each for each in exclusions.entries(connection) if (each.kind, each.name) in meant]
 
 
 @rewrites_guards
 @retry_on_deadlock
-def forget_excluded(settings: Settings, name: str) -> int:
+def forget_excluded(settings: Settings, name: str, only: str | None = None) -> int:
     """Removes the stored sessions of an exclusion, and returns how many there were."""
     with _changing(settings) as connection:
         keys: set[str] = set()
-        for rule in _rules_named(connection, name):
+        for rule in _rules_named(connection, name, only):
+            exclusions.cover_asks(connection, rule)
+            exclusions.drop_asks(connection, rule)
             own = exclusions.stored_keys(connection, rule)
             exclusions.cover(connection, rule, own)
             keys.update(own)
@@ -70,10 +76,10 @@ def forget_excluded(settings: Settings, name: str) -> int:
 
 @rewrites_guards
 @retry_on_deadlock
-def include(settings: Settings, name: str) -> list[Exclusion]:
+def include(settings: Settings, name: str, only: str | None = None) -> list[Exclusion]:
     """Removes an exclusion, and returns those that remain."""
     with _changing(settings) as connection:
-        for rule in _rules_named(connection, name):
+        for rule in _rules_named(connection, name, only):
             exclusions.remove(connection, rule)
         return exclusions.entries(connection)
 
@@ -100,12 +106,13 @@ def _meanings(connection: Connection, name: str) -> list[tuple[str, str]]:
     return meant
 
 
-def _rules_named(connection: Connection, name: str) -> list[Rule]:
+def _rules_named(connection: Connection, name: str, only: str | None) -> list[Rule]:
     folder, product = spellings(_as_folder(name)), products.find(connection, name)
     found = [
         rule
         for rule in exclusions.rules(connection)
-        if (
+        if only in (None, rule.kind)
+        and (
             spellings(rule.name) & folder
             if rule.kind == FOLDER
             else product and products.find(connection, rule.name) == product

@@ -12,6 +12,7 @@ from oko.settings import Settings
 from oko_api.operations.connection import registers, retry_on_deadlock
 from oko_api.operations.declaration import Count, Id, Name, Time, Words, operation
 from oko_store.database import Connection
+from oko_store.sessions import exclusions
 from oko_store.tasks import asks
 from oko_store.tasks.asks import Ask, NewAsk
 
@@ -52,6 +53,10 @@ def put_ask(
         if not all(text.strip() for text in texts):
             raise Refusal(f"--{flag} is blank; give it some words")
     with registers(settings) as connection:
+        if rule := exclusions.covering(connection, asked_by):
+            raise Refusal(exclusions.why_left_out(asked_by, rule))
+        if rule := exclusions.of_product(connection, subject):
+            raise Refusal(exclusions.why_left_out("the question", rule))
         ask = asks.add(connection, NewAsk(asked_by, subject, question, detail, [*choices]))
     how = f"`oko report` and `oko asks list` show it, and `oko asks answer {ask.id}` answers it"
     return Asked("open", ask, [Delivery("register", "listed", how)])
