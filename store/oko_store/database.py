@@ -45,6 +45,7 @@ class Lock(IntEnum):
 
 class Database:
     def __init__(self, url: str, connections: int = 2) -> None:
+        self.size = connections
         self._pool: ConnectionPool[Connection] = ConnectionPool(
             url,
             min_size=1,

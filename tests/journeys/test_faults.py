@@ -1,5 +1,6 @@
 """The short form of the fault run, and the limits across processes and a restart of Redis."""
 
+import json
 import time
 
 import psutil
@@ -7,6 +8,7 @@ import pytest
 
 from support.command import wait_for
 from support.faults import differences, registers_after
+from support.findings import judge_a_mistake
 from support.scripted_judge import good_judge
 from support.transcripts import Claude
 
@@ -63,3 +65,16 @@ def test_sigterm_lets_the_calls_in_flight_finish(oko, model):
 
     assert fleet.wait(30) == 0
     assert oko.json("status")["coverage"]["reading"]["judged"] == len(model.calls) == 4
+
+
+def test_a_run_reports_though_it_loses_a_connection_while_reading(oko, model):
+    judge_a_mistake(oko, model)
+    blocked = "FROM pg_stat_activity WHERE wait_event = 'relation' AND datname = current_database()"
+
+    with oko.database() as holder, holder.transaction():
+        holder.execute("LOCK task_marks")  # only the report reads it
+        command = oko.start("run", "--json")
+        wait_for(lambda: oko.sql(f"SELECT pg_terminate_backend(pid) {blocked}"))
+    printed, _ = command.communicate(timeout=60)
+
+    assert json.loads(printed)["complete"]

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import wraps
 from queue import SimpleQueue
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from psycopg.errors import DeadlockDetected
 
@@ -14,7 +14,7 @@ from oko.lake.naming import session_named
 from oko.refusals import NotFound, Refusal
 from oko.settings import Settings
 from oko_api.filters import Filters
-from oko_store.database import Connection, Lock, connect, lock
+from oko_store.database import Connection, Database, Lock, connect, lock
 from oko_store.migrate import migrate
 from oko_store.scope import Scope
 from oko_store.sessions import exclusions, forgetting, messages, products, sessions
@@ -36,32 +36,40 @@ def registers(settings: Settings) -> Iterator[Connection]:
 
 
 class Readers:
-    """Runs reads at the same time, each on whichever of a few connections is free."""
+    """Runs reads at the same time. `run` lends each one a connection."""
 
-    def __init__(self, threads: ThreadPoolExecutor, free: SimpleQueue[Connection]) -> None:
-        self._threads, self._free = threads, free
+    def __init__(self, threads: ThreadPoolExecutor, run: Callable[..., Any]) -> None:
+        self._threads, self._run = threads, run
 
     def start(
         self, read: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> Future[T]:
-        def on_a_connection() -> T:
-            connection = self._free.get()
-            try:
-                return read(connection, *args, **kwargs)
-            finally:
-                self._free.put(connection)
-
-        return self._threads.submit(on_a_connection)
+        return self._threads.submit(self._run, lambda connection: read(connection, *args, **kwargs))
 
 
 @contextmanager
 def readers(settings: Settings) -> Iterator[Readers]:
     """For a report whose reads are independent, and each go through much of the store."""
     free: SimpleQueue[Connection] = SimpleQueue()
+
+    def run(read: Callable[[Connection], T]) -> T:
+        connection = free.get()
+        try:
+            return read(connection)
+        finally:
+            free.put(connection)
+
     with ExitStack() as opened:
         for _ in range(_READERS):
             free.put(opened.enter_context(registers(settings)))
-        yield Readers(opened.enter_context(ThreadPoolExecutor(_READERS)), free)
+        yield Readers(opened.enter_context(ThreadPoolExecutor(_READERS)), run)
+
+
+@contextmanager
+def readers_of(database: Database) -> Iterator[Readers]:
+    """`readers` on a pass's own connections, which outlast a restart of Postgres."""
+    with ThreadPoolExecutor(database.size) as threads:
+        yield Readers(threads, database.run)
 
 
 @contextmanager

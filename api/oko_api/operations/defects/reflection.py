@@ -13,7 +13,7 @@ from oko_api.filters import Filters
 from oko_api.operations.connection import registers, retry_on_deadlock
 from oko_api.operations.declaration import Id, Name, PassFilters, Words, operation
 from oko_api.operations.fleet.run import run_report
-from oko_api.operations.fleet.starting import PassRequest, after_pass
+from oko_api.operations.fleet.starting import PassRequest, run_pass
 from oko_api.operations.fleet.waiting import OnProgress
 from oko_api.operations.judging.coverage import PendingCause
 from oko_api.operations.naming import message_named
@@ -85,10 +85,10 @@ def reflect(
     settings: Settings, request: PassRequest, on_progress: OnProgress | None
 ) -> ReflectionReport:
     scans = INTAKE in request.stages
-    with after_pass(settings, request, on_progress) as (ended, connection):
-        report = run_report(ended)
-        listed = sessions.newest_first(connection, ended.work.scope) if scans else []
-        failed = failed_sessions(connection, ended) if scans else []
+    with run_pass(settings, request, on_progress) as ended:
+        report, read, scope = run_report(ended), ended.backend.database.run, ended.work.scope
+        listed = read(lambda connection: sessions.newest_first(connection, scope)) if scans else []
+        failed = read(lambda connection: failed_sessions(connection, ended)) if scans else []
     covered = [getattr(report.coverage, question) for question in _QUESTIONS]
     return ReflectionReport(
         pass_id=report.pass_id,

@@ -14,7 +14,7 @@ from oko_actors.registers import notifications
 from oko_actors.registers.exclusions import covering_live
 from oko_actors.stages import QUESTIONS
 from oko_api.filters import Filters
-from oko_api.operations.connection import product_named, readers, registers
+from oko_api.operations.connection import product_named, readers_of, registers
 from oko_api.operations.declaration import PassFilters, operation
 from oko_api.operations.defects.one_offs import OneOffReport, one_off_report
 from oko_api.operations.fleet.starting import EndedPass, PassRequest, run_pass
@@ -102,7 +102,7 @@ def judge_unattended(settings: Settings, session: str) -> None:
 
 def run_report(ended: EndedPass) -> RunReport:
     work, scope, settings = ended.work, ended.work.scope, ended.backend.settings
-    with readers(settings) as read:
+    with readers_of(ended.backend.database) as read:
         open_defects = read.start(defect_lists.newest_first, scope, OPEN_DEFECT_STATES)
         unfinished = read.start(task_lists.newest_first, scope, [UNFINISHED])
         one_offs = read.start(one_off_report, settings, scope)
