@@ -263,7 +263,7 @@ def test_unreadable_evidence_refuses_a_supervised_send(oko, executor, terminal):
     assert executor.card()["standingLevel"] == "frustrated"
 
     oko.sql("ALTER TABLE charges RENAME TO lost")
-    assert "the charge records cannot be read" in oko(*send, status=1).stderr
+    assert "the charge register cannot be read" in oko(*send, status=1).stderr
     assert executor.card(status=1)["standing"] is None
     assert terminal.heard(executor.pane) == []
 

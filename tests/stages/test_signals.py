@@ -156,7 +156,7 @@ def test_defects_that_await_their_shape_are_not_counted_as_none(oko, workshop):
     declare(oko, "class_instances")
     instances(workshop, 2, shape=None)
 
-    assert "2 open defects not grouped yet" in signals(oko, "list", status=1)["unreadable"]
+    assert "2 open defects with no shape yet" in signals(oko, "list", status=1)["unreadable"]
 
 
 @pytest.mark.parametrize("measure", ["idle_executors", "stuck_model_calls"])

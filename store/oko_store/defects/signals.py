@@ -160,7 +160,7 @@ def _check_shapes_known(connection: Connection, signal: Signal, known: int) -> N
     unshaped = value(connection, query, (signal.product_id,))
     if known <= signal.level < known + unshaped:
         raise Refusal(
-            f"{signal.product} has {counted(unshaped, 'open defect')} not grouped yet, enough to "
+            f"{signal.product} has {counted(unshaped, 'open defect')} with no shape yet, enough to "
             "pass the level; `oko shapes reconcile` asks for them"
         )
 

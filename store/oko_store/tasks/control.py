@@ -38,7 +38,7 @@ def keep(connection: Connection, pass_id: str) -> None:
         "answers": work.answers,
     }
     if coverage.remaining and work.state != "capped":
-        cause = f"{counted(coverage.remaining, 'message')} still unread"
+        cause = f"{counted(coverage.remaining, 'operator message')} still unread"
         cause += f": {coverage.refusal}" if coverage.refusal else ""
         failures.append({"stage": "coverage", "subject": None, "cause": cause})
     connection.execute("DELETE FROM oko_control_passes WHERE pass_id = %s", (work.id,))

@@ -227,7 +227,7 @@ class _Registers:
     def _read(self, register: str, read: Callable[[Connection], list[T]]) -> list[T]:
         entries, cause = read_or_explain(self._connection, read)
         if cause:
-            self.failures[register] = f"the {register} records cannot be read: {cause}"
+            self.failures[register] = f"the {register} register cannot be read: {cause}"
         return entries
 
 
