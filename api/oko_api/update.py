@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from oko.labels import UNPROVEN
-from oko.text import one_line, printable
+from oko.text import counted, one_line, printable
 from oko_api import wording
 
 if TYPE_CHECKING:
@@ -20,16 +21,31 @@ _HEADINGS = _DONE, _PROBABLY, _OPEN, _WAITING, _UNCHECKED = (
     "Waiting for a decision",
     "Not checked yet",
 )
+# An underscore within a word and a `#` before a number are no markup, and chat shows an escape.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$@]|#(?!\d)|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 
 
 def tasks_of(report: Report) -> list[Task]:
-    """Returns what was asked for in the period, and what was finished in it."""
-    return [*report.finished, *report.finished_from_before, *report.left_open]
+    """Returns what was asked for or finished in the period, less the work that is kept out."""
+    excluded = set(report.excluded_tasks)
+    return [task for task in report.tasks if task.id not in excluded]
+
+
+def left_out(report: Report) -> str | None:
+    """Returns what the sender should know is missing. It is no part of the update."""
+    counts = (
+        (report.coverage.reading.pending, "message", wording.NOT_JUDGED),
+        (len(report.excluded_tasks), "task", "of what you keep out"),
+    )
+    said = [f"{counted(count, noun)} {why}" for count, noun, why in counts if count]
+    return f"This leaves out {' and '.join(said)}." if said else None
 
 
 def as_markdown(report: Report) -> str:
-    since, until = report.period.since.astimezone(), report.period.until.astimezone()
-    blocks = [f"# Update, {since:%Y-%m-%d} to {until:%Y-%m-%d}"]
+    last = report.period.until - timedelta.resolution  # a period ends before its `until`
+    blocks = [
+        f"# Update, {report.period.since.astimezone():%Y-%m-%d} to {last.astimezone():%Y-%m-%d}"
+    ]
     groups = wording.by_product(tasks_of(report))
     for product in sorted(groups, key=str.casefold):
         blocks.append(f"## {_escaped(product)}")
@@ -37,7 +53,7 @@ def as_markdown(report: Report) -> str:
             if own := [task for task in groups[product] if _heading_of(task) == heading]:
                 entries = dict.fromkeys(_entry(task, heading) for task in own)
                 blocks += [f"### {heading}", "\n".join(entries)]
-    return "\n\n".join(blocks if groups else [*blocks, "No work was asked for."]) + "\n"
+    return "\n\n".join(blocks if groups else [*blocks, "No work to report."]) + "\n"
 
 
 def _heading_of(task: Task) -> str:
@@ -58,6 +74,5 @@ def _entry(task: Task, heading: str) -> str:
 
 def _escaped(text: str) -> str:
     """Escapes what CommonMark or a forge would make a link, picture, tag, mention or emphasis."""
-    text = printable(one_line(text, 400))
-    text = re.sub(r"[\\`*_\[\]<>|&~$#!@]|:(?=//)|(?<=www)\.", r"\\\g<0>", text)
+    text = _MARKUP.sub(r"\\\g<0>", printable(one_line(text, 400)))
     return re.sub(r"^(\d*)([-+.)])(?=\s|-|$)", r"\1\\\2", text)

@@ -146,7 +146,7 @@ def test_the_update_has_what_was_finished_in_its_period_and_is_copied(oko, model
     expect(text).to_have_text(re.compile(r"## blog\s+### Done\s+- .*Rename the feed\W*$"))
     page.get_by_label("Repository").select_option("shop")
     press(page, "Filter")
-    expect(page.locator(".empty")).to_contain_text("No work was asked for or finished")
+    expect(page.locator(".empty")).to_contain_text("no work to report")
     page.get_by_label("From").fill(since)
     page.get_by_label("Before").fill(until)
     press(page, "Filter")

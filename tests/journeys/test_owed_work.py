@@ -271,3 +271,18 @@ def test_the_run_counts_the_sessions_that_were_judged_before_reviews(oko, report
     )
 
     assert oko("run").stdout.count("1 session. `oko run --rejudge --dry-run`") == 1
+
+
+def test_the_update_says_apart_what_it_leaves_out(oko, report):
+    Claude("late", "/work/blog").turn("Add a feed").write(oko.user_home)
+    oko("run", "--no-judge")
+    oko("products", "exclude", "shop")
+
+    period = ("--since", "2025-01-01", "--until", "2026-01-01")
+    written = oko("report", "--format", "markdown", *period)
+
+    assert written.stdout == "# Update, 2025-01-01 to 2025-12-31\n\nNo work to report.\n"
+    assert written.stderr == (
+        "This leaves out 1 message not judged yet and 3 tasks of what you keep out. "
+        "`oko run --since 2025-01-01` judges what is new.\n"
+    )

@@ -64,7 +64,7 @@ def test_the_report_sets_a_period_beside_the_one_before_in_every_format(oko, mod
         assert ("7 of 7 messages read" in text) == ("3 passed" in text) == (form != "markdown")
         assert "\x1b" not in text
     assert "<script>" not in printed["html"]
-    assert r"\<script\>x\</script\> \!\[a\](http\://example.com/a) \|" in printed["markdown"]
+    assert r"\<script\>x\</script\> !\[a\](http\://example.com/a) \|" in printed["markdown"]
     earlier = oko.json("report", "--until", "7d")
     assert [earlier["period"][key] for key in keys] == [3, 2, 0, 1, 1, 1, 33.3]
     assert earlier["needs"] == report["needs"]

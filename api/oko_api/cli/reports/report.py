@@ -9,10 +9,12 @@ from oko.refusals import Unavailable
 from oko.settings import Settings
 from oko_api import update, wording
 from oko_api.cli import options
+from oko_api.cli.hints import filtered_pass
 from oko_api.cli.output import (
     JsonCommand,
     cell,
     chosen_form,
+    note,
     print_json,
     say,
     say_wrapped,
@@ -57,6 +59,9 @@ def report(
         say_wrapped(layout.as_text(found).rstrip())
     else:
         write_document((layout.as_html if form == "html" else update.as_markdown)(found))
+    if form == "markdown" and (missing := update.left_out(found)):
+        judge = f" {filtered_pass('run')} judges what is new."
+        note(missing + judge * bool(found.coverage.reading.pending))
     if not found.coverage.sessions:
         explain_empty(found.period.since, product)
 

@@ -19,6 +19,7 @@ from oko_store.defects.shapes import ShapeEntry
 from oko_store.judging.calls import Usage, usage_in
 from oko_store.reports import rates
 from oko_store.scope import Scope
+from oko_store.sessions import exclusions
 from oko_store.tasks import task_lists
 from oko_store.tasks.task_lists import Task, TaskFilter
 
@@ -71,6 +72,12 @@ class Report:
     """Whatever the period."""
     finished_from_before: list[Task]
     """Asked for before the period, and shown or marked to be done in it."""
+    excluded_tasks: list[str]
+    """The listed tasks whose sessions are excluded."""
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [*self.finished, *self.finished_from_before, *self.left_open]
 
 
 @operation("report")
@@ -99,6 +106,8 @@ def report(
         owed = read.start(task_lists.count_unfinished, Scope(product=product, until=since))
         caught_up = read.start(task_lists.finished_from_before, scope)
         effects = read.start(effects_in, settings, scope)
+        withheld = read.start(exclusions.withheld_keys).result()
+        listed = asked.result() + caught_up.result()
         totals, coverage, counts = period.result()
         totals_before, _, counts_before = before.result()
         return Report(
@@ -114,6 +123,7 @@ def report(
             owed_from_before=owed.result(),
             needs=needs.result(),
             finished_from_before=caught_up.result(),
+            excluded_tasks=[task.id for task in listed if task.session_key in withheld],
         )
 
 
