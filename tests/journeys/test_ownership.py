@@ -80,7 +80,9 @@ def test_the_role_at_any_past_time_can_be_read(oko, workshop):
 
     workshop.executor("live")
     workshop.stop(workshop.executor("stopped"))
+    oko("rulings", "record", "--subject", "no-build", "--said", "No builds today")
     agents = {a["session"]: a for a in oko.json("sessions", "agents")["sessions"]}
+    assert {key.partition(":")[0] for key in agents} == {"claude", "codex"}
     states = [agents[f"claude:{name}"]["state"] for name in ("live", "stopped", "just-begun")]
     assert states == ["live", "stopped", "unknown"]
     assert agents["claude:live"]["cwd"] == str(workshop.shop.path)

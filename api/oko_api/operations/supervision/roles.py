@@ -9,6 +9,7 @@ import psutil
 
 from oko.executors import SUPERVISOR, Presence, Role
 from oko.lake.discovery import files_named
+from oko.lake.own_words import OWN_RUNTIME
 from oko.mechanisms import Executor
 from oko.processes import Process
 from oko.refusals import NotFound, Refusal
@@ -129,7 +130,8 @@ def list_agents(settings: Settings, hours: Hours = 24) -> Agents:
     since = datetime.now(UTC) - timedelta(hours=hours)
     with registers(settings) as connection:
         tree, busy = roles.at(connection), owners.open_tasks_by_owner(connection)
-        recent = [s.session_key for s in sessions.newest_first(connection, Scope(since=since))]
+        active = sessions.newest_first(connection, Scope(since=since))
+        recent = [s.session_key for s in active if s.runtime != OWN_RUNTIME]
         agents = [
             _agent(connection, settings, key, tree.get(key), busy.get(key, 0))
             for key in dict.fromkeys([*tree, *recent])
