@@ -134,6 +134,20 @@ def test_an_interrupted_command_ends_its_pass_and_its_workers(oko, model):
 
 
 @pytest.mark.slow
+def test_a_worker_that_is_still_starting_leaves_ctrl_c_to_its_supervisor(oko):
+    oko.is_warm = False  # so that the worker has its imports to do
+    fleet = oko.start("workers", "run", "--processes", 1)
+    [worker] = wait_for(lambda: workers_of(fleet))
+
+    worker.send_signal(signal.SIGINT)
+
+    wait_for(lambda: oko.sql("SELECT 1 FROM workers"))
+    assert workers_of(fleet) == [worker]
+    fleet.terminate()
+    assert "Traceback" not in fleet.communicate(timeout=60)[1]
+
+
+@pytest.mark.slow
 def test_standing_workers_take_a_detached_pass_and_replace_their_dead(oko, model):
     oko.is_warm = False  # so that the workers are launched as they are for a user
     assert "oko workers run" in oko("run", "--detach", status=1).stderr

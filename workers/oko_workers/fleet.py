@@ -2,6 +2,7 @@
 
 import json
 import logging
+import signal
 import subprocess
 import sys
 import time
@@ -111,15 +112,20 @@ class Fleet:
 
 
 def launch(environment: dict[str, str], log_file: IO[bytes] | None) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        # -P keeps the current directory's own modules off the import path.
-        [sys.executable, "-P", "-m", "oko_workers.process"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=log_file,
-        env=environment,
-        bufsize=0,
-    )
+    # The worker inherits the mask, so a Ctrl-C during its imports waits until it can ignore it.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        return subprocess.Popen(
+            # -P keeps the current directory's own modules off the import path.
+            [sys.executable, "-P", "-m", "oko_workers.process"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=log_file,
+            env=environment,
+            bufsize=0,
+        )
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _hang_up(process: subprocess.Popen[bytes]) -> None:

@@ -256,6 +256,7 @@ def _tune() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the supervisor too, which decides
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     start_logging()
     _tune()
     # On standard input, since the addresses can hold passwords and arguments are public.
