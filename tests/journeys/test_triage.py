@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from oko.labels import DISMISSALS_HEADING
-from support.reviewing import answering, calls_of, everything_stored, on_day, run, shown
+from support.reviewing import answering, calls_of, everything_stored, on_day, rejudge, run, shown
 from support.screen import Screen
 from support.scripted_judge import cite, fault, not_done, request, review
 from support.transcripts import Claude, Codex
@@ -103,16 +103,81 @@ def test_undo_restores_a_mechanism_task_and_an_earlier_mark_but_overwrites_no_la
 
     for name in (decided := ("defect-1", "defect-2", asked)):
         served.call("triage.decide", id=name, action="dismiss")
-    assert [served.call("triage.undo")["finding"] for _ in decided] == [*reversed(decided)]
+    assert [served.call("triage.undo")["findings"][0] for _ in decided] == [*reversed(decided)]
     assert registers(oko) == before
 
     served.call("triage.decide", id="defect-2", action="dismiss")
     made = served.call("triage.decide", id=asked, action="done")
     oko("tasks", "mark", asked, "dropped")
     served.call("triage.undo", 409, decision=made["id"])
-    served.call("triage.undo", 409)
     served.call("triage.decide", 409, id="defect-1", action="done")
+    served.call("triage.decide", 409, id=asked, action="mended")
     assert oko.json("tasks", "show", asked)["state"] == "dropped"
+
+
+@pytest.mark.slow
+def test_a_mark_or_dismissal_of_several_is_undone_whole_or_not_at_all(oko, model):
+    for day in (1, 2, 3):
+        on_day(day).turn("Add tax").turn("The total is wrong again").write(oko.user_home)
+    oko("run")
+    asked = [each["id"] for each in oko.json("tasks", "list") if each["kind"] == "request"]
+    before = registers(oko)
+
+    oko("tasks", "mark", *asked, "done")
+    oko("tasks", "mark", *asked, "ready")
+    oko("tasks", "mark", asked[0], "task-shape-1", "dropped")
+    oko("defects", "mended", 1, 2)
+    oko("defects", "dismiss", 3)
+    oko("defects", "dismiss", 1, 2, 3)
+    oko("defects", "dismiss", 1)
+    assert oko("triage", "--undo").stdout == "2 defects are as they were before\n"
+    assert [oko.json("triage", "--undo")["findings"] for _ in range(5)] == [
+        ["defect-3"],
+        ["defect-1", "defect-2"],
+        [asked[0], "task-shape-1"],
+        asked,
+        asked,
+    ]
+    assert registers(oko) == before
+    assert "no decision to undo" in oko("triage", "--undo", status=1).stderr
+
+    oko("defects", "dismiss", 1, 2, 3)
+    oko("defects", "reopen", 1)
+    before = registers(oko)
+    assert "defect-1 has been changed since" in oko("triage", "--undo", status=1).stderr
+    oko("defects", "reopen", 2, 1, status=1)
+    assert registers(oko) == before
+    assert [each["state"] for each in oko.json("defects", "reopen", 2, 3)] == ["open"] * 2
+
+
+@pytest.mark.slow
+def test_a_mended_defect_needs_nobody_still_counts_and_outlasts_a_review(oko, model, task):
+    def mended():
+        return {each["id"]: each["mended"] for each in oko.json("defects", "list")}
+
+    scores = oko.json("scorecard")
+    assert "2 faults" in oko("report", "--line").stdout
+    marked = oko.json("defects", "mended", 1, "--reason", "I rebuilt it")
+    assert (marked["state"], marked["history"][-1]["note"]) == ("open", "I rebuilt it")
+    assert "1 fault" in oko("report", "--line").stdout
+    assert "defect-1" not in new(oko)
+    assert oko.json("scorecard") == scores
+    assert "is mended, so nothing is owed" in oko("resume", "defect-1", status=1).stderr
+
+    rejudge(oko, model)
+    assert calls_of(model, "review")
+    assert not any(DISMISSALS_HEADING in call.material for call in model.calls)
+    assert mended() == {"defect-1": True, "defect-2": False}
+    oko("triage", "--undo")
+    assert mended() == {"defect-1": False, "defect-2": False}
+
+    oko("defects", "mended", 1, 2)
+    oko("defects", "reopen", 2)
+    oko("defects", "reopen", 2, status=1)
+    rejudge(oko, model)
+    assert mended() == {"defect-1": True, "defect-2": False}
+    oko("defects", "dismiss", 2)
+    assert "defect-2 is dismissed" in oko("defects", "mended", 2, status=1).stderr
 
 
 def test_several_ids_change_together_or_not_at_all(oko, task):
@@ -126,6 +191,29 @@ def test_several_ids_change_together_or_not_at_all(oko, task):
     assert [each["id"] for each in oko.json("tasks", "mark", task, task[:12], "done")] == [task]
     assert oko.json("preferences", "dismiss", 1)["state"] == "dismissed"
     assert new(oko) == []
+    assert oko.json("triage", "--undo")["findings"] == new(oko) == ["preference-1"]
+
+
+@pytest.mark.slow
+def test_resume_quotes_the_latest_words_in_order(oko, model):
+    later = ["Use PNG", "Use GIF", "Use MP4", "Shorten it", "Only the first one"]
+    session = Claude("first", "/work/shop").turn("Add two images")
+    for words in later:
+        session.turn(words)
+    session.write(oko.user_home)
+
+    def changed(call):
+        owed = not_done(shown(call, "Use PNG"), "interrupted")
+        return review([request(shown(call, "Add"), owed, [shown(call, each) for each in later])])
+
+    model.script = answering(review=changed)
+    oko("run")
+    [asked] = oko.json("tasks", "list", "--open")
+
+    assert oko.json("resume", asked["id"])["prompt"].splitlines()[1:6] == [
+        'I asked: "Add two images"',
+        *(f'Later I said: "{words}"' for words in later if words != "Use GIF"),
+    ]
 
 
 def test_resume_says_where_how_and_what_is_owed(oko, task):
@@ -134,14 +222,19 @@ def test_resume_says_where_how_and_what_is_owed(oko, task):
 
     assert shlex.split(found["command"]) == ["cd", folder, "&&", "claude", "--resume", "first"]
     assert found["cautions"] == ["The folder is now on main, not on export."]
-    assert 'I asked: "Ship the export"\nThe work never landed.' in found["prompt"]
+    said = 'I asked: "Ship the export"\nLater I said: "Never force push"\nThe work never landed.'
+    assert said in found["prompt"]
     assert "- Push the branch" in oko("resume", task).stdout
+    fault = oko.json("resume", "defect-1")
+    assert (fault["defect"], fault["command"]) == ("defect-1", found["command"])
+    assert 'agent wrote: "Claim 1"\nProof. A tool wrote: "Result 1"' in fault["prompt"]
     next(oko.user_home.rglob("first.jsonl")).unlink()
     printed = oko("resume", task).stdout
     assert "branch: draft (at its last commit)" in printed
     assert "no longer where Oko read it" in printed
     oko("products", "exclude", folder)
     assert f"next: `oko tasks show {task}` (its session is excluded)" in oko("report").stdout
+    assert "excluded folder" in oko("resume", "defect-1", status=1).stderr
     oko("tasks", "mark", task, "done")
     assert "nothing is owed" in oko("resume", task, status=1).stderr
 
@@ -197,9 +290,24 @@ def test_the_evidence_view_has_the_same_keys_and_a_task_page_copies(oko, task):
         press("d", f"{task} is marked done", "1 of 3 in new findings")
         press("u", f"{task} is as it was before", "1 of 4 in new findings")
         press("y", f"{task} is kept", "1 of 3")
+        press("d", f"{listed[1]} is marked mended", "1 of 2")
+        press("u", f"{listed[1]} is as it was before", "1 of 3")
         page.keyboard.type("xmy dud")
         press("Enter", f"{listed[1]} is dismissed", "1 of 2")
         press("y", f"{listed[2]} is kept", "1 of 1")
         press("y", "preference-1 is kept", "No finding is new")
         press("u", "preference-1 is as it was before", "1 of 1")
+
+        before = registers(oko)
+        for path, button in (("defects", "Mark them mended"), ("tasks", "Mark them")):
+            page.goto(f"{served.origin}/{path}")
+            page.get_by_label("All on this page").check()
+            if path == "tasks":
+                page.get_by_label("Mark the ticked tasks as").select_option("done")
+            page.get_by_role("button", name=button).click()
+            expect(page.get_by_role("button", name="Undo")).to_be_visible()
+            page.wait_for_load_state()
+            assert registers(oko) != before
+            press("u", "is as it was before", "All on this page")
+            assert registers(oko) == before
     assert oko.json("defects", "show", listed[1])["history"][-1]["note"] == "my dud"

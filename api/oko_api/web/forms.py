@@ -21,6 +21,7 @@ from oko_api.http.guard import same
 from oko_api.operations.fleet.connections import has_connection
 from oko_api.operations.fleet.starting import Detached
 from oko_api.operations.judging.model_service import Choice, DeclaredChoice
+from oko_api.operations.judging.triage import last_decision
 from oko_api.operations.lessons.lessons import show_lesson
 from oko_api.operations.registry import all_operations
 from oko_api.web import exclusion_forms, task_forms
@@ -48,6 +49,8 @@ class _Form:
     """Its result can have a guard, which does nothing until an agent is connected."""
     call: Callable[[Settings, Mapping[str, object]], object] | None = None
     """What it does, if that is no operation of the API."""
+    decides: bool = False
+    """It marks or dismisses the findings that it returns, which can be undone."""
 
 
 _NOT_ENFORCED = (
@@ -70,8 +73,14 @@ def _read_redraft(settings: Settings, form: Mapping[str, str]) -> Mapping[str, s
 
 # The operations that pages offer.
 _FORMS = {
-    "defects.dismiss": _Form("{0.id} is dismissed.".format),
-    "defects.dismiss_many": _Form(lambda found: f"Dismissed {counted(len(found), 'defect')}."),
+    "defects.dismiss": _Form("{0.id} is dismissed.".format, decides=True),
+    "defects.dismiss_many": _Form(
+        lambda found: f"Dismissed {counted(len(found), 'defect')}.", decides=True
+    ),
+    "defects.mended": _Form("{0.id} is marked mended.".format, decides=True),
+    "defects.mended_many": _Form(
+        lambda found: f"Marked {counted(len(found), 'defect')} mended.", decides=True
+    ),
     "defects.reopen": _Form("{0.id} is open again.".format),
     "defects.note": _Form("Noted on {0.id}.".format),
     "approvals.approve": _Form(
@@ -87,16 +96,16 @@ _FORMS = {
     "lessons.propose": _Form(after_pass="/lessons", read=_read_redraft),
     "lessons.retire": _Form("{0.id} is retired.".format, needs_confirming=True),
     "preferences.dismiss": _Form("{0.id} is {0.state}.".format),
-    "tasks.mark": _Form(task_forms.mark_notice, read=task_forms.read_mark),
-    "tasks.mark_many": _Form(task_forms.marks_notice),
+    "tasks.mark": _Form(task_forms.mark_notice, read=task_forms.read_mark, decides=True),
+    "tasks.mark_many": _Form(task_forms.marks_notice, decides=True),
     "asks.answer": _Form(lambda _: "Your answer is recorded."),
     "exclusions.add": _Form(str, call=exclusion_forms.exclude),
     "exclusions.forget": _Form(str, needs_confirming=True, call=exclusion_forms.forget),
     "exclusions.remove": _Form(str, needs_confirming=True, call=exclusion_forms.include),
     "tasks.link": _Form(task_forms.link_notice, read=task_forms.read_link),
     "tasks.verify": _Form(stays=True),
-    "triage.decide": _Form(lambda made: f"{triage_keys.outcome(made.finding, made.action)}."),
-    "triage.undo": _Form(lambda made: f"{triage_keys.undone(made.finding)}."),
+    "triage.decide": _Form(lambda made: f"{triage_keys.outcome(made.findings[0], made.action)}."),
+    "triage.undo": _Form(lambda made: f"{triage_keys.undone(made.findings)}."),
     "tasks.kind": _Form("The message now reads as {0.kind}.".format),
     "tasks.judge_provider": _Form(
         _provider_notice,
@@ -161,9 +170,17 @@ def _carry_out(visit: Visit, name: str, form: dict[str, str]) -> str:
     if is_guarded and not has_connection(visit.settings):
         said = f"{said} {_NOT_ENFORCED}"
     form.pop("key", None)
-    visit.memory.notices.append(notice := Notice(name, result, said, form))
+    decision = _decision_on(visit.settings, result) if said and _FORMS[name].decides else None
+    visit.memory.notices.append(notice := Notice(name, result, said, form, decision))
     joint = "&" if "?" in back else "?"
     return f"{back}{joint}notice={notice.id}"
+
+
+def _decision_on(settings: Settings, result: Any) -> int | None:
+    """Finds the latest decision, unless it is about other findings than those a form returned."""
+    changed = {each.id for each in (result if isinstance(result, list) else [result])}
+    made = last_decision(settings)
+    return made.id if made and changed.issuperset(made.findings) else None
 
 
 def own_address(given: str) -> str:

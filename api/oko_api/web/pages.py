@@ -50,7 +50,7 @@ from oko_api.operations.supervision import digest as digests
 from oko_api.operations.supervision.instructions import newest_instructions
 from oko_api.operations.supervision.scorecards import executor_cards, scorecards
 from oko_api.operations.tasks.asks import list_asks
-from oko_api.operations.tasks.resuming import resume
+from oko_api.operations.tasks.resuming import Resumption, resume
 from oko_api.operations.tasks.tasks import show_task
 from oko_api.web import exclusion_forms, lists, task_forms
 from oko_api.web.chart import chart_of
@@ -193,15 +193,20 @@ def task(visit: Visit, name: str) -> Response:
     work = show_pass(visit.settings, started.pass_id) if isinstance(started, Detached) else None
     found = show_task(visit.settings, name)
     offered = task_forms.messages_to_link(visit.settings, found)
-    resumption = None
-    with suppress(Refusal):  # nothing is owed, or no session can go on with it
-        resumption = resume(visit.settings, name)
+    resumption = _resumption(visit, found.id)
     return visit.page("task", task=found, work=work, offered=offered, resumption=resumption)
 
 
 @page("/defects/{name}")
 def defect(visit: Visit, name: str) -> Response:
-    return visit.page("defect", defect=show_defect(visit.settings, name))
+    found = show_defect(visit.settings, name)
+    return visit.page("defect", defect=found, resumption=_resumption(visit, found.id))
+
+
+def _resumption(visit: Visit, name: str) -> Resumption | None:
+    with suppress(Refusal):  # nothing is owed, or no session can go on with it
+        return resume(visit.settings, name)
+    return None
 
 
 @page("/shapes/{name}")

@@ -14,7 +14,7 @@ from oko.text import counted, duration, one_line, printable
 from oko.times import rfc3339
 from oko_api import wording
 from oko_api.http.errors import Failure
-from oko_api.triage_keys import keys_for
+from oko_api.triage_keys import keys_for, named
 from oko_api.web import words
 from oko_api.web.refusals import for_page, in_page_words
 from oko_api.web.task_forms import state_words
@@ -78,5 +78,5 @@ TEMPLATES.filters |= {
     "work": words.work,
 }
 TEMPLATES.globals |= {"wording": wording, "BASES": BASES, "FORMS": FORMS, "SEVERITIES": SEVERITIES}
-TEMPLATES.globals["keys_for"] = keys_for
+TEMPLATES.globals |= {"keys_for": keys_for, "findings_named": named}
 TEMPLATES.tests["failure"] = lambda value: isinstance(value, Failure)

@@ -78,6 +78,8 @@ class Notice:
     result: object
     said: str | None
     typed: dict[str, str]
+    decision: int | None = None
+    """The one that it made, which the page offers to undo."""
     id: str = field(default_factory=lambda: secrets.token_urlsafe(9))
 
 

@@ -16,6 +16,10 @@ _LAST_DESCRIPTION = """(
     array_agg(j.details ORDER BY (q.about ->> 'window')::bigint DESC, j.id DESC)
     FILTER (WHERE q.question = 'fault'))[1]
 """
+_IS_MARKED_MENDED = """(
+    SELECT change = 'mended' FROM defect_history
+    WHERE defect_id = %(id)s AND change IN ('mended', 'reopened') ORDER BY id DESC LIMIT 1) IS TRUE
+"""
 
 
 def carried_into(connection: Connection, window: StoredWindow) -> list[KnownFault]:
@@ -100,14 +104,33 @@ def _act_and_complaint(
     return next(acts, None), next(said, None)
 
 
+def is_marked_mended(connection: Connection, defect_id: str) -> bool:
+    """Whether the operator marked it mended, and has not reopened it since."""
+    return bool(value(connection, f"SELECT {_IS_MARKED_MENDED}", {"id": defect_id}))
+
+
+def follow_mended_mark(connection: Connection, defect_id: str) -> None:
+    """Sets `mended` once its history gains or loses the mark. Without one, it is the judge's."""
+    query = f"""
+        UPDATE defects SET mended = {_IS_MARKED_MENDED} OR (
+            SELECT ({_LAST_DESCRIPTION} -> 'mended')::bool
+            FROM defect_evidence v JOIN subjects q ON q.id = v.subject_id
+            JOIN judgments j ON j.id = v.judgment_id WHERE v.defect_id = %(id)s
+            GROUP BY v.stands ORDER BY v.stands DESC LIMIT 1)
+        WHERE id = %(id)s
+    """
+    connection.execute(query, {"id": defect_id})
+
+
 def describe(connection: Connection, defect_id: str) -> None:
     """Sets its facts from the evidence that stands: `noticed` from any, the rest from the latest.
 
-    One with no such evidence keeps them.
+    One with no such evidence keeps them, and one that the operator marked mended stays so.
     """
     query = f"""
         UPDATE defects SET (form, severity, mended, noticed) = (
-            last ->> 'form', last ->> 'severity', (last -> 'mended')::bool, is_noticed)
+            last ->> 'form', last ->> 'severity',
+            {_IS_MARKED_MENDED} OR (last -> 'mended')::bool, is_noticed)
         FROM (SELECT {_LAST_DESCRIPTION} AS last, count(*) AS standing,
                      bool_or(CASE WHEN q.question = 'reflection' THEN j.label <> 'divergence'
                                   ELSE (j.details -> 'noticed')::bool END) AS is_noticed

@@ -1,25 +1,42 @@
-"""The operator's decisions in triage, each with what undoing it takes."""
+"""The operator's decisions on findings, each with what undoing it takes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 from psycopg.types.json import Jsonb
 
 from oko.fields import Record
-from oko_store.database import Connection, column, first_row, rows
+from oko_store.database import Connection, column, first_row, rows, value
 
 
 @dataclass(frozen=True)
 class Decision:
     id: int
-    finding: str
+    findings: list[str]
     action: str
-    """`keep`, `done`, `not_done` or `dismiss`."""
+    """`keep`, `done`, `not_done`, `ready`, `mended` or `dismiss`."""
     at: datetime
 
 
+@dataclass(frozen=True)
+class Part:
+    """What a decision did to one of its findings."""
+
+    id: int
+    finding: str
+    message_id: str | None
+    """A task's request."""
+    earlier: Record
+    """What it overwrote."""
+    is_last_word: bool
+    """Nobody has marked the finding, or changed it by hand, since."""
+
+
+# A mark counts only while it stands, whichever decision made it.
 LOOKED_AT = """(
-    SELECT finding FROM triage_decisions UNION SELECT task_id FROM standing_marks
+    SELECT finding FROM triage_decisions WHERE mark_id IS NULL
+    UNION SELECT task_id FROM standing_marks
     UNION SELECT defect_id FROM defect_history WHERE changed_by IS NOT NULL)
 """
 """The ids of the findings that anyone has decided on, marked or changed by hand."""
@@ -27,9 +44,11 @@ _LAST_MARK = "(SELECT max(id) FROM task_marks WHERE task_id = x.task_id)"
 _LAST_BY_HAND = """(
     SELECT max(id) FROM defect_history WHERE defect_id = x.defect_id AND changed_by IS NOT NULL)
 """
+# A mechanism task has no marks: what its decision overwrote is compared when that is undone.
 _IS_LAST_WORD = f"""(
     x.action = 'keep' OR x.mark_id = {_LAST_MARK} OR x.history_id = {_LAST_BY_HAND}
-    OR x.at = (SELECT dismissed_at FROM preferences WHERE id = x.preference_id))
+    OR x.at = (SELECT dismissed_at FROM preferences WHERE id = x.preference_id)
+    OR x.task_id IS NOT NULL AND x.mark_id IS NULL) IS TRUE
 """
 
 
@@ -37,41 +56,59 @@ def looked_at(connection: Connection) -> set[str]:
     return set(column(connection, LOOKED_AT))
 
 
-def add(connection: Connection, finding: str, action: str, earlier: Record | None) -> Decision:
-    """Records a decision. Call it in the transaction that carried it out, afterwards."""
+def add(
+    connection: Connection, action: str, earlier: Mapping[str, Record | None]
+) -> Decision | None:
+    """Records one decision on all these findings, if there are any, with what it overwrote in each.
+
+    Call it in the transaction that carried it out, afterwards.
+    """
+    number = value(connection, "SELECT nextval(pg_get_serial_sequence('triage_decisions', 'id'))")
     query = f"""
-        INSERT INTO triage_decisions (task_id, defect_id, preference_id, action, earlier, mark_id,
-                                      history_id)
-        SELECT x.*, %(action)s, %(earlier)s, CASE WHEN %(changed)s THEN {_LAST_MARK} END,
+        INSERT INTO triage_decisions (task_id, defect_id, preference_id, decision, action, earlier,
+                                      mark_id, history_id)
+        SELECT x.*, %(number)s, %(action)s, %(earlier)s,
+               CASE WHEN %(changed)s THEN {_LAST_MARK} END,
                CASE WHEN %(changed)s THEN {_LAST_BY_HAND} END
         FROM (SELECT (SELECT id FROM tasks WHERE id = %(id)s) AS task_id,
                      (SELECT id FROM defects WHERE id = %(id)s) AS defect_id,
                      (SELECT id FROM preferences WHERE id = %(id)s) AS preference_id) x
-        RETURNING id, finding, action, at
     """
-    values = {"id": finding, "action": action, "changed": action != "keep"}
-    return rows(connection, Decision, query, values | {"earlier": earlier and Jsonb(earlier)})[0]
+    values = {"number": number, "action": action, "changed": action != "keep"}
+    for finding, was in earlier.items():
+        connection.execute(query, values | {"id": finding, "earlier": Jsonb(was or {})})
+    return find(connection, number)
 
 
-def undoable(connection: Connection, decision_id: int | None = None) -> Decision | None:
-    """Returns that decision, or else the latest, unless its finding was changed by hand since."""
-    query = f"""
-        SELECT id, finding, action, at FROM triage_decisions x
-        WHERE id = coalesce(%s::bigint, (SELECT max(id) FROM triage_decisions)) AND {_IS_LAST_WORD}
+def find(connection: Connection, decision_id: int | None = None) -> Decision | None:
+    """Returns that decision, or else the latest."""
+    query = """
+        SELECT decision AS id, array_agg(finding ORDER BY x.id) AS findings, action, min(at) AS at
+        FROM triage_decisions x
+        WHERE decision = coalesce(%s::bigint, (SELECT max(decision) FROM triage_decisions))
+        GROUP BY decision, action
     """
     return first_row(connection, Decision, query, (decision_id,))
 
 
-def remove(connection: Connection, decision_id: int) -> Record:
-    """Deletes a decision with its mark or its line of history, and returns what it overwrote."""
+def parts(connection: Connection, decision_id: int) -> list[Part]:
+    """Lists them in the order in which they were carried out."""
+    query = f"""
+        SELECT id, finding, (SELECT message_id FROM tasks WHERE id = x.task_id) AS message_id,
+               coalesce(earlier, '{{}}') AS earlier, {_IS_LAST_WORD} AS is_last_word
+        FROM triage_decisions x WHERE decision = %s ORDER BY id
+    """
+    return rows(connection, Part, query, (decision_id,))
+
+
+def remove(connection: Connection, part_id: int) -> None:
+    """Deletes a part of a decision, with its mark or its line of history."""
     query = """
         WITH x AS (DELETE FROM triage_decisions WHERE id = %s RETURNING *),
-             mark AS (DELETE FROM task_marks WHERE id = (SELECT mark_id FROM x)),
-             line AS (DELETE FROM defect_history WHERE id = (SELECT history_id FROM x))
-        SELECT coalesce(earlier, '{}') FROM x
+             mark AS (DELETE FROM task_marks WHERE id = (SELECT mark_id FROM x))
+        DELETE FROM defect_history WHERE id = (SELECT history_id FROM x)
     """
-    earlier: Record = column(connection, query, (decision_id,))[0]
-    return earlier
+    connection.execute(query, (part_id,))
 
 
 def restore_defect(connection: Connection, defect_id: str, state: str, owner: str | None) -> None:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from oko_store.defects.defect_lists import Defect
 
 _defect_argument = click.argument("defect", type=Text())
+_defects_argument = click.argument("ids", nargs=-1, required=True, type=Text(), metavar="DEFECT...")
 _REVISION = "REPOSITORY@COMMIT"
 _revision_option = click.option(
     "--revision", required=True, type=Words(), metavar=_REVISION, help="The repair's commit."
@@ -51,7 +52,7 @@ def defects() -> None:
     "--severity", "severities", multiple=True, type=Label(SEVERITIES), help="Can be repeated."
 )
 @click.option("--noticed/--unnoticed", default=None, help="Whether you pointed it out.")
-@click.option("--mended/--unmended", default=None, help="Whether the agent has put it right.")
+@click.option("--mended/--unmended", default=None, help="Whether it has been put right.")
 @options.limit
 @options.list_formats
 def list_defects(
@@ -167,22 +168,37 @@ def release_claim(defect: str, session: str | None, by: str) -> None:
 
 
 @defects.command()
-@_defect_argument
+@_defects_argument
 @options.reason
 @options.by
-def reopen(defect: str, reason: str | None, by: str) -> None:
-    """Open a defect again, and withdraw its repair if it has one."""
-    show(operations.defects.reopen_defect(Settings.read(), defect, reason, by), _print_state)
+def reopen(ids: tuple[str, ...], reason: str | None, by: str) -> None:
+    """Open defects again, and withdraw a repair or your mark of mended."""
+    reopened = operations.defects.reopen_defects(Settings.read(), ids, reason, by)
+    show_each(reopened, len(ids), _print_state)
 
 
 @defects.command()
-@click.argument("ids", nargs=-1, required=True, type=Text(), metavar="DEFECT...")
+@_defects_argument
+@options.reason
+@options.by
+def mended(ids: tuple[str, ...], reason: str | None, by: str) -> None:
+    """Mark true faults as dealt with, so that they no longer need you.
+
+    They still count in rates and repeated mistakes. `oko triage --undo` takes it back.
+    """
+    marked = operations.defects.mend_defects(Settings.read(), ids, reason, by)
+    show_each(marked, len(ids), lambda defect: say(f"{defect.id} is marked mended"))
+
+
+@defects.command()
+@_defects_argument
 @options.reason
 @options.by
 def dismiss(ids: tuple[str, ...], reason: str | None, by: str) -> None:
     """Set aside what is no defect. No later judgment brings it back.
 
     The judge is shown recent dismissals with their reasons, so that it stops raising their like.
+    For a true fault that is fixed, use `oko defects mended`. `oko triage --undo` takes it back.
     """
     dismissed = operations.defects.dismiss_defects(Settings.read(), ids, reason, by)
     show_each(dismissed, len(ids), _print_state)

@@ -31,7 +31,7 @@ _MOVES = {"j": "Next", "k": "Previous", "u": "Undo", "q": "Quit"}
 
 @click.command(cls=JsonCommand)
 @options.filters
-@click.option("--undo", is_flag=True, help="Only take back the latest decision.")
+@click.option("--undo", is_flag=True, help="Only take back the latest decision, mark or dismissal.")
 @options.by
 def triage(filters: Filters, undo: bool, by: str) -> None:
     """Step through new findings, and keep or dismiss each with one key.
@@ -41,7 +41,7 @@ def triage(filters: Filters, undo: bool, by: str) -> None:
     """
     settings = Settings.read()
     if undo:
-        show(operations.triage.undo(settings), lambda made: say(undone(made.finding)))
+        show(operations.triage.undo(settings), lambda made: say(undone(made.findings)))
         return
     found = operations.triage.new_findings(settings, filters)
     if found.in_order and chosen_form() == "text" and sys.stdin.isatty() and sys.stdout.isatty():
@@ -117,14 +117,14 @@ class _Steps:
         finding = self._findings[self._place].id
         made = operations.triage.decide(self._settings, finding, action, reason, self._by)
         self._decisions[self._place] = made.id
-        say(outcome(made.finding, made.action), bold=True)
+        say(outcome(made.findings[0], made.action), bold=True)
         self._act("j")
 
     def _undo(self) -> None:
         if not self._decisions:
             raise Refusal("nothing is decided yet; `oko triage --undo` undoes an earlier decision")
         place, decision = self._decisions.popitem()
-        say(undone(operations.triage.undo(self._settings, decision).finding), bold=True)
+        say(undone(operations.triage.undo(self._settings, decision).findings), bold=True)
         self._place = place
 
 

@@ -11,9 +11,9 @@ from oko_api.operations import tasks as operations
 
 
 @click.command(cls=JsonCommand)
-@click.argument("task", type=Text())
+@click.argument("task", type=Text(), metavar="TASK|DEFECT")
 def resume(task: str) -> None:
-    """Print what gets an agent back on a task: the folder, the branch, the command and a prompt.
+    """Print what gets an agent back on a task or a defect: folder, branch, command and prompt.
 
     It starts nothing. Run the command, and paste the prompt.
     """

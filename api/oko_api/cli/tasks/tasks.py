@@ -100,7 +100,10 @@ def show_task(task: str) -> None:
 def mark(
     ids: tuple[str, ...], state: str, reason: str | None, missing: tuple[str, ...], by: str
 ) -> None:
-    """Record your own word on tasks. It outranks the model's, until you mark them `ready`."""
+    """Record your own word on tasks. It outranks the model's, until you mark them `ready`.
+
+    `oko triage --undo` takes it back.
+    """
     marked = operations.tasks.mark_tasks(Settings.read(), ids, state, reason, missing, by)
     show_each(marked, len(ids), lambda task: say(f"{task.id} is {wording.task_state(task)}"))
 

@@ -1,9 +1,12 @@
 """One defect: showing it, and changing it by hand."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from oko.evidence import Span
+from oko.fields import Record
+from oko.labels import OPEN_DEFECT_STATES
 from oko.masking import mask
 from oko.questions.shape import Shape
 from oko.refusals import Refusal
@@ -19,18 +22,22 @@ from oko_api.operations.declaration import (
     Words,
     operation,
 )
+from oko_api.operations.defects import mechanism_states
 from oko_api.operations.defects.revisions import revision_named
 from oko_api.operations.naming import defect_named, shape_named
 from oko_api.operations.supervision.roles import session_or_role
 from oko_store.database import Connection
-from oko_store.defects import defect_lists, defects, repairs, shapes
+from oko_store.defects import defect_lists, defects, faults, repairs, shapes
 from oko_store.defects.defect_lists import Change, Defect
 from oko_store.defects.defects import NewDefect
 from oko_store.defects.repairs import Repair, Review
-from oko_store.judging import judgments, subjects
+from oko_store.judging import judgments, subjects, triage
 from oko_store.judging.dismissals import NO_REASON
 from oko_store.judging.judgments import NewJudgment
 from oko_store.sessions import products
+
+Decider = Callable[[Connection, Defect, str | None, str], Record | None]
+"""Changes a defect, for a reason and in a name. Returns what it overwrote, or None if no change."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,11 @@ class DefectDetail(Defect):
     reviews: list[Review]
     repairs: list[Repair]
     history: list[Change]
+
+    @property
+    def is_marked_mended(self) -> bool:
+        said = [each.change for each in self.history if each.change in ("mended", "reopened")]
+        return said[-1:] == ["mended"]
 
 
 @operation("defects.show")
@@ -143,22 +155,40 @@ def release_defect(
 
 
 @operation("defects.reopen")
-@retry_on_deadlock
 def reopen_defect(
     settings: Settings, id: Id, reason: Words | None = None, by: Name = "operator"
 ) -> DefectDetail:
     """Open a defect again, and withdraw its repair if it has one."""
+    return reopen_defects(settings, (id,), reason, by)[0]
+
+
+@operation("defects.reopen_many")
+@retry_on_deadlock
+def reopen_defects(
+    settings: Settings, ids: Ids, reason: Words | None = None, by: Name = "operator"
+) -> list[DefectDetail]:
+    """Open several defects again, or none if one is refused."""
     with changing(settings) as connection:
-        defect = defect_named(connection, id)
-        if defect.state == "open":
-            raise Refusal(f"{defect.id} is open, and carries no repair to withdraw")
-        if defect.signal and defect.shape_id:
-            other = defects.open_of_class(connection, defect.shape_id, defect.signal)
-            if other and defect.state != "repaired":
-                raise Refusal(f"{other} is already open for the same signal; use that one")
-        repairs.withdraw(connection, defect.id)
-        was = f"{defect.state} in {defect.repaired_in}" if defect.repaired_in else defect.state
-        return _move(connection, defect, "reopened", "open", reason or f"it was {was}", by)
+        named = _each_named(connection, ids)
+        for defect in named:
+            _reopen(connection, defect, reason, by)
+        return [detail_of(connection, defect.id) for defect in named]
+
+
+def _reopen(connection: Connection, defect: Defect, reason: str | None, by: str) -> None:
+    is_marked = faults.is_marked_mended(connection, defect.id)
+    if defect.state == "open" and not is_marked:
+        raise Refusal(f"{defect.id} is open, and carries no repair to withdraw")
+    if defect.signal and defect.shape_id:
+        other = defects.open_of_class(connection, defect.shape_id, defect.signal)
+        if other and defect.state not in OPEN_DEFECT_STATES:
+            raise Refusal(f"{other} is already open for the same signal; use that one")
+    repairs.withdraw(connection, defect.id)
+    was = "marked mended" if defect.state == "open" else defect.state
+    was += f" in {defect.repaired_in}" if defect.repaired_in else ""
+    _move(connection, defect, "reopened", "open", reason or f"it was {was}", by)
+    if is_marked:
+        faults.follow_mended_mark(connection, defect.id)
 
 
 @operation("defects.dismiss")
@@ -175,19 +205,64 @@ def dismiss_defects(
     settings: Settings, ids: Ids, reason: Words | None = None, by: Name = "operator"
 ) -> list[DefectDetail]:
     """Dismiss several defects, or none if one is refused."""
+    return _decide_on(settings, ids, "dismiss", reason, by)
+
+
+@operation("defects.mended")
+def mend_defect(
+    settings: Settings, id: Id, reason: Words | None = None, by: Name = "operator"
+) -> DefectDetail:
+    """Mark a true fault as dealt with. Its state stays, and it still counts."""
+    return mend_defects(settings, (id,), reason, by)[0]
+
+
+@operation("defects.mended_many")
+@retry_on_deadlock
+def mend_defects(
+    settings: Settings, ids: Ids, reason: Words | None = None, by: Name = "operator"
+) -> list[DefectDetail]:
+    """Mark several defects mended, or none if one is refused."""
+    return _decide_on(settings, ids, "mended", reason, by)
+
+
+def _decide_on(
+    settings: Settings, ids: tuple[str, ...], action: str, reason: str | None, by: str
+) -> list[DefectDetail]:
     with changing(settings) as connection:
-        named = dict.fromkeys(defect_named(connection, name).id for name in ids)
-        return [dismiss(connection, defect_id, reason, by) for defect_id in named]
+        named = _each_named(connection, ids)
+        earlier = {each.id: DECIDERS[action](connection, each, reason, by) for each in named}
+        changed = {name: was for name, was in earlier.items() if was is not None}
+        triage.add(connection, action, changed)
+        return [detail_of(connection, defect.id) for defect in named]
 
 
-def dismiss(connection: Connection, name: str, reason: str | None, by: str) -> DefectDetail:
-    """Dismisses a defect. Hold `Lock.DEFECTS`."""
-    defect = defect_named(connection, name)
+def _each_named(connection: Connection, ids: tuple[str, ...]) -> list[Defect]:
+    named = (defect_named(connection, name) for name in ids)
+    return [*{defect.id: defect for defect in named}.values()]
+
+
+def _dismiss(connection: Connection, defect: Defect, reason: str | None, by: str) -> Record | None:
     if defect.state == "dismissed":
-        return detail_of(connection, defect.id)
+        return None
     if defect.state == "closed":
         raise Refusal(f"{defect.id} is closed; `oko defects reopen` it first")
-    return _move(connection, defect, "dismissed", "dismissed", reason or NO_REASON, by)
+    with mechanism_states.watching(connection, defect.shape_id) as states:
+        _move(connection, defect, "dismissed", "dismissed", reason or NO_REASON, by)
+    return {"state": defect.state, "owner": defect.owner, **states}
+
+
+def _mend(connection: Connection, defect: Defect, reason: str | None, by: str) -> Record | None:
+    if defect.state not in OPEN_DEFECT_STATES:
+        require_open(defect)
+    if faults.is_marked_mended(connection, defect.id):
+        return None
+    defects.record(connection, defect, "mended", mask(reason or "marked as dealt with"), by=by)
+    faults.follow_mended_mark(connection, defect.id)
+    return {}
+
+
+DECIDERS: dict[str, Decider] = {"dismiss": _dismiss, "mended": _mend}
+"""By the decision's action. Hold `Lock.DEFECTS`."""
 
 
 def require_open(defect: Defect) -> None:
@@ -210,10 +285,9 @@ def require_owner(defect: Defect, session: str) -> None:
 
 def _move(
     connection: Connection, defect: Defect, change: str, state: str, reason: str, by: str
-) -> DefectDetail:
+) -> None:
     defects.record(connection, defect, change, mask(reason), state=state, by=by, owner=None)
     follow_defect(connection, defect.id)
-    return detail_of(connection, defect.id)
 
 
 def _name_shape(connection: Connection, defect_id: str, shape: str, by: str) -> None:

@@ -21,23 +21,28 @@ from oko_api.operations.declaration import (
     one_of,
     operation,
 )
-from oko_api.operations.defects.defects import dismiss
+from oko_api.operations.defects import mechanism_states
+from oko_api.operations.defects.defects import DECIDERS
 from oko_api.operations.lessons.preferences import preference_named
 from oko_api.operations.naming import defect_named, task_named
 from oko_api.operations.tasks.tasks import derive_around, mark
 from oko_store.database import Connection, Lock, lock
-from oko_store.defects import defect_lists, mechanisms
+from oko_store.defects import defect_lists, faults
 from oko_store.defects.defect_lists import Defect
-from oko_store.defects.mechanisms import Mechanism
 from oko_store.judging import triage
-from oko_store.judging.triage import Decision
+from oko_store.judging.triage import Decision, Part
 from oko_store.lessons import preferences
 from oko_store.lessons.preferences import Preference
-from oko_store.tasks import owners, task_lists
+from oko_store.tasks import task_lists
 from oko_store.tasks.ledger import NewMark
 from oko_store.tasks.task_lists import Task, TaskFilter
 
 _RECENT = timedelta(hours=1)
+_BY_HAND = {
+    "task": "mark the tasks as they should be",
+    "defect": "reopen the defects that should be open",
+    "preference": "bring back the preferences that should stand",
+}
 
 
 @dataclass(frozen=True)
@@ -71,51 +76,78 @@ def new_findings(
 def decide(
     settings: Settings,
     id: Id,
-    action: Annotated[str, one_of("keep", "done", "not_done", "dismiss")],
+    action: Annotated[str, one_of("keep", "done", "not_done", "mended", "dismiss")],
     reason: Words | None = None,
     by: Name = "operator",
 ) -> Decision:
-    """Keep a finding, dismiss it, or mark a task. Dismissing a task marks it dropped."""
+    """Keep a finding, dismiss it, or mark it. Dismissing a task marks it dropped."""
     kind, reason = id.partition("-")[0], mask(reason or "") or None
     if kind not in _DECIDERS:
         raise NotFound(f"{id} is no task, defect or preference; `oko triage` shows the new ones")
-    if kind != "task" and action not in ("keep", "dismiss"):
+    if kind != "defect" and action == "mended":
+        raise Refusal(f"only a defect can be mended; keep {id}, or dismiss it")
+    if kind != "task" and action in ("done", "not_done"):
         raise Refusal(f"only a task can be done or not done; keep {id}, or dismiss it")
     with changing(settings, Lock.MESSAGES) as connection:
         lock(connection, Lock.DEFECTS)
         finding, earlier = _DECIDERS[kind](connection, id, action, reason, by)
-        return triage.add(connection, finding, action, earlier)
+        made = triage.add(connection, action, {finding: earlier})
+        assert made is not None
+        return made
 
 
 def last_decision(settings: Settings) -> Decision | None:
     """Returns the decision that an undo would take back, if it is recent enough for one key."""
     with registers(settings) as connection:
-        made = triage.undoable(connection)
-    return made if made and datetime.now(UTC) - made.at < _RECENT else None
+        made = triage.find(connection)
+        if made is None or datetime.now(UTC) - made.at >= _RECENT:
+            return None
+        return made if all(p.is_last_word for p in triage.parts(connection, made.id)) else None
 
 
 @operation("triage.undo")
 @retry_on_deadlock
 def undo(settings: Settings, decision: Serial | None = None) -> Decision:
-    """Take back a decision, by default the latest, and leave its finding as it was before."""
+    """Take back a decision, mark or dismissal, by default the latest: all of it, or none."""
     with changing(settings, Lock.MESSAGES) as connection:
         lock(connection, Lock.DEFECTS)
-        if (made := triage.undoable(connection, decision)) is None:
+        if (made := triage.find(connection, decision)) is None:
             raise Refusal(
-                "there is no decision to undo, or the last one's finding has been changed since"
+                "there is no decision to undo"
                 if decision is None
-                else "that decision is undone already, or its finding has been changed since"
+                else "that decision is undone already"
             )
-        kind = None if made.action == "keep" else made.finding.partition("-")[0]
-        task = task_named(connection, made.finding) if kind == "task" else None
-        earlier = triage.remove(connection, made.id)
-        if task and task.message_id:
-            derive_around(connection, task.message_id)
-        elif kind == "defect":
-            _restore_defect(connection, made.finding, earlier)
-        elif kind == "preference":
-            preferences.dismiss(connection, made.finding, None)
+        # The last first, since each found a mechanism task as the one before had left it.
+        for part in reversed(triage.parts(connection, made.id)):
+            if not part.is_last_word:
+                raise _changed_since(part)
+            triage.remove(connection, part.id)
+            if made.action != "keep":
+                _restore(connection, part, made.action)
         return made
+
+
+def _restore(connection: Connection, part: Part, action: str) -> None:
+    kind, earlier = part.finding.partition("-")[0], part.earlier
+    if part.message_id:
+        derive_around(connection, part.message_id)
+    elif kind == "task":
+        if not mechanism_states.restore(connection, earlier):
+            raise _changed_since(part)
+    elif kind == "preference":
+        preferences.dismiss(connection, part.finding, None)
+    elif action == "mended":
+        faults.follow_mended_mark(connection, part.finding)
+    else:
+        triage.restore_defect(connection, part.finding, earlier["state"], earlier["owner"])
+        # Otherwise the defect would count as a new instance, which reopens a task that was dropped.
+        mechanism_states.restore(connection, earlier)
+        follow_defect(connection, part.finding)
+
+
+def _changed_since(part: Part) -> Refusal:
+    way = _BY_HAND[part.finding.partition("-")[0]]
+    return Refusal(f"nothing was undone, because {part.finding} has been changed since; {way}")
 
 
 def _decide_task(
@@ -137,17 +169,9 @@ def _decide_defect(
     defect = defect_named(connection, name)
     if action == "keep":
         return defect.id, None
-    if defect.state == "dismissed":
-        raise Refusal(f"{defect.id} is dismissed already")
-    before = _mechanism_state(connection, defect.shape_id)
-    dismiss(connection, defect.id, reason, by)
-    after = _mechanism_state(connection, defect.shape_id)
-    return defect.id, {
-        "state": defect.state,
-        "owner": defect.owner,
-        "before": before,
-        "after": after,
-    }
+    if (earlier := DECIDERS[action](connection, defect, reason, by)) is None:
+        raise Refusal(f"{defect.id} is {'mended' if action == 'mended' else 'dismissed'} already")
+    return defect.id, earlier
 
 
 def _decide_preference(
@@ -162,25 +186,3 @@ def _decide_preference(
 
 
 _DECIDERS = {"task": _decide_task, "defect": _decide_defect, "preference": _decide_preference}
-
-
-def _mechanism_state(connection: Connection, shape_id: str | None) -> Record | None:
-    """Returns all that dismissing one of a shape's defects can change in its mechanism task."""
-    if not (shape_id and (mechanism := mechanisms.find(connection, shape_id))):
-        return None
-    held = owners.holding(connection, mechanism.task_id)
-    notes = triage.task_notes(connection, mechanism.task_id)
-    return {"row": vars(mechanism), "owner": held.owner, "claimed": held.claimed, "notes": notes}
-
-
-def _restore_defect(connection: Connection, defect_id: str, earlier: Record) -> None:
-    triage.restore_defect(connection, defect_id, earlier["state"], earlier["owner"])
-    before = earlier["before"]
-    # Otherwise the defect would count as a new instance, which reopens a task that was dropped.
-    if before and _mechanism_state(connection, before["row"]["shape_id"]) == earlier["after"]:
-        mechanism = Mechanism(**before["row"])
-        mechanisms.save(connection, mechanism)
-        triage.keep_only_notes(connection, mechanism.task_id, before["notes"])
-        held = owners.holding(connection, mechanism.task_id)
-        owners.swap(connection, held, before["owner"], claimed=before["claimed"])
-    follow_defect(connection, defect_id)

@@ -7,6 +7,7 @@ from oko_api.operations.connection import registers, scope_of
 from oko_api.operations.declaration import Count, Id, Ids, ListFilters, Name, Words, operation
 from oko_api.operations.naming import full_id
 from oko_store.database import Connection
+from oko_store.judging import triage
 from oko_store.lessons import preferences
 from oko_store.lessons.preferences import Preference
 from oko_store.scope import Scope
@@ -46,9 +47,13 @@ def dismiss_preferences(
     if undo and reason:
         raise Refusal("only a dismissal has a reason; leave it out to bring a preference back")
     with registers(settings) as connection, connection.transaction():
-        named = dict.fromkeys(preference_named(connection, name).id for name in ids)
+        found = (preference_named(connection, name) for name in ids)
+        named = {preference.id: preference.state for preference in found}
         for each in sorted(named):
             preferences.dismiss(connection, each, None if undo else by, reason and mask(reason))
+        if not undo:
+            changed = (each for each, state in named.items() if state != "dismissed")
+            triage.add(connection, "dismiss", dict.fromkeys(changed))
         return [preference_named(connection, each) for each in named]
 
 

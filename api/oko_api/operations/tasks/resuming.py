@@ -1,36 +1,29 @@
-"""`oko resume`: what it takes to get an agent back on a task."""
+"""`oko resume`: what it takes to get an agent back on a task or a defect."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from oko.labels import OPEN_TASK_STATES, UNPROVEN
+from oko.labels import OPEN_TASK_STATES
 from oko.refusals import Refusal
 from oko.resuming import current_branch, recorded_branch, resume_command
 from oko.settings import Settings
-from oko.text import one_line, printable
 from oko_api import wording
 from oko_api.operations.connection import registers
 from oko_api.operations.declaration import Id, operation
-from oko_api.operations.naming import task_named
+from oko_api.operations.naming import defect_named, task_named
+from oko_api.operations.tasks.prompts import defect_prompt, task_prompt
 from oko_store.database import Connection
 from oko_store.judging.judgments import Evidence
-from oko_store.scope import Scope
+from oko_store.scope import RECORD_RUNTIME, Scope
 from oko_store.sessions import branches, exclusions, sessions
-from oko_store.tasks.task_lists import Task
-
-_STANDING = {
-    "waiting": "It was left waiting for my answer.",
-    "interrupted": "It was interrupted.",
-    "unlanded": "The work never landed.",
-    UNPROVEN: "It is probably done, but nothing shows that.",
-    None: "It may not be finished.",
-}
 
 
 @dataclass(frozen=True)
 class Resumption:
-    task: str
+    task: str | None
+    defect: str | None
+    """One of the two is null."""
     session_key: str
     agent: str
     folder: str | None
@@ -53,23 +46,23 @@ class Resumption:
         return f"not recorded{now}"
 
 
+@dataclass(frozen=True)
+class _Owed:
+    session_key: str
+    evidence: list[Evidence]
+    prompt: str
+    task: str | None = None
+    defect: str | None = None
+    waits: bool = False
+
+
 @operation("resume")
 def resume(settings: Settings, id: Id) -> Resumption:
-    """The folder, the branch, the command and the prompt that get an agent back on a task."""
+    """The folder, branch, command and prompt that get an agent back on a task or a defect."""
     with registers(settings) as connection:
-        task = task_named(connection, id)
-        task = task_named(connection, task.part_of) if task.part_of else task
-        if not (task.message_id and task.session_key):
-            raise Refusal(f"no session asked for {task.id}; `oko tasks show {task.id}` says more")
-        if task.state not in OPEN_TASK_STATES:
-            raise Refusal(
-                f"{task.id} is {task.state}, so nothing is owed; "
-                f"`oko tasks mark {task.id} not-done --missing WORDS` says otherwise"
-            )
-        if rule := exclusions.covering(connection, task.session_key):
-            raise Refusal(exclusions.why_left_out(task.session_key, rule))
-        [session] = sessions.newest_first(connection, Scope(task.session_key), 1)
-        own = (cited for cited in task.evidence if cited.session_key == session.session_key)
+        owed = (_owed_for_defect if id.startswith("defect-") else _owed_for_task)(connection, id)
+        [session] = sessions.newest_first(connection, Scope(owed.session_key), 1)
+        own = (cited for cited in owed.evidence if cited.session_key == session.session_key)
         last = max(own, key=lambda cited: cited.event_id, default=None)
         branch, as_of = _branch_at(connection, session.runtime, last) if last else (None, None)
     folder, agent = session.directory, wording.agent_name(session.runtime)
@@ -84,10 +77,11 @@ def resume(settings: Settings, id: Id) -> Resumption:
         "one, and paste the prompt.": not command,
         "The transcript is no longer where Oko read it. If the session does not open, paste the "
         "prompt into a new one.": command and path and not _is_there(path),
-        "The agent is waiting for your answer: add it to the prompt.": task.basis == "waiting",
+        "The agent is waiting for your answer: add it to the prompt.": owed.waits,
     }
     return Resumption(
-        task=task.id,
+        task=owed.task,
+        defect=owed.defect,
         session_key=session.session_key,
         agent=agent,
         folder=folder,
@@ -95,9 +89,42 @@ def resume(settings: Settings, id: Id) -> Resumption:
         branch_as_of=as_of,
         current_branch=now,
         command=command,
-        prompt=_prompt(task),
+        prompt=owed.prompt,
         cautions=[caution for caution, applies in cautions.items() if applies],
     )
+
+
+def _owed_for_task(connection: Connection, name: str) -> _Owed:
+    task = task_named(connection, name)
+    task = task_named(connection, task.part_of) if task.part_of else task
+    if not (task.message_id and task.session_key):
+        raise Refusal(f"no session asked for {task.id}; `oko tasks show {task.id}` says more")
+    if task.state not in OPEN_TASK_STATES:
+        raise Refusal(
+            f"{task.id} is {task.state}, so nothing is owed; "
+            f"`oko tasks mark {task.id} not-done --missing WORDS` says otherwise"
+        )
+    _require_included(connection, task.session_key)
+    prompt, waits = task_prompt(connection, task), task.basis == "waiting"
+    return _Owed(task.session_key, task.evidence, prompt, task=task.id, waits=waits)
+
+
+def _owed_for_defect(connection: Connection, name: str) -> _Owed:
+    defect = defect_named(connection, name)
+    more = f"`oko defects show {defect.id}` says more"
+    if defect.session_key.startswith(f"{RECORD_RUNTIME}:"):
+        raise Refusal(f"no session shows {defect.id}; {more}")
+    if defect.state != "open" or defect.mended:
+        state = "mended" if defect.state == "open" else defect.state
+        raise Refusal(f"{defect.id} is {state}, so nothing is owed; {more}")
+    for session_key in dict.fromkeys(cited.session_key for cited in defect.evidence):
+        _require_included(connection, session_key)
+    return _Owed(defect.session_key, defect.evidence, defect_prompt(defect), defect=defect.id)
+
+
+def _require_included(connection: Connection, session_key: str) -> None:
+    if rule := exclusions.covering(connection, session_key):
+        raise Refusal(exclusions.why_left_out(session_key, rule))
 
 
 def _branch_at(
@@ -116,20 +143,3 @@ def _is_there(path: str) -> bool:
     with suppress(OSError):
         return Path(path).exists()
     return False
-
-
-def _prompt(task: Task) -> str:
-    """Says what is owed, in words that also serve a new session."""
-    title, reason = wording.judges_title(task), wording.task_reason(task)
-    missing = wording.task_missing(task)
-    is_judged = task.marked or task.basis not in _STANDING
-    standing = "It is not done." if is_judged else _STANDING[task.basis]
-    lines = [
-        f"Go back to this task: {one_line(title, 200)}" if title else "Go back to this task.",
-        f'I asked: "{one_line(wording.asking_words(task), 1000)}"',
-        f"{standing} {one_line(reason or '', 600)}".strip(),
-        *(["Still owed:"] if missing else []),
-        *(f"- {one_line(item, 400)}" for item in missing),
-        "Check how it stands now, finish what is left, and show me the result that proves it.",
-    ]
-    return printable("\n".join(lines))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
+from oko.fields import Record
 from oko.labels import BASES, UNFINISHED, UNPROVEN
 from oko.masking import mask
 from oko.one_offs import Policy
@@ -23,10 +24,12 @@ from oko_api.operations.declaration import (
     one_of,
     operation,
 )
+from oko_api.operations.defects import mechanism_states
 from oko_api.operations.naming import defect_named, message_of, task_named
 from oko_store.database import Connection, Lock, lock
 from oko_store.defects import mechanisms, one_offs
 from oko_store.defects.one_offs import OneOffFinding
+from oko_store.judging import triage
 from oko_store.scope import Scope
 from oko_store.sessions import turns
 from oko_store.supervision import roles
@@ -187,18 +190,22 @@ def mark_tasks(
     masked = NewMark(state, mask(reason or "") or None, [*map(mask, missing)], by)
     with changing(settings, Lock.MESSAGES) as connection:
         named = dict.fromkeys(task_named(connection, name).id for name in ids)
-        return [mark(connection, task_id, masked) for task_id in named]
+        earlier = {task_id: mark(connection, task_id, masked) for task_id in named}
+        triage.add(connection, "dismiss" if state == "dropped" else state, earlier)
+        return [task_named(connection, task_id) for task_id in named]
 
 
-def mark(connection: Connection, name: str, masked: NewMark) -> Task:
-    """Marks a task. Hold `Lock.MESSAGES`."""
+def mark(connection: Connection, name: str, masked: NewMark) -> Record | None:
+    """Marks a task, and returns what that overwrote, if anything. Hold `Lock.MESSAGES`."""
     task = task_named(connection, name)
     if task.message_id:
         ledger.mark(connection, task.id, masked)
         derive_around(connection, task.message_id)
-    else:
+        return None
+    lock(connection, Lock.DEFECTS)
+    with mechanism_states.watching(connection, task.id) as states:
         _mark_mechanism(connection, task, masked)
-    return task_named(connection, task.id)
+    return states
 
 
 @operation("tasks.link")
@@ -270,7 +277,6 @@ def _mark_mechanism(connection: Connection, task: Task, new: NewMark) -> None:
             f"{task.id} closes only with a real journey (`oko tasks journey`) and every instance "
             "closed on a released repair; it can be marked dropped"
         )
-    lock(connection, Lock.DEFECTS)
     if mechanism := mechanisms.find(connection, task.id):
         journey_id = None if new.state == "not_done" else mechanism.journey_id
         dropped_by = new.marked_by if new.state == "dropped" else None
