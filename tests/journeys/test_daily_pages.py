@@ -26,7 +26,7 @@ _VISIBLE_TEXT = """() => {
         ["placeholder", "title", "aria-label"].map((name) => each.getAttribute(name) ?? ""));
     const walker = document.createTreeWalker(document, NodeFilter.SHOW_TEXT);
     while (walker.nextNode()) hints.push(walker.currentNode.data);
-    return hints.join(" ").replace(/`[^`]*`|\\S*\\/\\S*/g, "");
+    return hints.join(" ").replace(/`[^`]*`|wrote: ".*"|\\S*\\/\\S*/g, "");
 }"""
 
 

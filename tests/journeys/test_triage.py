@@ -180,6 +180,17 @@ def test_a_mended_defect_needs_nobody_still_counts_and_outlasts_a_review(oko, mo
     assert "defect-2 is dismissed" in oko("defects", "mended", 2, status=1).stderr
 
 
+@pytest.mark.slow
+def test_a_new_complaint_does_not_vanish_into_a_defect_that_was_marked_mended(oko, model):
+    session = Claude().turn("Sort by date", "By name.").turn("Wrong order", "Fixed.")
+    session.write(oko.user_home)
+    oko("run")
+    oko("defects", "mended", 1)
+    session.turn("Still wrong", "Oh.").write(oko.user_home)
+
+    assert oko.json("run")["newDefects"] == ["defect-2"]
+
+
 def test_several_ids_change_together_or_not_at_all(oko, task):
     before = registers(oko)
     oko("tasks", "mark", task, "task-none", "done", status=1)

@@ -84,9 +84,11 @@ def _repeated(
 
 
 def _unless_ended(connection: Connection, defect_id: str | None) -> StoredDefect | None:
-    """A new complaint would go unseen in a defect that no list of open ones shows."""
+    """A new complaint would go unseen in a defect that has ended, or that was marked mended."""
     defect = defects.find(connection, defect_id)
-    return None if defect is None or defect.state in ("closed", "dismissed") else defect
+    if defect is None or defect.state in ("closed", "dismissed"):
+        return None
+    return None if faults.is_marked_mended(connection, defect.id) else defect
 
 
 def contradict(connection: Connection, defect: StoredDefect, subject_id: int, note: str) -> None:
