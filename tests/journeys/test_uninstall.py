@@ -7,6 +7,9 @@ import psutil
 import pytest
 
 from journeys.test_connect import MINE, STAND_IN
+from oko import footprint
+from oko.settings import Settings
+from oko_api.operations.fleet import uninstall
 from support.command import CACHE, has_ended, wait_for, workers_of
 from support.transcripts import Claude
 from upgrade.test_upgrade import RELEASES
@@ -93,6 +96,37 @@ def test_everything_goes_and_the_backup_brings_it_back(own):
     assert not own.home.exists()
     own("restore", *own.user_home.glob("oko-*.zip"))
     assert own.texts() == ["Add the header"]
+
+
+@pytest.mark.slow
+def test_services_that_a_command_starts_during_the_removal_are_stopped_too(own, monkeypatch):
+    own("status")
+    settings, remove, started = Settings.read(own.variables()), footprint.remove, []
+
+    def remove_after_a_command(folder, paths):
+        if not started:
+            own("status")
+            started.append(psutil.Process(own.json("services", "status")["postgres"]["pid"]))
+        remove(folder, paths)
+
+    found = uninstall.find_installation(settings, keep_cache=True)
+    monkeypatch.setattr(footprint, "remove", remove_after_a_command)
+
+    assert uninstall.uninstall(settings, found, None, remove_rules=False).removed
+    assert (has_ended(*started), own.home.exists()) == (True, False)
+
+
+@pytest.mark.slow
+def test_the_server_of_the_demos_home_is_stopped(own):
+    own.is_warm = False
+    own("status")
+    (own.home / "demo-home/sessions/claude").mkdir(parents=True)
+    server = own.start("serve", "--port", 0, "--no-workers", OKO_HOME=own.home / "demo-home")
+    server.stdout.readline()
+
+    own("uninstall", "--yes", "--no-backup")
+
+    assert (server.poll(), own.home.exists()) == (0, False)
 
 
 @pytest.mark.slow

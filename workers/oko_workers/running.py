@@ -17,14 +17,25 @@ from oko.settings import Settings
 
 # A second SIGTERM tells a fleet not to wait for its calls.
 _SIGNALS_AND_SECONDS = ((signal.SIGTERM, 3), (signal.SIGTERM, 10), (signal.SIGKILL, 5))
+_SERVERS = ("postgres", "initdb", "valkey", "redis")
 
 
 def processes_of(settings: Settings) -> list[Process]:
-    """Returns every other process of Oko's that uses this home."""
+    """Returns every other process of Oko's that uses this home, or its demo's."""
     found, own = [], {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             if process.pid not in own and is_oko(process.cmdline()) and _uses(process, settings):
+                found.append(Process.of(process.pid))
+    return found
+
+
+def servers_of(settings: Settings) -> list[Process]:
+    """Returns the processes of its Postgres and Redis, even those whose pid file is gone."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process.name().startswith(_SERVERS) and _serves(process, settings):
                 found.append(Process.of(process.pid))
     return found
 
@@ -53,19 +64,24 @@ def stop(processes: list[Process]) -> None:
 def is_cache_used_elsewhere(settings: Settings) -> bool:
     """Whether a program in the cache is running for another home."""
     programs = (settings.cache_dir / "programs").resolve()
-    own = [(home / "services").resolve() for home in (settings.home, settings.demo_home)]
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             is_cached = Path(process.exe()).is_relative_to(programs)
-            if is_cached and not any(map(Path(process.cwd()).is_relative_to, own)):
+            if is_cached and not _serves(process, settings):
                 return True
     return False
+
+
+def _serves(process: psutil.Process, settings: Settings) -> bool:
+    folders = ((home / "services").resolve() for home in (settings.home, settings.demo_home))
+    return any(map(Path(process.cwd()).is_relative_to, folders))
 
 
 def _uses(process: psutil.Process, settings: Settings) -> bool:
     theirs, home = process.environ(), settings.home.resolve()
     if named := theirs.get("OKO_HOME"):
-        return Path(process.cwd(), os.path.expanduser(named)).resolve() == home  # noqa: PTH111
+        folder = Path(process.cwd(), os.path.expanduser(named))  # noqa: PTH111
+        return folder.resolve() in (home, settings.demo_home.resolve())
     return home == platformdirs.user_data_path("Oko").resolve() and all(
         theirs.get(name) == settings.environment.get(name) for name in ("HOME", "XDG_DATA_HOME")
     )

@@ -25,6 +25,8 @@ from oko_workers.services.backup import back_up
 from oko_workers.services.embedded import Services
 from oko_workers.services.postgres import Postgres
 
+_ROUNDS = 4
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -111,12 +113,7 @@ def uninstall(
         # First whatever would start the workers again.
         cautions = [units.remove_unit(settings, unit) for unit in found.units]
         disconnect_all(settings)
-        running.stop(running.processes_of(settings))
-        if footprint.is_a_home(settings.home):
-            stop_services(settings)
-        if found.cache:
-            footprint.remove(settings.cache_dir, footprint.in_cache(settings.cache_dir))
-        footprint.remove(settings.home, _data(settings))
+        cautions.append(_stop_and_remove(settings, with_cache=bool(found.cache)))
     except Refusal as refusal:
         saved = f" (the backup is in {backup})" if backup else ""
         raise Refusal(f"Oko is not wholly removed{saved}: {refusal}") from None
@@ -133,6 +130,29 @@ def package_command() -> str:
     if importlib.util.find_spec("pip"):
         return shlex.join([sys.executable, "-m", "pip", "uninstall", "oko"])
     return shlex.join(["uv", "pip", "uninstall", "--python", sys.executable, "oko"])
+
+
+def _stop_and_remove(settings: Settings, *, with_cache: bool) -> str | None:
+    """Ends only once all is stopped and nothing is left. Returns a caution, if there is one.
+
+    Any command starts the services, even one that begins while they are being removed.
+    """
+    caution = None
+    for _ in range(_ROUNDS):
+        running.stop(running.processes_of(settings))
+        # Stopping a late server also leaves the lock by which its files are known as Oko's.
+        if footprint.is_a_home(settings.home) or running.servers_of(settings):
+            stop_services(settings)
+        running.stop(running.servers_of(settings))
+        if with_cache and running.is_cache_used_elsewhere(settings):
+            with_cache = False
+            caution = f"the cache in {settings.cache_dir} stays, as another home now uses it"
+        cache, data = footprint.in_cache(settings.cache_dir) if with_cache else [], _data(settings)
+        if not (cache or data):
+            return caution
+        footprint.remove(settings.cache_dir, cache)
+        footprint.remove(settings.home, data)
+    raise Refusal("something keeps starting Oko; stop that, and run this again")
 
 
 def _data(settings: Settings) -> list[Path]:
