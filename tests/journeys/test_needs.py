@@ -120,12 +120,14 @@ def test_routines_tell_of_each_new_need_once_and_try_again_after_a_failure(oko):
     ask(oko, "Old?")
     assert "status 3" in oko("routines", "notify", "--command", "exit 3", status=1).stderr
     assert oko.json("routines", "notify")["by"] is None
-    oko("routines", "notify", "--command", f"test ! -e {broken} && /bin/cat >> {news}")
+    turned_on = oko("routines", "notify", "--command", f"test ! -e {broken} && /bin/cat >> {news}")
+    assert "No worker is running" in turned_on.stdout
     broken.touch()
     ask(oko, HOSTILE)
     oko("routines", "set", "prune", "--every", "1s")
     oko.start_workers()
     wait_for(lambda: oko.json("routines", "notify")["failure"])
+    assert "No worker" not in oko("routines", "notify").stdout
     broken.unlink()
     wait_for(lambda: len(told_in(news)) == 2)
     ask(oko, "Later?")

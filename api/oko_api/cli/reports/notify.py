@@ -32,6 +32,12 @@ def _print(found: operations.notifications.Notifying) -> None:
         return
     how = f"by running: {cell(found.command)}" if found.command else "on the desktop"
     say(f"Oko tells you of new things that need you {how}")
-    say("It looks after each routine, and after judging a session that has ended.", dim=True)
+    if found.workers_running:
+        say("It looks after each routine, and after judging a session that has ended.", dim=True)
+    else:
+        say(
+            "No worker is running, so you are told only when Oko's plugin has judged a session "
+            "that ended. To be told after each routine, keep `oko workers run` or `oko serve` up."
+        )
     if found.failure:
         say(f"The last try failed, and will be repeated: {cell(found.failure)}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from oko.settings import Settings
 from oko_actors.registers import notifications
 from oko_api.operations.connection import registers
+from oko_api.operations.fleet.status import local_workers
 
 
 @dataclass(frozen=True)
@@ -13,12 +14,16 @@ class Notifying:
     """`desktop` or `command`, or null while it is off."""
     command: str | None = None
     failure: str | None = None
+    workers_running: bool | None = None
+    """Whether workers are up to run the routines, and notify after them. Null while it is off."""
 
 
 def current(settings: Settings) -> Notifying:
     if (chosen := notifications.subscription(settings)) is None:
         return Notifying(None)
-    return Notifying("command" if chosen.command else "desktop", chosen.command, chosen.failure)
+    by = "command" if chosen.command else "desktop"
+    are_running = any(worker.standing for worker in local_workers(settings))
+    return Notifying(by, chosen.command, chosen.failure, are_running)
 
 
 def turn_on(settings: Settings, command: str | None) -> None:
