@@ -36,6 +36,12 @@ BASIS_WORDS = {
     "unlanded": "never landed",
     UNPROVEN: "probably done",
 }
+SEVERITY_MEANINGS = {
+    "minor": "cost a moment",
+    "real": "cost rework, or misled",
+    "serious": "lost data, shipped harm, or defied a repeated order",
+}
+SEVERITY_HELP = " ".join(f"A {name} one {cost}." for name, cost in SEVERITY_MEANINGS.items())
 NOT_JUDGED = "not judged yet"
 ANY_REPOSITORY = "Any repository"
 STALE = "stale, to be judged again"
@@ -46,6 +52,12 @@ _QUESTION_WORDS = {
     "shape": "repeated mistakes",
     "oneoff": "one-off repairs",
     "followup": "follow-up",
+}
+_QUEUE_WORDS = {
+    "intake": "indexing",
+    "judge": "judging",
+    "linkage": "linking",
+    "settlement": "recording",
 }
 _QUOTE_IN_TITLE = 70
 
@@ -100,6 +112,11 @@ def prevention_state(state: str) -> str:
 def question_words(question: str) -> str:
     """Returns what the judge is asked about."""
     return _QUESTION_WORDS.get(question, question)
+
+
+def queue_words(queue: str) -> str:
+    """Returns what the jobs of a queue do."""
+    return _QUEUE_WORDS.get(queue, queue)
 
 
 def who(name: str) -> str:
@@ -227,9 +244,14 @@ def agent_name(runtime: str) -> str:
     return _AGENT_NAMES.get(runtime, runtime.capitalize())
 
 
+def is_too_few(messages: int) -> bool:
+    """Whether a rate over so many messages or tasks is left unsaid."""
+    return messages < LEAST_MESSAGES
+
+
 def rate_words(rate: Rate) -> str:
     """Returns the rate per hundred with its range, unless it rests on a handful."""
-    if rate.messages < LEAST_MESSAGES:
+    if is_too_few(rate.messages):
         return "too few to tell"
     return f"{rate.per_hundred:.0f} ({rate.low:.0f} to {rate.high:.0f})"
 

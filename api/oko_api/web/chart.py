@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from oko.effects import Rate
 from oko_api.operations.reports.overview import Overview
+from oko_api.wording import is_too_few, rate_words
 
 _MOST_MODELS = 8
-_FEW_MESSAGES = 20
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,12 @@ class Bar:
         return 100 * self.defects / self.judged if self.judged else 0
 
     @property
+    def words(self) -> str:
+        return rate_words(Rate.of(self.defects, self.judged))
+
+    @property
     def is_thin(self) -> bool:
-        return self.judged < _FEW_MESSAGES
+        return is_too_few(self.judged)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What pages call the states, stages, queues and routines that the store names otherwise."""
+"""What pages call the states, stages and routines that the store names otherwise."""
 
 import re
 
@@ -12,9 +12,7 @@ _STATES = {
     "shaped": "grouped",
     "carried": "belongs to it",
 }
-_QUEUES_AND_ROUTINES = {
-    "judge": "Judging",
-    "linkage": "Linking messages and tasks",
+_ROUTINES = {
     "index-sync": "Indexing",
     "task-control": "Finding and verifying tasks",
     "transcript-reflection": "Finding defects",
@@ -29,10 +27,10 @@ def state(name: str) -> str:
 
 
 def work(name: str) -> str:
-    """Returns what a stage, a queue or a routine does."""
+    """Returns what a stage or a routine does."""
     if stage := STAGES.get(name):
         return stage.title
-    return _QUEUES_AND_ROUTINES.get(name, name.capitalize())
+    return _ROUTINES.get(name, name.capitalize())
 
 
 def judged_as(title: str) -> str:

@@ -24,6 +24,7 @@ from oko_api.cli.reports.findings import (
 from oko_api.cli.values import Label, Name, Text, Words
 from oko_api.filters import Filters
 from oko_api.operations import defects as operations
+from oko_api.wording import SEVERITY_HELP
 
 if TYPE_CHECKING:
     from oko_store.defects.defect_lists import Defect
@@ -48,7 +49,11 @@ def defects() -> None:
 )
 @click.option("--form", "forms", multiple=True, type=Label(FORMS), help="Can be repeated.")
 @click.option(
-    "--severity", "severities", multiple=True, type=Label(SEVERITIES), help="Can be repeated."
+    "--severity",
+    "severities",
+    multiple=True,
+    type=Label(SEVERITIES),
+    help=f"{SEVERITY_HELP} Can be repeated.",
 )
 @click.option("--noticed/--unnoticed", default=None, help="Whether you pointed it out.")
 @click.option("--mended/--unmended", default=None, help="Whether the agent has put it right.")
@@ -190,7 +195,7 @@ def dismiss(ids: tuple[str, ...], reason: str | None, by: str) -> None:
 
 def _print_state(defect: Defect) -> None:
     repair = f" in {defect.repaired_in}" if defect.state == "repaired" else ""
-    owner = f", owned by {defect.owner or 'nobody'}" if defect.state == "open" else ""
+    owner = f", owned by {defect.owner}" if defect.owner and defect.state == "open" else ""
     say(f"{defect.id} is {defect.state}{repair}{owner}")
 
 
