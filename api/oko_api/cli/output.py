@@ -6,18 +6,21 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from itertools import groupby
+from typing import Any, TextIO, TypeVar
 
 import click
 
 from oko.lake.naming import short_key
 from oko.refusals import Refusal
 from oko.text import duration, one_line, printable
+from oko_api.cli import tables
 from oko_api.cli.spreadsheet import as_csv
 
 T = TypeVar("T")
 
 _FORM = "oko.form"
+_COMMAND_LINE = re.compile(r" *(\$|oko|cd) ")
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
 
@@ -84,18 +87,22 @@ def print_json(result: object) -> None:
 
 
 def say(text: str = "", *, bold: bool = False, dim: bool = False) -> None:
+    """Prints text, which on a terminal breaks between words."""
+    say_verbatim(_fitted(text, sys.stdout), bold=bold, dim=dim)
+
+
+say_wrapped = say
+
+
+def say_verbatim(text: str, *, bold: bool = False, dim: bool = False) -> None:
+    """`say` for what is copied or approved as it stands: it gains no line break."""
     click.echo(click.style(_encodable(text), bold=bold or None, dim=dim or None))
 
 
-def say_wrapped(text: str = "", *, bold: bool = False, dim: bool = False) -> None:
-    """`say` for prose, which on a terminal breaks between words."""
-    if sys.stdout.isatty() and (width := shutil.get_terminal_size((0, 0)).columns):
-        text = "\n".join(wrapped(line, width) for line in printable(text).split("\n"))
-    say(text, bold=bold, dim=dim)
-
-
 def wrapped(line: str, width: int) -> str:
-    """Breaks a line under its own indent. An `oko` command stays whole, so it can be copied."""
+    """Breaks a line under its own indent. A command stays whole, so it can be copied."""
+    if len(line) <= width or _COMMAND_LINE.match(line):
+        return line
     indent = " " * (len(line) - len(line.lstrip(" ")))
     bound = re.sub("`oko [^`]*`", lambda command: command[0].replace(" ", "\0"), line)
     return textwrap.fill(
@@ -108,13 +115,18 @@ def wrapped(line: str, width: int) -> str:
 
 
 def say_marked(pieces: Iterable[tuple[str, bool]]) -> None:
-    """Prints one line, with the marked pieces in bold."""
-    click.echo("".join(click.style(_encodable(text), bold=mark or None) for text, mark in pieces))
+    """`say` with the marked pieces in bold."""
+    shown = [(_encodable(text), mark) for text, mark in pieces]
+    # Breaking a line changes only its spaces, so the other characters keep their order.
+    marks = (mark for text, mark in shown for each in text if not each.isspace())
+    fitted = _fitted("".join(text for text, _ in shown), sys.stdout)
+    runs = groupby(fitted, lambda each: not each.isspace() and next(marks))
+    click.echo("".join(click.style("".join(run), bold=mark or None) for mark, run in runs))
 
 
 def note(text: str) -> None:
     """Prints progress, which is no part of the result, to stderr."""
-    click.echo(printable(text), err=True)
+    click.echo(_fitted(text, sys.stderr), err=True)
 
 
 def is_interactive() -> bool:
@@ -122,25 +134,31 @@ def is_interactive() -> bool:
 
 
 def complain(text: str) -> None:
-    click.echo(f"oko: {printable(text)}", err=True)
+    note(f"oko: {text}")
 
 
 def table(
     headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str, *, whole: bool = False
 ) -> None:
     """Prints the rows, with the last column cut to the terminal unless it is wanted `whole`."""
-    cells = [[cell(value) for value in row] for row in rows]
-    if not cells:
+    cells = _cells(headings, rows)
+    if len(cells) == 1:
         say(empty)
         return
-    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)][:-1]
-    room = max(40, shutil.get_terminal_size((160, 24)).columns - sum(widths) - 2 * len(widths))
-    for number, row in enumerate([list(headings), *cells]):
-        padded = (text.ljust(width) for text, width in zip(row, widths, strict=False))
-        say(
-            "  ".join([*padded, row[-1] if whole else one_line(row[-1], room)]).rstrip(),
-            dim=number == 0,
-        )
+    if width := _columns(sys.stdout):
+        first, *others = tables.for_terminal(cells, width, whole=whole)
+    else:
+        width = shutil.get_terminal_size((160, 24)).columns
+        first, *others = tables.for_pipe(cells, width, whole=whole)
+    say(first, dim=True)
+    for line in others:
+        say(line)
+
+
+def fits(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> bool:
+    """Whether each row of the table gets one whole line, as it always does in a pipe."""
+    width = _columns(sys.stdout)
+    return not width or tables.width_of(_cells(headings, rows)) <= width
 
 
 def facts(pairs: dict[str, object]) -> None:
@@ -167,6 +185,20 @@ def age(moment: datetime) -> str:
 def place_of(session_key: str | None, ordinal: int | None) -> str | None:
     """Names a message by its session and ordinal, or returns None if there is no message."""
     return f"{short_key(session_key)} #{ordinal}" if session_key and ordinal else None
+
+
+def _cells(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> tables.Rows:
+    return [headings, *([cell(value) for value in row] for row in rows)]
+
+
+def _columns(stream: TextIO) -> int:
+    """Returns the terminal's width, or 0 for a pipe or a terminal that tells none."""
+    return shutil.get_terminal_size((0, 0)).columns if stream.isatty() else 0
+
+
+def _fitted(text: str, stream: TextIO) -> str:
+    text, width = printable(text), _columns(stream)
+    return "\n".join(wrapped(line, width) for line in text.split("\n")) if width else text
 
 
 def _encodable(text: str) -> str:

@@ -10,7 +10,7 @@ from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.fleet.starting import progress_bar
 from oko_api.cli.lessons.preferences import print_preferences
-from oko_api.cli.output import JsonCommand, chosen_form, note, say, show
+from oko_api.cli.output import JsonCommand, chosen_form, note, say, say_verbatim, show
 from oko_api.cli.reports.run_report import print_run
 from oko_api.operations import fleet as operations
 
@@ -44,5 +44,5 @@ def _print_demo(report: operations.demo.DemoReport, settings: Settings) -> None:
         say(f"\n{counted(len(report.preferences), 'standing preference')}", bold=True)
         print_preferences(report.preferences)
     home = shlex.quote(str(settings.demo_home))
-    say(f"\nThese sessions are made up. To look around: OKO_HOME={home} oko serve --open")
+    say_verbatim(f"\nThese sessions are made up. To look around: OKO_HOME={home} oko serve --open")
     say("`oko setup` judges your own.")

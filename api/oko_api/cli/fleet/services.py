@@ -10,7 +10,7 @@ import click
 
 from oko.settings import Settings
 from oko.text import counted
-from oko_api.cli.output import JsonCommand, JsonGroup, say, show
+from oko_api.cli.output import JsonCommand, JsonGroup, say, say_verbatim, show
 from oko_api.operations import fleet as operations
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def stop_services() -> None:
 )
 def unit(kind: str | None) -> None:
     """Print a systemd or launchd unit that keeps the workers and routines running."""
-    say(operations.workers.service_unit(Settings.read(), kind))
+    say_verbatim(operations.workers.service_unit(Settings.read(), kind))
 
 
 @click.command(cls=JsonCommand)

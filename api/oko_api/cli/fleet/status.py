@@ -12,17 +12,12 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import duration
 from oko_api.cli.judging.coverage import print_coverage, print_usage
-from oko_api.cli.output import JsonCommand, cell, complain, say, show, table
+from oko_api.cli.output import JsonCommand, cell, complain, say, say_verbatim, show, table
 from oko_api.failures import expected_cause
 from oko_api.operations import fleet as operations
+from oko_api.wording import queue_words
 
 _WATCH_SECONDS = 2
-_QUEUE_WORDS = {
-    "intake": "indexing",
-    "judge": "judging",
-    "linkage": "linking",
-    "settlement": "recording",
-}
 
 
 @click.command(cls=JsonCommand)
@@ -49,7 +44,7 @@ def status(watch: bool) -> None:
 @click.command()
 def metrics() -> None:
     """Print the fleet's metrics, in Prometheus's text format."""
-    say(operations.metrics.metrics_text(Settings.read()).rstrip())
+    say_verbatim(operations.metrics.metrics_text(Settings.read()).rstrip())
 
 
 @click.command(cls=JsonCommand)
@@ -71,7 +66,7 @@ def _print_diagnosis(found: operations.doctor.Diagnosis) -> None:
 def _print_status(found: operations.status.Status) -> None:
     depths = (
         (
-            _QUEUE_WORDS[name],
+            queue_words(name),
             d.pending,
             d.running,
             duration(d.oldest_age),
@@ -89,7 +84,7 @@ def _print_status(found: operations.status.Status) -> None:
     say(f"Workers: {len(found.workers) or 'none; commands run their own'}", bold=True)
     for worker in found.workers:
         queues = (route.partition(".")[0] for route in worker.routes)
-        takes = ", ".join(_QUEUE_WORDS.get(queue, queue) for queue in queues) or "stopping"
+        takes = ", ".join(map(queue_words, queues)) or "stopping"
         say(f"  process {worker.pid} on {worker.host}: {takes}")
 
 

@@ -12,7 +12,15 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli import options
-from oko_api.cli.output import JsonCommand, chosen_form, is_interactive, note, say, show
+from oko_api.cli.output import (
+    JsonCommand,
+    chosen_form,
+    is_interactive,
+    note,
+    say,
+    say_verbatim,
+    show,
+)
 from oko_api.operations import fleet as operations
 
 
@@ -121,4 +129,4 @@ def _print_result(result: operations.uninstall.Uninstallation) -> None:
         say(f"{fate} your instruction files: {counted(len(rules), 'rule')}.")
     for caution in result.cautions:
         say(f"But {caution}.", bold=True)
-    say(f"To remove the package itself: {result.package_command}")
+    say_verbatim(f"To remove the package itself: {result.package_command}")

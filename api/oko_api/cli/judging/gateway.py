@@ -8,7 +8,7 @@ from oko.model.gateway import GatewayReport
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import storable
-from oko_api.cli.output import JsonGroup, facts, say, show
+from oko_api.cli.output import JsonGroup, facts, say, say_verbatim, show
 from oko_api.cli.values import Text
 from oko_api.operations import judging as operations
 
@@ -50,7 +50,7 @@ def send(
     if not text.strip():
         raise click.UsageError("the prompt is empty; give one with --prompt")
     answer = operations.gateway.complete(Settings.read(), text, system, model, router)
-    show(answer, lambda completion: say(completion.text))
+    show(answer, lambda completion: say_verbatim(completion.text))
 
 
 @click.group()

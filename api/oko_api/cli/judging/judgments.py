@@ -13,7 +13,7 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.text import counted
 from oko_api.cli.judging.coverage import tokens_of
-from oko_api.cli.output import JsonGroup, cell, facts, say, show, table
+from oko_api.cli.output import JsonGroup, cell, facts, say, say_verbatim, show, table
 from oko_api.cli.values import Text
 from oko_api.operations import judging as operations
 from oko_api.wording import question_words, who
@@ -66,12 +66,12 @@ def _print_call(call: StoredCall) -> None:
     body = json.loads(call.sent)
     for message in body.pop("messages", None) or [{"role": "state", "content": body.pop("state")}]:
         say(f"--- {message['role']}", dim=True)
-        say(text_of(message["content"]))
+        say_verbatim(text_of(message["content"]))
     say("--- the rest of the request", dim=True)
-    say(json.dumps(body, ensure_ascii=False))
+    say_verbatim(json.dumps(body, ensure_ascii=False))
     tokens = f"{about}{tokens_of(call)}, {Bill.of(1, call.cost, on_plan=call.on_plan).words}"
     say(f"--- answered{f' with HTTP {cell(call.status)}' * is_http}, {tokens}", dim=True)
-    say(call.answered)
+    say_verbatim(call.answered)
 
 
 @click.group(cls=JsonGroup)

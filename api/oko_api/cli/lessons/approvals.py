@@ -12,7 +12,7 @@ from oko.settings import Settings
 from oko_api.cli import options
 from oko_api.cli.lessons.backtests import print_backtest
 from oko_api.cli.lessons.guard_flags import guard_flags
-from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list, table
+from oko_api.cli.output import JsonGroup, cell, facts, say, say_verbatim, show, show_list, table
 from oko_api.cli.reports.findings import print_quotes
 from oko_api.cli.values import Text, Words
 from oko_api.filters import Filters
@@ -130,7 +130,7 @@ def print_approval(found: operations.approvals.Approval) -> None:
             "cannot be approved": found.stale,
         }
     )
-    say(f"\n{found.change or found.text}")
+    say_verbatim(f"\n{found.change or found.text}")
     print_quotes(found.evidence)
     if found.backtest:
         say()

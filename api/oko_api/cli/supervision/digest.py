@@ -11,7 +11,7 @@ from oko.refusals import Refusal
 from oko.settings import Settings
 from oko.times import typed_duration
 from oko_api.cli import options
-from oko_api.cli.output import JsonCommand, cell, facts, say, show
+from oko_api.cli.output import JsonCommand, cell, facts, say, say_verbatim, show
 from oko_api.cli.values import Text, Words
 from oko_api.operations import supervision as operations
 
@@ -112,5 +112,5 @@ def _line(entry: object) -> str:
 
 def _print_reading(reading: operations.digest.KeptReading) -> None:
     say(f"{reading.session}, read by {reading.read_by} up to {cell(reading.until)}", bold=True)
-    say(reading.text)
+    say_verbatim(reading.text)
     facts({"places": ", ".join(reading.places), "stale": reading.stale})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,7 +14,7 @@ from oko.text import counted, one_line
 from oko_api import wording
 from oko_api.cli import options
 from oko_api.cli.hints import in_product
-from oko_api.cli.output import JsonCommand, JsonGroup, cell, say, show, table
+from oko_api.cli.output import JsonCommand, JsonGroup, cell, fits, say, show, table
 from oko_api.cli.periods import explain_empty
 from oko_api.cli.values import Text, Words
 from oko_api.operations import supervision as operations
@@ -21,6 +22,7 @@ from oko_api.operations import supervision as operations
 if TYPE_CHECKING:
     from oko_api.operations.supervision.comparison import Comparison
 
+_DEFECTS_THEN_TASKS = ((0, 1, 2, 3), (0, 4, 5))
 _session_option = click.option("--session", type=Words(), metavar="ID", help="Only this session.")
 
 
@@ -80,8 +82,6 @@ def _print(report: operations.scorecards.Scorecards, scope: dict[str, Any]) -> N
     if any(card.has_record for card in report.models):
         say("\nStanding, over all repositories and all time", bold=True)
         table(("model", "standing"), ((c.model, _standing(c)) for c in report.models), empty="")
-    elif report.models:
-        say("Every model's standing is 0, neutral.", dim=True)
     for card in report.sessions:
         _print_card(card)
     for verdict in report.operator_verdicts:
@@ -126,7 +126,7 @@ def _print_comparison(noun: str, comparison: Comparison) -> None:
         return
     say(comparison.conclusion, bold=True)
     headings = (noun, "judged messages", "defects", "per 100", "tasks not done", "per 100")
-    rows = (
+    rows = [
         (
             entry.title,
             f"{entry.defects.messages:,}",
@@ -136,9 +136,11 @@ def _print_comparison(noun: str, comparison: Comparison) -> None:
             wording.rate_words(entry.not_done),
         )
         for entry in comparison.entries
-    )
-    table(headings, rows, empty="", whole=True)
-    say("")
+    ]
+    for columns in (range(len(headings)),) if fits(headings, rows) else _DEFECTS_THEN_TASKS:
+        pick = itemgetter(*columns)
+        table(pick(headings), map(pick, rows), empty="", whole=True)
+        say("")
 
 
 def _standing(card: operations.scorecards.Card) -> str:

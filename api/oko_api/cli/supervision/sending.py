@@ -12,7 +12,7 @@ from oko.fields import decoded_object, name_of
 from oko.refusals import Refusal
 from oko.settings import Settings
 from oko_api.cli import options
-from oko_api.cli.output import JsonCommand, cell, print_json, say, show, table
+from oko_api.cli.output import JsonCommand, cell, print_json, say, say_verbatim, show, table
 from oko_api.cli.values import Text, Words
 from oko_api.operations import supervision as operations
 
@@ -68,7 +68,7 @@ def inbox(session: str | None, hook: bool, peek: bool) -> None:
         if session is None:
             raise click.UsageError("name the session, or give --hook")
         posts = operations.sending.read_inbox(Settings.read(), session, peek=peek)
-        show(posts, lambda _: say(_inbox_text(posts)) if posts else None)
+        show(posts, lambda _: say_verbatim(_inbox_text(posts)) if posts else None)
         return
     event = decoded_object(sys.stdin.buffer.read().decode("utf-8-sig", "replace")) or {}
     session_id, event_name = name_of(event.get("session_id")), name_of(event.get("hook_event_name"))

@@ -260,7 +260,8 @@ def _print_claimable(found: list[Task]) -> None:
 
 
 def _print_owner(task: Task) -> None:
-    say(f"{task.id} is {wording.task_state(task)}, owned by {task.owner or 'nobody'}")
+    owner = f", owned by {task.owner}" if task.owner else ""
+    say(f"{task.id} is {wording.task_state(task)}{owner}")
 
 
 def _print_continued(report: operations.ownership.Continued) -> None:
