@@ -106,6 +106,33 @@ def test_findings_are_searched_but_not_a_small_judges_sentences(oko, model):
     assert finding(oko, "invoices", for_agent=True).findings == []
 
 
+def test_each_hit_names_a_command_that_shows_it_and_its_neighbours(oko):
+    session = Claude("long")
+    for number in range(1, 10):
+        session.user(f"Question {number}").agent("A needle" if number == 5 else f"Answer {number}")
+    session.write(oko.user_home)
+    oko("run", "--no-judge")
+
+    def follow(printed, label=""):
+        return oko(*re.search(f"{label} +oko (.*)", printed)[1].split()).stdout
+
+    def said(printed):
+        return re.findall(r"^  (\w+ \w+)$", printed, re.MULTILINE)
+
+    shown = follow(oko("search", "needle").stdout)
+    assert said(shown) == ["Answer 4", "Question 5", "A needle", "Question 6", "Answer 6"]
+    assert "<- here\n  A needle" in shown
+    assert said(follow(shown, "Later:"))[-1] == "Answer 7"
+    first = oko("sessions", "show", "long", "--message", 1).stdout
+    assert (said(first), "Earlier:" in first) == (["Question 1", "Answer 1", "Question 2"], False)
+    assert (
+        "no event numbered 999" in oko("sessions", "show", "long", "--around", 999, status=1).stderr
+    )
+
+    oko("lessons", "add", "--text", "Check each invoice", "--everywhere")
+    assert "holds: " in follow(oko("search", "invoice").stdout)
+
+
 @pytest.fixture
 def long_session(oko):
     """Its last message has more distinct words than one tsvector can hold."""
@@ -138,8 +165,12 @@ def test_the_browser_shows_the_match_on_screen(long_session):
     with chromium() as browser:
         page = browser.new_page()
         page.goto(long_session.link)
-        page.get_by_role("link", name="Search", exact=True).click()
-        page.get_by_role("searchbox").fill("broke needle")
+        for section in ("Overview", "Triage", "Defects", "Write my update"):
+            page.get_by_role("link", name=section, exact=True).first.click()
+            page.wait_for_load_state()
+            page.keyboard.press("/")
+            expect(page.get_by_role("searchbox")).to_be_focused()
+        page.keyboard.type("broke needle")
         page.keyboard.press("Enter")
         page.locator("h3 a").click()
 

@@ -5,6 +5,7 @@ from collections.abc import Container
 
 import click
 
+from oko.lake.naming import short_key
 from oko.text import printable
 from oko_api.cli.values import typed_text
 
@@ -44,6 +45,11 @@ def filtered_pass(command: str) -> str:
 def in_product(command: str, product: str | None = None) -> str:
     """Returns the command in backticks, for that product or else for the one that was given."""
     return _hint(command, () if product else {"product"}, product)
+
+
+def session_part(session_key: str, flags: str) -> str:
+    """Returns the command that prints the part of a conversation that the flags choose."""
+    return f"oko sessions show {shlex.quote(short_key(session_key))} {flags}"
 
 
 def nothing_indexed(things: str) -> str:

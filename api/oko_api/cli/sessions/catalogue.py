@@ -12,15 +12,17 @@ from oko.lake.naming import short_key
 from oko.settings import Settings
 from oko.text import counted, one_line, printable
 from oko_api.cli import options
-from oko_api.cli.hints import nothing_indexed
-from oko_api.cli.output import JsonGroup, cell, facts, say, show, show_list, table
+from oko_api.cli.hints import nothing_indexed, session_part
+from oko_api.cli.output import JsonGroup, cell, facts, say, say_verbatim, show, show_list, table
 from oko_api.cli.reports.findings import print_messages
 from oko_api.cli.supervision import digest, roles, scorecards, sending
-from oko_api.cli.values import Text
+from oko_api.cli.values import Count, Text
 from oko_api.filters import Filters
 from oko_api.operations import sessions as operations
 
 if TYPE_CHECKING:
+    from oko_api.operations.sessions.catalogue import SessionDetail
+    from oko_store.sessions.events import ShownEvent
     from oko_store.sessions.forgetting import Forgotten
     from oko_store.sessions.sessions import Session
 
@@ -55,10 +57,22 @@ def list_sessions(filters: Filters, limit: int | None) -> None:
 @sessions.command("show")
 @click.argument("session", type=Text())
 @click.option("--full", is_flag=True, help="Also print tool output, harness text and subagents.")
-def show_session(session: str, full: bool) -> None:
+@click.option(
+    "--around",
+    type=Count(1),
+    help="Only the conversation around this event, as `oko search` numbers it.",
+)
+@click.option("--message", type=Count(1, 10**9), help="Only that around your message #N.")
+def show_session(session: str, full: bool, around: int | None, message: int | None) -> None:
     """Print a session's conversation as Oko stored it."""
-    detail = operations.catalogue.show_session(Settings.read(), session)
-    show(detail, lambda found: _print_session(found, full))
+    options.not_both(around=around, message=message)
+    settings, catalogue = Settings.read(), operations.catalogue
+    whole = catalogue.show_session(settings, session)
+    focus = catalogue.event_of_message(settings, session, message) if message else around
+    if focus is None:
+        show(whole, lambda _: _print_session(whole, full))
+    else:
+        show(catalogue.near(whole, focus), lambda part: _print_part(whole, part, focus, full))
 
 
 @sessions.command("forget")
@@ -131,7 +145,7 @@ def _print_sessions(found: list[Session]) -> None:
     )
 
 
-def _print_session(session: operations.catalogue.SessionDetail, full: bool) -> None:
+def _print_session(session: SessionDetail, full: bool) -> None:
     facts(
         {
             "session": session.session_key,
@@ -144,19 +158,34 @@ def _print_session(session: operations.catalogue.SessionDetail, full: bool) -> N
     for source in session.sources:
         facts({"source": source.path})
     for event in session.transcript:
-        text = textwrap.indent(event.text, "  ")
-        if event.sender == "operator":
-            number = f"#{event.ordinal}" if event.ordinal else "(copied from another session)"
-            say(f"\nyou {number}  {cell(event.at)}", bold=True)
-            say(text)
-        elif full:
-            say(f"{event.sender} {cell(event.tool_name or event.type)}", dim=True)
-            say(text)
-        elif event.sidechain or event.sender == "harness":
-            continue
-        elif event.type == "assistant":
-            say(f"agent  {cell(event.model)}", dim=True)
-            say(text)
-        elif event.type != "tool_result" or event.is_error:
-            label = "failed" if event.is_error else cell(event.tool_name or event.sender)
-            say(f"  [{label}] {one_line(event.text, 120)}", dim=True)
+        _print_event(event, full)
+
+
+def _print_part(whole: SessionDetail, part: SessionDetail, focus: int, full: bool) -> None:
+    facts({"session": whole.session_key, "repository": whole.product})
+    for event in part.transcript:
+        _print_event(event, full, is_focus=event.id == focus)
+    say()
+    for label, end in (("Earlier:", 0), ("Later:", -1)):
+        if (event_id := part.transcript[end].id) != whole.transcript[end].id:
+            command = session_part(whole.session_key, f"--around {event_id}" + " --full" * full)
+            say_verbatim(f"{label:8} {command}", dim=True)
+
+
+def _print_event(event: ShownEvent, full: bool, *, is_focus: bool = False) -> None:
+    text, here = textwrap.indent(event.text, "  "), "  <- here" * is_focus
+    is_aside = event.sidechain or event.sender == "harness"
+    if event.sender == "operator":
+        number = f"#{event.ordinal}" if event.ordinal else "(copied from another session)"
+        say(f"\nyou {number}  {cell(event.at)}{here}", bold=True)
+        say(text)
+    elif event.type == "assistant" and not (full or is_aside):
+        say(f"agent  {cell(event.model)}{here}", bold=is_focus, dim=not is_focus)
+        say(text)
+    elif full or is_focus:
+        name = cell(event.tool_name or event.type)
+        say(f"{event.sender} {name}{here}", bold=is_focus, dim=not is_focus)
+        say(text)
+    elif not is_aside and (event.type != "tool_result" or event.is_error):
+        label = "failed" if event.is_error else cell(event.tool_name or event.sender)
+        say(f"  [{label}] {one_line(event.text, 120)}", dim=True)

@@ -10,6 +10,7 @@ from oko.labels import SEARCHED_KINDS
 from oko.lake.naming import short_key
 from oko.settings import Settings
 from oko_api.cli import options
+from oko_api.cli.hints import session_part
 from oko_api.cli.output import JsonCommand, cell, place_of, say, say_marked, show
 from oko_api.cli.values import Text
 from oko_api.filters import Filters
@@ -18,6 +19,7 @@ from oko_api.wording import state_words
 
 _SHOWN = 10
 _SPEAKERS = {"message": "you", "answer": "agent"}
+_SHOWN_BY = {"task": "tasks", "defect": "defects", "rule": "lessons"}
 
 
 @click.command(cls=JsonCommand)
@@ -36,7 +38,8 @@ def search(
     """Find words in your messages, the agents' answers and the findings.
 
     Every word must be there, in any order and any form: "deleting" finds "deleted". Words in double
-    quotes must stand together. It shows ten findings and the ten newest of the conversation.
+    quotes must stand together. It shows ten findings and the ten newest of the conversation, each
+    with the command that shows more of it.
     """
     most = limit or _SHOWN
     found = operations.search.search(Settings.read(), " ".join(words), filters, most, kinds)
@@ -54,5 +57,15 @@ def _print(found: operations.search.Hits, limit: int) -> None:
         say("  ".join(cell(part) for part in about if part), dim=True)
         pieces = ((re.sub(r"\s+", " ", each.text), each.is_match) for each in hit.pieces)
         say_marked([("  ", False), *pieces])
+        say(f"  {_command(hit)}", dim=True)
     if limit in (len(found.findings), len(found.conversation)):
         say("There may be more; --limit shows it.", dim=True)
+
+
+def _command(hit: operations.search.Hit) -> str:
+    if group := _SHOWN_BY.get(hit.kind):
+        return f"oko {group} show {hit.id}"
+    assert hit.session_key
+    if hit.event_id:
+        return session_part(hit.session_key, f"--around {hit.event_id}")
+    return session_part(hit.session_key, f"--message {hit.ordinal}")  # a preference

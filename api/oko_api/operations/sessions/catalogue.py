@@ -1,6 +1,6 @@
 """Reading what has been indexed, and forgetting a session."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
@@ -68,6 +68,32 @@ def show_session(settings: Settings, id: Id) -> SessionDetail:
             sources=sources.of_session(connection, session.session_key),
             transcript=events.of_session(connection, session.session_key),
         )
+
+
+_SAID_AROUND = 2
+
+
+def near(session: SessionDetail, event_id: int) -> SessionDetail:
+    """Keeps of the transcript that event, and what was said and done just before and after it."""
+    transcript = session.transcript
+    at = next((n for n, event in enumerate(transcript) if event.id == event_id), None)
+    if at is None:
+        raise NotFound(
+            f"{session.session_key} has no event numbered {event_id}; `oko search` gives the number"
+        )
+    before, after = _nearest(transcript[:at][::-1]), _nearest(transcript[at + 1 :])
+    return replace(session, transcript=transcript[at - before : at + 1 + after])
+
+
+def _nearest(outwards: list[ShownEvent]) -> int:
+    """Counts the events as far as the second message or answer, within a passage's reach."""
+    reach = outwards[:_EVENTS_AROUND]
+    said = [
+        count
+        for count, event in enumerate(reach, 1)
+        if event.sender == "operator" or (event.type == "assistant" and not event.sidechain)
+    ]
+    return said[_SAID_AROUND - 1] if len(said) >= _SAID_AROUND else len(reach)
 
 
 @operation("messages.list")

@@ -62,12 +62,20 @@ if (tickAll) {
 
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target.matches("input, select, textarea")) return;
+  // No slash can be typed into a box that is ticked or a menu, so there it still goes to the search.
+  const typedInto = event.key === "/" ? "input:not([type=checkbox], [type=radio]), textarea" : "input, select, textarea";
+  if (event.target.matches(typedInto)) return;
   const target = [...document.querySelectorAll("[data-key]")].find((e) => e.dataset.key === event.key);
-  if (!target) return;
+  if (!target && event.key !== "/") return;
   event.preventDefault();
-  target.matches("input") ? target.focus() : target.click();
+  // A page with no search box of its own goes to Search, by the link that keeps its filters.
+  if (!target) location.assign(document.querySelector('nav a[href^="/search"]')?.href ?? "/search");
+  else target.matches("input") ? target.focus() : target.click();
 });
+
+if (location.pathname === "/search" && !address.searchParams.get("search") && !refused) {
+  document.querySelector('[data-key="/"]')?.focus();
+}
 
 addEventListener("pagehide", () => {
   document.querySelectorAll("[type=password]").forEach((field) => (field.value = ""));
