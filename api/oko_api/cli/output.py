@@ -91,9 +91,6 @@ def say(text: str = "", *, bold: bool = False, dim: bool = False) -> None:
     say_verbatim(_fitted(text, sys.stdout), bold=bold, dim=dim)
 
 
-say_wrapped = say
-
-
 def say_verbatim(text: str, *, bold: bool = False, dim: bool = False) -> None:
     """`say` for what is copied or approved as it stands: it gains no line break."""
     click.echo(click.style(_encodable(text), bold=bold or None, dim=dim or None))

@@ -179,7 +179,8 @@ def evidence(connection: Connection, judgment_ids: list[int]) -> dict[int, list[
         JOIN sessions s ON s.id = e.session_id
         JOIN sources f ON f.id = e.source_id
         WHERE c.judgment_id = ANY(%s)
-        ORDER BY c.role IS NOT DISTINCT FROM 'asked', e.sender <> 'operator', e.position, c.start
+        ORDER BY c.role IS NOT DISTINCT FROM 'asked', e.sender <> 'operator', e.position, c.start,
+                 e.id
     """
     found: dict[int, list[Evidence]] = {judgment_id: [] for judgment_id in judgment_ids}
     for citation in rows(connection, Evidence, query, (judgment_ids,)):

@@ -13,7 +13,7 @@ from oko.text import counted
 from oko_api.cli import options
 from oko_api.cli.lessons.preferences import print_preferences
 from oko_api.cli.line_input import read_line
-from oko_api.cli.output import JsonCommand, chosen_form, complain, say, say_wrapped, show
+from oko_api.cli.output import JsonCommand, chosen_form, complain, say, show
 from oko_api.cli.reports.findings import print_defects, print_tasks
 from oko_api.filters import Filters
 from oko_api.operations import judging as operations
@@ -84,7 +84,7 @@ class _Steps:
             del moves["j"]
         say()
         for labels in filter(None, (choices, moves)):
-            say_wrapped("  ".join(f"[{key}] {label}" for key, label in labels.items()))
+            say("  ".join(f"[{key}] {label}" for key, label in labels.items()))
         try:
             # A paste or an arrow key arrives as several characters, and so decides nothing.
             while (pressed := click.getchar()) not in choices | moves:

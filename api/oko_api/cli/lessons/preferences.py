@@ -8,7 +8,7 @@ import click
 
 from oko.settings import Settings
 from oko_api.cli import options
-from oko_api.cli.output import JsonGroup, cell, say, say_wrapped, show_each, show_list
+from oko_api.cli.output import JsonGroup, cell, say, show_each, show_list
 from oko_api.cli.reports.findings import print_about
 from oko_api.cli.values import Text
 from oko_api.filters import Filters
@@ -56,7 +56,7 @@ def print_preferences(found: list[Preference]) -> None:
     if not found:
         say("No such preference is recorded. `oko run` finds them in your messages.")
     for each in found:
-        say_wrapped(f'\n  {each.id}  "{cell(each.quote)}"', bold=True)
+        say(f'\n  {each.id}  "{cell(each.quote)}"', bold=True)
         if not each.small_local_judge:
-            say_wrapped(f"    read as: {cell(each.rule)}")
+            say(f"    read as: {cell(each.rule)}")
         print_about(_state(each), each.product, each.at, f"judged by {each.judged_by}")

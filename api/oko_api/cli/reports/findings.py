@@ -10,7 +10,7 @@ from oko.lake.naming import short_key
 from oko.text import counted, one_line
 from oko_api import wording
 from oko_api.cli.hints import filtered, filtered_pass, nothing_indexed
-from oko_api.cli.output import cell, place_of, say, say_wrapped, table
+from oko_api.cli.output import cell, place_of, say, table
 from oko_api.operations import defects as operations
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def print_owed(tasks: Sequence[Task]) -> None:
         say(f"\n{counted(len(mechanisms), 'task')} to prevent a repeated mistake", bold=True)
         for task in mechanisms:
             state = f"{cell(task.product)}, {wording.task_state(task)}"
-            say_wrapped(f"  {task.id}  {one_line(task.request, 160)} ({state})")
+            say(f"  {task.id}  {one_line(task.request, 160)} ({state})")
         say("  `oko tasks show TASK` says what each is missing.", dim=True)
 
 
@@ -50,16 +50,16 @@ def see_minor_mended() -> str:
 
 def print_unproven(count: int) -> None:
     if count:
-        say_wrapped(f"\nNot listed: {wording.unproven_count(count)}. {see_unproven()}")
+        say(f"\nNot listed: {wording.unproven_count(count)}. {see_unproven()}")
 
 
 def print_tasks(tasks: Sequence[Task], *, with_product: bool = True) -> None:
     for task in tasks:
-        say_wrapped(f"\n  {task.id}  {one_line(wording.task_title(task), 160)}", bold=True)
+        say(f"\n  {task.id}  {one_line(wording.task_title(task), 160)}", bold=True)
         why = wording.task_reason(task) or task.pending_cause
-        say_wrapped(f"    {wording.task_state(task)}" + (f": {cell(why)}" if why else ""))
+        say(f"    {wording.task_state(task)}" + (f": {cell(why)}" if why else ""))
         for item in wording.task_missing(task):
-            say_wrapped(f"    missing: {cell(item)}")
+            say(f"    missing: {cell(item)}")
         print_brief_quotes(wording.deciding_quotes(task)[:2])
         print_about(
             with_product and task.product,
@@ -75,11 +75,11 @@ def print_shapes(
 ) -> None:
     """Names a mechanism task that nobody owns only `with_waiting`."""
     for shape in shapes:
-        say_wrapped(f"\n  {shape.id}  {shape.name}", bold=True)
+        say(f"\n  {shape.id}  {shape.name}", bold=True)
         instances = f"{shape.open_instances:,} open of {counted(shape.instances, 'instance')}"
         products = [each.product for each in shape.products]
         place = ", ".join(products) if shape.spans_products else shape.product
-        say_wrapped(f"    {instances}, in {counted(len(shape.sessions), 'session')} of {place}")
+        say(f"    {instances}, in {counted(len(shape.sessions), 'session')} of {place}")
         _print_against(wording.instance_quotes(shape.evidence, quoted))
         if shape.task and (shape.owner or with_waiting) and not shape.spans_products:
             say(f"    {_mechanism(shape)}")
@@ -107,7 +107,7 @@ def print_defects(
     for defect in defects[:most]:
         # A small judge's title would only repeat the quotes below.
         title = "" if defect.small_local_judge else cell(defect.title)
-        say_wrapped(f"\n  {defect.id}  {title}".rstrip(), bold=True)
+        say(f"\n  {defect.id}  {title}".rstrip(), bold=True)
         state = defect_state(defect) if defect.state != "open" or defect.pending else None
         if traits := [
             *filter(None, ("new" * (defect.id in new), state, *wording.defect_traits(defect)))
@@ -128,7 +128,7 @@ def defect_state(defect: Defect) -> str:
 
 def print_minor_mended(count: int) -> None:
     if count:
-        say_wrapped(f"\nNot listed: {wording.minor_mended_count(count)}. {see_minor_mended()}")
+        say(f"\nNot listed: {wording.minor_mended_count(count)}. {see_minor_mended()}")
 
 
 def print_one_offs(report: operations.one_offs.OneOffReport, each: int | None) -> None:
@@ -182,12 +182,12 @@ def print_quotes(evidence: Sequence[Evidence]) -> None:
 
 def print_brief_quotes(evidence: Sequence[Evidence]) -> None:
     for cited in evidence[:4]:
-        say_wrapped(f"    {_quoted(cited)}")
+        say(f"    {_quoted(cited)}")
 
 
 def _print_against(evidence: Sequence[Evidence]) -> None:
     for cited in evidence:
-        say_wrapped(f"    {wording.role_in_fault(cited)}  {_quoted(cited)}")
+        say(f"    {wording.role_in_fault(cited)}  {_quoted(cited)}")
 
 
 def _quoted(cited: Evidence) -> str:
@@ -199,4 +199,4 @@ def speaker_of(cited: Evidence) -> str:
 
 
 def print_about(*parts: object) -> None:
-    say_wrapped("    " + ", ".join(cell(part) for part in parts if part), dim=True)
+    say("    " + ", ".join(cell(part) for part in parts if part), dim=True)

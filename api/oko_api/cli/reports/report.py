@@ -17,7 +17,7 @@ from oko_api.cli.output import (
     note,
     print_json,
     say,
-    say_wrapped,
+    say_verbatim,
     show,
     write_document,
 )
@@ -56,7 +56,7 @@ def report(
     if form == "json":
         print_json(found)
     elif form == "text":
-        say_wrapped(layout.as_text(found).rstrip())
+        say(layout.as_text(found).rstrip())
     else:
         write_document((layout.as_html if form == "html" else update.as_markdown)(found))
     if form == "markdown" and (missing := update.left_out(found)):
@@ -72,7 +72,7 @@ def _print_line(product: str | None, checkout: Path | None) -> None:
     except Unavailable as why:  # silence would say that nothing needs the operator
         said = str(why)
     if said:
-        say(f"Oko: {said}")
+        say_verbatim(f"Oko: {said}")
 
 
 @click.command(cls=JsonCommand)
@@ -90,4 +90,4 @@ def brief(product: str | None, max_tokens: int) -> None:
         found = operations.brief.brief_for_checkout(Settings.read(), Path.cwd(), max_tokens)
     else:
         found = operations.brief.brief(Settings.read(), product, max_tokens)
-    show(found, lambda _: say(found.text) if found.text else None)
+    show(found, lambda _: say_verbatim(found.text) if found.text else None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from oko.settings import Settings
-from oko_api.cli.output import JsonCommand, facts, say, show
+from oko_api.cli.output import JsonCommand, facts, say, say_verbatim, show
 from oko_api.cli.values import Text
 from oko_api.operations import tasks as operations
 
@@ -32,6 +32,6 @@ def _print(found: operations.resuming.Resumption) -> None:
         say(caution)
     if found.command:
         say("\nRun:", bold=True)
-        say(found.command)
+        say_verbatim(found.command)
     say("\nPaste:", bold=True)
-    say(found.prompt)
+    say_verbatim(found.prompt)
