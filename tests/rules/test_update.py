@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from oko_api.update import _escaped
 
 
-@pytest.mark.parametrize("title", ["Merge PR #31!", "Correct KNOWN_LIMITATIONS.md"])
+@pytest.mark.parametrize("title", ["Merge PR #7!", "Correct RELEASE_NOTES.md"])
 def test_an_ordinary_title_has_no_escape(title):
     assert _escaped(title) == title
 
