@@ -41,7 +41,9 @@ _PROGRAMS = ("postgresql-[0-9]*", "valkey", "llama.cpp-[0-9]*")
 
 
 def is_a_home(folder: Path) -> bool:
-    return any(path for sign in _SIGNS_OF_A_HOME for path in folder.glob(sign))
+    # The link is all that is left of a server that was started during a removal, and has died.
+    has_link = (folder / "services/sockets").is_symlink()
+    return has_link or any(path for sign in _SIGNS_OF_A_HOME for path in folder.glob(sign))
 
 
 def in_home(home: Path) -> list[Path]:

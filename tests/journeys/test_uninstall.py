@@ -10,6 +10,7 @@ from journeys.test_connect import MINE, STAND_IN
 from oko import footprint
 from oko.settings import Settings
 from oko_api.operations.fleet import uninstall
+from oko_workers import running
 from support.command import CACHE, has_ended, wait_for, workers_of
 from support.transcripts import Claude
 from upgrade.test_upgrade import RELEASES
@@ -99,7 +100,8 @@ def test_everything_goes_and_the_backup_brings_it_back(own):
 
 
 @pytest.mark.slow
-def test_services_that_a_command_starts_during_the_removal_are_stopped_too(own, monkeypatch):
+@pytest.mark.parametrize("dies", [False, True])
+def test_services_that_a_command_starts_during_the_removal_go_too(own, monkeypatch, dies):
     own("status")
     settings, remove, started = Settings.read(own.variables()), footprint.remove, []
 
@@ -108,6 +110,8 @@ def test_services_that_a_command_starts_during_the_removal_are_stopped_too(own, 
             own("status")
             started.append(psutil.Process(own.json("services", "status")["postgres"]["pid"]))
         remove(folder, paths)
+        if dies and folder == settings.home:  # as Postgres can, once its files are gone
+            running.stop(running.servers_of(settings))
 
     found = uninstall.find_installation(settings, keep_cache=True)
     monkeypatch.setattr(footprint, "remove", remove_after_a_command)
